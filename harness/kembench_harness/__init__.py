@@ -1,0 +1,1 @@
+"""Catalog, build, check and measure. Internal: import `kembench` instead."""

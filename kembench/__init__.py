@@ -1,0 +1,1 @@
+"""Build, check, time and compare key encapsulation mechanisms."""

@@ -1,0 +1,1 @@
+"""Run files, statistics, storage, tables and exports. Internal: import `kembench` instead."""

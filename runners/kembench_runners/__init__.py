@@ -1,0 +1,1 @@
+"""Where a run executes: this machine, a container or a fleet worker. Internal: import `kembench` instead."""
