@@ -47,7 +47,9 @@ def explain(error: ValidationError, source: str, text: str = "") -> KembenchErro
     """The first fault in a validated document, with its line if `text` shows it."""
     fault = error.errors(include_input=False)[0]
     place = ".".join(map(str, fault["loc"]))
-    cause = "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    cause = (
+        "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
+    )
     line = _line_of([part for part in fault["loc"] if isinstance(part, str)], text)
     where = f"{source}, line {line}" if line else source
     return KembenchError(f"{where}: {place}: {cause}" if place else f"{where}: {cause}")

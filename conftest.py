@@ -1,0 +1,33 @@
+"""Every test gets a home of its own. Builds are content-addressed, so all share one cache."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=50,
+    database=None,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+os.environ.setdefault("KEMBENCH_CACHE", str(Path(__file__).parent / ".test_cache"))
+for name in ("KEMBENCH_DATABASE_URL", "KEMBENCH_TOKEN"):
+    os.environ.pop(name, None)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _session_home(tmp_path_factory):
+    os.environ["KEMBENCH_HOME"] = str(tmp_path_factory.mktemp("home"))
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    path = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("KEMBENCH_HOME", str(path))
+    return path

@@ -1,0 +1,3 @@
+from kembench.cli import main
+
+main()

@@ -1,0 +1,34 @@
+"""The command line. Each module holds related commands and imports the heavy packages when one runs."""
+
+import os
+import sys
+from importlib import import_module
+
+import typer
+
+from kembench_results.errors import KembenchError, UsageError
+
+app = typer.Typer(
+    help="Build, check, time and compare key encapsulation mechanisms.",
+    no_args_is_help=True,
+    add_completion=False,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+)
+
+# In the order of the help page. Each has a Typer named `commands`.
+MODULES: list[str] = []
+for module in MODULES:
+    app.add_typer(import_module(f"{__name__}.{module}").commands)
+
+
+def main() -> None:
+    """Exit status: 0 done, 1 something failed, 2 wrong call."""
+    try:
+        app()
+    except KembenchError as error:
+        print(f"error: {error}", file=sys.stderr)
+        sys.exit(2 if isinstance(error, UsageError) else 1)
+    except BrokenPipeError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(1)

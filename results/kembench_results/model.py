@@ -1,0 +1,276 @@
+"""The run: everything measured in one go on one machine. It describes itself, and holds no statistics."""
+
+import hashlib
+from typing import Annotated, Any, Literal, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from pydantic import (
+    AwareDatetime,
+    BaseModel,
+    ConfigDict,
+    Field,
+    PlainSerializer,
+    PlainValidator,
+    StringConstraints,
+    WithJsonSchema,
+    model_validator,
+)
+
+FORMAT = 1
+MAX_ROWS = 10_000
+MAX_SAMPLES = 1_000_000
+MAX_LOG = 20_000
+
+Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
+Status = Literal["ok", "noisy", "failed", "unsupported"]
+
+
+def _counts(value: Any) -> NDArray[np.int64]:
+    """Lists become arrays at once: a million Python integers take 36 MB."""
+    if isinstance(value, np.ndarray):
+        whole = value.ndim == 1 and (value.dtype.kind == "i" or value.size == 0)
+    else:
+        whole = isinstance(value, list | tuple) and set(map(type, value)) <= {int}
+    if not whole:
+        raise ValueError("must be a list of whole numbers")
+    if len(value) > MAX_SAMPLES:
+        raise ValueError(f"has more than {MAX_SAMPLES:,} values")
+    try:
+        array = np.asarray(value, dtype=np.int64)
+    except OverflowError:
+        raise ValueError("has a value that does not fit in 63 bits") from None
+    if array.size and array.min() < 0:
+        raise ValueError("has a negative value")
+    array.flags.writeable = False
+    return array
+
+
+Counts = Annotated[
+    NDArray[np.int64],
+    PlainValidator(_counts),
+    PlainSerializer(lambda array: array.tolist()),
+    WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0}, "maxItems": MAX_SAMPLES}),
+]
+Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Line = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00-\x1f\x7f]*$")]
+Text = Annotated[str, StringConstraints(max_length=MAX_LOG, pattern=r"^[^\x00]*$")]
+Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
+Amount = Annotated[float, Field(ge=0, le=1e19)]
+Positive = Annotated[float, Field(ge=1e-9, le=1e19)]
+Share = Annotated[float, Field(ge=0, le=1)]
+
+
+def _none() -> NDArray[np.int64]:
+    return _counts([])
+
+
+def one_line(text: str, limit: int = 2000) -> str:
+    """Any text, made fit for a `Line`."""
+    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:limit]
+
+
+class Record(BaseModel):
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+
+
+class Counter(Record):
+    """What the samples count. `unknown` is for imports that do not say."""
+
+    kind: Literal["perf", "timer", "clock", "unknown"]
+    name: Name
+    hertz: Positive | None = Field(None, description="Rate of a fixed-rate timer")
+    step: Amount = Field(0, description="Smallest difference seen between two readings")
+    overhead: Amount = Field(0, description="Cost of an empty timing, subtracted from samples and probes")
+    chain_cycles: Positive | None = Field(None, description="Core cycles of the chain probe, where known")
+
+
+class Machine(Record):
+    cpu: Name
+    architecture: Name
+    microarchitecture: Line = ""
+    features: tuple[Name, ...] = Field((), max_length=1000, fail_fast=True)
+    label: Line = Field("", description="A name that the user chose to give")
+    conditions: dict[Name, Line] = Field(
+        default_factory=dict, max_length=50, description="Turbo, SMT, governor, hypervisor and the like"
+    )
+
+
+class Environment(Record):
+    kembench: Line = ""
+    system: Line = ""
+    openssl: Line = ""
+    commit: Line = ""
+    image: Line = Field("", description="Id of the container image, if the run was made in one")
+
+
+class Method(Record):
+    """The parameters of the analysis, so that every later release derives the same figures."""
+
+    analysis: Literal[1] = 1
+    quiet_level: Positive | None = Field(None, description="Wide probe over chain probe on an idle core")
+    contention: Share = Field(0.02, description="How far that quotient may be from its quiet level")
+    drift: Share = Field(0.01, description="How far the chain probe may move across a slice")
+    off_cpu: Share = Field(0.02, description="Share of a slice that the worker may be descheduled")
+    allowance: Share = Field(0.003, description="Relative error that a run cannot see, added to intervals")
+    widest: Share = Field(0.015, description="A screened row with a wider half-interval is noisy")
+    min_launches: Count = 5
+    min_slices: Count = 15
+    effort: Line = ""
+    precision: Share | None = None
+    budget_seconds: Amount | None = None
+
+
+class Sizes(Record):
+    pk: Count
+    sk: Count
+    ct: Count
+    ss: Count
+
+
+class Variant(Record):
+    title: Line = ""
+    kind: Literal["kem", "primitive", "stateful"] = "kem"
+    sizes: Sizes | None = None
+    level: Annotated[int, Field(ge=0, le=5)] | None = None
+    baseline: Name | None = None
+    security: Line = ""
+    caveat: Line = ""
+
+
+class Toolchain(Record):
+    name: Name = Field(description="Compiler and flags as tables show them, such as `gcc -O3`")
+    version: Line = ""
+    flags: Line = Field("", description="All flags, those that the back end adds included")
+
+
+class Check(Record):
+    name: Name
+    outcome: Literal["passed", "failed", "skipped"]
+    detail: Text = ""
+
+
+Figures = Annotated[dict[Name, Count], Field(max_length=500)]
+
+
+class Build(Record):
+    variant: Name
+    backend: Name
+    toolchain: Toolchain
+    revision: Line = ""
+    source_digest: Line = ""
+    binary_digest: Line = ""
+    validates_inputs: bool = False
+    timed_work: Line = ""
+    members: tuple[Name, ...] = Field((), max_length=256, fail_fast=True)
+    checks: tuple[Check, ...] = Field((), max_length=50, fail_fast=True)
+    log: Text = ""
+    code_bytes: Count | None = None
+    stack_bytes: Figures = Field(default_factory=dict, description="Peak stack, by operation")
+    random_bytes: Figures = Field(default_factory=dict, description="Randomness drawn, by operation")
+    facts: Figures = Field(default_factory=dict)
+
+
+class Reported(Record):
+    """What another tool printed. Figures that it did not give stay empty."""
+
+    median: Amount | None = None
+    mean: Amount | None = None
+    stq2: Amount | None = None
+    deviation: Amount | None = None
+    count: Count | None = None
+
+
+class Row(Record):
+    """One operation of one build. `samples` holds the slices one after another.
+
+    Every other list has one entry per slice. The probes are empty where none ran, as for round
+    trips and imports.
+    """
+
+    build: Count = Field(description="Index into the run's builds")
+    operation: Name
+    failure: Literal["failed", "unsupported"] | None = None
+    reason: Line = ""
+    unit: Unit | None = Field(None, description="Set where the samples are not readings of the run's counter")
+    batch: Annotated[int, Field(ge=1, le=2**31)] = Field(1, description="Calls in each sample")
+    screened: bool = Field(True, description="False if a call is longer than a slice")
+    note: Line = ""
+    reported: Reported | None = None
+    samples: Counts = Field(default_factory=_none)
+    launch: Counts = Field(default_factory=_none)
+    calls: Counts = Field(default_factory=_none, description="Samples in the slice")
+    chain_before: Counts = Field(default_factory=_none)
+    chain_after: Counts = Field(default_factory=_none)
+    wide_before: Counts = Field(default_factory=_none)
+    wide_after: Counts = Field(default_factory=_none)
+    off_cpu: Counts = Field(default_factory=_none, description="Thousandths of the slice spent descheduled")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        slices = len(self.launch)
+        if len(self.calls) != slices:
+            raise ValueError("launch and calls must have one entry per slice")
+        if slices and not 1 <= self.calls.min() <= self.calls.max() <= MAX_SAMPLES:
+            raise ValueError(f"a slice holds 1 to {MAX_SAMPLES:,} samples")
+        if self.calls.sum() != len(self.samples):
+            raise ValueError("calls must add up to the number of samples")
+        probes = (self.chain_before, self.chain_after, self.wide_before, self.wide_after, self.off_cpu)
+        if {len(probe) for probe in probes} not in ({0}, {slices}):
+            raise ValueError("the probes must have one entry per slice, or all be empty")
+        if self.failure and (slices or self.reported):
+            raise ValueError(f"a row that is {self.failure} has no figures")
+        if not (self.failure or slices or self.reported):
+            raise ValueError("a row needs samples, reported figures or a failure")
+        return self
+
+
+class SuiteCopy(Record):
+    name: Name
+    toml: Annotated[str, StringConstraints(max_length=1 << 20, pattern=r"^[^\x00]*$")]
+
+
+class Run(Record):
+    """Format 1. Fields may be added with defaults; any other change needs a new format."""
+
+    format: Literal[1] = 1
+    created: AwareDatetime
+    origin: Literal["measured", "imported", "synthetic"] = "measured"
+    source: Line = Field("", description="The tool that an imported run came from")
+    interrupted: bool = False
+    machine: Machine
+    counter: Counter
+    environment: Environment = Environment()
+    method: Method = Method()
+    suite: SuiteCopy | None = None
+    variants: dict[Name, Variant] = Field(max_length=MAX_ROWS)
+    builds: tuple[Build, ...] = Field(max_length=MAX_ROWS, fail_fast=True)
+    rows: tuple[Row, ...] = Field(min_length=1, max_length=MAX_ROWS, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not 1970 <= self.created.year <= 9000:
+            raise ValueError(f"created is in the year {self.created.year}")
+        for build in self.builds:
+            if build.variant not in self.variants:
+                raise ValueError(f"variant {build.variant!r} is built but not described")
+        seen = set()
+        for row in self.rows:
+            if row.build >= len(self.builds):
+                raise ValueError(f"a row names build {row.build}, but there are {len(self.builds)}")
+            build = self.builds[row.build]
+            key = (build.variant, build.backend, build.toolchain.name, build.revision, row.operation)
+            if key in seen:
+                raise ValueError(f"two rows for {' '.join(filter(None, key))}")
+            seen.add(key)
+        return self
+
+    @property
+    def machine_key(self) -> str:
+        return machine_key(self.machine, self.counter)
+
+
+def machine_key(machine: Machine, counter: Counter) -> str:
+    """Names a kind of machine by what does not change on reboot."""
+    parts = [machine.architecture, machine.cpu, " ".join(sorted(machine.features)), counter.kind]
+    return hashlib.sha256("\n".join(parts).encode()).hexdigest()[:12]
