@@ -1,0 +1,50 @@
+"""What to build, check and measure. A job is plain data, so it can travel to a container or a fleet worker."""
+
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field
+
+from kembench_results.model import Line, Name, Record, SuiteCopy
+
+Effort = Literal["quick", "default", "thorough"]
+
+
+class Selection(Record):
+    """Builds, and what to time on them: names or wildcards. No operation means the usual ones."""
+
+    selectors: tuple[Name, ...] = ()
+    operations: tuple[Name, ...] = ()
+
+
+class Compiler(Record):
+    """No flags means -O3. The features that a back end declares are always added."""
+
+    cc: Name | None = None
+    cflags: Line | None = None
+
+
+class Tree(Record):
+    """An implementations folder. No folder means the one that ships with this harness."""
+
+    revision: Line = ""
+    folder: Path | None = None
+
+
+class Job(Record):
+    """Every selection is built with every compiler from every tree."""
+
+    selections: tuple[Selection, ...] = (Selection(),)
+    compilers: tuple[Compiler, ...] = (Compiler(),)
+    trees: tuple[Tree, ...] = (Tree(),)
+    paths: tuple[Path, ...] = ()
+    sanitize: bool = False
+    constant_time: bool = False
+    effort: Effort = "default"
+    precision: float | None = Field(None, gt=0, le=1, description="Half-width of an interval, as a share")
+    budget: float | None = Field(None, gt=0, description="Seconds of measuring")
+    timeout: float = Field(120, gt=0, description="Seconds that a build may take to answer")
+    cpu: int | None = Field(None, ge=0)
+    peer: Line = Field("", description="HOST:PORT of the other end of round trips; empty for loopback")
+    label: Line = ""
+    suite: SuiteCopy | None = None
