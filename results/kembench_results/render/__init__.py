@@ -1,0 +1,33 @@
+"""Turns tables into text. The same tables always give the same bytes."""
+
+from collections.abc import Sequence
+
+from kembench_results.errors import unknown
+from kembench_results.render import flat, html, json, latex, markdown
+from kembench_results.tables import Table
+
+SUFFIXES = {"csv": ".csv", "latex": ".tex", "markdown": ".md", "json": ".json", "html": ".html"}
+MEDIA_TYPES = {
+    "csv": "text/csv",
+    "latex": "application/x-tex",
+    "markdown": "text/markdown",
+    "json": "application/json",
+    "html": "text/html",
+}
+
+
+def render(tables: Sequence[Table], format: str, *, standalone: bool = False) -> str:
+    """`standalone` makes LaTeX or HTML a whole document."""
+    match format:
+        case "csv":
+            return flat.tables_csv(tables)
+        case "latex":
+            return latex.document(tables) if standalone else latex.fragments(tables)
+        case "markdown":
+            return "\n".join(map(markdown.draw, tables))
+        case "json":
+            return json.dumps({"tables": [json.as_data(table) for table in tables]})
+        case "html":
+            body = "\n".join(map(html.draw, tables))
+            return html.page(tables[0].title if tables else "kembench", body) if standalone else body
+    raise unknown("format", format, SUFFIXES)

@@ -1,0 +1,99 @@
+"""Tables as plain rows of numbers and texts, and those rows as CSV (RFC 4180)."""
+
+import csv
+import io
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from kembench_results.tables import Cell, Column, Table
+
+Value = str | float | None
+
+DECIMALS = 4
+FORMULA_STARTS = ("=", "+", "-", "@")
+# The provenance that fits on every line of a CSV file.
+CSV_FACTS = ("Run", "CPU", "Counter")
+
+
+def plain(value: float | None) -> float | None:
+    """Without the last bits, which differ between machines, and whole if it can be."""
+    if value is None:
+        return None
+    rounded = round(value, DECIMALS) if abs(value) >= 1 else float(f"{value:.{DECIMALS + 1}g}")
+    return int(rounded) if rounded == int(rounded) else rounded
+
+
+def write_csv(lines: Iterable[Sequence[Value]]) -> str:
+    """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
+
+    def field(value: Value) -> Value:
+        if not isinstance(value, str):
+            return plain(value)
+        return f"'{value}" if value.lstrip().startswith(FORMULA_STARTS) else value
+
+    out = io.StringIO()
+    csv.writer(out).writerows(map(field, line) for line in lines)
+    return out.getvalue()
+
+
+def flatten(table: Table) -> tuple[list[str], list[list[Value]]]:
+    """Names and rows. A numeric column holds only numbers: its changes and its words move out."""
+    changes = [any(row[i].change is not None for row in table.rows) for i in range(len(table.columns))]
+    titled = any(section.title.text for section in table.sections)
+    detailed = any(section.detail for section in table.sections)
+    names = [table.section_heading] * titled + ["Detail"] * detailed
+    for column, changed in zip(table.columns, changes, strict=True):
+        names += [column.name, *[f"{column.group} {column.title} change (%)".strip()] * changed]
+
+    rows = []
+    for section in table.sections:
+        for row in section.rows:
+            values: list[Value] = [*[section.title.text] * titled, *[section.detail] * detailed]
+            notes = list(section.title.notes)
+            for column, changed, cell in zip(table.columns, changes, row, strict=True):
+                values.append(plain(cell.value) if column.numeric else str(cell))
+                values += [plain(cell.change)] * changed
+                notes += [*_words(column, cell), *cell.notes]
+            rows.append([*values, " ".join(dict.fromkeys(notes))])
+    return _distinct([*names, "Notes"]), rows
+
+
+def _words(column: Column, cell: Cell) -> list[str]:
+    words = cell.mark or (cell.text if cell.value is None else "")
+    return [f"{column.name}: {words}."] if column.numeric and words else []
+
+
+def _distinct(names: list[str]) -> list[str]:
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(name if seen[name] == 1 else f"{name} {seen[name]}")
+    return distinct
+
+
+def tables_csv(tables: Sequence[Table]) -> str:
+    """One table keeps its layout. Several become one line per number, so that the file has one header."""
+    if len(tables) == 1:
+        names, rows = flatten(tables[0])
+        facts = {label: text for label, text in tables[0].facts if label in CSV_FACTS}
+        return write_csv([_distinct([*names, *facts]), *([*row, *facts.values()] for row in rows)])
+    header = ["table", "section", "row", "column", "value", "change", "text", "mark", "notes"]
+    lines: list[Sequence[Value]] = [[*header, *(label.lower() for label in CSV_FACTS)]]
+    for table in tables:
+        source = [dict(table.facts).get(label, "") for label in CSV_FACTS]
+        keys = key_columns(table)
+        for section in table.sections:
+            for row in section.rows:
+                place = [table.name, section.title.text, " / ".join(str(cell) for cell in row[:keys])]
+                shared = [note for cell in (section.title, *row[:keys]) for note in cell.notes]
+                for column, cell in zip(table.columns[keys:], row[keys:], strict=True):
+                    notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
+                    shown = [cell.value, cell.change, str(cell), cell.mark, notes]
+                    lines += [[*place, column.name, *shown, *source]] * bool(cell.text)
+    return write_csv(lines)
+
+
+def key_columns(table: Table) -> int:
+    """How many columns at the left name a row: those before the first number, and at least one."""
+    return max(1, next((i for i, column in enumerate(table.columns) if column.numeric), 1))

@@ -1,0 +1,101 @@
+"""Tables as HTML that needs no script. A page may bring its own styles for the classes in `STYLE`."""
+
+import re
+from html import escape
+
+from kembench_results.tables import Cell, Column, Table
+
+STYLE = """
+.kb-table { margin: 1.5em 0; }
+.kb-table figcaption { font-weight: 600; margin-bottom: .4em; }
+.kb-scroll { overflow-x: auto; }
+.kb-table table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+.kb-table th, .kb-table td { padding: .2em .7em; text-align: left; white-space: nowrap; }
+.kb-table thead, .kb-table tbody { border-bottom: 1px solid #8888; }
+.kb-table .num { text-align: right; }
+.kb-table .group { text-align: center; }
+.kb-table .wraps { white-space: normal; }
+.kb-table .detail { font-weight: normal; margin-left: .7em; }
+.kb-table .good { color: light-dark(#116329, #56d364); }
+.kb-table .bad, .kb-table .failed { color: light-dark(#b3261e, #ff7b72); }
+.kb-table .muted, .kb-table .missing, .kb-table .unsupported { color: light-dark(#59636e, #9198a1); }
+.kb-notes, .kb-facts { font-size: .85em; list-style: none; margin: .5em 0; padding: 0; }
+"""
+
+
+def safe_link(address: str) -> bool:
+    """Web addresses and relative ones, but no other scheme."""
+    return bool(address) and bool(re.match(r"https?://|[^:]*(?:[/?#]|$)", address))
+
+
+def page(title: str, body: str) -> str:
+    return (
+        '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
+        '<meta name="viewport" content="width=device-width, initial-scale=1">\n'
+        f"<title>{escape(title)}</title>\n"
+        f"<style>\n:root {{ color-scheme: light dark; font-family: system-ui, sans-serif; }}{STYLE}</style>\n"
+        f"<main>\n{body}</main>\n</html>\n"
+    )
+
+
+def draw(table: Table) -> str:
+    lines = ['<figure class="kb-table">']
+    if table.title:
+        lines.append(f"<figcaption>{escape(table.title)}</figcaption>")
+    label = escape(table.title or table.name)
+    lines += [f'<div class="kb-scroll" tabindex="0" role="group" aria-label="{label}">', "<table>", "<thead>"]
+    if table.groups:
+        groups = (
+            f'<th class="group" scope="colgroup" colspan="{span}">{escape(group)}</th>'
+            if group
+            else f'<td colspan="{span}"></td>'
+            for group, span in table.groups
+        )
+        lines.append(f"<tr>{''.join(groups)}</tr>")
+    lines += [f"<tr>{''.join(map(_heading, table.columns))}</tr>", "</thead>"]
+    for section in table.sections:
+        lines.append("<tbody>")
+        if section.title.text:
+            detail = f' <span class="detail">{escape(section.detail)}</span>' if section.detail else ""
+            title = f"{_content(table, section.title)}{detail}"
+            lines.append(
+                f'<tr class="section"><th scope="rowgroup" colspan="{len(table.columns)}">{title}</th></tr>'
+            )
+        for row in section.rows:
+            cells = (
+                f"<td{_classes(column, cell.tone, cell.mark)}>{_content(table, cell)}</td>"
+                for column, cell in zip(table.columns, row, strict=True)
+            )
+            lines.append(f"<tr>{''.join(cells)}</tr>")
+        lines.append("</tbody>")
+    lines += ["</table>", "</div>"]
+    notes = [f"<sup>{letter}</sup> {escape(text)}" for text, letter in table.footnotes.items()]
+    notes += map(escape, table.remarks)
+    if notes:
+        lines += ['<ul class="kb-notes">', *(f"<li>{note}</li>" for note in notes), "</ul>"]
+    if table.facts:
+        facts = " ".join(f"<b>{escape(label)}:</b> {escape(text)}." for label, text in table.facts)
+        lines.append(f'<p class="kb-facts">{facts}</p>')
+    return "\n".join([*lines, "</figure>", ""])
+
+
+def _classes(column: Column, *others: str | None) -> str:
+    names = " ".join(filter(None, ["num" * column.numeric, "wraps" * column.wraps, *others]))
+    return f' class="{escape(names)}"' if names else ""
+
+
+def _heading(column: Column) -> str:
+    if not column.heading:
+        return "<td></td>"
+    return f'<th scope="col"{_classes(column)}>{escape(column.heading)}</th>'
+
+
+def _content(table: Table, cell: Cell) -> str:
+    text = escape(str(cell))
+    if text and safe_link(cell.link):
+        text = f'<a href="{escape(cell.link)}">{text}</a>'
+    if cell.strong:
+        text = f"<strong>{text}</strong>"
+    if cell.notes:
+        text += f'<sup title="{escape(" ".join(cell.notes))}">{table.letters(cell)}</sup>'
+    return text

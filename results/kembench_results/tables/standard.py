@@ -1,0 +1,168 @@
+"""The tables that any run gives: its times and its resources."""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import TypeVar
+
+from kembench_results.analysis import Result
+from kembench_results.model import Build, Variant
+from kembench_results.tables import cells, provenance
+from kembench_results.tables.model import Cell, Column, Section, Table
+from kembench_results.tables.view import RunView, Setting
+
+Item = TypeVar("Item")
+
+BEST = "The lowest median among this back end's toolchains."
+BEST_BY_A_HAIR = "The lowest median among this back end's toolchains, but not clearly below the next."
+
+
+def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
+    """Median and average of every row, or of `results`, in a section for each variant."""
+    results = view.results if results is None else results
+    units = {result.figures.unit for result in results}
+    unit = next(iter(units)) if len(units) == 1 else ""
+    builds = _BuildColumns([result.build for result in results])
+    best = _best_toolchains(view, results)
+    columns = [
+        *builds.columns,
+        Column("Operation"),
+        Column("Median", unit=unit, numeric=True),
+        Column("Average", unit=unit, numeric=True),
+        Column("Stabilized median", unit=unit, numeric=True),
+        Column("Unit"),
+        Column("Error", unit="95%", numeric=True),
+        Column("Change", numeric=True),
+    ]
+
+    def row(result: Result) -> list[Cell]:
+        figures, index, base = result.figures, view.index(result), view.baseline(result)
+        median = replace(cells.figure(figures, figures.median), row=index)
+        if index in best:
+            median = replace(median, strong=True, notes=(best[index],))
+        error = figures.half_width
+        return [
+            *builds.cells(result.build),
+            Cell(result.row.operation, notes=cells.row_notes(figures)),
+            median,
+            Cell() if figures.mean is None else cells.figure(figures, figures.mean),
+            cells.number(figures.stq2 if figures.median is None else None),
+            Cell("" if unit else figures.unit),
+            Cell() if error is None else Cell(f"±{100 * error:.1f}", 100 * error, "%", tone="muted"),
+            cells.change(view.ratio([result], [base]) if base else None),
+        ]
+
+    sections = []
+    for name, own in _grouped(results, lambda result: result.build.variant).items():
+        variant = view.run.variants[name]
+        compared = any(view.baseline(result) for result in own)
+        detail = [_sizes(variant), f"change against {variant.baseline}" if compared else ""]
+        title = Cell(name, notes=cells.security_notes(variant))
+        sections.append(Section([row(result) for result in own], title, "; ".join(filter(None, detail))))
+    table = Table("Time per operation", columns, sections, (), provenance.facts(view), "times", "Variant")
+    return _without_empty_columns(table)
+
+
+def resources_table(view: RunView) -> Table:
+    """What each build needs besides time, and the checks that it passed."""
+    builds = view.run.builds
+    labels = _BuildColumns(builds)
+    stack = _operations([build.stack_bytes for build in builds])
+    random = _operations([build.random_bytes for build in builds])
+    columns = [
+        *labels.columns,
+        *(Column(operation, "Peak stack (bytes)", numeric=True) for operation in stack),
+        Column("Code", unit="bytes", numeric=True),
+        *(Column(operation, "Randomness (bytes)", numeric=True) for operation in random),
+        Column("Checks passed", wraps=True),
+    ]
+
+    def row(build: Build) -> list[Cell]:
+        return [
+            *labels.cells(build),
+            *(cells.number(build.stack_bytes.get(operation)) for operation in stack),
+            cells.number(build.code_bytes),
+            *(cells.number(build.random_bytes.get(operation)) for operation in random),
+            _checks(build),
+        ]
+
+    sections = []
+    for name, own in _grouped(builds, lambda build: build.variant).items():
+        variant = view.run.variants[name]
+        title = Cell(name, notes=cells.security_notes(variant))
+        sections.append(Section([row(build) for build in own], title, _sizes(variant)))
+    table = Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant")
+    return _without_empty_columns(table)
+
+
+class _BuildColumns:
+    """Names a build. The toolchain and the revision appear only where they tell builds apart."""
+
+    def __init__(self, builds: Sequence[Build]) -> None:
+        settings = [Setting.of(build) for build in builds]
+        self.varies = [index == 0 or len({setting[index] for setting in settings}) > 1 for index in range(3)]
+        named = [Column("Back end"), Column("Toolchain", wraps=True), Column("Revision")]
+        self.columns = [column for column, varies in zip(named, self.varies, strict=True) if varies]
+
+    def cells(self, build: Build) -> list[Cell]:
+        notes = ["Validates its keys inside the timed calls." * build.validates_inputs, build.timed_work]
+        named = [
+            Cell(build.backend, notes=tuple(map(cells.sentence, filter(None, notes)))),
+            Cell(build.toolchain.name),
+            Cell(build.revision),
+        ]
+        return [cell for cell, varies in zip(named, self.varies, strict=True) if varies]
+
+
+def _grouped(items: Sequence[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
+    groups = defaultdict(list)
+    for item in items:
+        groups[key(item)].append(item)
+    return groups
+
+
+def _sizes(variant: Variant) -> str:
+    sizes = variant.sizes
+    return f"pk {sizes.pk:,}, sk {sizes.sk:,}, ct {sizes.ct:,} bytes" if sizes else ""
+
+
+def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
+    """A KEM's three operations if any build has them; the rest would make the table too wide to read."""
+    named = list(dict.fromkeys(operation for figure in figures for operation in figure))
+    return [operation for operation in ("keygen", "encaps", "decaps") if operation in named] or named
+
+
+def _checks(build: Build) -> Cell:
+    outcomes = _grouped(build.checks, lambda check: check.outcome)
+    notes = tuple(
+        f"{outcome.capitalize()}: {', '.join(check.name for check in outcomes[outcome])}."
+        for outcome in ("passed", "failed", "skipped")
+        if outcomes[outcome]
+    )
+    if not notes:
+        return Cell("none run", tone="muted")
+    text = f"{len(outcomes['passed'])} of {len(build.checks)}"
+    return Cell(text, notes=notes, tone="bad" if outcomes["failed"] else None)
+
+
+def _best_toolchains(view: RunView, results: Sequence[Result]) -> dict[int, str]:
+    """The footnote for each row that is the fastest of several toolchains."""
+    timed = [result for result in results if result.figures.median is not None]
+    rivals = _grouped(
+        timed, lambda r: repr((r.build.variant, r.build.backend, r.build.revision, r.row.operation))
+    )
+    best = {}
+    for group in rivals.values():
+        if len(group) > 1:
+            first, second, *_ = sorted(group, key=lambda result: result.figures.median or 0)
+            ratio = view.ratio([first], [second])
+            close = ratio is not None and ratio.high is not None and ratio.verdict != "faster"
+            best[view.index(first)] = BEST_BY_A_HAIR if close else BEST
+    return best
+
+
+def _without_empty_columns(table: Table) -> Table:
+    rows = table.rows
+    kept = [index for index in range(len(table.columns)) if not rows or any(row[index].text for row in rows)]
+    sections = [replace(s, rows=[[row[index] for index in kept] for row in s.rows]) for s in table.sections]
+    return replace(table, columns=[table.columns[index] for index in kept], sections=sections)

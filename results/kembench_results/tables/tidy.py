@@ -1,0 +1,88 @@
+"""A run as tidy data: one record per row, or per sample."""
+
+from collections.abc import Iterator, Sequence
+from datetime import UTC
+
+import numpy as np
+
+from kembench_results import analysis, screening
+from kembench_results.analysis import Result
+from kembench_results.render import json
+from kembench_results.render.flat import Value, plain, write_csv
+from kembench_results.tables import provenance
+from kembench_results.tables.view import RunView
+
+KEY = ("variant", "backend", "toolchain", "revision", "operation", "unit")
+
+
+def _key(result: Result) -> tuple[str, ...]:
+    build = result.build
+    names = build.variant, build.backend, build.toolchain.name, build.revision
+    return (*names, result.row.operation, result.figures.unit)
+
+
+def record(view: RunView, result: Result) -> dict[str, Value]:
+    run, figures, base = view.run, result.figures, view.baseline(result)
+    variant = run.variants[result.build.variant]
+    ratio = view.ratio([result], [base]) if base else None
+    reported = result.row.reported
+    values: dict[str, Value] = {
+        **dict(zip(KEY, _key(result), strict=True)),
+        **{name: getattr(figures, name) for name in ("median", "mean", "q1", "q3", "ci_low", "ci_high")},
+        "samples": figures.samples or None,
+        "status": figures.status,
+        **{name: getattr(figures, name) for name in ("stq1", "stq2", "stq3")},
+        "reported_deviation": reported.deviation if reported else None,
+        **{f"{name}_bytes": getattr(variant.sizes, name, None) for name in ("pk", "sk", "ct", "ss")},
+        "baseline": variant.baseline or "",
+        "ratio": ratio.value if ratio else None,
+        "ratio_low": ratio.low if ratio else None,
+        "ratio_high": ratio.high if ratio else None,
+        "security": variant.security,
+        "caveat": variant.caveat,
+        "note": figures.note,
+        "compiler": result.build.toolchain.version,
+        "cpu": run.machine.cpu,
+        "counter": run.counter.name,
+        "origin": run.origin,
+        "created": f"{run.created.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
+        "commit": run.environment.commit,
+        "run": view.id,
+    }
+    return {name: value if isinstance(value, str) else plain(value) for name, value in values.items()}
+
+
+def records(view: RunView, results: Sequence[Result] | None = None) -> list[dict[str, Value]]:
+    return [record(view, result) for result in (view.results if results is None else results)]
+
+
+def tidy_csv(view: RunView, results: Sequence[Result] | None = None) -> str:
+    header = list(record(view, view.results[0]))
+    return write_csv([header, *(list(line.values()) for line in records(view, results))])
+
+
+def tidy_json(view: RunView, results: Sequence[Result] | None = None) -> str:
+    return json.dumps({"provenance": dict(provenance.facts(view)), "rows": records(view, results)})
+
+
+def samples_csv(view: RunView, results: Sequence[Result] | None = None) -> Iterator[str]:
+    """Every sample, a row of the run at a time. `kept` is 1 for those that the statistics cover."""
+    run = view.run
+    yield write_csv([[*KEY, "run", "launch", "slice", "batch", "raw", "value", "kept"]])
+    for result in view.results if results is None else results:
+        row = result.row
+        if not row.samples.size:
+            continue
+        key = write_csv([[*_key(result), view.id[: provenance.ID_DIGITS]]]).removesuffix("\r\n")
+        columns = zip(
+            np.repeat(row.launch, row.calls).tolist(),
+            np.repeat(np.arange(len(row.calls)), row.calls).tolist(),
+            row.samples.tolist(),
+            screening.converted(row, run.counter, result.figures.unit).tolist(),
+            np.repeat(analysis.kept_slices(row, run.counter, run.method), row.calls).tolist(),
+            strict=True,
+        )
+        yield "".join(
+            f"{key},{launch},{slice},{row.batch},{raw},{value:.2f},{kept:d}\r\n"
+            for launch, slice, raw, value, kept in columns
+        )

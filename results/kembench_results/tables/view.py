@@ -1,0 +1,79 @@
+"""A run with its figures worked out, and the look-ups that tables need."""
+
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from kembench_results import analysis
+from kembench_results.analysis import Ratio, Result
+from kembench_results.model import Build, Run
+from kembench_results.runfile import RunFile
+from kembench_results.screening import Floats
+
+
+class Setting(NamedTuple):
+    """What two builds must share for one to be the other's baseline."""
+
+    backend: str
+    toolchain: str
+    revision: str
+
+    @classmethod
+    def of(cls, build: Build) -> Self:
+        return cls(build.backend, build.toolchain.name, build.revision)
+
+
+class RunView:
+    """Analysing takes time, so make one view and draw every table from it.
+
+    Tables read no samples. So stored `results` will do, over a run whose rows have lost theirs; box
+    plots then draw `sketches`, evenly spaced quantiles of each result's kept samples.
+    """
+
+    def __init__(
+        self,
+        run: Run,
+        id: str = "",
+        results: Sequence[Result] | None = None,
+        sketches: Sequence[Sequence[float]] | None = None,
+    ) -> None:
+        self.run, self.id, self._sketches = run, id, sketches
+        self.results = analysis.analyse(run) if results is None else results
+        self._indices = {
+            (result.build.variant, Setting.of(result.build), result.row.operation): index
+            for index, result in enumerate(self.results)
+        }
+
+    @classmethod
+    def of(cls, file: RunFile, unit: str | None = None) -> Self:
+        return cls(file.run, file.id, analysis.analyse(file.run, unit))
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        return list(dict.fromkeys(map(Setting.of, self.run.builds)))
+
+    def find(self, variant: str, setting: Setting, operation: str) -> Result | None:
+        index = self._indices.get((variant, setting, operation))
+        return None if index is None else self.results[index]
+
+    def index(self, result: Result) -> int:
+        return self._indices[result.build.variant, Setting.of(result.build), result.row.operation]
+
+    def distribution(self, result: Result) -> Floats:
+        if self._sketches is None:
+            return analysis.kept_samples(self.run, result)
+        return np.asarray(self._sketches[self.index(result)], dtype=np.float64)
+
+    def baseline(self, result: Result) -> Result | None:
+        """The same operation of the variant's baseline, built the same way."""
+        name = self.run.variants[result.build.variant].baseline
+        return self.find(name, Setting.of(result.build), result.row.operation) if name else None
+
+    def ratio(self, head: Sequence[Result], base: Sequence[Result], comparisons: int = 1) -> Ratio | None:
+        """None where a side has no median, or the units differ."""
+        if len({result.figures.unit for result in (*head, *base)}) > 1:
+            return None
+        sides = [r.figures for r in head], [r.figures for r in base]
+        return analysis.ratio(*sides, self.run.method, comparisons)

@@ -1,0 +1,67 @@
+"""Runs with chosen figures, for testing what is drawn from them."""
+
+from datetime import UTC, datetime
+
+import numpy as np
+
+from kembench_results import runfile
+from kembench_results.model import Build, Counter, Machine, Method, Row, Run, Toolchain, Variant
+from kembench_results.tables.view import RunView
+
+LAUNCHES, SLICES = 8, 24
+
+
+def row(build, operation, figure):
+    """`figure` is a median, a failure's name, or a dictionary: median, spread, noisy and Row's own fields."""
+    if isinstance(figure, str):
+        return Row(build=build, operation=operation, failure=figure, reason=f"planted as {figure}")
+    fields = dict(figure) if isinstance(figure, dict) else {"median": figure}
+    median, spread, noisy = fields.pop("median"), fields.pop("spread", 0), fields.pop("noisy", False)
+    launch = np.arange(SLICES) % LAUNCHES
+    samples = np.rint(median * (1 + spread * np.linspace(-1, 1, LAUNCHES)[launch])).astype(np.int64)
+    chain = np.full(SLICES, 1000)
+    wide = np.full(SLICES, 1500 if noisy else 1000)
+    probes = {"chain_before": chain, "chain_after": chain, "wide_before": wide, "wide_after": wide, "off_cpu": chain * 0}
+    return Row(
+        build=build,
+        operation=operation,
+        samples=samples,
+        launch=launch,
+        calls=np.ones(SLICES, dtype=np.int64),
+        **({} if "unit" in fields else probes),
+        **fields,
+    )
+
+
+def made_up(figures, variants=None, builds=None, **fields):
+    """A run file. `figures` maps "variant/backend[/toolchain]" to each operation's figure.
+
+    `variants` and `builds` give further fields by the same names, and `fields` those of the run.
+    """
+    made, rows = [], []
+    for name, operations in figures.items():
+        variant, backend, toolchain = [*name.split("/", 2), "gcc -O3"][:3]
+        rows += [row(len(made), operation, figure) for operation, figure in operations.items()]
+        made.append(
+            Build(
+                variant=variant,
+                backend=backend,
+                toolchain=Toolchain(name=toolchain, version="12.2.0"),
+                **(builds or {}).get(name, {}),
+            )
+        )
+    defaults = {
+        "created": datetime(2026, 1, 2, 3, 4, tzinfo=UTC),
+        "origin": "synthetic",
+        "machine": Machine(cpu="Example CPU", architecture="x86_64", conditions={"turbo": "off"}),
+        "counter": Counter(kind="perf", name="perf_event_open"),
+        "method": Method(quiet_level=1.0),
+        "variants": {b.variant: Variant(**(variants or {}).get(b.variant, {})) for b in made},
+        "builds": made,
+        "rows": rows,
+    }
+    return runfile.pack(Run(**defaults | fields))
+
+
+def view_of(*arguments, **keywords):
+    return RunView.of(made_up(*arguments, **keywords))
