@@ -21,7 +21,13 @@ def row(build, operation, figure):
     samples = np.rint(median * (1 + spread * np.linspace(-1, 1, LAUNCHES)[launch])).astype(np.int64)
     chain = np.full(SLICES, 1000)
     wide = np.full(SLICES, 1500 if noisy else 1000)
-    probes = {"chain_before": chain, "chain_after": chain, "wide_before": wide, "wide_after": wide, "off_cpu": chain * 0}
+    probes = {
+        "chain_before": chain,
+        "chain_after": chain,
+        "wide_before": wide,
+        "wide_after": wide,
+        "off_cpu": chain * 0,
+    }
     return Row(
         build=build,
         operation=operation,
