@@ -17,7 +17,7 @@ app = typer.Typer(
 )
 
 # In the order of the help page. Each has a Typer named `commands`.
-MODULES: list[str] = []
+MODULES: list[str] = ["service"]
 for module in MODULES:
     app.add_typer(import_module(f"{__name__}.{module}").commands)
 

@@ -1,0 +1,38 @@
+"""Runs the application under Uvicorn."""
+
+import socket
+import sys
+
+import uvicorn
+
+from kembench_api.app import create_app
+from kembench_results.errors import KembenchError
+from kembench_results.store import DatabaseError, Store
+
+SHUTDOWN_SECONDS = 8
+
+
+def serve(host: str, port: int) -> None:
+    """Until a signal ends it. A database that is down is reported, and tried again at each request."""
+    with Store() as store, _listen(host, port) as listener:
+        try:
+            store.database.migrate()
+        except DatabaseError as error:
+            print(f"warning: {error}", file=sys.stderr)
+        config = uvicorn.Config(
+            create_app(store), server_header=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+        )
+        address = f"[{host}]" if ":" in host else host
+        print(f"Serving {store.database} at http://{address}:{listener.getsockname()[1]}", file=sys.stderr)
+        uvicorn.Server(config).run([listener])
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, backlog=1024)
+    except (OSError, TypeError) as error:
+        raise KembenchError(f"cannot listen on {host} port {port}: {error}") from None
+    # Accepted sockets inherit this. Without it a small answer waits 40 ms for a delayed ACK.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener

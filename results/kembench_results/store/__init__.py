@@ -1,0 +1,31 @@
+"""The database of runs, on SQLite or PostgreSQL."""
+
+from kembench_results.store.database import Database, DatabaseError
+from kembench_results.store.records import (
+    Facets,
+    MachineInfo,
+    NotFound,
+    Retraction,
+    RunInfo,
+    StoredResult,
+    VariantInfo,
+)
+from kembench_results.store.runs import Store, resolve
+from kembench_results.store.tokens import Scope, Token, Tokens
+
+__all__ = [
+    "Database",
+    "DatabaseError",
+    "Facets",
+    "MachineInfo",
+    "NotFound",
+    "Retraction",
+    "RunInfo",
+    "Scope",
+    "Store",
+    "StoredResult",
+    "Token",
+    "Tokens",
+    "VariantInfo",
+    "resolve",
+]

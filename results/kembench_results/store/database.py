@@ -1,0 +1,148 @@
+"""Connections, transactions and migrations. Every fault of the database leaves here as a DatabaseError."""
+
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import sqlalchemy as sa
+
+from kembench_results.errors import KembenchError
+from kembench_results.settings import Settings
+
+MIGRATIONS = Path(__file__).parent / "migrations"
+REVISIONS = sorted(path.name[1:5] for path in (MIGRATIONS / "versions").glob("r[0-9][0-9][0-9][0-9]_*.py"))
+MIGRATION_LOCK = int.from_bytes(b"kembench")
+CONNECT_SECONDS = 5
+WAIT_SECONDS = 60
+URL_FORMS = "postgresql://USER:PASSWORD@HOST:PORT/NAME or sqlite:///PATH"
+
+# Alembic keeps the running migration in module globals.
+_migrating = threading.Lock()
+
+
+class DatabaseError(KembenchError):
+    """The database cannot be reached or used. The message never holds the password."""
+
+
+def parse_url(text: str) -> sa.URL:
+    """The messages do not repeat `text`: in a URL that does not parse, any part may be the password."""
+    try:
+        url = sa.make_url(text.strip())
+    except (sa.exc.ArgumentError, ValueError):
+        raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}") from None
+    backend = url.get_backend_name()
+    if backend == "sqlite" and url.database not in (None, "", ":memory:") and not (url.host or url.username):
+        return url.set(drivername="sqlite")
+    if backend not in ("postgres", "postgresql"):
+        raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}")
+    if text.count("@") > 1:
+        raise DatabaseError("KEMBENCH_DATABASE_URL has more than one @; write %40 for one in the password")
+    return url.set(drivername="postgresql+psycopg")
+
+
+class Database:
+    """Connects and migrates on first use, so that a service can start before its database does."""
+
+    def __init__(self, url: str | None = None) -> None:
+        settings = Settings()
+        url = url or settings.database_url
+        default = sa.URL.create("sqlite", database=str(settings.data_dir / "kembench.sqlite"))
+        self.url = parse_url(url) if url else default
+        self.is_postgresql = self.url.get_backend_name() == "postgresql"
+        self._migrated = False
+        # A host that vanishes sends no reset; without keepalives its clients would wait for hours.
+        patience = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 30, "keepalives_interval": 10}
+        options = {name: value for name, value in patience.items() if name not in self.url.query}
+        try:
+            self._engine = sa.create_engine(
+                self.url,
+                connect_args=options if self.is_postgresql else {"timeout": WAIT_SECONDS},
+                pool_pre_ping=self.is_postgresql,
+                pool_size=10,
+                pool_timeout=WAIT_SECONDS,
+                hide_parameters=True,
+            )
+        except (sa.exc.ArgumentError, ValueError):
+            raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}") from None
+
+    def __str__(self) -> str:
+        if not self.is_postgresql:
+            return str(self.url.database)
+        url = self.url
+        return str(sa.URL.create("postgresql", url.username, None, url.host, url.port, url.database))
+
+    def close(self) -> None:
+        self._engine.dispose()
+
+    @contextmanager
+    def reading(self) -> Iterator[sa.Connection]:
+        """Each statement sees the data as it is at that moment."""
+        self.migrate()
+        with self._connection() as connection:
+            yield connection
+
+    @contextmanager
+    def writing(self) -> Iterator[sa.Connection]:
+        """One transaction: all of it is committed, or none."""
+        self.migrate()
+        with self._transaction() as connection:
+            yield connection
+
+    def migrate(self) -> None:
+        """Brings the schema up to date. Any number of processes may try at once."""
+        if self._migrated:
+            return
+        with self._connection() as connection:
+            current = self._is_current(connection)
+        if not current:
+            with _migrating, self._transaction() as connection:
+                if self.is_postgresql:
+                    connection.execute(sa.select(sa.func.pg_advisory_xact_lock(MIGRATION_LOCK)))
+                if not self._is_current(connection):
+                    _upgrade(connection)
+        self._migrated = True
+
+    def _is_current(self, connection: sa.Connection) -> bool:
+        if not sa.inspect(connection).has_table("alembic_version"):
+            return False
+        revision = connection.scalar(sa.text("SELECT version_num FROM alembic_version"))
+        if revision not in REVISIONS:
+            raise DatabaseError(
+                f"the database {self} has schema {revision}, and this version knows them up to "
+                f"{REVISIONS[-1]}; upgrade kembench"
+            )
+        return bool(revision == REVISIONS[-1])
+
+    @contextmanager
+    def _connection(self) -> Iterator[sa.Connection]:
+        if not (self.is_postgresql or self._migrated):
+            try:
+                Path(str(self)).parent.mkdir(parents=True, exist_ok=True)
+            except OSError as error:
+                raise DatabaseError(f"cannot use the database {self}: {error.strerror}") from None
+        try:
+            with self._engine.connect() as connection:
+                yield connection
+        except sa.exc.TimeoutError:
+            raise DatabaseError(f"cannot use the database {self}: all connections are busy") from None
+        except sa.exc.DBAPIError as error:
+            cause = str(error.orig).strip().partition("\n")[0]
+            raise DatabaseError(f"cannot use the database {self}: {cause}") from None
+
+    @contextmanager
+    def _transaction(self) -> Iterator[sa.Connection]:
+        with self._connection() as connection, connection.begin():
+            if not self.is_postgresql:
+                # Left to itself the driver begins late, after any reads and outside any DDL.
+                connection.exec_driver_sql("BEGIN IMMEDIATE")
+            yield connection
+
+
+def _upgrade(connection: sa.Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

@@ -1,0 +1,42 @@
+"""A run without its samples: all that a page needs, at a hundredth of the cost of parsing the file."""
+
+import json
+import zlib
+from collections.abc import Sequence
+
+import numpy as np
+
+from kembench_results import analysis
+from kembench_results.analysis import Result
+from kembench_results.model import Reported, Row, Run
+
+SKETCH_POINTS = 41
+
+_EMPTY = Row(build=0, operation="-", failure="failed")
+_ARRAYS = {name for name, value in _EMPTY if isinstance(value, np.ndarray)}
+
+
+def pack(run: Run) -> bytes:
+    return zlib.compress(run.model_dump_json(exclude={"rows": {"__all__": _ARRAYS}}).encode())
+
+
+def unpack(data: bytes) -> tuple[Run, int]:
+    """The run and the size of its text. Its rows would not pass validation, so do not analyse it."""
+    text = zlib.decompress(data)
+    document = json.loads(text)
+    rows = tuple(
+        _EMPTY.model_copy(update=row | {"reported": row["reported"] and Reported(**row["reported"])})
+        for row in document["rows"]
+    )
+    return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows}), len(text)
+
+
+def sketches(run: Run, analysed: Sequence[Result]) -> list[bytes]:
+    """For each result, evenly spaced quantiles of the samples that its figures cover."""
+    packed = []
+    for result in analysed:
+        values = np.sort(analysis.kept_samples(run, result)) if result.row.samples.size else np.empty(0)
+        if len(values):
+            values = np.interp(np.linspace(0, len(values) - 1, SKETCH_POINTS), np.arange(len(values)), values)
+        packed.append(values.astype("<f4").tobytes())
+    return packed

@@ -1,0 +1,188 @@
+"""What queries return. None of it holds samples: those are only in the run's file."""
+
+import json
+import struct
+from dataclasses import dataclass
+from datetime import datetime
+from typing import NamedTuple
+
+from kembench_results.analysis import Figures
+from kembench_results.errors import UsageError
+from kembench_results.model import Method, Sizes, Status, Unit
+
+SHORT_ID = 12
+LAUNCH_MEDIAN = struct.Struct("<qd")
+
+
+class NotFound(UsageError):
+    """No stored run, machine or token has that name."""
+
+
+@dataclass(frozen=True)
+class Retraction:
+    time: datetime
+    by: str
+    reason: str
+
+
+@dataclass(frozen=True)
+class RunInfo:
+    """A stored run. `sender` names the token that sent it, and is None if it was stored directly."""
+
+    id: str
+    created: datetime
+    received: datetime
+    sender: str | None
+    origin: str
+    source: str
+    machine: str
+    cpu: str
+    label: str
+    counter: str
+    units: tuple[Unit, ...]
+    commit: str
+    suite: str | None
+    interrupted: bool
+    rows: int
+    noisy: int
+    failed: int
+    file_bytes: int
+    method: Method
+    retraction: Retraction | None
+
+    @property
+    def unit(self) -> Unit:
+        """The best of the units that the run can be shown in, and that of its stored results."""
+        return self.units[0]
+
+    @property
+    def short_id(self) -> str:
+        return self.id[:SHORT_ID]
+
+
+@dataclass(frozen=True)
+class MachineInfo:
+    """A kind of machine. `label`, `unit` and `last_seen` come from its newest run."""
+
+    key: str
+    cpu: str
+    architecture: str
+    microarchitecture: str
+    counter_kind: str
+    features: list[str]
+    runs: int
+    newest_run: str
+    last_seen: datetime
+    label: str
+    origin: str
+    unit: Unit
+
+
+@dataclass(frozen=True)
+class VariantInfo:
+    """A variant as its newest run describes it, with everything that it has been measured on."""
+
+    name: str
+    title: str
+    kind: str
+    sizes: Sizes | None
+    level: int | None
+    baseline: str | None
+    security: str
+    caveat: str
+    backends: list[str]
+    machines: list[str]
+
+
+@dataclass(frozen=True)
+class Facets:
+    """The values that a filter can take, sorted."""
+
+    variants: list[str]
+    backends: list[str]
+    toolchains: list[str]
+    operations: list[str]
+
+
+class StoredResult(NamedTuple):
+    """Row `position` of run `run`. A tuple, since a page may need thousands."""
+
+    run: str
+    position: int
+    created: datetime
+    origin: str
+    source: str
+    commit: str
+    machine: str
+    variant: str
+    backend: str
+    toolchain: str
+    revision: str
+    operation: str
+    unit: Unit
+    status: Status
+    note: str
+    median: float | None
+    mean: float | None
+    q1: float | None
+    q3: float | None
+    stq1: float | None
+    stq2: float | None
+    stq3: float | None
+    ci_low: float | None
+    ci_high: float | None
+    samples: int
+    slices: int
+    quiet_slices: int
+    title: str
+    kind: str
+    level: int | None
+    baseline: str | None
+    security: str
+    caveat: str
+    pk: int | None
+    sk: int | None
+    ct: int | None
+    ss: int | None
+    toolchain_version: str
+    source_digest: str
+    binary_digest: str
+    validates_inputs: bool
+    code_bytes: int | None
+    stack_bytes: int | None
+    packed_checks: str
+    packed_launch_medians: bytes
+    packed_sketch: bytes
+
+    @property
+    def sketch(self) -> tuple[float, ...]:
+        """41 evenly spaced quantiles of the kept samples, least to greatest. Empty without samples."""
+        return struct.unpack(f"<{len(self.packed_sketch) // 4}f", self.packed_sketch)
+
+    @property
+    def checks(self) -> dict[str, str]:
+        """The outcome of each check of the build: passed, failed or skipped."""
+        outcomes: dict[str, str] = json.loads(self.packed_checks)
+        return outcomes
+
+    @property
+    def figures(self) -> Figures:
+        """Equal to what `analyse` gives for this row, so `ratio` works on two results of one run."""
+        return Figures(
+            unit=self.unit,
+            status=self.status,
+            note=self.note,
+            median=self.median,
+            mean=self.mean,
+            q1=self.q1,
+            q3=self.q3,
+            stq1=self.stq1,
+            stq2=self.stq2,
+            stq3=self.stq3,
+            ci_low=self.ci_low,
+            ci_high=self.ci_high,
+            samples=self.samples,
+            slices=self.slices,
+            quiet_slices=self.quiet_slices,
+            launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(self.packed_launch_medians)),
+        )

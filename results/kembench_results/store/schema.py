@@ -1,0 +1,145 @@
+"""The tables as the newest migration leaves them.
+
+`runs`, `run_files` and `tokens` are the record. The others are derived from the files of the runs
+that are not retracted, so no query has to hide anything.
+"""
+
+from datetime import UTC, datetime
+
+import sqlalchemy as sa
+
+
+class Timestamp(sa.TypeDecorator[datetime]):
+    """UTC on both databases; SQLite drops the zone without converting."""
+
+    impl = sa.DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: sa.Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+def _texts(*names: str) -> list[sa.Column[str]]:
+    return [sa.Column(name, sa.Text, nullable=False) for name in names]
+
+
+def _run_number() -> sa.Column[int]:
+    return sa.Column("run", sa.Integer, sa.ForeignKey("runs.number"), primary_key=True, autoincrement=False)
+
+
+STATISTICS = ("median", "mean", "q1", "q3", "stq1", "stq2", "stq3", "ci_low", "ci_high")
+
+metadata = sa.MetaData()
+
+# One row. Every change to the runs starts by raising the generation, which makes writers take turns.
+state = sa.Table(
+    "state",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("generation", sa.BigInteger, nullable=False),
+)
+
+runs = sa.Table(
+    "runs",
+    metadata,
+    sa.Column("number", sa.Integer, primary_key=True),
+    sa.Column("id", sa.Text, nullable=False, unique=True),
+    sa.Column("created", Timestamp, nullable=False),
+    sa.Column("received", Timestamp, nullable=False),
+    sa.Column("sender", sa.Text),
+    *_texts("origin", "source", "machine", "cpu", "label", "counter", "units", "commit"),
+    sa.Column("suite", sa.Text),
+    sa.Column("interrupted", sa.Boolean, nullable=False),
+    *(sa.Column(name, sa.Integer, nullable=False) for name in ("rows", "noisy", "failed", "file_bytes")),
+    sa.Column("method", sa.Text, nullable=False),
+    sa.Column("retracted", Timestamp),
+    sa.Column("retracted_by", sa.Text),
+    sa.Column("retraction_reason", sa.Text),
+    sa.Index("runs_by_time", "created", "number"),
+    sa.Index("runs_by_machine", "machine", "created", "number"),
+    sa.Index("runs_by_suite", "suite", "created", "number"),
+)
+
+run_files = sa.Table("run_files", metadata, _run_number(), sa.Column("data", sa.LargeBinary, nullable=False))
+
+tokens = sa.Table(
+    "tokens",
+    metadata,
+    sa.Column("digest", sa.Text, primary_key=True),
+    *_texts("name", "scopes"),
+    sa.Column("created", Timestamp, nullable=False),
+    sa.Column("revoked", Timestamp),
+    sa.Index(
+        "tokens_in_force",
+        "name",
+        unique=True,
+        sqlite_where=sa.text("revoked IS NULL"),
+        postgresql_where=sa.text("revoked IS NULL"),
+    ),
+)
+
+machines = sa.Table(
+    "machines",
+    metadata,
+    sa.Column("key", sa.Text, primary_key=True),
+    *_texts("cpu", "architecture", "microarchitecture", "counter_kind"),
+    sa.Column("features", sa.JSON, nullable=False),
+    sa.Column("runs", sa.Integer, nullable=False),
+    sa.Column("newest", sa.Integer, sa.ForeignKey("runs.number"), nullable=False),
+)
+
+outlines = sa.Table("outlines", metadata, _run_number(), sa.Column("data", sa.LargeBinary, nullable=False))
+
+variants = sa.Table(
+    "variants",
+    metadata,
+    _run_number(),
+    sa.Column("name", sa.Text, primary_key=True),
+    *_texts("title", "kind", "security", "caveat"),
+    sa.Column("level", sa.Integer),
+    sa.Column("baseline", sa.Text),
+    *(sa.Column(name, sa.BigInteger) for name in ("pk", "sk", "ct", "ss")),
+)
+
+builds = sa.Table(
+    "builds",
+    metadata,
+    _run_number(),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    *_texts("revision", "toolchain_version", "source_digest", "binary_digest", "checks"),
+    sa.Column("validates_inputs", sa.Boolean, nullable=False),
+    sa.Column("code_bytes", sa.BigInteger),
+)
+
+results = sa.Table(
+    "results",
+    metadata,
+    _run_number(),
+    sa.Column("position", sa.Integer, primary_key=True, autoincrement=False),
+    sa.Column("build", sa.Integer, nullable=False),
+    sa.Column("created", Timestamp, nullable=False),
+    *_texts("series", "machine", "variant", "backend", "toolchain", "operation", "unit", "status", "note"),
+    *(sa.Column(name, sa.Double) for name in STATISTICS),
+    *(sa.Column(name, sa.BigInteger, nullable=False) for name in ("samples", "slices", "quiet_slices")),
+    sa.Column("stack_bytes", sa.BigInteger),
+    sa.Column("launch_medians", sa.LargeBinary, nullable=False),
+    sa.Column("sketch", sa.LargeBinary, nullable=False),
+    sa.Index("results_by_time", "created", "run"),
+    sa.Index("results_by_variant", "variant", "machine", "created", "run"),
+)
+
+# The newest result of each series, so that the leaderboard's cost does not grow with the history.
+latest = sa.Table(
+    "latest",
+    metadata,
+    sa.Column("series", sa.Text, primary_key=True),
+    sa.Column("run", sa.Integer, nullable=False),
+    sa.Column("position", sa.Integer, nullable=False),
+    sa.Column("created", Timestamp, nullable=False),
+    *_texts("machine", "variant", "backend", "toolchain", "operation"),
+    sa.Index("latest_by_machine", "machine"),
+    sa.Index("latest_by_variant", "variant"),
+)
