@@ -1,0 +1,221 @@
+/* Between polynomials and bytes, on AVX2: packing, compression and sampling.
+ * Eight fields of d bits are d bytes, so each half of a vector has a run of bytes to itself. */
+#include "vector.h"
+
+#include "compaction.h"
+
+/* A vector whose halves both hold the bytes f(0, d) to f(15, d). */
+#define FOUR_BYTES(f, d, i) f(i, d), f((i) + 1, d), f((i) + 2, d), f((i) + 3, d)
+#define HALF_BYTES(f, d)    FOUR_BYTES(f, d, 0), FOUR_BYTES(f, d, 4), FOUR_BYTES(f, d, 8), FOUR_BYTES(f, d, 12)
+#define BYTES(f, d)         _mm256_setr_epi8(HALF_BYTES(f, d), HALF_BYTES(f, d))
+
+static inline vec load_halves(const uint8_t *low, const uint8_t *high)
+{
+    return _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
+}
+
+/* Shuffles that close the gap between two runs of 4d bits; an index of -1 gives zero. */
+SPECIALISED char first_run(unsigned i, unsigned d)
+{
+    return (char)(i < (d + 1) / 2 ? (int)i : -1);
+}
+
+SPECIALISED char second_run(unsigned i, unsigned d)
+{
+    return (char)(i >= d / 2 && i < d ? (int)(8 + i - d / 2) : -1);
+}
+
+SPECIALISED char both_runs(unsigned i, unsigned d)
+{
+    return i < d / 2 ? first_run(i, d) : second_run(i, d);
+}
+
+/* Writes the 2d bytes of vector `index`, and rubbish up to 16 - d bytes past them. */
+SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
+{
+    const vec twos = _mm256_madd_epi16(fields, _mm256_set1_epi32(1 << (16 + d) | 1));
+    const vec fours = _mm256_srli_epi64(_mm256_sllv_epi32(twos, _mm256_set1_epi64x(32 - 2 * d)), 32 - 2 * d);
+    vec eights;
+    if (d & 1) {
+        /* The two runs share a byte. */
+        const vec moved = _mm256_sllv_epi64(fours, _mm256_setr_epi64x(0, 4, 0, 4));
+        eights = _mm256_or_si256(_mm256_shuffle_epi8(moved, BYTES(first_run, d)),
+                                 _mm256_shuffle_epi8(moved, BYTES(second_run, d)));
+    } else {
+        eights = _mm256_shuffle_epi8(fours, BYTES(both_runs, d));
+    }
+    _mm_storeu_si128((__m128i *)(out + 2 * d * index), _mm256_castsi256_si128(eights));
+    _mm_storeu_si128((__m128i *)(out + 2 * d * index + d), _mm256_extracti128_si256(eights, 1));
+}
+
+/* memcpy of this size may become `rep movs`, which is slow to start. */
+SPECIALISED void copy_vectors(uint8_t *out, const uint8_t *in, unsigned count)
+{
+    UNROLLED
+    for (unsigned i = 0; i < count; i++)
+        _mm256_storeu_si256((vec *)(out + 32 * i), _mm256_loadu_si256((const vec *)(in + 32 * i)));
+}
+
+/* Each 32-bit lane gathers the four bytes that hold two fields. */
+SPECIALISED char gather(unsigned i, unsigned d)
+{
+    return (char)(2 * d * (i / 4) / 8 + i % 4);
+}
+
+/* The fields of vector `index`, reading only within the polynomial's 32d bytes. */
+SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d)
+{
+    const unsigned last = 32 * d - 16, low = 2 * d * index, high = low + d;
+    vec bytes;
+    if (high <= last) {
+        bytes = _mm256_shuffle_epi8(load_halves(in + low, in + high), BYTES(gather, d));
+    } else {
+        const unsigned start = low < last ? low : last;
+        const vec skip =
+            _mm256_set_m128i(_mm_set1_epi8((char)(high - last)), _mm_set1_epi8((char)(low - start)));
+        bytes =
+            _mm256_shuffle_epi8(load_halves(in + start, in + last), _mm256_add_epi8(BYTES(gather, d), skip));
+    }
+    const __m128i offsets = _mm_setr_epi32(0, 2 * d % 8, 4 * d % 8, 6 * d % 8);
+    const vec twos = d % 4 ? _mm256_srlv_epi32(bytes, _mm256_set_m128i(offsets, offsets)) : bytes;
+    return _mm256_and_si256(_mm256_blend_epi16(twos, _mm256_slli_epi32(twos, 16 - d), 0xaa),
+                            splat((1 << d) - 1));
+}
+
+void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+{
+    uint8_t packed[POLY_BYTES + 16];
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec x = vec_barrett_reduce(load(p->c, i));
+        pack(packed, i, _mm256_min_epu16(x, _mm256_add_epi16(x, splat(Q))), Q_BITS);
+    }
+    copy_vectors(out, packed, Q_BITS);
+}
+
+void poly_decode(poly *p, const uint8_t in[POLY_BYTES])
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        store(p->c, i, unpack(in, i, Q_BITS));
+}
+
+SPECIALISED void compress(uint8_t *out, const poly *p, unsigned d, int scale)
+{
+    uint8_t packed[POLY_BYTES + 16];
+    const vec q = splat_opaque(Q);
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec x = load(p->c, i);
+        vec estimate = _mm256_mulhi_epi16(x, splat(scale));
+        if (scale > INT16_MAX) /* the multiplier was read as scale - R */
+            estimate = _mm256_add_epi16(estimate, x);
+        const vec remainder = _mm256_sub_epi16(_mm256_slli_epi16(x, d), _mm256_mullo_epi16(estimate, q));
+        const vec rounded = _mm256_sub_epi16(estimate, _mm256_cmpgt_epi16(remainder, splat(Q / 2)));
+        pack(packed, i, _mm256_and_si256(rounded, splat((1 << d) - 1)), d);
+    }
+    copy_vectors(out, packed, d);
+}
+
+void poly_compress(uint8_t *out, const poly *p, unsigned d)
+{
+#define CASE(width)                                                                                          \
+    if (d == (width))                                                                                        \
+        compress(out, p, width, COMPRESS_SCALE(width));
+    EACH_COMPRESSED_WIDTH(CASE)
+#undef CASE
+}
+
+SPECIALISED void decompress(poly *p, const uint8_t *in, unsigned d)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        store(p->c, i, _mm256_mulhrs_epi16(_mm256_slli_epi16(unpack(in, i, d), 15 - d), splat(Q)));
+}
+
+void poly_decompress(poly *p, const uint8_t *in, unsigned d)
+{
+#define CASE(width)                                                                                          \
+    if (d == (width))                                                                                        \
+        decompress(p, in, width);
+    EACH_COMPRESSED_WIDTH(CASE)
+#undef CASE
+}
+
+/* The ones in a nibble, with the bits in `flipped` inverted first. */
+SPECIALISED char ones(unsigned nibble, unsigned flipped)
+{
+    return (char)__builtin_popcount(nibble ^ flipped);
+}
+
+/* With the upper half of a field inverted, the coefficient is the number of ones, less eta. The counts come
+ * from a shuffle within a register, which takes the same time for any index. */
+SPECIALISED void sample_noise(poly *p, const uint8_t *in, unsigned eta)
+{
+    const vec nibble = _mm256_set1_epi8(15);
+    if (eta == 2) {
+        const vec values = _mm256_sub_epi8(BYTES(ones, 12), _mm256_set1_epi8(2));
+        UNROLLED
+        for (unsigned i = 0; i < VECTORS; i += 2) {
+            const vec bytes = _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(in + 8 * i)));
+            const vec fields = _mm256_and_si256(_mm256_or_si256(bytes, _mm256_slli_epi16(bytes, 4)), nibble);
+            const vec noise = _mm256_shuffle_epi8(values, fields);
+            store(p->c, i, _mm256_cvtepi8_epi16(_mm256_castsi256_si128(noise)));
+            store(p->c, i + 1, _mm256_cvtepi8_epi16(_mm256_extracti128_si256(noise, 1)));
+        }
+        return;
+    }
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec fields = _mm256_xor_si256(unpack(in, i, 2 * eta), splat(((1 << eta) - 1) << eta));
+        const vec low = _mm256_shuffle_epi8(BYTES(ones, 0), _mm256_and_si256(fields, nibble));
+        const vec high = _mm256_shuffle_epi8(BYTES(ones, 0), _mm256_srli_epi16(fields, 4) & nibble);
+        vec count = _mm256_add_epi8(low, high);
+        if (eta > 4) /* the field reaches into a second byte */
+            count = _mm256_maddubs_epi16(count, _mm256_set1_epi8(1));
+        store(p->c, i, _mm256_sub_epi16(count, splat((int)eta)));
+    }
+}
+
+void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
+{
+#define CASE(width)                                                                                          \
+    if (eta == (width))                                                                                      \
+        sample_noise(p, in, width);
+    EACH_NOISE_WIDTH(CASE)
+#undef CASE
+}
+
+enum { CANDIDATE_VECTOR_BYTES = Q == 3329 ? 24 : 32 };
+
+static inline vec candidates(const uint8_t *in)
+{
+    vec fields = load_halves(in, in + CANDIDATE_VECTOR_BYTES - 16);
+    if (Q == 3329) {
+        fields = _mm256_shuffle_epi8(fields,
+                                     _mm256_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11, 4, 5,
+                                                      5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15));
+        fields = _mm256_blend_epi16(fields, _mm256_srli_epi16(fields, 4), 0xaa);
+    }
+    return _mm256_and_si256(fields, splat((1 << Q_BITS) - 1));
+}
+
+static inline size_t keep(poly *p, size_t count, __m128i eight, size_t good)
+{
+    const __m128i order = _mm_load_si128((const __m128i *)compaction[good]);
+    _mm_storeu_si128((__m128i *)&p->c[count], _mm_shuffle_epi8(eight, order));
+    return count + (size_t)__builtin_popcountll(good);
+}
+
+/* A table does the compaction, not pext, which is microcoded on AMD processors before Zen 3. */
+unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
+{
+    size_t kept = count;
+    for (; len >= CANDIDATE_VECTOR_BYTES && kept < N;
+         in += CANDIDATE_VECTOR_BYTES, len -= CANDIDATE_VECTOR_BYTES) {
+        const vec fields = candidates(in);
+        const vec below = _mm256_sub_epi16(fields, splat(Q));
+        const uint32_t good = (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi16(below, below));
+        kept = keep(p, kept, _mm256_castsi256_si128(fields), good & 0xff);
+        kept = keep(p, kept, _mm256_extracti128_si256(fields, 1), good >> 24);
+    }
+    return sample_uniform_singly(p, (unsigned)kept, in, len);
+}

@@ -1,0 +1,83 @@
+#include "operations.h"
+
+#include "randombytes.h"
+#include "suite.h"
+
+uint8_t lattice_input[64];
+
+static _Alignas(32) uint8_t output[XOF_SQUEEZE_ROOM];
+static _Alignas(32) xof_state xof;
+static poly polys[MATRIX_ENTRIES];
+
+int lattice_draw(size_t arg, uint64_t n)
+{
+    (void)arg, (void)n;
+    randombytes(lattice_input, sizeof lattice_input);
+    return 0;
+}
+
+int lattice_draw_xof(size_t arg, uint64_t n)
+{
+    return lattice_draw(arg, n) | lattice_xof_absorb(arg);
+}
+
+int lattice_draw_poly(size_t arg, uint64_t n)
+{
+    (void)arg, (void)n;
+    randombytes(output, 32 * DU);
+    poly_decompress(polys, output, DU);
+    return 0;
+}
+
+int lattice_xof_absorb(size_t arg)
+{
+    (void)arg;
+    suite_xof_absorb(&xof, lattice_input, K - 1, 0);
+    return 0;
+}
+
+int lattice_xof_squeeze(size_t arg)
+{
+    (void)arg;
+    suite_xof_squeeze(&xof, output);
+    return 0;
+}
+
+int lattice_prf(size_t arg)
+{
+    (void)arg;
+    suite_prf(output, 64 * ETA1, lattice_input, 0);
+    return 0;
+}
+
+int lattice_kdf(size_t arg)
+{
+    (void)arg;
+    suite_kdf(output, lattice_input);
+    return 0;
+}
+
+/* Repeated in a batch, the coefficients leave their range and wrap, which does not change the time. */
+int lattice_ntt(size_t arg)
+{
+    (void)arg;
+    poly_ntt(polys);
+    return 0;
+}
+
+int lattice_intt(size_t arg)
+{
+    (void)arg;
+    poly_intt(polys);
+    return 0;
+}
+
+int lattice_matrix(size_t arg)
+{
+    (void)arg;
+    batch hashes;
+    batch_init(&hashes);
+    suite_matrix(&hashes, polys, lattice_input, 0);
+    batch_wait_all(&hashes);
+    return 0;
+}

@@ -1,0 +1,77 @@
+/* Polynomials modulo X^256 + 1 and q, and the leaf functions that each back end supplies.
+ *
+ * q is 3329 (ML-KEM, round-3 Kyber) or 7681 (Kyber 2018). A coefficient is any representative of its class
+ * within the stated range. Coefficients are always in the order of the specification and carry no Montgomery
+ * factor, so the back ends agree value for value. Only poly_sample_uniform may branch on its input. */
+#ifndef LATTICE_POLY_H
+#define LATTICE_POLY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+enum { N = 256, Q = LATTICE_Q };
+
+#if LATTICE_Q == 3329
+/* The NTT stops at factors of degree 2. Three bytes hold two candidates for a uniform coefficient. */
+enum { Q_BITS = 12, NTT_LAST_SPAN = 2, CANDIDATE_GROUP_BYTES = 3 };
+#define EACH_COMPRESSED_WIDTH(X) X(1) X(4) X(5) X(10) X(11)
+#define EACH_NOISE_WIDTH(X)      X(2) X(3)
+#elif LATTICE_Q == 7681
+enum { Q_BITS = 13, NTT_LAST_SPAN = 1, CANDIDATE_GROUP_BYTES = 2 };
+#define EACH_COMPRESSED_WIDTH(X) X(1) X(3) X(11)
+#define EACH_NOISE_WIDTH(X)      X(3) X(4) X(5)
+#else
+#error "LATTICE_Q must be 3329 or 7681"
+#endif
+
+enum { POLY_BYTES = N / 8 * Q_BITS };
+
+/* The 16 spare coefficients let rejection sampling store before it counts. */
+typedef struct {
+    _Alignas(32) int16_t c[N + 16];
+} poly;
+
+/* The right-hand side of products, in a form of the back end's own. */
+typedef struct {
+    _Alignas(32) int16_t even[N], odd[N];
+} poly_factor;
+
+/* In: |c| <= q. Out: |c| < 22000. */
+void poly_ntt(poly *p);
+/* In: any. Out: |c| < 2q. */
+void poly_intt(poly *p);
+/* In: any, in the NTT domain. */
+void poly_prepare(poly_factor *out, const poly *p);
+/* The sum of a[i] o b[i] for i < count <= 4. In: |a| < 2^Q_BITS, or as poly_ntt leaves it. Out: |c| < 13000.
+ */
+void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count);
+
+/* ByteEncode of Q_BITS bits. In: any. */
+void poly_encode(uint8_t out[POLY_BYTES], const poly *p);
+/* Out: the fields as they are, 0 <= c < 2^Q_BITS. */
+void poly_decode(poly *p, const uint8_t in[POLY_BYTES]);
+/* Compress_d, then ByteEncode_d into 32d bytes, for d in EACH_COMPRESSED_WIDTH. In: any. */
+void poly_compress(uint8_t *out, const poly *p, unsigned d);
+/* Out: 0 <= c < q. */
+void poly_decompress(poly *p, const uint8_t *in, unsigned d);
+
+/* SamplePolyCBD on 64 eta bytes, for eta in EACH_NOISE_WIDTH. Out: |c| <= eta. */
+void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta);
+/* Continues SampleNTT from `count` coefficients, and returns the new count, which may pass N.
+ * len is a multiple of CANDIDATE_GROUP_BYTES. Out: 0 <= c < q. */
+unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len);
+
+/* The caller keeps the results within 16 bits. */
+static inline void poly_add(poly *restrict p, const poly *restrict other)
+{
+    for (unsigned i = 0; i < N; i++)
+        p->c[i] += other->c[i];
+}
+
+static inline void poly_subtract(poly *restrict p, const poly *restrict other)
+{
+    for (unsigned i = 0; i < N; i++)
+        p->c[i] -= other->c[i];
+}
+
+#endif

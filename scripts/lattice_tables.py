@@ -1,0 +1,136 @@
+"""Write the constant tables of the lattice code. Run it with no arguments from anywhere."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+LATTICE = Path(__file__).resolve().parent.parent / "implementations" / "lattice"
+N = 256
+R = 1 << 16
+
+# The coefficient in each lane of the first of two shuffled vectors, by span; see avx2/ntt.c.
+PAIRS_IN_LOW_HALF = {8: (0, 1, 2, 3), 4: (0, 4, 1, 5), 2: (0, 2, 4, 6)}
+LANES = {
+    span: [16 * half + 2 * pair + odd for half in (0, 1) for pair in pairs for odd in (0, 1)]
+    for span, pairs in PAIRS_IN_LOW_HALF.items()
+}
+LANES[1] = list(range(0, 32, 2))
+
+
+def centred(value: int, modulus: int) -> int:
+    return (value + modulus // 2) % modulus - modulus // 2
+
+
+@dataclass(frozen=True)
+class Ring:
+    q: int
+    root: int
+    layers: int
+
+    def zeta(self, index: int) -> int:
+        return pow(self.root, int(f"{index:0{self.layers}b}"[::-1], 2), self.q)
+
+    def times_r(self, value: int) -> int:
+        return centred(value * R, self.q)
+
+    def twiddle(self, span: int, coefficient: int, *, inverse: bool) -> int:
+        zeta = self.zeta((N + coefficient) // (2 * span))
+        return self.times_r(-pow(zeta, -1, self.q) if inverse else zeta)
+
+    @property
+    def intt_scale(self) -> int:
+        return self.times_r(pow(2, -self.layers, self.q))
+
+    @property
+    def factor_scales(self) -> list[int]:
+        """R^2, and R^2 g for the linear coefficient of a residue modulo X^2 - g."""
+        scales = [R] * N
+        if 1 << self.layers < N:
+            scales[1::2] = [R * self.root * self.zeta(pair) ** 2 for pair in range(N // 2)]
+        return [self.times_r(scale) for scale in scales]
+
+    def multiplier(self, values: Sequence[int]) -> str:
+        over_q = [centred(value * pow(self.q, -1, R), R) for value in values]
+        return f"{{{{{numbers(values)}}},\n     {{{numbers(over_q)}}}}}"
+
+
+RINGS = (Ring(3329, 17, 7), Ring(7681, 62, 8))
+
+
+def numbers(values: Iterable[int]) -> str:
+    return ", ".join(map(str, values))
+
+
+def rows(values: Sequence[int]) -> list[Sequence[int]]:
+    return [values[start : start + 16] for start in range(0, len(values), 16)]
+
+
+def array(declaration: str, items: Iterable[str]) -> str:
+    return f"static const {declaration} = {{\n" + "".join(f"    {item},\n" for item in items) + "};\n"
+
+
+def portable(ring: Ring) -> Iterator[str]:
+    yield (
+        "/* 1/q modulo R; R^2 and R / 2^layers modulo q. */\n"
+        f"enum {{ Q_INVERSE = {centred(pow(ring.q, -1, R), R)}, R_SQUARED = {ring.times_r(R)}, "
+        f"INTT_SCALE = {ring.intt_scale} }};\n"
+    )
+    zetas = [ring.times_r(ring.zeta(index)) for index in range(1 << ring.layers)]
+    yield f"/* {ring.root}^rev{ring.layers}(i) R. */\n" + array(
+        f"int16_t zetas[{len(zetas)}]", map(numbers, rows(zetas))
+    )
+    yield "/* R^2, times g where a residue modulo X^2 - g has its linear coefficient. */\n" + array(
+        "int16_t factor_scales[N]", map(numbers, rows(ring.factor_scales))
+    )
+
+
+def vectorised(ring: Ring) -> Iterator[str]:
+    spans = (8, 4, 2, 1)[: ring.layers - 4]
+    yield f"enum {{ NARROW_LAYERS = {len(spans)} }};\n"
+    for name, value in (("r_squared", ring.times_r(R)), ("intt_scale", ring.intt_scale)):
+        yield f"static const multiplier {name} =\n    {ring.multiplier([value] * 16)};\n"
+    wide = (ring.multiplier([ring.times_r(ring.zeta(index))] * 16) for index in range(16))
+    yield array("multiplier wide_zetas[16]", wide)
+    for name, inverse in (("forward", False), ("inverse", True)):
+        blocks = (
+            ",\n    ".join(
+                ring.multiplier([ring.twiddle(span, start + lane, inverse=inverse) for lane in LANES[span]])
+                for span in spans
+            )
+            for start in range(0, N, 32)
+        )
+        yield array(f"multiplier {name}_zetas[8][NARROW_LAYERS]", (f"{{{block}}}" for block in blocks))
+    if 1 << ring.layers < N:
+        yield array("multiplier even_scales[16]", map(ring.multiplier, rows(ring.factor_scales)))
+
+
+def compaction() -> Iterator[str]:
+    def shuffle(mask: int) -> str:
+        kept = bytes(2 * lane + byte for lane in range(8) if mask >> lane & 1 for byte in (0, 1))
+        high, low = divmod(int.from_bytes(kept, "little"), 1 << 64)
+        return f"{{{low:#018x}, {high:#018x}}}"
+
+    yield (
+        "/* Entry m is the byte shuffle that moves the 16-bit lanes in the set m to the front. */\n"
+        + array(
+            "_Alignas(16) uint64_t compaction[256][2]",
+            (f"{shuffle(mask)}, {shuffle(mask + 1)}" for mask in range(0, 256, 2)),
+        )
+    )
+
+
+def headers() -> dict[Path, str]:
+    """Each generated file and its text."""
+    parts = {"avx2/compaction.h": compaction()}
+    for ring in RINGS:
+        parts[f"tables_{ring.q}.h"] = portable(ring)
+        parts[f"avx2/twiddles_{ring.q}.h"] = vectorised(ring)
+    banner = "/* Generated by scripts/lattice_tables.py; do not edit. */\n/* clang-format off */\n"
+    return {LATTICE / name: "\n".join([banner, *texts]) for name, texts in parts.items()}
+
+
+if __name__ == "__main__":
+    for path, text in headers().items():
+        path.write_text(text)
