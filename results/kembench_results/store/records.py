@@ -9,8 +9,8 @@ from typing import NamedTuple
 from kembench_results.analysis import Figures
 from kembench_results.errors import UsageError
 from kembench_results.model import Method, Sizes, Status, Unit
+from kembench_results.runfile import SHORT_ID
 
-SHORT_ID = 12
 LAUNCH_MEDIAN = struct.Struct("<qd")
 
 

@@ -14,11 +14,11 @@ import sqlalchemy as sa
 from kembench_results import analysis, runfile
 from kembench_results.analysis import Result
 from kembench_results.model import one_line
-from kembench_results.runfile import RunFile
+from kembench_results.runfile import SHORT_ID, RunFile
 from kembench_results.store import derived, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import SHORT_ID, NotFound, Retraction
+from kembench_results.store.records import NotFound, Retraction
 from kembench_results.store.schema import outlines, run_files, runs, state
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
@@ -100,7 +100,7 @@ class Store(Queries):
         """A stored run with its samples. `reference` is as for `info`."""
         id = self.info(reference).id
         with self.parsing:
-            return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}")
+            return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
 
     def view(self, reference: str | None = None) -> RunView:
         """A stored run with its stored figures and no samples, ready for tables. The last few are kept."""
@@ -138,7 +138,7 @@ class Store(Queries):
         id = self.info(reference, retracted=True).id
         change = runs.update().where(runs.c.id == id, ~SHOWN).returning(runs.c.number)
         with self.parsing:
-            run = runfile.parse(self.file(id, retracted=True), f"run {id[:SHORT_ID]}").run
+            run = runfile.parse(self.file(id, retracted=True), f"run {id[:SHORT_ID]}", stored=True).run
             analysed = analysis.analyse(run)
             with self._changing() as connection:
                 if number := connection.scalar(change.values(_columns(None))):

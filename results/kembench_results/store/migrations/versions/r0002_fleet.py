@@ -1,0 +1,37 @@
+"""The fleet: Procrastinate 3.10's queue, its machines and the outcome of each job. PostgreSQL only."""
+
+from alembic import op
+
+revision = "0002"
+down_revision = "0001"
+
+TABLES = """
+CREATE TABLE machines (
+    name text PRIMARY KEY,
+    worker_id bigint NOT NULL REFERENCES procrastinate_workers ON DELETE CASCADE,
+    cpu text NOT NULL,
+    architecture text NOT NULL,
+    features text[] NOT NULL,
+    mode text NOT NULL CHECK (mode IN ('container', 'in-place')),
+    version text NOT NULL,
+    stopped boolean NOT NULL
+);
+CREATE TABLE outcomes (
+    job_id bigint PRIMARY KEY REFERENCES procrastinate_jobs ON DELETE CASCADE,
+    run text CHECK (run ~ '^[0-9a-f]{64}$'),
+    message text NOT NULL CHECK (length(message) <= 2000)
+);
+"""
+
+
+def upgrade() -> None:
+    connection = op.get_bind()
+    if connection.dialect.name != "postgresql":
+        return
+    from procrastinate.schema import SchemaManager
+
+    # A schema of its own is all that a worker's role is granted.
+    before = connection.exec_driver_sql("SHOW search_path").scalar()
+    script = f"CREATE SCHEMA queue; SET LOCAL search_path = queue; {SchemaManager.get_schema()}; {TABLES}"
+    connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+    connection.exec_driver_sql("SELECT set_config('search_path', %s, true)", (before,))
