@@ -25,7 +25,8 @@ static inline row32 mirror32(row32 x)
     return _mm256_permutevar8x32_epi32(x, _mm256_setr_epi32(7, 6, 5, 4, 3, 2, 1, 0));
 }
 
-/* One layer inside a row: y is x with its lanes swapped in pairs, and `upper` marks the larger index of each. */
+/* One layer inside a row: y is x with its lanes swapped in pairs, and `upper` marks the larger index of each.
+ */
 #define LAYER32(x, y, upper) _mm256_blend_epi32(_mm256_min_epi32(x, y), _mm256_max_epi32(x, y), upper)
 
 static inline row32 merge_pairs32(row32 x)
@@ -78,7 +79,8 @@ static inline row64 merge_pairs64(row64 x)
 
 static inline row64 merge_row64(row64 x)
 {
-    return merge_pairs64(inner_layer64(x, _mm256_permute4x64_epi64(x, 0x4e), _mm256_setr_epi64x(0, 0, -1, -1)));
+    return merge_pairs64(
+        inner_layer64(x, _mm256_permute4x64_epi64(x, 0x4e), _mm256_setr_epi64x(0, 0, -1, -1)));
 }
 
 static inline row64 sort_row64(row64 x, size_t run)

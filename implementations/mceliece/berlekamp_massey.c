@@ -1,0 +1,96 @@
+/* Berlekamp-Massey without divisions or inner products.
+ *
+ * Step k replaces C by b C + d B, where the discrepancy d is coefficient k of C S. That is linear, so
+ * we update the coefficients of C S that are still to come along with C, and read d from lane 0. Each
+ * step uses up one of them and lets C grow by one, so both share 2t lanes. At the start of step k:
+ *
+ *     current  = (C S)_(k+1) .. (C S)_(2t-1), C_0 .. C_k        previous = the same for B
+ *
+ * Starting from B = 0 instead of x is what makes that fit. It changes only a coefficient of C that the
+ * terms seen so far leave free. */
+#include "berlekamp_massey.h"
+
+static uint64_t reverse(uint64_t x)
+{
+    x = __builtin_bswap64(x);
+    for (unsigned bit = 0; bit < 3; bit++)
+        x = (x & word_lanes_without(bit)) << (1u << bit) | (x >> (1u << bit) & word_lanes_without(bit));
+    return x;
+}
+
+/* poly_j = C_(t-j) / C_0, given C_0 in every lane of `first` and C_1, C_2, ... in `rest`. */
+static void reverse_and_normalise(gfvec poly[POLY_VECS], const gfvec *first, const gfvec rest[SEQUENCE_VECS])
+{
+    enum { SPARE = -T & 63 };
+    memset(poly, 0, POLY_VECS * sizeof *poly);
+    for (unsigned b = 0; b < M; b++) {
+        if (T <= 64) {
+            GF_WORD(poly, b, 0) = reverse(GF_WORD(rest, b, 0)) >> SPARE;
+        } else {
+            const uint64_t low = reverse(GF_WORD(rest, b, 1)), high = reverse(GF_WORD(rest, b, 0));
+            GF_WORD(poly, b, 0) = low >> SPARE | high << (63 - SPARE) << 1;
+            GF_WORD(poly, b, 1) = high >> SPARE;
+        }
+    }
+    gfvec inverse;
+    gfvec_invert(&inverse, first);
+    for (size_t i = 0; i < POLY_VECS; i++)
+        gfvec_mul(&poly[i], &poly[i], &inverse);
+}
+
+/* Moves lane 0 of `in` to every lane of `first`, and the other lanes down by one to `rest`. */
+static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec in[SEQUENCE_VECS])
+{
+    UNROLLED
+    for (unsigned b = 0; b < M; b++) {
+        first->plane[b] = vec_lane0_mask(in[0].plane[b]);
+        for (size_t i = 0; i < SEQUENCE_VECS; i++)
+            rest[i].plane[b] =
+                vec_shift_down(in[i].plane[b], i + 1 < SEQUENCE_VECS ? in[i + 1].plane[b] : vec_splat(0));
+    }
+}
+
+unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_VECS])
+{
+    gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d, b = {0};
+    vec first_coefficient[SEQUENCE_VECS]; /* marks the lane of C_0 */
+    uint64_t len = 0;
+
+    b.plane[0] = ~vec_splat(0);
+    take_first(&d, current, sequence);
+    uint64_t marks[SEQUENCE_VECS * VEC_WORDS] = {0};
+    marks[(2 * T - 1) / 64] = UINT64_C(1) << (2 * T - 1) % 64;
+    memcpy(first_coefficient, marks, sizeof marks);
+    for (size_t i = 0; i < SEQUENCE_VECS; i++)
+        current[i].plane[0] |= first_coefficient[i];
+
+    for (uint64_t k = 0; k < 2 * T; k++) {
+        uint64_t nonzero = 0;
+        for (unsigned p = 0; p < M; p++)
+            nonzero |= d.word[p][0];
+        const uint64_t grow = nonzero & kb_ct_mask((2 * len - k - 1) >> 63); /* d != 0 and 2 len <= k */
+        len ^= grow & (len ^ (k + 1 - len));
+
+        for (size_t i = 0; i < SEQUENCE_VECS; i++)
+            gfvec_mul_sum(&next[i], &b, &current[i], &d, &previous[i]);
+
+        /* B = x (grow ? C : B). Everything else moves down by a lane, so B stays where it is; its
+         * last discrepancy gives way to the new B_0 = 0. */
+        const vec grows = vec_splat(grow);
+        for (size_t i = 0; i < SEQUENCE_VECS; i++) {
+            first_coefficient[i] = vec_shift_down(
+                first_coefficient[i], i + 1 < SEQUENCE_VECS ? first_coefficient[i + 1] : vec_splat(0));
+            const vec take = grows & ~first_coefficient[i], keep = ~grows & ~first_coefficient[i];
+            UNROLLED
+            for (unsigned p = 0; p < M; p++)
+                previous[i].plane[p] = (current[i].plane[p] & take) | (previous[i].plane[p] & keep);
+        }
+        UNROLLED
+        for (unsigned p = 0; p < M; p++)
+            b.plane[p] ^= (b.plane[p] ^ d.plane[p]) & grows;
+        take_first(&d, current, next);
+    }
+
+    reverse_and_normalise(poly, &d, current);
+    return 1 ^ kb_ct_nonzero(len ^ T);
+}

@@ -1,0 +1,74 @@
+/* H e costs one pass over the public key. Each row is summed into one vector, and LANES of those are
+ * folded together into their parities. */
+#include "pke.h"
+
+#include "vec.h"
+
+enum {
+    ROW_VECS = CEIL_DIV(PK_ROW_BYTES, VEC_BYTES),
+    LAST_VEC =
+        PK_ROW_BYTES - VEC_BYTES, /* a row's last vector overlaps the one before, to end with the row */
+    GROUP = 4,                    /* rows that share each load of e */
+};
+
+/* Bits mt .. n-1 of e, cut up as the rows are. */
+static void cut_tail(vec tail[ROW_VECS], const uint8_t e[ERROR_BYTES])
+{
+    enum { WHOLE = (ROW_VECS - 1) * VEC_BYTES, SHIFT = PK_ROWS % 8 };
+    uint8_t bytes[PK_ROW_BYTES + 8] = {0};
+    memcpy(bytes, e + PK_ROWS / 8, PK_ROW_BYTES);
+    for (size_t i = 0; SHIFT != 0 && i < PK_ROW_BYTES; i += 8)
+        kb_store64(bytes + i, kb_load64(bytes + i) >> SHIFT | (uint64_t)bytes[i + 8] << (63 - SHIFT) << 1);
+    memcpy(tail, bytes, WHOLE);
+    memset(bytes + LAST_VEC, 0, WHOLE - LAST_VEC);
+    tail[ROW_VECS - 1] = vec_load(bytes + LAST_VEC);
+}
+
+/* Returns the OR of the rows' last vectors, where any padding is. */
+ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *rows, size_t count, const vec tail[ROW_VECS])
+{
+    vec sum[GROUP] = {0}, ends = vec_splat(0);
+    for (size_t v = 0; v < ROW_VECS - 1; v++) {
+        UNROLLED
+        for (size_t r = 0; r < count; r++)
+            sum[r] = vec_settle(sum[r] ^ (tail[v] & vec_load(rows + r * PK_ROW_BYTES + v * VEC_BYTES)));
+    }
+    UNROLLED
+    for (size_t r = 0; r < count; r++) {
+        const vec end = vec_load(rows + r * PK_ROW_BYTES + LAST_VEC);
+        sums[r] = sum[r] ^ (tail[ROW_VECS - 1] & end);
+        ends |= end;
+    }
+    return ends;
+}
+
+bool mceliece_encode(uint8_t syndrome[SYNDROME_BYTES], const uint8_t pk[PK_BYTES],
+                     const uint8_t e[ERROR_BYTES])
+{
+    vec tail[ROW_VECS], parities[CEIL_DIV(PK_ROWS, LANES)], ends = vec_splat(0);
+    cut_tail(tail, e);
+
+    for (size_t first = 0; first < PK_ROWS; first += LANES) {
+        const size_t count = PK_ROWS - first < LANES ? PK_ROWS - first : LANES;
+        vec sums[LANES];
+        size_t r = 0;
+        for (; r + GROUP <= count; r += GROUP)
+            ends |= sum_rows(sums + r, pk + (first + r) * PK_ROW_BYTES, GROUP, tail);
+        for (; r < count; r++)
+            ends |= sum_rows(sums + r, pk + (first + r) * PK_ROW_BYTES, 1, tail);
+        memset(sums + count, 0, (LANES - count) * sizeof *sums);
+        for (unsigned bit = LANE_BITS; bit-- > 0;)
+            vec_fold(sums, sums + ((size_t)1 << bit), (size_t)1 << bit, bit);
+        parities[first / LANES] = sums[0];
+    }
+
+    memcpy(syndrome, parities, SYNDROME_BYTES);
+    for (size_t i = 0; i < SYNDROME_BYTES; i++)
+        syndrome[i] ^= e[i];
+    if (PK_ROWS % 8 == 0)
+        return true;
+    syndrome[SYNDROME_BYTES - 1] &= (1u << PK_ROWS % 8) - 1;
+    uint8_t end[VEC_BYTES];
+    vec_store(end, ends);
+    return end[VEC_BYTES - 1] >> PK_COLUMNS % 8 == 0;
+}

@@ -1,0 +1,102 @@
+/* A draw may reveal that it is thrown away, and which of its values are not below n. Neither says
+ * anything about the positions that are kept. */
+#include "pke.h"
+
+#include "crypto_declassify.h"
+#include "randombytes.h"
+#include "vec.h"
+
+enum { DRAWN = N == 1 << M ? T : 2 * T, ERROR_VECS = CEIL_DIV(N, LANES), PER_VEC = LANES / 16 };
+
+/* Moves the first t values below n to the front of `kept`. Returns false if there are fewer. */
+static bool draw(uint16_t kept[DRAWN])
+{
+    uint16_t values[DRAWN];
+    uint8_t in_range[DRAWN];
+    randombytes((uint8_t *)values, sizeof values);
+    for (size_t i = 0; i < DRAWN; i++) {
+        values[i] &= Q - 1;
+        in_range[i] = (uint16_t)(values[i] - N) >> 15;
+    }
+    crypto_declassify(in_range, sizeof in_range);
+
+    size_t count = 0;
+    for (size_t i = 0; i < DRAWN && count < T; i += 2) {
+        kept[count] = values[i];
+        count += in_range[i];
+        kept[count] = values[i + 1];
+        count += in_range[i + 1];
+    }
+    return count >= T;
+}
+
+/* Marks the 16-bit fields where a and b agree, by their top bit at least. Fields are below 2^15. */
+static inline vec equal_fields(vec a, vec b)
+{
+#ifdef MCELIECE_AVX2
+    return (vec)_mm256_cmpeq_epi16((__m256i)a, (__m256i)b);
+#else
+    return 0x8000800080008000 - (a ^ b);
+#endif
+}
+
+/* Round a circle of t places, any two are at most t/2 apart. */
+static bool distinct(const uint16_t positions[T])
+{
+    enum { VECS = CEIL_DIV(T, PER_VEC) };
+    uint16_t circle[2 * T];
+    _Static_assert(VECS * PER_VEC + T / 2 <= 2 * T, "two turns are enough");
+    memcpy(circle, positions, sizeof circle / 2);
+    memcpy(circle + T, positions, sizeof circle / 2);
+
+    vec equal = vec_splat(0);
+    for (size_t distance = 1; distance <= T / 2; distance++) {
+        UNROLLED
+        for (size_t i = 0; i < VECS * PER_VEC; i += PER_VEC)
+            equal |= equal_fields(vec_load(circle + i), vec_load(circle + i + distance));
+    }
+
+    uint64_t words[VEC_WORDS], any = 0;
+    vec_store(words, equal);
+    for (size_t w = 0; w < VEC_WORDS; w++)
+        any |= words[w] & 0x8000800080008000;
+    unsigned repeated = kb_ct_nonzero(any);
+    crypto_declassify(&repeated, sizeof repeated);
+    return !repeated;
+}
+
+#ifdef MCELIECE_AVX2
+/* Vector number v of the bit string that has a single one. Shifts by 32 or more give zero. */
+static inline vec one_bit(uint32_t position, size_t v)
+{
+    const __m256i starts = _mm256_add_epi32(_mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224),
+                                            _mm256_set1_epi32((int)(v * LANES)));
+    return (vec)_mm256_sllv_epi32(_mm256_set1_epi32(1),
+                                  _mm256_sub_epi32(_mm256_set1_epi32((int)position), starts));
+}
+#else
+static inline vec one_bit(uint32_t position, size_t v)
+{
+    return UINT64_C(1) << position % 64 & kb_ct_mask(((position / 64 ^ v) - 1) >> 63);
+}
+#endif
+
+void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
+{
+    enum { GROUP = 7 };
+    uint16_t positions[DRAWN];
+    while (!draw(positions) || !distinct(positions))
+        continue;
+
+    vec bits[CEIL_DIV(ERROR_VECS, GROUP) * GROUP];
+    for (size_t v = 0; v < ERROR_VECS; v += GROUP) {
+        vec sum[GROUP] = {0};
+        for (size_t i = 0; i < T; i++) {
+            UNROLLED
+            for (size_t j = 0; j < GROUP; j++)
+                sum[j] |= one_bit(positions[i], v + j);
+        }
+        memcpy(bits + v, sum, sizeof sum);
+    }
+    memcpy(e, bits, ERROR_BYTES);
+}

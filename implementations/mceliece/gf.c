@@ -1,0 +1,195 @@
+/* Multiplication is one level of Karatsuba's method: halves of six or seven planes fit the sixteen
+ * registers of x86-64, where whole operands do not. */
+#include "gf.h"
+
+#include <stdbool.h>
+
+enum { LOW = (M + 1) / 2, HIGH = M - LOW, PRODUCT = 2 * M - 1 };
+
+/* For a = a0 + z^LOW a1 and b likewise: a0 b0, a1 b1 and (a0 + a1)(b0 + b1). */
+typedef struct {
+    vec low[2 * LOW - 1], high[2 * HIGH - 1], middle[2 * LOW - 1];
+} partial_products;
+
+ALWAYS_INLINE void schoolbook(vec *out, const vec *a, const vec *b, int len, bool accumulate)
+{
+    UNROLLED
+    for (int k = 0; k < 2 * len - 1; k++) {
+        vec sum = accumulate ? out[k] : vec_splat(0);
+        UNROLLED
+        for (int i = 0; i < len; i++)
+            if (k - i >= 0 && k - i < len)
+                sum = vec_settle(sum ^ (a[i] & b[k - i]));
+        out[k] = sum;
+    }
+}
+
+ALWAYS_INLINE void multiply(partial_products *p, const vec a[M], const vec b[M], bool accumulate)
+{
+    vec a_sum[LOW], b_sum[LOW];
+    schoolbook(p->low, a, b, LOW, accumulate);
+    schoolbook(p->high, a + LOW, b + LOW, HIGH, accumulate);
+    UNROLLED
+    for (int i = 0; i < LOW; i++) {
+        a_sum[i] = i < HIGH ? a[i] ^ a[LOW + i] : a[i];
+        b_sum[i] = i < HIGH ? b[i] ^ b[LOW + i] : b[i];
+    }
+    schoolbook(p->middle, a_sum, b_sum, LOW, accumulate);
+}
+
+/* Leaves c mod the field polynomial in the first m planes of c. */
+ALWAYS_INLINE void reduce(vec c[PRODUCT])
+{
+    UNROLLED
+    for (int k = PRODUCT - 1; k >= M; k--) {
+        UNROLLED
+        for (int i = 0; i < 5; i++)
+            if (FIELD_TAIL >> i & 1)
+                c[k - M + i] ^= c[k];
+    }
+}
+
+/* The product is (1 + z^LOW)(low + z^LOW high) + z^LOW middle. */
+ALWAYS_INLINE void combine(vec c[PRODUCT], const partial_products *p)
+{
+    enum { OUTER = LOW + 2 * HIGH - 1 };
+    UNROLLED
+    for (int k = 0; k < PRODUCT; k++) {
+        c[k] = k < 2 * LOW - 1 ? p->low[k] : vec_splat(0);
+        if (k >= LOW && k < OUTER)
+            c[k] ^= p->high[k - LOW];
+    }
+    UNROLLED
+    for (int k = PRODUCT - 1; k >= LOW; k--) {
+        c[k] ^= c[k - LOW];
+        if (k - LOW < 2 * LOW - 1)
+            c[k] ^= p->middle[k - LOW];
+    }
+    reduce(c);
+}
+
+ALWAYS_INLINE void product(vec c[PRODUCT], const vec a[M], const vec b[M])
+{
+    partial_products p;
+    multiply(&p, a, b, false);
+    combine(c, &p);
+}
+
+ALWAYS_INLINE void store(gfvec *out, const vec c[M])
+{
+    UNROLLED
+    for (int i = 0; i < M; i++)
+        out->plane[i] = c[i];
+}
+
+void gfvec_mul(gfvec *out, const gfvec *a, const gfvec *b)
+{
+    vec c[PRODUCT];
+    product(c, a->plane, b->plane);
+    store(out, c);
+}
+
+void gfvec_mul_sum(gfvec *out, const gfvec *a, const gfvec *b, const gfvec *c, const gfvec *d)
+{
+    partial_products p;
+    vec sum[PRODUCT];
+    multiply(&p, a->plane, b->plane, false);
+    multiply(&p, c->plane, d->plane, true);
+    combine(sum, &p);
+    store(out, sum);
+}
+
+void gfvec_butterfly(gfvec *u, gfvec *v, const gfvec *a)
+{
+    vec c[PRODUCT];
+    product(c, a->plane, v->plane);
+    UNROLLED
+    for (int i = 0; i < M; i++) {
+        const vec sum = u->plane[i] ^ c[i];
+        u->plane[i] = sum;
+        v->plane[i] ^= sum;
+    }
+}
+
+void gfvec_butterfly_transposed(gfvec *u, gfvec *v, const gfvec *a)
+{
+    vec c[PRODUCT];
+    UNROLLED
+    for (int i = 0; i < M; i++)
+        u->plane[i] ^= v->plane[i];
+    product(c, a->plane, u->plane);
+    UNROLLED
+    for (int i = 0; i < M; i++)
+        v->plane[i] ^= c[i];
+}
+
+void gfvec_square(gfvec *out, const gfvec *a)
+{
+    vec c[PRODUCT];
+    UNROLLED
+    for (int k = 0; k < PRODUCT; k++)
+        c[k] = k % 2 ? vec_splat(0) : a->plane[k / 2];
+    reduce(c);
+    store(out, c);
+}
+
+/* a^(q-2) is the square of a^(2^(m-1) - 1). The run of ones in that exponent doubles, or grows by one,
+ * along the bits of m - 1. */
+void gfvec_invert(gfvec *out, const gfvec *a)
+{
+    _Static_assert((M - 1) >> 3 == 1, "the walk starts below bit 3");
+    gfvec power = *a;
+    for (int bit = 2; bit >= 0; bit--) {
+        gfvec shifted = power;
+        for (int i = 0; i < (M - 1) >> (bit + 1); i++)
+            gfvec_square(&shifted, &shifted);
+        gfvec_mul(&power, &power, &shifted);
+        if ((M - 1) >> bit & 1) {
+            gfvec_square(&power, &power);
+            gfvec_mul(&power, &power, a);
+        }
+    }
+    gfvec_square(out, &power);
+}
+
+void gfvec_invert_all(gfvec out[FIELD_VECS], const gfvec in[FIELD_VECS])
+{
+    out[0] = in[0];
+    for (size_t i = 1; i < FIELD_VECS; i++)
+        gfvec_mul(&out[i], &out[i - 1], &in[i]);
+    gfvec inverse; /* of the product of in[0 .. i] */
+    gfvec_invert(&inverse, &out[FIELD_VECS - 1]);
+    for (size_t i = FIELD_VECS - 1; i > 0; i--) {
+        gfvec_mul(&out[i], &inverse, &out[i - 1]);
+        gfvec_mul(&inverse, &inverse, &in[i]);
+    }
+    out[0] = inverse;
+}
+
+/* Element 16i + j stands in row j, column i. Transposing each 16 x 16 square of bits gives the planes. */
+typedef union {
+    gf element[16][LANES / 16];
+    vec plane[16];
+} staging;
+
+void gfvec_pack(gfvec *out, const gf *in, size_t count)
+{
+    for (size_t start = 0; start < count; start += LANES, out++) {
+        staging s = {0};
+        for (size_t i = 0; i < LANES && start + i < count; i++)
+            s.element[i % 16][i / 16] = in[start + i];
+        vec_transpose(s.plane, 16, 4);
+        memcpy(out->plane, s.plane, sizeof out->plane);
+    }
+}
+
+void gfvec_unpack(gf *out, const gfvec *in, size_t count)
+{
+    for (size_t start = 0; start < count; start += LANES, in++) {
+        staging s = {0};
+        memcpy(s.plane, in->plane, sizeof in->plane);
+        vec_transpose(s.plane, 16, 4);
+        for (size_t i = 0; i < LANES && start + i < count; i++)
+            out[start + i] = s.element[i % 16][i / 16];
+    }
+}
