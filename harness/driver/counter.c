@@ -1,0 +1,129 @@
+/* The three things that can count: the core's cycle counter, its fixed-rate timer and the OS clock. */
+#define _GNU_SOURCE
+#include "worker.h"
+
+#include <errno.h>
+#include <linux/perf_event.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <time.h>
+#include <unistd.h>
+
+uint64_t (*counter_read)(void) = clock_read;
+
+uint64_t clock_read(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
+
+/* The fences keep the timed code from starting before, or ending after, a reading. */
+#if defined(__x86_64__)
+#define TIMER "rdtsc"
+static uint64_t timer_read(void)
+{
+    uint32_t low, high;
+    __asm__ volatile("lfence; rdtsc; lfence" : "=a"(low), "=d"(high) : : "memory");
+    return (uint64_t)high << 32 | low;
+}
+#elif defined(__aarch64__)
+#define TIMER "cntvct_el0"
+static uint64_t timer_read(void)
+{
+    uint64_t ticks;
+    __asm__ volatile("isb; mrs %0, cntvct_el0; isb" : "=r"(ticks) : : "memory");
+    return ticks;
+}
+#endif
+
+static int perf_file = -1;
+
+/* The kernel's share of the system call is not counted, and the rest is part of the overhead. */
+static uint64_t perf_read(void)
+{
+    struct {
+        uint64_t value, enabled, running;
+    } reading;
+    if (read(perf_file, &reading, sizeof reading) != sizeof reading)
+        fail("the cycle counter was taken away by another user of it");
+    if (reading.running != reading.enabled)
+        fail("the cycle counter is multiplexed with other events");
+    return reading.value;
+}
+
+static void perf_open(uint32_t type, uint64_t event)
+{
+    struct perf_event_attr attributes = {
+        .type = type,
+        .size = sizeof attributes,
+        .config = event,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .pinned = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    perf_file = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    if (perf_file < 0)
+        fail("perf_event_open: %s", errno == ENOENT ? "this CPU shows no cycle counter" : strerror(errno));
+    counter_read = perf_read;
+}
+
+/* counter(kind) -> name. `perf-task-clock` lets the tests use perf_event where no cycles are counted. */
+void command_counter(const message *m)
+{
+    const char *kind = wire_text(m, 1);
+    if (strcmp(kind, "perf") == 0) {
+        perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+        wire_put_text("perf_event");
+    } else if (strcmp(kind, "perf-task-clock") == 0) {
+        perf_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+        wire_put_text("task-clock");
+#ifdef TIMER
+    } else if (strcmp(kind, "timer") == 0) {
+        counter_read = timer_read;
+        wire_put_text(TIMER);
+#endif
+    } else if (strcmp(kind, "clock") == 0) {
+        counter_read = clock_read;
+        wire_put_text("CLOCK_MONOTONIC");
+    } else {
+        fail("no %s counter on this architecture", kind);
+    }
+}
+
+/* Both at once, as nearly as a few tries can get them. */
+static void read_with_clock(uint64_t *count, uint64_t *time)
+{
+    uint64_t closest = UINT64_MAX;
+    for (int try = 0; try < 8; try++) {
+        const uint64_t before = clock_read(), value = counter_read(), gap = clock_read() - before;
+        if (gap < closest) {
+            closest = gap;
+            *count = value;
+            *time = before + gap / 2;
+        }
+    }
+}
+
+/* test-counter() -> (readings, counted, nanoseconds). Pairs of readings lie around ever longer delays. */
+void command_test_counter(const message *m)
+{
+    (void)m;
+    enum { PAIRS = 2048 };
+    static uint64_t readings[2 * PAIRS];
+    uint64_t first = 0, start = 0, last = 0, end = 0;
+    read_with_clock(&first, &start);
+    for (size_t i = 0; i < PAIRS; i++) {
+        readings[2 * i] = counter_read();
+        for (size_t delay = i; delay; delay--)
+            __asm__ volatile("");
+        readings[2 * i + 1] = counter_read();
+    }
+    do
+        read_with_clock(&last, &end);
+    while (end - start < 5000000);
+    wire_put(readings, sizeof readings);
+    wire_put_number(last - first);
+    wire_put_number(end - start);
+}

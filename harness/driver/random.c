@@ -1,0 +1,70 @@
+/* The build's randombytes. */
+#include "worker.h"
+
+#include <string.h>
+
+static int from_scheduler;
+static uint64_t state, drawn;
+
+/* A Weyl sequence through a multiply-and-shift mixer: a few cycles for 8 bytes, and no secret. */
+static uint64_t mix(uint64_t x)
+{
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93u;
+    x = (x ^ (x >> 32)) * 0xd6e8feb86659fd93u;
+    return x ^ (x >> 32);
+}
+
+static uint64_t next_word(void)
+{
+    state += 0x9e3779b97f4a7c15u; /* 2^64 / the golden ratio */
+    return mix(state);
+}
+
+void random_seed(uint64_t seed)
+{
+    from_scheduler = 0;
+    state = mix(seed + 1);
+}
+
+uint64_t random_drawn(void)
+{
+    return drawn;
+}
+
+static void ask_scheduler(uint8_t *out, size_t len)
+{
+    wire_put_number(len);
+    wire_send("random");
+    message reply = wire_receive();
+    if (wire_field(&reply, 0).len != len)
+        fail("randombytes asked for %zu bytes and got %zu", len, reply.fields[0].len);
+    if (len)
+        memcpy(out, reply.fields[0].data, len);
+    wire_free(&reply);
+}
+
+void random_bytes(uint8_t *out, size_t len)
+{
+    drawn += len;
+    if (from_scheduler) {
+        ask_scheduler(out, len);
+        return;
+    }
+    for (; len >= 8; out += 8, len -= 8) {
+        const uint64_t word = next_word();
+        memcpy(out, &word, 8);
+    }
+    if (len) {
+        const uint64_t word = next_word();
+        memcpy(out, &word, len);
+    }
+}
+
+/* random(seed) starts the cheap generator. random() sends each call to the scheduler. */
+void command_random(const message *m)
+{
+    if (m->count > 1)
+        random_seed(wire_number(m, 1));
+    else
+        from_scheduler = 1;
+}

@@ -1,0 +1,65 @@
+/* What the parts of the worker share. Each command reads its arguments from field 1 on. */
+#ifndef WORKER_H
+#define WORKER_H
+
+#include "kembench.h"
+#include "wire.h"
+
+enum { STACK_BYTES = 64 << 20 };
+
+/* subject.c: the build under test. */
+extern const kb_descriptor *subject;
+void command_load(const message *m);
+void command_describe(const message *m);
+void command_function(const message *m);
+const kb_operation *find_operation(const char *name);
+void require_kem(void);
+
+/* random.c: cheap seeded bytes for timing, or the scheduler's own for known answers. */
+void random_bytes(uint8_t *out, size_t len);
+void random_seed(uint64_t seed);
+uint64_t random_drawn(void);
+void command_random(const message *m);
+
+/* guarded.c: single KEM calls on buffers that show overruns. */
+void command_keypair(const message *m);
+void command_enc(const message *m);
+void command_dec(const message *m);
+
+/* pool.c: the keys and ciphertexts that samples rotate over. Samples are numbered in blocks of
+ * SAMPLE_BLOCK, one block per slice. */
+enum { SAMPLE_BLOCK = 32 };
+typedef struct {
+    const uint8_t *pk, *sk, *ct, *ss;
+    uint64_t seed; /* of the encapsulation that made ct and ss */
+} pool_item;
+pool_item pool_get(uint64_t sample);
+void command_make_keys(const message *m);
+void command_load_keys(const message *m);
+
+/* kem_operations.c and exchange.c: the operations that every KEM has. */
+extern const kb_operation kem_operations[], exchange_operations[];
+enum { OPERATION_ON_WALL_CLOCK = 1 << 16 };
+void command_exchange(const message *m);
+void command_attach(const message *m);
+void command_serve(const message *m);
+void command_hang_up(const message *m);
+
+/* counter.c */
+extern uint64_t (*counter_read)(void);
+uint64_t clock_read(void);
+void command_counter(const message *m);
+void command_test_counter(const message *m);
+
+/* probes.c */
+typedef struct {
+    uint64_t chain, wide;
+} probe_reading;
+probe_reading probes_read(unsigned scale);
+
+/* timing.c */
+extern uint8_t *stack_bottom;
+void command_slice(const message *m);
+void command_footprint(const message *m);
+
+#endif
