@@ -1,0 +1,50 @@
+"""Fills a suite's figures. Each row is a place on the x axis, and each column a series."""
+
+from typing import Any
+
+from kembench_results.figures import Figure, plots
+from kembench_results.suites.expansion import Grid
+from kembench_results.suites.layout import qualified, scaled
+from kembench_results.suites.reading import Reader
+from kembench_results.suites.suite import Suite
+from kembench_results.tables import provenance
+from kembench_results.tables.view import RunView, Setting
+
+
+def figures(suite: Suite, view: RunView, setting: Setting) -> list[Figure]:
+    """Those for which the run has anything to draw."""
+    reader = Reader(suite, view, setting)
+    return [figure for grid in suite.figures if (figure := _figure(grid, reader))]
+
+
+def _figure(grid: Grid, reader: Reader) -> Figure | None:
+    lines = [line for _, own in grid.sections for line in own]
+    traces: list[dict[str, Any]] = []
+    units, notes, gaps = {}, dict.fromkeys(grid.notes), []
+    for index, names in enumerate(grid.columns):
+        series = " ".join(filter(None, names))
+        boxes, points = {}, {}
+        for line in lines:
+            entry = line.entries[index]
+            if not entry.head:
+                continue
+            reading = reader.head(entry)
+            if reading.absent or reading.noisy:
+                gaps.append(f"{series} at {line.label} is {reading.absent or 'noisy'}")
+            if reading.absent:
+                continue
+            factor, unit = scaled(entry.spec, reading)
+            units[unit] = None
+            notes.update({f"{series}: {note}": None for note in reader.security_notes(entry)})
+            points[line.label] = reading.value * factor
+            if grid.kind == "box" and len(reading.results) == 1:
+                samples = reader.view.distribution(reading.results[0])
+                boxes.update({line.label: samples * factor} if samples.size else {})
+        if boxes or (points and grid.kind == "line"):
+            traces.append(plots.boxes(series, boxes, index) if boxes else plots.line(series, points, index))
+    if not traces:
+        return None
+    name, title = qualified(grid, reader)
+    plot = plots.plot(traces, grid.heading, " or ".join(units))
+    remarks = [*[plots.BOX_KEY] * (grid.kind == "box"), *notes, *["; ".join(gaps) + "."] * bool(gaps)]
+    return Figure(name, title, plot, remarks, provenance.facts(reader.view))

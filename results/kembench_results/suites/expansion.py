@@ -1,0 +1,202 @@
+"""Expands a suite's repetitions and placeholders into plain grids and cases. Faults raise ValueError."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import pairwise, product
+from typing import Any, TypeVar
+
+from kembench_results.suites import quantity
+from kembench_results.suites.quantity import Quantity
+from kembench_results.suites.schema import (
+    STATISTICS,
+    ClaimSpec,
+    ColumnSpec,
+    Layer,
+    RowSpec,
+    Spec,
+    SuiteFile,
+    TableSpec,
+)
+
+MAX_CELLS = 10_000
+MAX_TEXT = 2000
+COMPARISONS = ("value+change", "change", "improvement", "ratio", "speedup", "difference")
+RATIOS = ("change", "improvement", "ratio", "speedup")
+
+_PLACEHOLDER = re.compile(r"\{([A-Za-z][\w-]*)\}")
+_SPEC_KEYS = frozenset(Spec.model_fields)
+_parse = lru_cache(maxsize=4096)(quantity.parse)
+
+Kind = TypeVar("Kind", bound=Layer)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One cell or comparison. Without `base`, a comparison is against the variant's own baseline."""
+
+    spec: Spec
+    head: Quantity = ()
+    base: Quantity = ()
+    label: str = ""
+    printed: "Entry | None" = None  # What to read instead among the paper's figures.
+
+
+@dataclass(frozen=True)
+class Line:
+    label: str
+    note: str
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Grid:
+    name: str
+    title: str
+    heading: str
+    kind: str
+    notes: list[str]
+    errata: list[str]
+    columns: list[tuple[str, str]]  # Group and title.
+    sections: list[tuple[str, list[Line]]]
+
+    @property
+    def entries(self) -> list[Entry]:
+        return [entry for _, lines in self.sections for line in lines for entry in line.entries]
+
+
+@dataclass(frozen=True)
+class Claim:
+    text: str
+    show: str
+    range: tuple[float, float] | None
+    ordering: bool
+    notes: tuple[str, ...]
+    entries: list[Entry]
+
+
+@dataclass(frozen=True)
+class Scope:
+    """The keys and the variables that the levels so far have set."""
+
+    keys: dict[str, Any]
+    variables: dict[str, str]
+
+    def fill(self, text: str) -> str:
+        def value(found: re.Match[str]) -> str:
+            if found[1] not in self.variables:
+                known = ", ".join(sorted(self.variables)) or "none"
+                raise ValueError(f"unknown placeholder {found[0]}; those defined here: {known}")
+            return self.variables[found[1]]
+
+        filled = _PLACEHOLDER.sub(value, text)
+        if len(filled) > MAX_TEXT:
+            raise ValueError(f"a text grows beyond {MAX_TEXT:,} characters")
+        return filled
+
+    def __or__(self, inner: "Scope") -> "Scope":
+        return Scope(self.keys | inner.keys, self.variables | inner.variables)
+
+
+class Expander:
+    def __init__(self, file: SuiteFile) -> None:
+        self.file, self.spent = file, 0
+
+    def _spend(self) -> None:
+        self.spent += 1
+        if self.spent > MAX_CELLS:
+            raise ValueError(f"the suite expands to more than {MAX_CELLS:,} cells")
+
+    def _repeat(self, layers: Sequence[Kind], outer: Scope) -> Iterator[tuple[Kind, Scope]]:
+        """Each layer once for every combination in its `each`, with only what the layer itself sets."""
+        for layer in layers:
+            keys = {key: getattr(layer, key) for key in layer.model_fields_set & _SPEC_KEYS}
+            for choice in product(*(self._choices(*item, outer) for item in layer.each.items())):
+                self._spend()
+                chosen = {name: value for variables in choice for name, value in variables.items()}
+                known = outer | Scope({}, chosen)
+                yield (
+                    layer,
+                    Scope(keys, chosen | {name: known.fill(text) for name, text in layer.let.items()}),
+                )
+
+    def _choices(
+        self, name: str, choices: list[str | dict[str, str]] | str, outer: Scope
+    ) -> list[dict[str, str]]:
+        if isinstance(choices, str):
+            listed = outer.fill(choices)
+            if listed not in self.file.lists:
+                raise ValueError(f"{listed!r} is not in [lists]; write a list of values in brackets")
+            choices = self.file.lists[listed]
+        return [{name: choice} if isinstance(choice, str) else choice for choice in choices]
+
+    def _entry(self, scope: Scope, label: str = "") -> Entry:
+        self._spend()
+        keys = {key: scope.fill(v) if isinstance(v, str) else v for key, v in scope.keys.items()}
+        spec = Spec.model_construct(**keys | {"statistic": keys.get("statistic", "median").lower()})
+        if spec.statistic not in STATISTICS:
+            raise ValueError(f"unknown statistic {spec.statistic!r}; choose from {', '.join(STATISTICS)}")
+        if spec.text is not None:
+            return Entry(spec)
+        if spec.extra and spec.extra not in self.file.extras:
+            raise ValueError(f"extra {spec.extra!r} is not in [extras]")
+        base: Quantity = ()
+        if spec.show in COMPARISONS and (spec.baseline or spec.baseline_operation):
+            same = spec.variant.partition("/")[0] if spec.baseline.startswith("/") else ""
+            base = _parse(spec.baseline_operation or spec.operation, same + spec.baseline or spec.variant)
+        instead = Scope({"operation": spec.published, "published": ""}, {})
+        printed = self._entry(scope | instead) if spec.published else None
+        return Entry(spec, _parse(spec.operation, spec.variant), base, label, printed)
+
+    def grids(self, spec: TableSpec) -> Iterator[Grid]:
+        for _, table in self._repeat([spec], Scope({}, {})):
+            columns = list(self._repeat(spec.columns, table))
+            sections = []
+            for section, own in self._repeat(spec.sections, table):
+                scope = table | own
+                rows = enumerate(self._repeat(section.rows or spec.rows, scope))
+                lines = [self._line(row, scope | inner, columns, not number) for number, (row, inner) in rows]
+                sections.append((scope.fill(section.title), lines))
+            yield Grid(
+                name=re.sub("[^a-z0-9_.-]+", "-", table.fill(spec.name).lower()),
+                title=table.fill(spec.title),
+                heading=table.fill(spec.heading),
+                kind=getattr(spec, "kind", "table"),
+                notes=list(filter(None, map(table.fill, spec.notes))),
+                errata=list(filter(None, map(table.fill, spec.errata))),
+                columns=[((table | own).fill(c.group), (table | own).fill(c.title)) for c, own in columns],
+                sections=sections,
+            )
+
+    def _line(self, row: RowSpec, scope: Scope, columns: list[tuple[ColumnSpec, Scope]], first: bool) -> Line:
+        blank = Scope({"text": ""}, {})
+        entries = [self._entry(blank if c.once and not first else scope | own) for c, own in columns]
+        label = row.label or row.variant or row.operation
+        return Line(scope.fill(label), scope.fill(row.note), entries)
+
+    def claim(self, spec: ClaimSpec) -> Claim:
+        entries = []
+        for _, claim in self._repeat([spec], Scope({}, {})):
+            for case, own in self._repeat(spec.cases or [RowSpec()], claim):
+                scope = Scope({"show": spec.show}, {}) | claim | own | Scope({"text": None}, {})
+                label = scope.fill(case.label or spec.label)
+                entries += self._order(spec, scope, label) if spec.order else [self._entry(scope, label)]
+        for entry in entries:
+            timed = entry.spec.statistic != "size"
+            if timed and (entry.spec.statistic != "median" or entry.spec.show not in RATIOS):
+                raise ValueError(f"a claim compares medians, shown as one of {', '.join(RATIOS)}")
+            if entry.spec.show != spec.show or entry.spec.show in ("value+change", "throughput"):
+                raise ValueError(f"a case of this claim cannot be shown as {entry.spec.show}")
+        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, entries)
+
+    def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Entry]:
+        """Each entry of an order against the next, which the claim says is slower."""
+        steps = [
+            self._entry(scope | own, (scope | own).fill(step.label or step.variant or step.operation))
+            for step, own in self._repeat(spec.order, scope)
+        ]
+        for fast, slow in pairwise(steps):
+            pair = f"{fast.label} against {slow.label}"
+            printed = Entry(fast.spec, (fast.printed or fast).head, (slow.printed or slow).head)
+            yield Entry(fast.spec, fast.head, slow.head, f"{label}: {pair}" if label else pair, printed)

@@ -1,0 +1,95 @@
+"""The little language of a cell's `operation`: `encaps + 2 * decaps`, `max(a, other/ref:b)`."""
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Literal
+
+MAX_DEPTH = 4
+MAX_TERMS = 100
+MAX_FACTOR = 64
+
+_TOKEN = re.compile(r"[^\s+*(),]+|\S")
+_NAME = re.compile(r"[^\s+*(),:/?]+")
+
+
+@dataclass(frozen=True)
+class Term:
+    """An operation, size or fact of one build. No back end means the one that is being shown."""
+
+    variant: str
+    backend: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Choice:
+    function: Literal["min", "max"]
+    options: tuple["Quantity", ...]
+
+
+Quantity = tuple[Term | Choice, ...]  # A sum.
+
+
+def terms(quantity: Quantity) -> Iterator[Term]:
+    for part in quantity:
+        if isinstance(part, Term):
+            yield part
+        else:
+            for option in part.options:
+                yield from terms(option)
+
+
+def parse(text: str, subject: str) -> Quantity:
+    """`subject` is the `VARIANT[/BACKEND]` of the terms that name none. Raises ValueError."""
+    tokens = [*_TOKEN.findall(text.lower()), ""]
+
+    def take(*wanted: str) -> str:
+        return tokens.pop(0) if tokens[0] in wanted else ""
+
+    def total(depth: int) -> Quantity:
+        parts = part(depth)
+        while take("+"):
+            parts += part(depth)
+        if sum(1 for _ in terms(parts)) > MAX_TERMS:
+            raise ValueError(f"{text!r} has more than {MAX_TERMS} terms")
+        return parts
+
+    def part(depth: int) -> Quantity:
+        factor = 1
+        if tokens[1:2] == ["*"] and re.fullmatch("[0-9]{1,2}", tokens[0]):
+            factor = int(tokens[0])
+            del tokens[:2]
+            if not 1 <= factor <= MAX_FACTOR:
+                raise ValueError(f"a factor in {text!r} is not between 1 and {MAX_FACTOR}")
+        if tokens[1:2] != ["("] or tokens[0] not in ("min", "max"):
+            return (_term(tokens.pop(0) if len(tokens) > 1 else "", subject, text),) * factor
+        if depth == MAX_DEPTH:
+            raise ValueError(f"{text!r} is nested more than {MAX_DEPTH} deep")
+        function: Literal["min", "max"] = "min" if tokens[0] == "min" else "max"
+        del tokens[:2]
+        options = [total(depth + 1)]
+        while take(","):
+            options.append(total(depth + 1))
+        if not take(")"):
+            raise ValueError(f"{text!r} lacks a closing bracket")
+        return (Choice(function, tuple(options)),) * factor
+
+    quantity = total(0)
+    if tokens[0]:
+        raise ValueError(f"unexpected {tokens[0]!r} in {text!r}; write sums as `encaps + decaps`")
+    return quantity
+
+
+def _term(token: str, subject: str, text: str) -> Term:
+    own, _, name = token.rpartition(":")
+    if not _NAME.fullmatch(name):
+        raise ValueError(
+            f"expected the name of an operation in {text!r}" if text else "no operation is given"
+        )
+    variant, _, backend = (own or subject.strip().lower()).partition("/")
+    if not variant:
+        raise ValueError(f"no variant is given for {name!r}")
+    if re.search("[*?]", variant + backend):
+        raise ValueError(f"{variant!r} has a wildcard; list the variants with `each`")
+    return Term(variant, backend, name)

@@ -1,0 +1,152 @@
+"""A suite file as it is written. Runs keep a copy of theirs, so every later release must read this."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+
+from kembench_results.model import Amount, Count, Line, Name, Record
+
+MAX_ITEMS = 500
+STATISTICS = ("median", "mean", "q1", "q3", "size")
+
+Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
+Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9{][a-z0-9_.{}-]*$", max_length=80), Folded]
+Show = Annotated[
+    Literal["value", "value+change", "change", "improvement", "ratio", "speedup", "difference", "throughput"],
+    Folded,
+]
+TimeUnit = Annotated[Literal["ns", "us", "ms"], Folded]
+Scalar = Annotated[Line, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
+Variables = Annotated[dict[Name, Scalar], Field(max_length=50)]
+Choices = Annotated[list[Scalar | Variables], Field(min_length=1, max_length=MAX_ITEMS)]
+Decimals = Annotated[int, Field(ge=0, le=6)]
+Notes = Annotated[tuple[Line, ...], Field(max_length=50)]
+Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
+
+
+class Spec(Record):
+    """What a cell holds. Each level of a table may set any of it, and the innermost wins."""
+
+    variant: Line = ""
+    operation: Line = ""
+    statistic: Line = "median"
+    baseline: Line = ""
+    baseline_operation: Line = ""
+    show: Show = "value"
+    text: Line | None = None
+    published: Line = ""
+    unit: TimeUnit = "ns"
+    bits: Annotated[int, Field(ge=1, le=2**32)] = 256
+    decimals: Decimals | None = None
+    percent_decimals: Decimals | None = None
+    percent_sign: bool = True
+    separator: Literal["", ",", " "] = ","
+    extra: Line = ""
+
+
+class Layer(Spec):
+    each: dict[Name, Choices | Name] = Field(default_factory=dict, max_length=8)
+    let: Variables = Field(default_factory=dict)
+
+
+class RowSpec(Layer):
+    label: Line = ""
+    note: Line = ""
+
+
+class ColumnSpec(Layer):
+    title: Line = ""
+    group: Line = ""
+    once: bool = False
+
+
+Rows = Annotated[tuple[RowSpec, ...], Field(max_length=MAX_ITEMS)]
+
+
+class SectionSpec(Layer):
+    title: Line = ""
+    rows: Rows = ()
+
+
+class TableSpec(Layer):
+    name: Slug
+    title: Line
+    heading: Line = "Variant"
+    notes: Notes = ()
+    errata: Notes = ()
+    sections: tuple[SectionSpec, ...] = Field((SectionSpec(),), min_length=1, max_length=MAX_ITEMS)
+    rows: Rows = ()
+    columns: tuple[ColumnSpec, ...] = Field(min_length=1, max_length=MAX_ITEMS)
+
+    @model_validator(mode="after")
+    def _has_rows(self) -> Self:
+        if not all(section.rows or self.rows for section in self.sections):
+            raise ValueError("needs rows, of its own or in every section")
+        return self
+
+
+class FigureSpec(TableSpec):
+    kind: Annotated[Literal["box", "line"], Folded] = "box"
+
+
+class ClaimSpec(RowSpec):
+    """Here `text` is the claim. Its cases come from `cases`, or from its own `each`."""
+
+    text: Line
+    show: Show = "change"
+    range: tuple[Bound, Bound] | None = None
+    order: Rows = ()
+    cases: Rows = ()
+    notes: Notes = ()
+
+    @model_validator(mode="after")
+    def _one_kind(self) -> Self:
+        if self.order and (self.range or len(self.order) < 2):
+            raise ValueError("an order needs two or more entries, and no range")
+        if not (self.order or self.range or self.statistic.lower() == "size"):
+            raise ValueError('needs a range or an order, or statistic = "size"')
+        if self.range and self.range[0] > self.range[1]:
+            raise ValueError("the range must have its lower end first")
+        return self
+
+
+class Printed(Record):
+    median: Amount
+    mean: Amount | None = None
+    unit: Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded] | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _bare(cls, value: Any) -> Any:
+        return value if isinstance(value, dict) else {"median": value}
+
+
+class Published(Record):
+    """The paper's own figures, by `VARIANT[/BACKEND]`."""
+
+    machine: Name
+    backend: Name = "ref"
+    unit: Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded] = "cycles"
+    errata: Notes = ()
+    times: dict[Name, Annotated[dict[Name, Printed], Field(max_length=MAX_ITEMS)]] = Field(
+        default_factory=dict, max_length=MAX_ITEMS
+    )
+    sizes: dict[Name, Annotated[dict[Name, Count], Field(max_length=MAX_ITEMS)]] = Field(
+        default_factory=dict, max_length=MAX_ITEMS
+    )
+
+
+class SuiteFile(Record):
+    format: Literal[1] = 1
+    name: Slug
+    title: Line = ""
+    citation: Line = ""
+    backends: tuple[Annotated[Name, Folded], ...] = Field(("ref", "avx2"), min_length=1, max_length=20)
+    unit: Annotated[Literal["cycles", "est-cycles", "ticks", "ns"], Folded] | None = None
+    tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1
+    lists: dict[Name, Choices] = Field(default_factory=dict, max_length=MAX_ITEMS)
+    extras: dict[Name, Line] = Field(default_factory=dict, max_length=50)
+    table: tuple[TableSpec, ...] = Field((), max_length=100)
+    figure: tuple[FigureSpec, ...] = Field((), max_length=100)
+    claim: tuple[ClaimSpec, ...] = Field((), max_length=100)
+    published: Published | None = None

@@ -1,0 +1,149 @@
+"""Finds, reads and checks suite files, and says what a suite needs measured."""
+
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from kembench_results import textfile
+from kembench_results.errors import KembenchError, unknown
+from kembench_results.model import Run, SuiteCopy
+from kembench_results.settings import shipped
+from kembench_results.suites import published
+from kembench_results.suites.expansion import Claim, Entry, Expander, Grid
+from kembench_results.suites.quantity import terms
+from kembench_results.suites.schema import SuiteFile
+from kembench_results.tables.view import RunView
+
+# Sizes and facts come with any timed operation.
+ANY_OPERATION = "keygen"
+
+
+@dataclass(frozen=True)
+class Suite:
+    file: SuiteFile
+    copy: SuiteCopy
+    tables: list[Grid]
+    figures: list[Grid]
+    claims: list[Claim]
+
+    @property
+    def name(self) -> str:
+        return self.file.name
+
+    @property
+    def title(self) -> str:
+        return self.file.title or self.name
+
+    @property
+    def citation(self) -> str:
+        return self.file.citation
+
+    @cached_property
+    def entries(self) -> list[Entry]:
+        parts: list[Grid | Claim] = [*self.tables, *self.figures, *self.claims]
+        return [entry for part in parts for entry in part.entries if entry.head]
+
+    @property
+    def variants(self) -> list[str]:
+        return list(
+            dict.fromkeys(t.variant for entry in self.entries for t in terms(entry.head + entry.base))
+        )
+
+    @cached_property
+    def paper(self) -> RunView | None:
+        """The published figures, as if they were a run."""
+        return published.view(self.file)
+
+    def selections(
+        self, backends: Sequence[str] = (), extras: Collection[str] = ()
+    ) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:
+        """Pairs of selectors and the operations to time on them. No back end means the suite's own."""
+        for extra in extras:
+            if extra not in self.file.extras:
+                raise unknown(f"extra of the suite {self.name}:", extra, self.file.extras)
+        needs: dict[str, dict[str, None]] = defaultdict(dict)
+        for entry in self.entries:
+            if entry.spec.extra and entry.spec.extra not in extras:
+                continue
+            for term in terms(entry.head + entry.base):
+                for backend in [term.backend] if term.backend else backends or self.file.backends:
+                    timed = [term.name] * (entry.spec.statistic != "size")
+                    needs[f"{term.variant}/{backend}"].update(dict.fromkeys(timed))
+        alike = defaultdict(list)
+        for selector, operations in needs.items():
+            alike[tuple(operations) or (ANY_OPERATION,)].append(selector)
+        return [(tuple(selectors), operations) for operations, selectors in alike.items()]
+
+
+def names() -> list[str]:
+    """The suites that ship with kembench."""
+    return sorted(path.stem for path in shipped("results/suites").glob("*.toml"))
+
+
+def load(name: str | Path) -> Suite:
+    """A shipped suite by its name, or a file."""
+    path = Path(name)
+    if isinstance(name, str) and name.lower() in names():
+        path = shipped("results/suites") / f"{name.lower()}.toml"
+    elif isinstance(name, str) and path.suffix.lower() != ".toml" and not path.is_file():
+        raise unknown("suite", name, names())
+    return parse(textfile.read_text(path, textfile.MAX_TOML_BYTES), str(path))
+
+
+def of_run(run: Run) -> Suite | None:
+    """The suite as it was when the run was made."""
+    return parse(run.suite.toml, f"the run's suite {run.suite.name}") if run.suite else None
+
+
+@lru_cache(maxsize=32)
+def parse(text: str, source: str) -> Suite:
+    try:
+        file = SuiteFile.model_validate(textfile.parse_toml(text, source))
+    except ValidationError as error:
+        kind, number, *_ = (*error.errors()[0]["loc"], None, None)
+        start = _start(text, kind, number)
+        # Blanking the lines above makes the search for the key begin at the right table.
+        below = "\n" * start + "\n".join(text.split("\n")[start:])
+        raise textfile.explain(error, source, below) from None
+
+    @contextmanager
+    def located(kind: str, number: int | None = None) -> Iterator[None]:
+        try:
+            yield
+        except ValueError as error:
+            cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
+            raise KembenchError(f"{source}, line {_start(text, kind, number) + 1}: {kind}: {cause}") from None
+
+    expander = Expander(file)
+    grids: dict[str, list[Grid]] = {"table": [], "figure": []}
+    for kind, specs in (("table", file.table), ("figure", file.figure)):
+        for number, spec in enumerate(specs):
+            with located(kind, number):
+                for grid in expander.grids(spec):
+                    if any(grid.name == other.name for other in grids[kind]):
+                        raise ValueError(f"the name {grid.name!r} is used twice")
+                    grids[kind].append(grid)
+    claims = []
+    for number, claim in enumerate(file.claim):
+        with located("claim", number):
+            claims.append(expander.claim(claim))
+    suite = Suite(file, SuiteCopy(name=file.name, toml=text), grids["table"], grids["figure"], claims)
+    if not suite.entries:
+        raise KembenchError(f"{source}: nothing to measure; add a [[table]], a [[figure]] or a [[claim]]")
+    with located("published"):
+        _ = suite.paper
+    return suite
+
+
+def _start(text: str, kind: object, number: object) -> int:
+    """How many lines come before the heading of that `[[kind]]`, or 0."""
+    heading = re.compile(rf"\s*\[+\s*{re.escape(str(kind))}\s*\]")
+    starts = [index for index, line in enumerate(text.split("\n")) if heading.match(line)]
+    index = number if isinstance(number, int) else 0
+    return starts[index] if index < len(starts) else 0
