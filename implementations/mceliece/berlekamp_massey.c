@@ -43,7 +43,7 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
 {
     UNROLLED
     for (unsigned b = 0; b < M; b++) {
-        first->plane[b] = vec_lane0_mask(in[0].plane[b]);
+        first->plane[b] = vec_word_mask(vec_splat(in[0].word[b][0]), 0);
         for (size_t i = 0; i < SEQUENCE_VECS; i++)
             rest[i].plane[b] =
                 vec_shift_down(in[i].plane[b], i + 1 < SEQUENCE_VECS ? in[i + 1].plane[b] : vec_splat(0));

@@ -8,7 +8,8 @@ enum {
     ROW_VECS = CEIL_DIV(PK_ROW_BYTES, VEC_BYTES),
     LAST_VEC =
         PK_ROW_BYTES - VEC_BYTES, /* a row's last vector overlaps the one before, to end with the row */
-    GROUP = 4,                    /* rows that share each load of e */
+    GROUP = 2,                    /* rows that share each load of e */
+    AHEAD = 2048, /* bytes; the processor's own prefetching leaves a tenth of the time unused */
 };
 
 /* Bits mt .. n-1 of e, cut up as the rows are. */
@@ -24,21 +25,28 @@ static void cut_tail(vec tail[ROW_VECS], const uint8_t e[ERROR_BYTES])
     tail[ROW_VECS - 1] = vec_load(bytes + LAST_VEC);
 }
 
-/* Returns the OR of the rows' last vectors, where any padding is. */
-ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *rows, size_t count, const vec tail[ROW_VECS])
+/* Sums `count` rows from number `first`. Returns the OR of their last vectors, where any padding is. */
+ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *pk, size_t first, size_t count, const vec tail[ROW_VECS])
 {
+    const size_t offset = first * PK_ROW_BYTES;
+    const uint8_t *const rows = pk + offset;
+    const uint8_t *const soon = offset + AHEAD + GROUP * ROW_VECS * VEC_BYTES < PK_BYTES ? rows + AHEAD : pk;
     vec sum[GROUP] = {0}, ends = vec_splat(0);
-    for (size_t v = 0; v < ROW_VECS - 1; v++) {
-        UNROLLED
-        for (size_t r = 0; r < count; r++)
-            sum[r] = vec_settle(sum[r] ^ (tail[v] & vec_load(rows + r * PK_ROW_BYTES + v * VEC_BYTES)));
-    }
     UNROLLED
-    for (size_t r = 0; r < count; r++) {
-        const vec end = vec_load(rows + r * PK_ROW_BYTES + LAST_VEC);
-        sums[r] = sum[r] ^ (tail[ROW_VECS - 1] & end);
-        ends |= end;
+    for (size_t v = 0; v < ROW_VECS; v++) {
+        if (v * GROUP * VEC_BYTES % 64 == 0)
+            __builtin_prefetch(soon + v * GROUP * VEC_BYTES);
+        UNROLLED
+        for (size_t r = 0; r < count; r++) {
+            const vec bits =
+                vec_load(rows + r * PK_ROW_BYTES + (v < ROW_VECS - 1 ? v * VEC_BYTES : LAST_VEC));
+            sum[r] = vec_settle(sum[r] ^ (tail[v] & bits));
+            if (v == ROW_VECS - 1)
+                ends |= bits;
+        }
     }
+    for (size_t r = 0; r < count; r++)
+        sums[r] = sum[r];
     return ends;
 }
 
@@ -53,9 +61,9 @@ bool mceliece_encode(uint8_t syndrome[SYNDROME_BYTES], const uint8_t pk[PK_BYTES
         vec sums[LANES];
         size_t r = 0;
         for (; r + GROUP <= count; r += GROUP)
-            ends |= sum_rows(sums + r, pk + (first + r) * PK_ROW_BYTES, GROUP, tail);
-        for (; r < count; r++)
-            ends |= sum_rows(sums + r, pk + (first + r) * PK_ROW_BYTES, 1, tail);
+            ends |= sum_rows(sums + r, pk, first + r, GROUP, tail);
+        if (PK_ROWS % GROUP != 0 && r < count)
+            ends |= sum_rows(sums + r, pk, first + r, 1, tail);
         memset(sums + count, 0, (LANES - count) * sizeof *sums);
         for (unsigned bit = LANE_BITS; bit-- > 0;)
             vec_fold(sums, sums + ((size_t)1 << bit), (size_t)1 << bit, bit);

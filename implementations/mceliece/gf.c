@@ -24,11 +24,19 @@ ALWAYS_INLINE void schoolbook(vec *out, const vec *a, const vec *b, int len, boo
     }
 }
 
+/* Parks finished products in memory, so that the next one has every register for its operands. */
+ALWAYS_INLINE void park(const partial_products *p)
+{
+    __asm__("" : : "r"(p) : "memory");
+}
+
 ALWAYS_INLINE void multiply(partial_products *p, const vec a[M], const vec b[M], bool accumulate)
 {
     vec a_sum[LOW], b_sum[LOW];
     schoolbook(p->low, a, b, LOW, accumulate);
+    park(p);
     schoolbook(p->high, a + LOW, b + LOW, HIGH, accumulate);
+    park(p);
     UNROLLED
     for (int i = 0; i < LOW; i++) {
         a_sum[i] = i < HIGH ? a[i] ^ a[LOW + i] : a[i];

@@ -22,7 +22,11 @@ enum { LANE_BITS = 6 };
 enum { LANES = 1 << LANE_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
-#define UNROLLED      _Pragma("GCC unroll 32")
+#ifdef __clang__
+#define UNROLLED _Pragma("clang loop unroll(full)")
+#else
+#define UNROLLED _Pragma("GCC unroll 128")
+#endif
 
 static inline vec vec_load(const void *from)
 {
@@ -63,7 +67,6 @@ static inline unsigned word_weight(uint64_t x)
 
 /* vec_splat repeats a word.
  * vec_word_mask fills each word with its own bit number `bit`.
- * vec_lane0_mask fills the whole vector with lane 0.
  * vec_shift_down moves each lane down by one, and fills the top with lane 0 of `above`.
  * vec_settle makes the compiler compute x here. Left alone, it reorders a long sum of products until
  * most terms wait in memory. */
@@ -79,11 +82,6 @@ static inline vec vec_word_mask(vec x, unsigned bit)
     return (vec)_mm256_cmpeq_epi64((__m256i)(x & only), (__m256i)only);
 }
 
-static inline vec vec_lane0_mask(vec x)
-{
-    return vec_word_mask((vec)_mm256_permute4x64_epi64((__m256i)x, 0), 0);
-}
-
 static inline vec vec_shift_down(vec x, vec above)
 {
     const __m256i next = _mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
@@ -92,7 +90,7 @@ static inline vec vec_shift_down(vec x, vec above)
 
 static inline vec vec_settle(vec x)
 {
-    __asm__ volatile("" : "+x"(x));
+    __asm__("" : "+x"(x));
     return x;
 }
 #else
@@ -106,11 +104,6 @@ static inline vec vec_word_mask(vec x, unsigned bit)
     return kb_ct_mask(x >> bit & 1);
 }
 
-static inline vec vec_lane0_mask(vec x)
-{
-    return vec_word_mask(x, 0);
-}
-
 static inline vec vec_shift_down(vec x, vec above)
 {
     return x >> 1 | above << 63;
@@ -118,7 +111,7 @@ static inline vec vec_shift_down(vec x, vec above)
 
 static inline vec vec_settle(vec x)
 {
-    __asm__ volatile("" : "+r"(x));
+    __asm__("" : "+r"(x));
     return x;
 }
 #endif
