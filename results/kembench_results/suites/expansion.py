@@ -196,6 +196,8 @@ class Expander:
             self._entry(scope | own, (scope | own).fill(step.label or step.variant or step.operation))
             for step, own in self._repeat(spec.order, scope)
         ]
+        if len(steps) < 2:
+            raise ValueError("an order needs two or more entries")
         for fast, slow in pairwise(steps):
             pair = f"{fast.label} against {slow.label}"
             printed = Entry(fast.spec, (fast.printed or fast).head, (slow.printed or slow).head)

@@ -101,8 +101,8 @@ class ClaimSpec(RowSpec):
 
     @model_validator(mode="after")
     def _one_kind(self) -> Self:
-        if self.order and (self.range or len(self.order) < 2):
-            raise ValueError("an order needs two or more entries, and no range")
+        if self.order and self.range:
+            raise ValueError("a claim has an order or a range, not both")
         if not (self.order or self.range or self.statistic.lower() == "size"):
             raise ValueError('needs a range or an order, or statistic = "size"')
         if self.range and self.range[0] > self.range[1]:
