@@ -1,0 +1,101 @@
+#include "transcript.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+#include "common/ct.h"
+#include "crypto_declassify.h"
+
+static transcript the;
+static skem_key_source *key_source;
+
+void transcript_configure(const skem_scheme *scheme, skem_key_source *source)
+{
+    the.scheme = *scheme;
+    the.cycles = scheme->mode == SKEM_EPH ? TRANSCRIPT_EPH_CYCLES : TRANSCRIPT_CYCLES;
+    key_source = source;
+}
+
+uint8_t *transcript_allocate(size_t len)
+{
+    uint8_t *memory = calloc(1, len);
+    if (!memory)
+        abort();
+    return memory;
+}
+
+int transcript_differ(const void *a, const void *b, size_t len)
+{
+    unsigned verdict = kb_ct_differ(a, b, len);
+    crypto_declassify(&verdict, sizeof verdict); /* the outcome of a check */
+    return (int)verdict;
+}
+
+static int record_setup(skem_state *sender, skem_state *receiver)
+{
+    const skem_scheme *scheme = &the.scheme;
+    uint8_t key[SKEM_KEY_BYTES];
+    the.pk = transcript_allocate(scheme->pk_bytes);
+    the.sk = transcript_allocate(scheme->sk_bytes);
+    the.setup_ct = transcript_allocate(scheme->setup_bytes);
+    if (skem_keypair(scheme, the.pk, the.sk, key_source) != 0)
+        return -1;
+    crypto_declassify(the.pk, scheme->pk_bytes); /* it is published */
+    if (skem_setup_encaps(scheme, sender, the.setup_ct, the.setup_key, the.pk) != 0)
+        return -1;
+    crypto_declassify(the.setup_ct, scheme->setup_bytes); /* it is sent */
+    return skem_setup_decaps(scheme, receiver, key, the.setup_ct, scheme->setup_bytes, the.sk) ||
+           transcript_differ(key, the.setup_key, sizeof key);
+}
+
+static int record_session(recorded_session *s, skem_state *sender, skem_state *receiver, uint8_t *pk,
+                          uint8_t *sk)
+{
+    const skem_scheme *scheme = &the.scheme;
+    *s =
+        (recorded_session){.before = *sender, .member = skem_next_member(scheme, sender), .pk = pk, .sk = sk};
+    s->ct_bytes = skem_ciphertext_bytes(scheme, s->member);
+    s->ct = transcript_allocate(s->ct_bytes);
+    if (scheme->mode == SKEM_EPH && skem_refresh(scheme, receiver, pk, sk) != 0)
+        return -1;
+    crypto_declassify(pk, scheme->pk_bytes); /* its new part is sent */
+    if (skem_encaps(scheme, sender, s->ct, s->key, pk) != 0)
+        return -1;
+    crypto_declassify(s->ct, s->ct_bytes); /* it is sent */
+
+    uint8_t key[SKEM_KEY_BYTES], *spent = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
+    const int status = skem_decaps(scheme, receiver, key, s->ct, s->ct_bytes, spent);
+    free(spent);
+    return status || transcript_differ(key, s->key, sizeof key) ||
+           transcript_differ(sender, receiver, skem_state_bytes(scheme));
+}
+
+static int record(void)
+{
+    static skem_state sender, receiver;
+    const skem_scheme *scheme = &the.scheme;
+    if (record_setup(&sender, &receiver) != 0)
+        return -1;
+    recorded_session *s = the.session;
+    for (size_t cycle = 0; cycle < the.cycles; cycle++) {
+        uint8_t *pk = the.pk, *sk = the.sk;
+        if (scheme->mode == SKEM_EPH) {
+            pk = memcpy(transcript_allocate(scheme->pk_bytes), pk, scheme->pk_bytes);
+            sk = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
+        }
+        for (size_t k = 0; k < scheme->n; k++)
+            if (record_session(s++, &sender, &receiver, pk, sk) != 0)
+                return -1;
+    }
+    s->before = sender;
+    return 0;
+}
+
+const transcript *transcript_get(void)
+{
+    static int tried, status;
+    if (!tried)
+        status = record();
+    tried = 1;
+    return status == 0 ? &the : NULL;
+}
