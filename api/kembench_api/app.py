@@ -1,20 +1,68 @@
-"""Puts the service together: the API, then the dashboard's pages."""
+"""Puts the service together: the API, and the dashboard for every other address."""
 
-from fastapi import FastAPI
+from importlib.metadata import version
 
+from fastapi import FastAPI, HTTPException
+from pydantic import ValidationError
+from starlette.types import Receive, Scope, Send
+
+from kembench_api import docs, fleet, results, runs, shapes, tables
+from kembench_api.access import Stored
+from kembench_api.errors import handle_errors
+from kembench_api.guard import Guard
+from kembench_api.intake import Intake, Limits
+from kembench_api.shapes import problems
 from kembench_dashboard.app import create_dashboard
+from kembench_results.errors import UsageError
 from kembench_results.store import Store
+
+PREFIX = "/api/v1"
+ROUTERS = [runs.router, results.router, tables.router, fleet.router]
 
 
 def create_app(store: Store | None = None) -> FastAPI:
     store = store or Store()
-    app = FastAPI(title="kembench", docs_url=None, redoc_url=None)
+    app = FastAPI(
+        title="kembench",
+        summary="Benchmarks of key encapsulation mechanisms. Reading is public; every write needs a token.",
+        version=version("kembench"),
+        openapi_url=f"{PREFIX}/openapi.json",
+        docs_url=None,
+        redoc_url=None,
+        responses=problems(s422="A parameter is wrong", s503="The database does not answer"),
+        generate_unique_id_function=lambda route: route.name,
+    )
     app.state.store = store
+    app.state.intake = Intake(store, _limits())
+    app.state.tables = tables.table_cache()
+    app.add_middleware(Guard)
+    handle_errors(app)
+    for router in ROUTERS:
+        app.include_router(router, prefix=PREFIX)
+    app.include_router(docs.router)
+    app.get("/healthz", tags=["health"])(health)
+    app.head("/healthz", include_in_schema=False)(health)
+    dashboard = create_dashboard(store)
 
-    @app.get("/healthz")
-    def health() -> dict[str, str]:
-        store.generation()
-        return {"status": "ok"}
+    # Not a mount, which would also take the API's wrong addresses and methods and answer them in HTML.
+    async def elsewhere(scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["path"].startswith("/api/"):
+            raise HTTPException(404, "no such route; /api/docs lists them")
+        await dashboard(scope, receive, send)
 
-    app.mount("/", create_dashboard(store))
+    app.router.default = elsewhere
     return app
+
+
+def health(store: Stored) -> shapes.Health:
+    """Succeeds if the database answers."""
+    store.generation()
+    return shapes.Health(status="ok")
+
+
+def _limits() -> Limits:
+    try:
+        return Limits()
+    except ValidationError as error:
+        name = str(error.errors()[0]["loc"][0]).upper()
+        raise UsageError(f"KEMBENCH_{name} must be a whole number above 0") from None

@@ -22,7 +22,7 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
         target.parent.mkdir(parents=True, exist_ok=True)
         scratch = target.with_name(f".kembench-{secrets.token_hex(8)}.part")
         try:
-            with open(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+            with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
                 yield file
                 file.flush()
                 os.fsync(file.fileno())

@@ -1,6 +1,7 @@
 """Questions about stored runs. Each costs about the same however long the history is."""
 
 import re
+from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
 
@@ -95,6 +96,7 @@ class Queries:
         suite: str | None = None,
         origin: str | None = None,
         sender: str | None = None,
+        until: datetime | None = None,
         retracted: bool = False,
         order: Literal["created", "stored"] = "created",
         limit: int | None = 100,
@@ -103,6 +105,8 @@ class Queries:
         """Newest first. With `retracted`, those are listed too."""
         wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender)
         query = sa.select(runs).where(*wanted, sa.true() if retracted else SHOWN)
+        if until:
+            query = query.where(runs.c.created <= until)
         if order == "created":
             query = query.order_by(runs.c.created.desc())
         query = query.order_by(runs.c.number.desc()).limit(limit).offset(min(offset, MAX_OFFSET))
@@ -131,6 +135,12 @@ class Queries:
         first = sa.select(ranked.c.number).where(ranked.c.rank == 1)
         query = sa.select(runs).where(runs.c.number.in_(first)).order_by(*order)
         return [_run_info(row) for row in self._rows(query)]
+
+    def current_runs(self, machine: str | None = None, variant: str | None = None) -> list[str]:
+        """The ids of the runs that hold the newest result of some series, newest first."""
+        current = sa.select(latest.c.run).where(*matching(latest, machine=machine, variant=variant))
+        query = sa.select(runs.c.id).where(runs.c.number.in_(current))
+        return [row.id for row in self._rows(query.order_by(runs.c.created.desc(), runs.c.number.desc()))]
 
     def file(self, reference: str | None = None, *, retracted: bool = False) -> bytes:
         """The run's file, gzipped."""
@@ -227,6 +237,7 @@ class Queries:
         backend: str | None = None,
         toolchain: str | None = None,
         operation: str | None = None,
+        until: datetime | None = None,
         runs: int = 50,
     ) -> list[StoredResult]:
         """A variant's results in the newest `runs` runs that have any on that machine, oldest first."""
@@ -238,6 +249,8 @@ class Queries:
             toolchain=toolchain,
             operation=operation,
         )
+        if until:
+            wanted.append(results.c.created <= until)
         recent = sa.select(results.c.created, results.c.run).where(*wanted).distinct()
         found = self._rows(recent.order_by(*NEWEST_FIRST).limit(runs))
         if not found:

@@ -56,6 +56,18 @@ class RunInfo:
         return self.units[0]
 
     @property
+    def remarks(self) -> list[str]:
+        """What sets the run apart from a complete, clean measurement."""
+        said = {
+            "retracted": self.retraction,
+            f"{self.origin} from {self.source}" if self.source else self.origin: self.origin != "measured",
+            "interrupted": self.interrupted,
+            f"{self.failed} failed": self.failed,
+            f"{self.noisy} noisy": self.noisy,
+        }
+        return [remark for remark, holds in said.items() if holds]
+
+    @property
     def short_id(self) -> str:
         return self.id[:SHORT_ID]
 
@@ -109,6 +121,7 @@ class StoredResult(NamedTuple):
 
     run: str
     position: int
+    build: int
     created: datetime
     origin: str
     source: str

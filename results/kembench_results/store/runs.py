@@ -23,8 +23,8 @@ from kembench_results.store.schema import outlines, run_files, runs, state
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
-CACHE_BYTES = 48 << 20
-BYTES_PER_RESULT = 6000
+CACHE_BYTES = 24 << 20
+BYTES_PER_RESULT, BYTES_PER_LAUNCH = 4000, 100
 
 
 class Store(Queries):
@@ -122,7 +122,8 @@ class Store(Queries):
             for row, result in zip(run.rows, stored, strict=True)
         ]
         view = RunView(run, id, results, [result.sketch for result in stored])
-        return view, 4 * size + BYTES_PER_RESULT * len(results)
+        launches = sum(len(result.figures.launch_medians) for result in results)
+        return view, 4 * size + BYTES_PER_RESULT * len(results) + BYTES_PER_LAUNCH * launches
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""

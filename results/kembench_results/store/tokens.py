@@ -44,9 +44,7 @@ class Tokens:
     def create(self, name: str, scopes: Iterable[str] = ("submit",)) -> str:
         """The secret, which cannot be shown again."""
         if not re.fullmatch(NAME, name):
-            raise UsageError(
-                "a token's name is 1 to 64 letters, digits and . _ @ -, starting with neither sign"
-            )
+            raise UsageError("a token's name is a letter or digit, then up to 63 of those or of . _ @ -")
         chosen = tuple(sorted(set(scopes)))
         for scope in chosen:
             if scope not in get_args(Scope):

@@ -1,0 +1,129 @@
+"""The JSON that the API answers with. Fields may be added; none is removed or changes its meaning."""
+
+from datetime import datetime
+from typing import Any, Generic, TypeVar
+
+from pydantic import BaseModel, ConfigDict, Field
+
+from kembench_results.model import Sizes, Status, Unit
+
+T = TypeVar("T")
+
+
+class Shape(BaseModel):
+    model_config = ConfigDict(from_attributes=True)
+
+
+class Problem(Shape):
+    detail: str = Field(description="The cause, in words")
+
+
+def problems(**described: str) -> dict[int | str, dict[str, Any]]:
+    """A route's errors for the OpenAPI document, from keywords such as `s404`."""
+    return {int(key[1:]): {"model": Problem, "description": text} for key, text in described.items()}
+
+
+class Page(Shape, Generic[T]):
+    items: list[T]
+    next: str | None = Field(description="The query string of the next page, or null on the last")
+
+
+class Health(Shape):
+    status: str
+
+
+class Identity(Shape):
+    name: str
+    scopes: list[str]
+
+
+class Retraction(Shape):
+    time: datetime
+    by: str
+    reason: str
+
+
+class RunSummary(Shape):
+    id: str = Field(description="SHA-256 of the uncompressed file")
+    created: datetime
+    received: datetime
+    sender: str | None = Field(description="The name of the token that sent it; null if stored directly")
+    origin: str = Field(description="measured, imported or synthetic")
+    source: str = Field(description="The tool that an imported run came from")
+    machine: str
+    cpu: str
+    label: str
+    counter: str
+    unit: Unit
+    commit: str
+    suite: str | None
+    interrupted: bool
+    rows: int
+    noisy: int
+    failed: int
+    file_bytes: int
+    retraction: Retraction | None
+
+
+class Result(Shape):
+    run: str
+    position: int = Field(description="Index into the rows of the run's file")
+    created: datetime
+    origin: str
+    commit: str
+    machine: str
+    variant: str
+    backend: str
+    toolchain: str
+    revision: str
+    operation: str
+    unit: Unit
+    status: Status
+    note: str
+    median: float | None
+    mean: float | None
+    q1: float | None
+    q3: float | None
+    stq1: float | None
+    stq2: float | None
+    stq3: float | None
+    ci_low: float | None
+    ci_high: float | None
+    samples: int
+    checks: dict[str, str]
+    caveat: str
+
+
+class Machine(Shape):
+    key: str
+    cpu: str
+    architecture: str
+    microarchitecture: str
+    counter_kind: str
+    features: list[str]
+    label: str
+    unit: Unit
+    runs: int
+    newest_run: str
+    last_seen: datetime
+
+
+class Variant(Shape):
+    name: str
+    title: str
+    kind: str
+    sizes: Sizes | None
+    level: int | None
+    baseline: str | None
+    security: str
+    caveat: str
+    backends: list[str]
+    machines: list[str]
+
+
+class Suite(Shape):
+    name: str
+    title: str
+    citation: str
+    shipped: bool = Field(description="False if it is known only from the runs that carry it")
+    runs: dict[str, str] = Field(description="The id of its newest run, by machine")

@@ -1,0 +1,125 @@
+"""Routes for suites and their tables, drawn by the code that `kembench export` uses."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Query, Request, Response
+
+from kembench_api import shapes
+from kembench_api.access import Stored
+from kembench_api.paging import Filter, Window
+from kembench_api.shapes import problems
+from kembench_dashboard.cache import Cache
+from kembench_results import render, suites
+from kembench_results.errors import unknown
+from kembench_results.store import NotFound, RunInfo, Store
+from kembench_results.tables import Table, standard
+from kembench_results.tables.view import RunView
+
+router = APIRouter(tags=["tables"])
+
+Format = Literal["json", "csv", "latex", "markdown"]
+CACHE_BYTES = 8 << 20
+TEXTS = {
+    render.MEDIA_TYPES[format]: {"schema": {"type": "string"}} for format in ("csv", "latex", "markdown")
+}
+
+
+def table_cache() -> Cache[bytes]:
+    return Cache(CACHE_BYTES, lambda text: len(text) + 1000)
+
+
+@router.get("/suites", response_model=shapes.Page[shapes.Suite])
+def list_suites(store: Stored, window: Window) -> object:
+    """Those that ship with kembench and those that a stored run carries, by name."""
+    return window.page_of(list(_suites(store).values()))
+
+
+@router.get("/suites/{name:path}", response_model=shapes.Suite, responses=problems(s404="No such suite"))
+def get_suite(store: Stored, name: str) -> object:
+    known = _suites(store)
+    if name not in known:
+        raise NotFound(str(unknown("suite", name[:200], known)))
+    return known[name]
+
+
+@router.get(
+    "/tables",
+    response_class=Response,
+    responses={
+        200: {"content": {"application/json": {"schema": {"type": "object"}}, **TEXTS}},
+        **problems(s404="No such run, suite or table", s409="The suite that the run carries is faulty"),
+    },
+)
+def get_tables(
+    request: Request,
+    store: Stored,
+    run: Annotated[Filter, Query(description="By default the newest for `suite` and `machine`")] = None,
+    suite: Annotated[Filter, Query(description="Without one, a table of all the run's rows")] = None,
+    machine: Filter = None,
+    backend: Filter = None,
+    toolchain: Filter = None,
+    table: Annotated[Filter, Query(description="Only the table of this name")] = None,
+    format: Format = "json",
+) -> Response:
+    """The paper-style tables of one run, and the verdicts on the suite's claims."""
+    info = store.info(run) if run else _newest(store, suite, machine)
+
+    def make() -> bytes:
+        drawn = _draw(store.view(info.id), suite, backend, toolchain)
+        chosen = [each for each in drawn if table in (None, each.name)]
+        if not chosen:
+            raise NotFound(str(unknown("table", table or "", (each.name for each in drawn))))
+        return render.render(chosen, format).encode()
+
+    cache: Cache[bytes] = request.app.state.tables
+    text = cache.get((info.id, suite, backend, toolchain, table, format), make)
+    return Response(text, media_type=render.MEDIA_TYPES[format])
+
+
+def _suites(store: Store) -> dict[str, shapes.Suite]:
+    known = {}
+    for name in suites.names():
+        suite = suites.load(name)
+        known[name] = shapes.Suite(
+            name=name, title=suite.title, citation=suite.citation, shipped=True, runs={}
+        )
+    for info in store.suite_runs():
+        name = str(info.suite)
+        carried = shapes.Suite(name=name, title=name, citation="", shipped=False, runs={})
+        known.setdefault(name, carried).runs[info.machine] = info.id
+    return dict(sorted(known.items()))
+
+
+def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
+    for info in store.runs(suite=suite, machine=machine, limit=1):
+        return info
+    wanted = f" of the suite {suite!r}" * bool(suite) + f" on the machine {machine!r}" * bool(machine)
+    raise NotFound(f"there is no run{wanted}")
+
+
+def _draw(view: RunView, name: str | None, backend: str | None, toolchain: str | None) -> list[Table]:
+    def wanted(has_backend: str, has_toolchain: str) -> bool:
+        return backend in (None, has_backend) and toolchain in (None, has_toolchain)
+
+    drawn: list[Table] = []
+    if name is None:
+        if rows := [row for row in view.results if wanted(row.build.backend, row.build.toolchain.name)]:
+            drawn.append(standard.run_table(view, rows))
+    else:
+        suite = _suite(view, name)
+        for setting in suites.settings(suite, view):
+            if wanted(setting.backend, setting.toolchain):
+                drawn += suites.tables(suite, view, setting)
+                drawn += [suites.claims_table(suite, view, setting)] if suite.claims else []
+    if not drawn:
+        raise NotFound("the run has no results for that back end and toolchain")
+    return drawn
+
+
+def _suite(view: RunView, name: str) -> suites.Suite:
+    """Only by name: `suites.load` also takes a path, and none may come from a request."""
+    if view.run.suite and view.run.suite.name == name and (carried := suites.of_run(view.run)):
+        return carried
+    if name not in suites.names():
+        raise NotFound(str(unknown("suite", name, suites.names())))
+    return suites.load(name)

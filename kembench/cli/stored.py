@@ -1,0 +1,224 @@
+"""`runs`, `import`, `retract`, `backup` and `restore`: the commands that work on the database."""
+
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from datetime import datetime
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kembench_results.errors import KembenchError, UsageError
+
+commands = typer.Typer()
+
+
+@commands.command()
+def runs(
+    machine: Annotated[str | None, typer.Option(metavar="KEY", help="Only this machine's.")] = None,
+    suite: Annotated[str | None, typer.Option(metavar="NAME", help="Only those made for this suite.")] = None,
+    limit: Annotated[int, typer.Option(min=0, max=10**9, help="How many; 0 for all.")] = 20,
+    retracted: Annotated[bool, typer.Option("--retracted", help="List retracted runs too.")] = False,
+    as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
+) -> None:
+    """List the stored runs. The first was stored last, and is the default RUN of other commands."""
+    from kembench_results.store import Store
+
+    with Store() as store:
+        found = store.runs(
+            machine=machine,
+            suite=suite,
+            retracted=retracted,
+            order="stored",
+            limit=limit + 1 if limit else None,
+        )
+        if machine is not None and not (found or retracted):
+            store.machine(machine)
+    shown = found[: limit or None]
+    if as_json:
+        from pydantic import TypeAdapter
+
+        from kembench_api.shapes import RunSummary
+
+        summaries = TypeAdapter(list[RunSummary])
+        print(summaries.dump_json(summaries.validate_python(shown), indent=2).decode())
+    elif shown:
+        print_columns(
+            ["run", "created (UTC)", "machine", "cpu", "suite", "rows", "sender", "notes"],
+            [
+                [
+                    *(run.short_id, run.created, run.machine, run.label or run.cpu, run.suite, run.rows),
+                    run.sender,
+                    ", ".join(run.remarks),
+                ]
+                for run in shown
+            ],
+        )
+    elif machine or suite:
+        _note("No stored run matches.")
+    else:
+        _note("No run is stored yet; make one with `kembench run`, or use `kembench import`.")
+    if len(found) > len(shown):
+        _note("There are more; --limit 0 lists all.")
+
+
+@commands.command("import")
+def import_(
+    paths: Annotated[
+        list[Path],
+        typer.Argument(metavar="PATH...", help="Files, or folders to search for *.json.gz and *.json."),
+    ],
+    check: Annotated[bool, typer.Option("--check", help="Only validate; touch no database.")] = False,
+    tool: Annotated[
+        str | None, typer.Option(help="The tool that wrote the files; guessed if not given.")
+    ] = None,
+    cpu: Annotated[str, typer.Option(help="The CPU, for logs that do not name it.")] = "",
+) -> None:
+    """Store run files, SUPERCOP data files, and the output of liboqs speed_kem or pq-crystals test_speed.
+
+    A bad file is reported and the others are still taken. Importing a file twice is harmless.
+    """
+    from kembench_results import analysis, imports
+    from kembench_results.runfile import SHORT_ID
+    from kembench_results.store import Store
+
+    files = [file for path in paths for file in _run_files(path)]
+    failed = 0
+    with Store() as store:
+        for path in files:
+            try:
+                found = imports.read(path, tool=tool, cpu=cpu)
+            except KembenchError as error:
+                if isinstance(error, UsageError) or len(files) == 1:
+                    raise
+                _note(f"error: {error}")
+                failed += 1
+                continue
+            for file in found:
+                if check:
+                    analysis.analyse(file.run)
+                    outcome = "valid"
+                elif store.add(file):
+                    outcome = "stored"
+                else:
+                    outcome = "retracted" if store.info(file.id, retracted=True).retraction else "known"
+                print(f"{file.id[:SHORT_ID]}  {outcome:6}  {_printable(path)}", flush=True)
+    if failed:
+        raise KembenchError(f"{failed} of {len(files)} files are not valid")
+
+
+@commands.command()
+def retract(
+    run: Annotated[str, typer.Argument(help="A run's id, or its start.")],
+    reason: Annotated[str, typer.Option(help="Kept with the run.")] = "",
+    undo: Annotated[bool, typer.Option("--undo", help="Show a retracted run again.")] = False,
+    url: Annotated[str | None, typer.Option(help="Ask this service, with KEMBENCH_TOKEN.")] = None,
+) -> None:
+    """Hide a run from every table, page and listing. Nothing is erased."""
+    from kembench_results.model import one_line
+    from kembench_results.runfile import SHORT_ID
+
+    if not (run.isascii() and run.isalnum()):
+        raise UsageError(f"{run!r} is not a run's id")
+    if url:
+        from kembench_runners.submit import Service
+
+        if undo:
+            _, answer = Service(url).call("POST", f"/runs/{run}/reinstate")
+        else:
+            _, answer = Service(url).call("DELETE", f"/runs/{run}", params={"reason": one_line(reason)})
+        id = one_line(str(answer.get("id")))
+    else:
+        from kembench_results.store import Store
+
+        with Store() as store:
+            id = store.info(run, retracted=True).id
+            if undo:
+                store.reinstate(id)
+            else:
+                store.retract(id, "command line", reason)
+    _note(f"Run {id[:SHORT_ID]} is {'shown' if undo else 'retracted'}.")
+
+
+@commands.command()
+def backup(
+    file: Annotated[Path, typer.Argument(help="The zip archive to write; - for standard output.")],
+) -> None:
+    """Write every run and token to one file. The service may keep running."""
+    from kembench_results.store import Store
+    from kembench_results.store.backup import write
+
+    if str(file) == "-" and sys.stdout.isatty():
+        raise UsageError("a backup is not text; redirect it to a file")
+    with Store() as store, _progress("Backing up") as progress:
+        tally = write(store, sys.stdout.buffer if str(file) == "-" else file, progress)
+    _note(f"Backed up {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')}.")
+
+
+@commands.command()
+def restore(
+    file: Annotated[Path, typer.Argument(help="From `kembench backup`; - for standard input.")],
+) -> None:
+    """Add a backup's runs and tokens to the database, SQLite or PostgreSQL. What is there stays."""
+    from kembench_results.store import Store
+    from kembench_results.store.backup import restore
+
+    with Store() as store, _progress("Restoring") as progress:
+        tally = restore(store, sys.stdin.buffer if str(file) == "-" else file, progress)
+        _note(
+            f"Restored {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')} to {store.database}."
+        )
+    if tally.runs_skipped or tally.tokens_skipped:
+        _note(
+            f"Already there: {_count(tally.runs_skipped, 'run')} and {_count(tally.tokens_skipped, 'token')}."
+        )
+
+
+def print_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """One line a row however narrow the terminal, so that grep and cut work."""
+    lines = [header, *([_printable(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
+
+
+def _printable(value: object) -> str:
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "-" if value in (None, "") else "".join(c if c.isprintable() else "?" for c in str(value))
+
+
+def _run_files(path: Path) -> list[Path]:
+    if not path.is_dir():
+        return [path]
+    found = sorted(
+        file
+        for file in path.rglob("*")
+        if file.name.lower().endswith((".json", ".json.gz"))
+        and not (file.name.startswith(".") or file.is_dir())
+    )
+    if not found:
+        raise KembenchError(f"{path}: holds no *.json.gz or *.json file")
+    return found
+
+
+@contextmanager
+def _progress(title: str) -> Iterator[Callable[[int, int], object]]:
+    from rich.console import Console
+    from rich.progress import Progress
+
+    console = Console(stderr=True)
+    with Progress(
+        console=console, transient=True, redirect_stdout=False, disable=not console.is_terminal
+    ) as bar:
+        task = bar.add_task(title, total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr)

@@ -1,0 +1,164 @@
+"""Backups that either database can restore: a zip archive of the run files and a manifest.
+
+Figures are left out, since a restore derives them again from the files.
+"""
+
+import shutil
+import tempfile
+import zipfile
+import zlib
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Annotated, Literal
+
+from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError
+
+from kembench_results import runfile
+from kembench_results.atomic import replacing
+from kembench_results.errors import KembenchError
+from kembench_results.model import Line, Name, Record
+from kembench_results.store.records import Retraction
+from kembench_results.store.runs import Store
+from kembench_results.store.tokens import Scope, Token
+from kembench_results.textfile import explain
+
+FORMAT = 1
+MANIFEST = "manifest.json"
+MAX_MANIFEST_BYTES = 256 << 20
+
+Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
+Progress = Callable[[int, int], object]
+
+
+class _Retraction(Record):
+    time: AwareDatetime
+    by: Name
+    reason: Line
+
+
+class _Run(Record):
+    id: Digest
+    received: AwareDatetime
+    sender: Name | None
+    retraction: _Retraction | None
+
+    @property
+    def member(self) -> str:
+        return f"runs/{self.id}.json.gz"
+
+
+class _Token(Record):
+    name: Name
+    scopes: tuple[Scope, ...]
+    created: AwareDatetime
+    revoked: AwareDatetime | None
+    digest: Digest
+
+
+class _Version(BaseModel):
+    format: int
+
+
+class _Manifest(Record):
+    format: Literal[1] = 1
+    runs: list[_Run] = Field(fail_fast=True, description="In the order in which they were stored")
+    tokens: list[_Token] = Field(fail_fast=True)
+
+
+@dataclass(frozen=True)
+class Tally:
+    """How much was written or added, and how much a restore found in place."""
+
+    runs: int
+    tokens: int
+    runs_skipped: int = 0
+    tokens_skipped: int = 0
+
+
+def write(store: Store, target: Path | IO[bytes], progress: Progress = lambda *_: None) -> Tally:
+    """Safe while the service runs: it covers the runs stored when it began, whose files never change."""
+    if not store.database.is_postgresql:
+        database = Path(str(store.database))
+        if not database.exists():
+            raise KembenchError(f"there is no database at {database}")
+        if isinstance(target, Path) and target.exists() and target.samefile(database):
+            raise KembenchError(f"{target} is the database itself; name another file")
+    listed = {
+        "runs": store.runs(retracted=True, order="stored", limit=None)[::-1],
+        "tokens": store.tokens.all(),
+    }
+    manifest = _Manifest.model_validate(listed, from_attributes=True)
+    output = replacing(target, 0o600) if isinstance(target, Path) else nullcontext(target)
+    with output as file, zipfile.ZipFile(file, "w") as archive:
+        archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.model_dump_json(indent=1))
+        for done, run in enumerate(manifest.runs, 1):
+            archive.writestr(zipfile.ZipInfo(run.member), store.file(run.id, retracted=True))
+            progress(done, len(manifest.runs))
+    return Tally(len(manifest.runs), len(manifest.tokens))
+
+
+def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda *_: None) -> Tally:
+    """Adds what the database lacks and changes nothing else, so an interrupted restore can be repeated.
+
+    Every checksum is verified before anything is stored.
+    """
+    path = str(origin) if isinstance(origin, Path) else "the input"
+    with _opened(origin, path) as archive:
+        manifest = _manifest(archive, path)
+        limit = runfile.STORED_ROOM * runfile.MAX_FILE_BYTES
+        for run in manifest.runs:
+            _member(archive, path, run.member, limit)
+        added = 0
+        for done, run in enumerate(manifest.runs, 1):
+            source = f"{path}: {run.member}"
+            file = runfile.parse(_member(archive, path, run.member, limit), source, stored=True)
+            if file.id != run.id:
+                raise KembenchError(f"{source}: holds another run than its name says")
+            retraction = Retraction(**dict(run.retraction)) if run.retraction else None
+            added += store.add(file, run.sender, received=run.received, retraction=retraction)
+            progress(done, len(manifest.runs))
+    tokens = sum(store.tokens.add(Token(**dict(token))) for token in manifest.tokens)
+    return Tally(added, tokens, len(manifest.runs) - added, len(manifest.tokens) - tokens)
+
+
+@contextmanager
+def _opened(origin: Path | IO[bytes], path: str) -> Iterator[zipfile.ZipFile]:
+    try:
+        with (
+            origin.open("rb") if isinstance(origin, Path) else origin as file,
+            tempfile.TemporaryFile() as copy,
+        ):
+            # A zip archive is read from its end.
+            if not file.seekable():
+                shutil.copyfileobj(file, copy)
+            with zipfile.ZipFile(file if file.seekable() else copy) as archive:
+                yield archive
+    except OSError as error:
+        raise KembenchError(f"{path}: {error.strerror or error}") from None
+    # zipfile raises RuntimeError for what is encrypted or packed in a way that it does not know.
+    except (zipfile.BadZipFile, zlib.error, EOFError, RuntimeError, ValueError) as error:
+        raise KembenchError(f"{path}: not a backup, or a damaged one: {error}") from None
+
+
+def _member(archive: zipfile.ZipFile, path: str, name: str, limit: int) -> bytes:
+    try:
+        member = archive.getinfo(name)
+    except KeyError:
+        raise KembenchError(f"{path}: not a backup, or a damaged one: it lacks {name}") from None
+    if member.file_size > limit:
+        raise KembenchError(f"{path}: {name} is larger than the limit of {limit >> 20} MiB")
+    with archive.open(member) as file:
+        return file.read(member.file_size + 1)
+
+
+def _manifest(archive: zipfile.ZipFile, path: str) -> _Manifest:
+    text = _member(archive, path, MANIFEST, MAX_MANIFEST_BYTES)
+    try:
+        version = _Version.model_validate_json(text).format
+        if version > FORMAT:
+            raise KembenchError(f"{path}: backup format {version} is newer than {FORMAT}; upgrade kembench")
+        return _Manifest.model_validate_json(text)
+    except ValidationError as error:
+        raise explain(error, f"{path}: {MANIFEST}") from None
