@@ -81,6 +81,10 @@ def portable(ring: Ring) -> Iterator[str]:
     yield f"/* {ring.root}^rev{ring.layers}(i) R. */\n" + array(
         f"int16_t zetas[{len(zetas)}]", map(numbers, rows(zetas))
     )
+    mirrored = [ring.times_r(-pow(ring.zeta(index), -1, ring.q)) for index in range(len(zetas))]
+    yield "/* Minus their inverses, times R: each layer of zetas, backwards. */\n" + array(
+        f"int16_t zetas_mirrored[{len(zetas)}]", map(numbers, rows(mirrored))
+    )
     yield "/* R^2, times g where a residue modulo X^2 - g has its linear coefficient. */\n" + array(
         "int16_t factor_scales[N]", map(numbers, rows(ring.factor_scales))
     )

@@ -4,6 +4,7 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Rates in bytes, and the first padding byte of each family. */
 enum { KB_SHAKE128_RATE = 168, KB_SHAKE256_RATE = 136, KB_SHA3_256_RATE = 136, KB_SHA3_512_RATE = 72 };
@@ -17,6 +18,18 @@ typedef struct {
 extern const uint64_t kb_keccak_round_constants[24];
 
 void kb_keccak_f1600(uint64_t words[25]);
+
+/* Adds len <= 200 bytes to part of a state. */
+void kb_keccak_xor(uint8_t *state, const uint8_t *in, size_t len);
+
+/* In pieces, because a memset of 200 bytes may become `rep stos`, which is slow to start. */
+static inline void kb_keccak_clear(uint64_t words[25])
+{
+    memset(words, 0, 64);
+    memset(words + 8, 0, 64);
+    memset(words + 16, 0, 64);
+    words[24] = 0;
+}
 
 /* Call init, absorb any number of times, finish, then squeeze any number of times. 0 < rate < 200.
  * finish only pads: the first squeeze runs the permutation. */

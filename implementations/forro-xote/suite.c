@@ -1,6 +1,8 @@
 /* The XOF, PRF and KDF built on Forró or Xote. Nothing here is Keccak, so nothing is queued. */
 #include "lattice/suite.h"
 
+#include <string.h>
+
 #include "cipher.h"
 
 enum { SQUEEZE_BLOCKS = 8, SQUEEZE_BYTES = SQUEEZE_BLOCKS * FORRO_BLOCK };

@@ -1,6 +1,5 @@
 #include "batch.h"
 
-#include "common/bytes.h"
 #include "common/keccak.h"
 
 #ifdef LATTICE_AVX2
@@ -53,28 +52,15 @@ batch_task *batch_stream(batch *b, void *out, batch_reader *read, unsigned block
     return task;
 }
 
-static inline void xor_bytes(uint8_t *restrict state, const uint8_t *restrict in, size_t len)
-{
-    size_t i = 0;
-    for (; i + 8 <= len; i += 8)
-        kb_store64(state + i, kb_load64(state + i) ^ kb_load64(in + i));
-    for (; i < len; i++)
-        state[i] ^= in[i];
-}
-
 static void absorb_block(batch *b, batch_task *task)
 {
-    uint8_t *state = (uint8_t *)task->words;
     const unsigned rate = task->rate, left = task->in_len - task->absorbed;
     const unsigned take = left < rate ? left : rate;
     if (task->absorbed + take > task->in_ready) {
         b->starved |= member(b, task);
         return;
     }
-    if (take == KB_SHA3_256_RATE) /* the usual case, with a constant length */
-        xor_bytes(state, task->in + task->absorbed, KB_SHA3_256_RATE);
-    else
-        xor_bytes(state, task->in + task->absorbed, take);
+    kb_keccak_xor((uint8_t *)task->words, task->in + task->absorbed, take);
     task->absorbed += take;
     if (take < rate) {
         task->words[take / 8] ^= (uint64_t)task->pad << take % 8 * 8;
@@ -95,7 +81,7 @@ batch_task *batch_hash_gradually(batch *b, hash_function function, uint8_t *out,
                                  size_t len)
 {
     batch_task *task = add_task(b, out, read_digest);
-    keccak_clear(task->words);
+    kb_keccak_clear(task->words);
     task->in = in;
     task->in_len = (unsigned)len;
     task->in_ready = task->absorbed = 0;
@@ -126,11 +112,18 @@ void batch_hash(batch *b, hash_function function, uint8_t *out, const uint8_t *i
 static unsigned choose(batch *b, batch_task *chosen[LANES])
 {
     const uint32_t *left = b->runnable, needed = b->needed;
+    const uint32_t all = left[0] | left[1] | left[2] | left[3];
+    if ((all & (all - 1)) == 0) {
+        chosen[0] = &b->tasks[__builtin_ctz(all)];
+        memset(b->runnable, 0, sizeof b->runnable);
+        return 1;
+    }
     const uint32_t ranks[] = {left[3],           left[2] & needed,  left[1] & needed, left[0] & needed,
                               left[2] & ~needed, left[1] & ~needed, left[0] & ~needed};
     uint32_t taken = 0;
     unsigned count = 0;
-    for (unsigned rank = 0; rank < sizeof ranks / sizeof *ranks && count < LANES; rank++) {
+#pragma GCC unroll 7
+    for (unsigned rank = 0; rank < 7; rank++) {
         for (uint32_t set = ranks[rank]; set && count < LANES; set &= set - 1) {
             chosen[count++] = &b->tasks[__builtin_ctz(set)];
             taken |= set & -set;

@@ -9,7 +9,6 @@
 
 #include <stddef.h>
 #include <stdint.h>
-#include <string.h>
 
 enum { BATCH_CAPACITY = 32, BATCH_LONG = 4 };
 
@@ -58,15 +57,6 @@ void batch_need(batch *b, const void *out, size_t len);
 /* batch_need, then runs until everything needed is written. Other tasks advance in the spare lanes. */
 void batch_wait(batch *b, const void *out, size_t len);
 void batch_wait_all(batch *b);
-
-/* In pieces, because a memset of 200 bytes may become `rep stos`, which is slow to start. */
-static inline void keccak_clear(uint64_t words[25])
-{
-    memset(words, 0, 64);
-    memset(words + 8, 0, 64);
-    memset(words + 16, 0, 64);
-    words[24] = 0;
-}
 
 /* From a back end that defines LATTICE_AVX2. A state may be named more than once. */
 void keccak_f1600_x4(uint64_t *const states[4]);

@@ -57,7 +57,7 @@ void poly_decompress(poly *p, const uint8_t *in, unsigned d);
 
 /* SamplePolyCBD on 64 eta bytes, for eta in EACH_NOISE_WIDTH. Out: |c| <= eta. */
 void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta);
-/* Continues SampleNTT from `count` coefficients, and returns the new count, which may pass N.
+/* Continues SampleNTT from count < N coefficients, and returns the new count, at most N.
  * len is a multiple of CANDIDATE_GROUP_BYTES. Out: 0 <= c < q. */
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len);
 

@@ -188,34 +188,56 @@ enum { CANDIDATE_VECTOR_BYTES = Q == 3329 ? 24 : 32 };
 
 static inline vec candidates(const uint8_t *in)
 {
-    vec fields = load_halves(in, in + CANDIDATE_VECTOR_BYTES - 16);
-    if (Q == 3329) {
-        fields = _mm256_shuffle_epi8(fields,
-                                     _mm256_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11, 4, 5,
-                                                      5, 6, 7, 8, 8, 9, 10, 11, 11, 12, 13, 14, 14, 15));
-        fields = _mm256_blend_epi16(fields, _mm256_srli_epi16(fields, 4), 0xaa);
-    }
-    return _mm256_and_si256(fields, splat((1 << Q_BITS) - 1));
+    const vec bytes = load_halves(in, in + CANDIDATE_VECTOR_BYTES - 16);
+    if (Q == 7681)
+        return _mm256_and_si256(bytes, splat((1 << Q_BITS) - 1));
+    const __m128i spread = _mm_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11);
+    const vec twos =
+        _mm256_shuffle_epi8(bytes, _mm256_set_m128i(_mm_add_epi8(spread, _mm_set1_epi8(4)), spread));
+    return _mm256_srli_epi16(_mm256_mullo_epi16(twos, _mm256_set1_epi32(1 << 16 | 16)), 4);
 }
 
-static inline size_t keep(poly *p, size_t count, __m128i eight, size_t good)
+/* Takes 16 candidates and stores up to 16 coefficients past `count`. A table does the compaction, because
+ * pext is microcoded on AMD processors before Zen 3. */
+static inline size_t sample_vector(poly *p, size_t count, const uint8_t *in)
 {
-    const __m128i order = _mm_load_si128((const __m128i *)compaction[good]);
-    _mm_storeu_si128((__m128i *)&p->c[count], _mm_shuffle_epi8(eight, order));
-    return count + (size_t)__builtin_popcountll(good);
+    const vec fields = candidates(in);
+    const vec good = _mm256_packs_epi16(_mm256_sub_epi16(fields, splat(Q)), _mm256_setzero_si256());
+    const size_t offsets = sizeof *compaction * (uint32_t)_mm256_movemask_epi8(good);
+    const size_t low = offsets & 0xffff, high = offsets >> 16;
+    const uint8_t *const table = (const uint8_t *)compaction;
+    const vec kept = _mm256_shuffle_epi8(fields, load_halves(table + low, table + high));
+    _mm_storeu_si128((__m128i *)&p->c[count], _mm256_castsi256_si128(kept));
+    count += (size_t)__builtin_popcountll(low);
+    _mm_storeu_si128((__m128i *)&p->c[count], _mm256_extracti128_si256(kept, 1));
+    return count + (size_t)__builtin_popcountll(high);
 }
 
-/* A table does the compaction, not pext, which is microcoded on AMD processors before Zen 3. */
+static inline size_t at_most_n(size_t count)
+{
+    return count < N ? count : N;
+}
+
+/* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch. */
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
 {
+    enum {
+        STEP = CANDIDATE_VECTOR_BYTES,
+        RUN = Q == 3329 ? 7 : 5
+    }; /* a run is what a SHAKE128 block holds */
     size_t kept = count;
-    for (; len >= CANDIDATE_VECTOR_BYTES && kept < N;
-         in += CANDIDATE_VECTOR_BYTES, len -= CANDIDATE_VECTOR_BYTES) {
-        const vec fields = candidates(in);
-        const vec below = _mm256_sub_epi16(fields, splat(Q));
-        const uint32_t good = (uint32_t)_mm256_movemask_epi8(_mm256_packs_epi16(below, below));
-        kept = keep(p, kept, _mm256_castsi256_si128(fields), good & 0xff);
-        kept = keep(p, kept, _mm256_extracti128_si256(fields, 1), good >> 24);
+    for (; len >= RUN * STEP; len -= RUN * STEP, in += RUN * STEP) {
+        if (kept + 16 * RUN <= N) {
+            UNROLLED
+            for (unsigned i = 0; i < RUN; i++)
+                kept = sample_vector(p, kept, in + i * STEP);
+        } else {
+            UNROLLED
+            for (unsigned i = 0; i < RUN; i++)
+                kept = at_most_n(sample_vector(p, kept, in + i * STEP));
+        }
     }
+    for (; len >= STEP; len -= STEP, in += STEP)
+        kept = at_most_n(sample_vector(p, kept, in));
     return sample_uniform_singly(p, (unsigned)kept, in, len);
 }

@@ -26,12 +26,21 @@ static inline vec multiply(vec a, const multiplier *by)
     return _mm256_sub_epi16(_mm256_mulhi_epi16(a, load(by->value, 0)), excess);
 }
 
+/* Keeps the compiler from moving a butterfly next to the one that uses its results. */
+static inline void in_order(vec *x, vec *y)
+{
+    vec a = *x, b = *y;
+    __asm__ volatile("" : "+x"(a), "+x"(b));
+    *x = a, *y = b;
+}
+
 SPECIALISED void forward_butterfly(vec *x, vec *y, const multiplier *zeta, unsigned span)
 {
     const vec a = ntt_reduces_before(span) ? vec_barrett_reduce(*x) : *x;
     const vec b = multiply(*y, zeta);
     *x = _mm256_add_epi16(a, b);
     *y = _mm256_sub_epi16(a, b);
+    in_order(x, y);
 }
 
 SPECIALISED void inverse_butterfly(vec *x, vec *y, const multiplier *zeta, unsigned span)
@@ -39,6 +48,7 @@ SPECIALISED void inverse_butterfly(vec *x, vec *y, const multiplier *zeta, unsig
     const vec sum = _mm256_add_epi16(*x, *y);
     *y = multiply(_mm256_sub_epi16(*y, *x), zeta);
     *x = intt_reduces_after(span) ? vec_barrett_reduce(sum) : sum;
+    in_order(x, y);
 }
 
 static inline void trade_halves(vec *x, vec *y)
@@ -70,16 +80,16 @@ static inline void trade_neighbours(vec *x, vec *y)
     *x = even;
 }
 
-/* The transforms take half a polynomial at a time, which fits the registers. */
-enum { HALF = VECTORS / 2 };
+/* A butterfly takes a dozen cycles from end to end, so each layer is finished on all 16 vectors before the
+ * next begins. The spills cost less than waiting would. */
 
-/* A layer of span 16 << level within one half. */
-SPECIALISED void wide_layer(vec v[HALF], unsigned half, unsigned level, int inverse)
+/* The layer of span 16 << level. */
+SPECIALISED void wide_layer(vec v[VECTORS], unsigned level, int inverse)
 {
-    const unsigned step = 1u << level, groups = HALF >> level;
+    const unsigned step = 1u << level, groups = VECTORS / 2 >> level;
     UNROLLED
-    for (unsigned i = 0; i < HALF; i++) {
-        const unsigned group = (HALF * half + i) >> (level + 1);
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const unsigned group = i >> (level + 1);
         if (i & step)
             continue;
         if (inverse)
@@ -89,84 +99,73 @@ SPECIALISED void wide_layer(vec v[HALF], unsigned half, unsigned level, int inve
     }
 }
 
+/* The layer of span 8 >> layer, with the shuffles that lead to it from the layer before. */
+SPECIALISED void narrow_forward_layer(vec v[VECTORS], unsigned layer)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i += 2) {
+        if (layer == 0)
+            trade_halves(&v[i], &v[i + 1]);
+        else if (layer == 3)
+            trade_neighbours(&v[i], &v[i + 1]);
+        else
+            interleave(&v[i], &v[i + 1]);
+        forward_butterfly(&v[i], &v[i + 1], &forward_zetas[i / 2][layer], 8 >> layer);
+    }
+}
+
+SPECIALISED void narrow_inverse_layer(vec v[VECTORS], unsigned layer)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i += 2) {
+        inverse_butterfly(&v[i], &v[i + 1], &inverse_zetas[i / 2][layer], 8 >> layer);
+        if (layer == 0)
+            trade_halves(&v[i], &v[i + 1]);
+        else if (layer == 3)
+            trade_neighbours(&v[i], &v[i + 1]);
+        else
+            deinterleave(&v[i], &v[i + 1]);
+    }
+}
+
 void poly_ntt(poly *p)
 {
-    vec *const all = (vec *)p->c;
+    vec *const v = (vec *)p->c;
+    wide_layer(v, 3, 0);
+    wide_layer(v, 2, 0);
+    wide_layer(v, 1, 0);
+    wide_layer(v, 0, 0);
     UNROLLED
-    for (unsigned i = 0; i < HALF; i++)
-        forward_butterfly(&all[i], &all[i + HALF], &wide_zetas[1], 128);
-    for (unsigned half = 0; half < 2; half++) {
-        const multiplier(*zeta)[NARROW_LAYERS] = &forward_zetas[HALF / 2 * half];
-        vec v[HALF];
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i++)
-            v[i] = all[HALF * half + i];
-        wide_layer(v, half, 2, 0);
-        wide_layer(v, half, 1, 0);
-        wide_layer(v, half, 0, 0);
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i += 2)
-            trade_halves(&v[i], &v[i + 1]);
-        UNROLLED
-        for (unsigned layer = 0; layer < 3; layer++) {
-            UNROLLED
-            for (unsigned i = 0; i < HALF; i += 2) {
-                forward_butterfly(&v[i], &v[i + 1], &zeta[i / 2][layer], 8 >> layer);
-                if (layer == 2 && NTT_LAST_SPAN == 1) {
-                    trade_neighbours(&v[i], &v[i + 1]);
-                    forward_butterfly(&v[i], &v[i + 1], &zeta[i / 2][NARROW_LAYERS - 1], 1);
-                    trade_neighbours(&v[i], &v[i + 1]);
-                }
-                interleave(&v[i], &v[i + 1]);
-            }
-        }
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i += 2)
-            trade_halves(&v[i], &v[i + 1]);
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i++)
-            all[HALF * half + i] = v[i];
+    for (unsigned layer = 0; layer < NARROW_LAYERS; layer++)
+        narrow_forward_layer(v, layer);
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i += 2) {
+        if (NTT_LAST_SPAN == 1)
+            trade_neighbours(&v[i], &v[i + 1]);
+        interleave(&v[i], &v[i + 1]);
+        trade_halves(&v[i], &v[i + 1]);
     }
 }
 
 void poly_intt(poly *p)
 {
-    vec *const all = (vec *)p->c;
-    for (unsigned half = 0; half < 2; half++) {
-        const multiplier(*zeta)[NARROW_LAYERS] = &inverse_zetas[HALF / 2 * half];
-        vec v[HALF];
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i++)
-            v[i] = multiply(all[HALF * half + i], &intt_scale);
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i += 2)
-            trade_halves(&v[i], &v[i + 1]);
-        UNROLLED
-        for (int layer = 2; layer >= 0; layer--) {
-            UNROLLED
-            for (unsigned i = 0; i < HALF; i += 2) {
-                deinterleave(&v[i], &v[i + 1]);
-                if (layer == 2 && NTT_LAST_SPAN == 1) {
-                    trade_neighbours(&v[i], &v[i + 1]);
-                    inverse_butterfly(&v[i], &v[i + 1], &zeta[i / 2][NARROW_LAYERS - 1], 1);
-                    trade_neighbours(&v[i], &v[i + 1]);
-                }
-                inverse_butterfly(&v[i], &v[i + 1], &zeta[i / 2][layer], 8 >> layer);
-            }
-        }
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i += 2)
-            trade_halves(&v[i], &v[i + 1]);
-        wide_layer(v, half, 0, 1);
-        wide_layer(v, half, 1, 1);
-        wide_layer(v, half, 2, 1);
-        UNROLLED
-        for (unsigned i = 0; i < HALF; i++)
-            all[HALF * half + i] = v[i];
+    vec *const v = (vec *)p->c;
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i += 2) {
+        v[i] = multiply(v[i], &intt_scale);
+        v[i + 1] = multiply(v[i + 1], &intt_scale);
+        trade_halves(&v[i], &v[i + 1]);
+        deinterleave(&v[i], &v[i + 1]);
+        if (NTT_LAST_SPAN == 1)
+            trade_neighbours(&v[i], &v[i + 1]);
     }
     UNROLLED
-    for (unsigned i = 0; i < HALF; i++)
-        inverse_butterfly(&all[i], &all[i + HALF], &wide_zetas[1], 128);
+    for (int layer = NARROW_LAYERS - 1; layer >= 0; layer--)
+        narrow_inverse_layer(v, layer);
+    wide_layer(v, 0, 1);
+    wide_layer(v, 1, 1);
+    wide_layer(v, 2, 1);
+    wide_layer(v, 3, 1);
 }
 
 /* `even` and `odd` hold, times R, what a pair (a0, a1) is multiplied by for each half of the product:
