@@ -83,6 +83,11 @@ def parse(data: bytes, source: str = "run file", *, stored: bool = False) -> Run
     return RunFile(id, run, data)
 
 
+def identify(data: bytes, source: str) -> str:
+    """The id of a stored file, which this checks for damage without parsing it."""
+    return hashlib.sha256(_inflate(data, STORED_ROOM * MAX_JSON_BYTES, source)).hexdigest()
+
+
 def read(path: Path) -> RunFile:
     try:
         with path.open("rb") as file:
@@ -123,6 +128,8 @@ def _validate(document: Any, source: str) -> Run:
         return Run.model_validate(document)
     except ValidationError as error:
         message = one_line(str(explain(error, place)))
+        if "String should match pattern" in message:
+            message = message.partition("String should match")[0] + "must not hold control characters"
         hint = "; if a newer kembench wrote the file, upgrade" if message.endswith("unknown key") else ""
         raise BadRunFile(message + hint) from None
 

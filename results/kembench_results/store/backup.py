@@ -109,13 +109,13 @@ def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda 
         manifest = _manifest(archive, path)
         limit = runfile.STORED_ROOM * runfile.MAX_FILE_BYTES
         for run in manifest.runs:
-            _member(archive, path, run.member, limit)
+            source = f"{path}: {run.member}"
+            if runfile.identify(_member(archive, path, run.member, limit), source) != run.id:
+                raise KembenchError(f"{source}: holds another run than its name says")
         added = 0
         for done, run in enumerate(manifest.runs, 1):
             source = f"{path}: {run.member}"
             file = runfile.parse(_member(archive, path, run.member, limit), source, stored=True)
-            if file.id != run.id:
-                raise KembenchError(f"{source}: holds another run than its name says")
             retraction = Retraction(**dict(run.retraction)) if run.retraction else None
             added += store.add(file, run.sender, received=run.received, retraction=retraction)
             progress(done, len(manifest.runs))

@@ -1,0 +1,96 @@
+import socket
+import subprocess
+import sys
+
+import pytest
+import sqlalchemy as sa
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from kembench_results.store import DatabaseError, Store, schema
+from support.postgres import PASSWORD
+from support.runs import synthetic_file
+
+# Imports first and then waits, so that all reach the empty database together.
+RACER = """
+import sys, alembic.command
+from kembench_results.store import Store
+store = Store(sys.argv[1])
+print("ready", flush=True)
+sys.stdin.read()
+store.tokens.create(sys.argv[2])
+"""
+
+
+def test_the_default_is_sqlite_under_the_home(tmp_path, monkeypatch):
+    home = tmp_path / "not yet? 100%"
+    monkeypatch.setenv("KEMBENCH_HOME", str(home))
+    with Store() as store:
+        store.add(synthetic_file())
+    assert [path.name for path in home.iterdir()] == ["kembench.sqlite"]
+
+
+def test_the_migrations_make_the_schema(store):
+    with store.database.reading() as connection:
+        assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []
+
+
+def test_several_processes_may_be_the_first(store, database_url):
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+    racers = [subprocess.Popen([sys.executable, "-c", RACER, database_url, name], **pipes) for name in "abc"]
+    for racer in racers:
+        with racer.stdout:
+            racer.stdout.readline()
+    for racer in racers:
+        racer.stdin.close()
+    assert [racer.wait() for racer in racers] == [0, 0, 0]
+    assert sorted(token.name for token in store.tokens.all()) == ["a", "b", "c"]
+
+
+def test_a_migration_that_fails_leaves_nothing(store, database_url):
+    engine = sa.create_engine(store.database.url, poolclass=sa.NullPool)
+    with engine.begin() as connection:
+        connection.exec_driver_sql("CREATE TABLE latest (x INTEGER)")
+    with pytest.raises(DatabaseError, match="already exists"):
+        store.runs()
+    assert sa.inspect(engine).get_table_names() == ["latest"]
+
+
+def test_a_newer_schema_is_left_alone(store, database_url):
+    with store.database.writing() as connection:
+        connection.exec_driver_sql("UPDATE alembic_version SET version_num = '9999'")
+    with Store(database_url) as older, pytest.raises(DatabaseError, match=r"schema 9999.*upgrade kembench"):
+        older.runs()
+
+
+@pytest.mark.parametrize(
+    ("url", "cause"),
+    [
+        ("postgresql://me:hunter2@127.0.0.1:{port}/db", "Connection refused"),
+        ("postgres://me@127.0.0.1:{port}/db?password=hunter2", "Connection refused"),
+        ("postgresql://me:x@hunter2@127.0.0.1:{port}/db", "write %40"),
+        ("postgresql://me:hunter2/db", "must have the form"),
+        ("postgresql://me:hunter2@127.0.0.1:{port}/db?colour=red", "colour"),
+        ("mysql://me:hunter2@127.0.0.1:{port}/db", "must have the form"),
+        ("host=127.0.0.1 password=hunter2", "must have the form"),
+        ("sqlite://", "must have the form"),
+    ],
+)
+def test_a_database_out_of_reach_is_named_without_its_password(url, cause):
+    with socket.socket() as deaf, pytest.raises(DatabaseError, match=cause) as caught:
+        deaf.bind(("127.0.0.1", 0))
+        Store(url.format(port=deaf.getsockname()[1])).runs()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_wrong_password_is_not_repeated(postgres_url):
+    with pytest.raises(DatabaseError, match="password authentication failed") as caught:
+        Store(postgres_url.replace(PASSWORD, "hunter2")).runs()
+    assert "hunter2" not in str(caught.value)
+
+
+def test_a_file_that_is_no_database_is_left_as_it_is(home):
+    (home / "kembench.sqlite").write_text("my notes " * 100)
+    with Store() as store, pytest.raises(DatabaseError, match=r"kembench\.sqlite: file is not a database"):
+        store.add(synthetic_file())
+    assert (home / "kembench.sqlite").read_text() == "my notes " * 100
