@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+pytest_plugins = ["support.postgres"]
+
 settings.register_profile(
     "seeded",
     derandomize=True,
@@ -24,6 +26,8 @@ for name in ("KEMBENCH_DATABASE_URL", "KEMBENCH_TOKEN"):
 @pytest.fixture(scope="session", autouse=True)
 def _session_home(tmp_path_factory):
     os.environ["KEMBENCH_HOME"] = str(tmp_path_factory.mktemp("home"))
+    # No test asserts on time, so runs in different test processes need not wait for each other.
+    os.environ["KEMBENCH_LOCK"] = str(tmp_path_factory.mktemp("lock") / "lock")
 
 
 @pytest.fixture(autouse=True)

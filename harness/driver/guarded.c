@@ -121,7 +121,7 @@ void command_keypair(const message *m)
 {
     begin("keypair", m);
     uint8_t *pk = output("pk", subject->pk_bytes), *sk = output("sk", subject->sk_bytes);
-    finish(subject->keypair(pk, sk));
+    finish(stored_keypair(subject, pk, sk));
 }
 
 /* enc(placement, pk) -> (return value, ct, ss) */

@@ -39,7 +39,7 @@ void command_make_keys(const message *m)
     const size_t key = keys;
     uint8_t *pk = allocate(entry_bytes()), *sk = pk + subject->pk_bytes, *ct = sk + subject->sk_bytes;
     random_seed(seed_of(key, 0));
-    if (subject->keypair(pk, sk) != 0)
+    if (stored_keypair(subject, pk, sk) != 0)
         fail("keypair returned an error");
     for (size_t i = 0; i < ciphertexts; i++, ct += subject->ct_bytes + subject->ss_bytes) {
         random_seed(seed_of(key, 1 + i));

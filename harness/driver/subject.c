@@ -40,7 +40,7 @@ void command_load(const message *m)
             fail("member %zu is not loaded", i);
         members[i] = loaded[index];
     }
-    hosts[count] = (kb_host){KB_ABI, random_bytes, declassify, member_count, members};
+    hosts[count] = (kb_host){KB_ABI, random_bytes, declassify, member_count, members, stored_keypair};
     subject = describe(&hosts[count]);
     if (!subject || subject->abi != KB_ABI)
         fail("the build gave no descriptor for interface %d", KB_ABI);

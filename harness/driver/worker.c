@@ -48,6 +48,7 @@ static const struct {
     {"pin", command_pin},
     {"random", command_random},
     {"serve", command_serve},
+    {"store-key", command_store_key},
     {"test-counter", command_test_counter},
 };
 

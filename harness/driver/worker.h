@@ -37,6 +37,10 @@ pool_item pool_get(uint64_t sample);
 void command_make_keys(const message *m);
 void command_load_keys(const message *m);
 
+/* stored_keys.c */
+int stored_keypair(const kb_descriptor *kem, uint8_t *pk, uint8_t *sk);
+void command_store_key(const message *m);
+
 /* kem_operations.c and exchange.c: the operations that every KEM has. */
 extern const kb_operation kem_operations[], exchange_operations[];
 enum { OPERATION_ON_WALL_CLOCK = 1 << 16 };

@@ -1,4 +1,4 @@
-"""What to build, check and measure. A job is plain data, so it can travel to a container or a fleet worker."""
+"""What to build, check and measure. A job is plain data, so it can travel to a container or a worker."""
 
 from pathlib import Path
 from typing import Literal

@@ -1,6 +1,7 @@
 """The command line. Each module holds related commands and imports the heavy packages when one runs."""
 
 import os
+import signal
 import sys
 from importlib import import_module
 
@@ -17,13 +18,15 @@ app = typer.Typer(
 )
 
 # In the order of the help page. Each has a Typer named `commands`.
-MODULES: list[str] = ["service"]
+MODULES: list[str] = ["running", "comparing", "checking", "doctor", "stored", "service", "site", "fleet"]
 for module in MODULES:
     app.add_typer(import_module(f"{__name__}.{module}").commands)
 
 
 def main() -> None:
     """Exit status: 0 done, 1 something failed, 2 wrong call."""
+    # A stopped CI job or container ends as tidily as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
         app()
     except KembenchError as error:

@@ -15,6 +15,9 @@ enum {
     KB_BATCHABLE = 2, /* run may be repeated after one prepare, and costs the same each time */
 };
 
+/* A flag for a run that does n steps, up to 4,095, whose figure is the cost of one. */
+#define KB_STEPS(n) ((unsigned)(n) << 20)
+
 /* One timed step. For each sample the worker reseeds randombytes from the sample's number, then
  * calls prepare, run (timed) and verify. All return 0 on success, and only run is required.
  * Whatever prepare and verify touch displaces run's code and data from the caches: keep them light. */
@@ -63,6 +66,8 @@ typedef struct kb_host {
     /* The builds that the manifest lists as `members`, loaded and in order. */
     size_t member_count;
     const kb_descriptor *const *members;
+    /* A member's long-term key pair: the one kept on disk if it has one, else a fresh one. */
+    int (*stored_keypair)(const kb_descriptor *member, uint8_t *pk, uint8_t *sk);
 } kb_host;
 
 /* The one exported symbol. NULL means that the build cannot work with this host. */

@@ -1,0 +1,135 @@
+"""Looks at what decides the quality of this machine's figures, and names the smallest fix for each."""
+
+import shutil
+import subprocess
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kembench_harness import building, counters, machine, toolchain
+from kembench_harness.calibration import QuietLevel
+from kembench_harness.job import Compiler
+from kembench_harness.progress import Progress
+from kembench_harness.series import slices_row
+from kembench_harness.worker import Worker
+from kembench_results import screening
+from kembench_results.errors import KembenchError
+from kembench_results.model import Machine, Method
+
+LISTEN_SECONDS = 1.5
+AVX2_FEATURES = ("avx2", "bmi1", "bmi2", "popcnt")
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    found: str
+    fix: str = ""
+
+
+def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
+    cpu = machine.choose_cpu(wanted_cpu)
+    host = machine.describe(cpu)
+    lacking = [name for name in AVX2_FEATURES if name not in machine.features()]
+    findings = [
+        Finding("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}"),
+        Finding(
+            "Features",
+            " ".join(host.features),
+            f"None: without {', '.join(lacking)} the avx2 back ends are unsupported." if lacking else "",
+        ),
+    ]
+    try:
+        findings += _measuring(host, cpu, progress)
+    except KembenchError as error:
+        findings.append(Finding("Counter", "not tested", str(error)))
+    return [*findings, *_conditions(host, cpu), *_compilers(), _docker()]
+
+
+def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Finding]:
+    command = building.plain_worker(progress)
+    with machine.exclusive(progress), machine.pinned(cpu):
+        instrument = counters.choose(command, cpu)
+        slices = []
+        with Worker(command, None, timeout=60) as worker:
+            worker.request("counter", instrument.counter.kind)
+            end = time.monotonic() + LISTEN_SECONDS
+            while time.monotonic() < end:
+                # An empty call, repeated for about as long as a real slice.
+                slices.append(counters.take_slice(worker, "", calls=1, batch=400_000, scale=instrument.scale))
+    level = QuietLevel(host, instrument)
+    level.observe(slices)
+    method = Method(quiet_level=level.current())
+    level.save()
+    row = slices_row(slices, [0] * len(slices), build=0, operation="idle")
+    share = float(screening.quiet(row, instrument.counter, method).mean())
+
+    counter = instrument.counter
+    unit = screening.units(row, counter)[0]
+    found = f"{counter.name}, in {unit}; step {counter.step:g}, overhead {counter.overhead:g}"
+    found += "".join(f"; not {kind} ({why})" for kind, why in instrument.rejected.items())
+    quieter = "Stop other work, try another --cpu, or raise --budget." if share < 0.5 else ""
+    return [
+        Finding("Counter", found, _counter_fix(instrument.rejected.get("perf", ""))),
+        Finding("Quiet slices", f"{share:.0%} of {len(slices)}", quieter),
+    ]
+
+
+def _counter_fix(refusal: str) -> str:
+    if not refusal:
+        return ""
+    if "multiplexed" in refusal or "taken away" in refusal:
+        return "Stop other profilers, and: sudo sysctl kernel.nmi_watchdog=0"
+    if not any(Path("/sys/bus/event_source/devices").glob("[ca][pr][um]*")):
+        return "Counted cycles need bare metal, or a virtual machine that exposes its counters."
+    if int(machine.read_fact(Path("/proc/sys/kernel/perf_event_paranoid")) or 0) > 2:
+        return "For counted cycles: sudo sysctl kernel.perf_event_paranoid=2"
+    return "For counted cycles, allow perf_event_open in this container; `kembench run --docker` does."
+
+
+def _conditions(host: Machine, cpu: int) -> Iterator[Finding]:
+    intel = (machine.CPUS / "intel_pstate/no_turbo").exists()
+    switch = (
+        f"1 | sudo tee {machine.CPUS}/intel_pstate/no_turbo"
+        if intel
+        else f"0 | sudo tee {machine.CPUS}/cpufreq/boost"
+    )
+    fixes = {
+        ("turbo", "on"): f"For a steady clock: echo {switch}",
+        ("SMT", "on"): f"For more quiet slices: echo off | sudo tee {machine.CPUS}/smt/control",
+        ("hypervisor", "yes"): "None needed: the probes screen out other guests.",
+        ("ASLR", "off"): "So that launches vary the layout: sudo sysctl kernel.randomize_va_space=2",
+    }
+    for name, state in host.conditions.items():
+        fix = fixes.get((name, state), "")
+        if name == "governor" and state not in ("performance", "unknown"):
+            fix = f"echo performance | sudo tee {machine.CPUS}/cpu{cpu}/cpufreq/scaling_governor"
+        yield Finding(name[0].upper() + name[1:], state, fix)
+
+
+def _compilers() -> Iterator[Finding]:
+    openssl = ""
+    for name in toolchain.SWEEP_COMPILERS:
+        if shutil.which(name):
+            found = toolchain.resolve(Compiler(cc=name))
+            openssl = openssl or toolchain.openssl_version(found.command)
+            yield Finding(name, found.version)
+        else:
+            yield Finding(name, "not found", f"sudo apt install {name}")
+    yield Finding("OpenSSL", openssl or "no headers", "" if openssl else "sudo apt install libssl-dev")
+
+
+def _docker() -> Finding:
+    if not shutil.which("docker"):
+        return Finding("Docker", "not found", "For --docker: sudo apt install docker.io")
+    question = ["docker", "version", "--format", "{{.Server.Version}}"]
+    try:
+        done = subprocess.run(question, capture_output=True, text=True, timeout=10, check=False)
+    except subprocess.TimeoutExpired:
+        return Finding("Docker", "the engine does not answer", "sudo systemctl restart docker")
+    if done.returncode == 0:
+        return Finding("Docker", f"engine {done.stdout.strip()}")
+    if "permission denied" in done.stderr.lower():
+        return Finding("Docker", "no permission", 'sudo usermod -aG docker "$USER", then log in again')
+    return Finding("Docker", "the engine is not running", "sudo systemctl start docker")

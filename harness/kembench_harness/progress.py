@@ -1,0 +1,14 @@
+"""How the harness reports what it is doing."""
+
+
+class Progress:
+    """Says nothing. The command line and the containers have subclasses that do."""
+
+    def stage(self, name: str, total: float) -> None:
+        """Starts a stage, such as building, that is `total` units long."""
+
+    def reach(self, done: float) -> None:
+        """Says how many units of the stage are done."""
+
+    def say(self, text: str) -> None:
+        """One line for the user."""

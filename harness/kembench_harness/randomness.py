@@ -1,0 +1,43 @@
+"""Sources for a build's randombytes during checks. Each is called with the size of one request."""
+
+from collections.abc import Callable
+
+from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
+from kembench_results.errors import KembenchError
+
+Source = Callable[[int], bytes]
+DEFAULT_ENTROPY = bytes(range(48))
+
+
+class NistDrbg:
+    """CTR_DRBG of SP 800-90A on AES-256, with no derivation function, as NIST's known answers use it."""
+
+    def __init__(self, entropy: bytes = DEFAULT_ENTROPY) -> None:
+        self._key, self._counter = bytes(32), 0
+        self._update(bytes(a ^ b for a, b in zip(self._stream(48), entropy, strict=True)))
+
+    def __call__(self, size: int) -> bytes:
+        stream = self._stream(size + -size % 16 + 48)
+        self._update(stream[-48:])
+        return stream[:size]
+
+    def _stream(self, size: int) -> bytes:
+        first = ((self._counter + 1) % 2**128).to_bytes(16)
+        return Cipher(algorithms.AES(self._key), modes.CTR(first)).encryptor().update(bytes(size))
+
+    def _update(self, state: bytes) -> None:
+        self._key, self._counter = state[:32], int.from_bytes(state[32:])
+
+
+class Script:
+    """Hands out the given bytes and no more."""
+
+    def __init__(self, data: bytes) -> None:
+        self.left = data
+
+    def __call__(self, size: int) -> bytes:
+        if size > len(self.left):
+            raise KembenchError(f"randombytes asked for {size} bytes, but {len(self.left)} are left")
+        data, self.left = self.left[:size], self.left[size:]
+        return data

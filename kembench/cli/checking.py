@@ -1,0 +1,108 @@
+"""`list`, `check` and `kat`: all that needs no timing."""
+
+import json
+import sys
+from typing import Annotated
+
+import typer
+
+from kembench.cli import options as o
+from kembench.cli.running import print_log
+from kembench_results.errors import KembenchError, UsageError
+
+commands = typer.Typer()
+
+
+@commands.command("list")
+def list_(selectors: o.Selectors = None, paths: o.Paths = None, as_json: o.Json = False) -> None:
+    """List variants and their back ends, and why any cannot run here."""
+    from kembench import listing
+    from kembench_results.render import terminal
+
+    entries = listing.entries(selectors or (), paths or ())
+    if as_json:
+        print(json.dumps(entries, indent=2))
+    else:
+        terminal.show([listing.catalog_table(entries)])
+
+
+@commands.command()
+def check(
+    selectors: o.Selectors = None,
+    sanitize: Annotated[bool, typer.Option("--sanitize", help="Build with ASan and UBSan.")] = False,
+    paths: o.Paths = None,
+    cc: o.Cc = None,
+    cflags: o.Cflags = None,
+    sweep: o.Sweep = False,
+    timeout: o.Timeout = o.TIMEOUT,
+    docker: o.Docker = False,
+    as_json: o.Json = False,
+) -> None:
+    """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
+    from kembench import jobs, listing
+    from kembench.cli import bars
+    from kembench_results.render import terminal
+
+    job = jobs.make_job(
+        selectors,
+        paths=paths,
+        cc=cc,
+        cflags=cflags,
+        sweep=sweep,
+        docker=docker,
+        sanitize=sanitize,
+        timeout=timeout,
+    )
+    with bars.shown() as progress:
+        report = jobs.check(job, progress, docker)
+    if as_json:
+        print(report.model_dump_json(indent=2))
+    else:
+        terminal.show([listing.checks_table(report)])
+    failed = [outcome.build for outcome in report.outcomes if outcome.status == "failed"]
+    for build in failed:
+        print_log(f"{build.variant}/{build.backend} ({build.toolchain.name})", build.log)
+    if failed:
+        raise typer.Exit(1)
+
+
+@commands.command()
+def kat(
+    selector: Annotated[str, typer.Argument(metavar="VARIANT[/BACKEND]")] = "",
+    count: Annotated[int, typer.Option(min=1, max=100_000, metavar="N", help="Records.")] = 100,
+    entropy: Annotated[
+        str | None, typer.Option(metavar="HEX", help="48 bytes; 00 01 .. 2f by default.")
+    ] = None,
+    tampered: Annotated[bool, typer.Option("--tampered", help="Add ss_first and ss_last.")] = False,
+    paths: o.Paths = None,
+    cc: o.Cc = None,
+    cflags: o.Cflags = None,
+    timeout: o.Timeout = o.TIMEOUT,
+) -> None:
+    """Print NIST known-answer records."""
+    from kembench import jobs
+    from kembench.cli import bars
+    from kembench_harness import kat as known
+    from kembench_harness import pipeline, randomness
+    from kembench_harness.worker import Fault
+
+    try:
+        start = randomness.DEFAULT_ENTROPY if entropy is None else bytes.fromhex(entropy)
+    except ValueError as error:
+        raise UsageError(f"--entropy: {error}") from None
+    if len(start) != 48:
+        raise UsageError(f"--entropy needs 48 bytes (96 hex digits), not {len(start)}")
+    if not selector and not paths:
+        raise UsageError("name a variant, such as ml-kem-768; `kembench list` shows all")
+    with bars.shown() as progress:
+        job = jobs.make_job(paths=paths, cc=cc, cflags=cflags, timeout=timeout)
+        subject = pipeline.build_one(selector, job, progress)
+    if subject.implementation.kind != "kem":
+        raise UsageError(f"{subject.name} is not an ordinary KEM, so it has no such records")
+    try:
+        with subject.start() as worker:
+            for record in known.records(worker, count, start, tampered):
+                sys.stdout.write(("\n" if record.count else "") + record.text())
+    except Fault as fault:
+        print_log(subject.name, fault.log)
+        raise KembenchError(f"{subject.name}: {fault}") from None

@@ -1,0 +1,114 @@
+"""`run`, and the other end of its round trips."""
+
+import sys
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from kembench.cli import options as o
+
+if TYPE_CHECKING:
+    from kembench.jobs import Executed
+
+commands = typer.Typer()
+INTERRUPTED = 130
+
+
+def conclude(executed: "Executed") -> None:
+    """Prints what went wrong, after the tables, and sets the exit status."""
+    run = executed.file.run
+    failed = dict.fromkeys(row.build for row in run.rows if row.failure == "failed")
+    for build in (run.builds[index] for index in failed):
+        print_log(f"{build.variant}/{build.backend} ({build.toolchain.name})", build.log)
+    for problem in executed.problems:
+        print(f"error: {problem}", file=sys.stderr)
+    if run.interrupted:
+        print("Interrupted: the run holds what was finished.", file=sys.stderr)
+        raise typer.Exit(INTERRUPTED)
+    if executed.failed:
+        raise typer.Exit(1)
+
+
+def print_log(name: str, log: str, limit: int = 30) -> None:
+    """A build's own output, without the control characters that it could use on a terminal."""
+    lines = ["".join(c if c.isprintable() else " " for c in line) for line in log.strip().splitlines()]
+    if lines:
+        rest = [f"... and {len(lines) - limit} more lines"] if len(lines) > limit else []
+        print("\n  ".join([f"Output of {name}:", *lines[:limit], *rest]), file=sys.stderr)
+
+
+@commands.command()
+def run(
+    selectors: o.Selectors = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="Measure what a suite or its file needs.")
+    ] = None,
+    operations: o.Operations = None,
+    paths: o.Paths = None,
+    cc: o.Cc = None,
+    cflags: o.Cflags = None,
+    sweep: o.Sweep = False,
+    effort: o.EffortOption = o.Effort.default,
+    precision: o.Precision = None,
+    budget: o.Budget = None,
+    timeout: o.Timeout = o.TIMEOUT,
+    cpu: o.Cpu = None,
+    peer: o.Peer = "",
+    label: o.Label = "",
+    unit: o.Unit = None,
+    docker: o.Docker = False,
+    out: o.RunOut = None,
+    submit: o.Submit = None,
+) -> None:
+    """Build, check, time and store; then print the table. Without a selector: ML-KEM."""
+    from typing import get_args
+
+    from kembench import jobs
+    from kembench.cli import bars
+    from kembench_results import model
+    from kembench_results.errors import unknown
+    from kembench_results.render import terminal
+    from kembench_results.tables.standard import run_table
+    from kembench_results.tables.view import RunView
+
+    if unit and unit not in get_args(model.Unit):
+        raise unknown("unit", unit, get_args(model.Unit))
+    job = jobs.make_job(
+        selectors or (() if suite or paths else jobs.MAIN_JOB),
+        operations=operations,
+        suite=suite,
+        paths=paths,
+        cc=cc,
+        cflags=cflags,
+        sweep=sweep,
+        docker=docker,
+        effort=effort.value,
+        precision=precision,
+        budget=budget,
+        timeout=timeout,
+        cpu=cpu,
+        peer=peer,
+        label=label,
+    )
+    with bars.shown() as progress:
+        executed = jobs.execute(job, progress, docker=docker, out=out, submit=submit)
+    terminal.show([run_table(RunView.of(executed.file, unit=unit))])
+    conclude(executed)
+
+
+@commands.command()
+def peer(
+    selectors: o.Selectors = None,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any free port.")] = 7433,
+    paths: o.Paths = None,
+    timeout: o.Timeout = o.TIMEOUT,
+    cpu: o.Cpu = None,
+) -> None:
+    """Serve the other end of `run --peer`, until Ctrl-C. Without a selector: ML-KEM."""
+    from kembench import jobs
+    from kembench.cli import bars
+    from kembench_harness import pipeline
+
+    job = jobs.make_job(selectors or (() if paths else jobs.MAIN_JOB), paths=paths, timeout=timeout, cpu=cpu)
+    pipeline.serve_exchanges(job, host, port, bars.Lines())

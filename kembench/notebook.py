@@ -1,0 +1,69 @@
+"""The functions that `import kembench` offers."""
+
+import warnings
+from collections.abc import Sequence
+from pathlib import Path
+
+from kembench import jobs
+from kembench.cli import bars
+from kembench_harness.job import Effort
+from kembench_results import runfile
+from kembench_results.model import Run
+from kembench_results.tables import Table
+from kembench_results.tables.standard import run_table
+from kembench_results.tables.view import RunView
+
+
+def _several(value: str | Path | Sequence[str | Path]) -> list[str]:
+    return [str(value)] if isinstance(value, str | Path) else [str(item) for item in value]
+
+
+def run(
+    *selectors: str,
+    suite: str | Path | None = None,
+    operations: str | Sequence[str] = (),
+    cc: str | Sequence[str] = (),
+    cflags: str | Sequence[str] = (),
+    paths: str | Path | Sequence[str | Path] = (),
+    effort: Effort = "default",
+    precision: float | None = None,
+    budget: float | None = None,
+    label: str = "",
+    docker: bool = False,
+    out: str | Path | None = None,
+) -> Run:
+    """Builds, checks, times and stores, as `kembench run` does. A build that fails is a row, not an error."""
+    job = jobs.make_job(
+        selectors or (() if suite or paths else jobs.MAIN_JOB),
+        suite=str(suite) if suite else None,
+        operations=_several(operations),
+        cc=_several(cc),
+        cflags=_several(cflags),
+        paths=[Path(path) for path in _several(paths)],
+        docker=docker,
+        effort=effort,
+        precision=precision,
+        budget=budget,
+        label=label,
+    )
+    with bars.shown() as progress:
+        executed = jobs.execute(job, progress, docker=docker, out=Path(out) if out else None)
+    for problem in executed.problems:
+        warnings.warn(problem, stacklevel=2)
+    return executed.file.run
+
+
+def _file(reference: str | Path | None) -> runfile.RunFile:
+    from kembench_results.store import resolve
+
+    return resolve(None if reference is None else str(reference))
+
+
+def load(run: str | Path | None = None) -> Run:
+    """A run by its file or the start of its id; by default the latest."""
+    return _file(run).run
+
+
+def table(run: Run | str | Path | None = None, *, unit: str | None = None) -> Table:
+    """The median and average of each row. `run` may also be anything that `load` takes."""
+    return run_table(RunView.of(runfile.pack(run) if isinstance(run, Run) else _file(run), unit))
