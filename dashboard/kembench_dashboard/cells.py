@@ -1,0 +1,146 @@
+"""The cells that the dashboard's own tables share. Each leads to its evidence or carries its caveat."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
+
+from kembench_dashboard import links, wording
+from kembench_results.analysis import Figures, Ratio
+from kembench_results.model import Variant
+from kembench_results.store import StoredResult
+from kembench_results.tables import Cell, Column, Table, cells
+from kembench_results.tables.cells import MISSING, change, number
+from kembench_results.tables.view import RunView
+
+__all__ = ["CHECKS", "MISSING", "change", "number"]
+
+CHECKS = Column("Checks")
+
+
+def evidence(result: StoredResult) -> str:
+    return links.build(result.run, result.build)
+
+
+def variant(name: str, security: str, caveat: str) -> Cell:
+    notes = cells.security_notes(Variant.model_construct(security=security, caveat=caveat))
+    return Cell(name, notes=notes, link=links.variant(name))
+
+
+def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:
+    origin = wording.origin(result.origin, result.source)
+    notes = [
+        "Validates its keys inside the timed calls." * result.validates_inputs,
+        f"From an import: {result.source or 'another tool'} measured it." * (result.origin == "imported"),
+        f"This is {origin}." * (result.origin == "synthetic"),
+        f"Built from revision {result.revision}." * bool(result.revision),
+    ]
+    return (
+        variant(result.variant, result.security, result.caveat),
+        Cell(result.backend, notes=tuple(filter(None, notes))),
+        Cell(result.toolchain),
+    )
+
+
+def run(run_id: str) -> Cell:
+    return Cell(links.short(run_id), link=links.run(run_id))
+
+
+def time(parts: Sequence[StoredResult | None]) -> Cell:
+    """One result's median, or the sum of several, with the digits that their intervals support."""
+    found = [part for part in parts if part]
+    for part in found:
+        if part.status in ("failed", "unsupported"):
+            return Cell(part.status, mark=part.status, link=evidence(part))
+    medians = [part.median for part in found if part.median is not None]
+    if len(medians) < len(parts) or len({part.unit for part in found}) > 1:
+        return MISSING
+    total = sum(medians)
+    error = sum((part.ci_high or 0) - (part.ci_low or 0) for part in found) / 2
+    return Cell(
+        cells.digits(total, cells.supported_decimals(total, error)),
+        total,
+        mark="noisy" if any(part.status == "noisy" for part in found) else None,
+        link=evidence(found[0]),
+    )
+
+
+def statistics(figures: Figures, *values: float | None) -> list[Cell]:
+    """Those beside a median, which alone bears the row's mark."""
+    return [Cell() if value is None else replace(cells.figure(figures, value), mark=None) for value in values]
+
+
+def outcome(word: str, link: str = "") -> Cell:
+    return Cell(word, tone="good" if word == "passed" else "bad" if word == "failed" else "muted", link=link)
+
+
+def error(result: StoredResult) -> Cell:
+    if result.ci_low is None or result.ci_high is None or not result.median:
+        return Cell()
+    percent = 50 * (result.ci_high - result.ci_low) / result.median
+    return Cell(f"±{percent:.1f}", percent, "%", tone="muted")
+
+
+def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
+    """From names and outcomes. A check counts as its worst outcome, and any that did not pass is named."""
+    pairs = list(outcomes)
+    left = dict.fromkeys(name for name, _ in pairs)
+    words, notes = [], []
+    for word in ("failed", "skipped", "passed"):
+        if named := [name for name in left if (name, word) in pairs]:
+            left = {name: None for name in left if name not in named}
+            words.append(f"{len(named)} {word}")
+            notes += [f"Checks {word}: {', '.join(named)}."] * (word != "passed")
+    if not words:
+        return Cell("none run", tone="muted", link=link)
+    failed = words[0].endswith("failed")
+    text = words[0] if failed else ", ".join(reversed(words))
+    return Cell(text, notes=tuple(notes), tone="bad" if failed else "muted", link=link)
+
+
+def with_evidence(table: Table, view: RunView) -> Table:
+    """A table of one run, with its numbers linked to their builds and those builds' checks beside them."""
+    if all(cell.row is None for cell in table.cells()):
+        return table
+    made: dict[tuple[int, ...], Cell] = {}
+
+    def checked(row: Sequence[Cell]) -> Cell:
+        builds = tuple(dict.fromkeys(view.run.rows[cell.row].build for cell in row if cell.row is not None))
+        if builds and builds not in made:
+            pairs = [
+                (check.name, check.outcome) for index in builds for check in view.run.builds[index].checks
+            ]
+            made[builds] = checks(pairs, links.build(view.id, builds[0]) if len(builds) == 1 else "")
+        return made[builds] if builds else Cell()
+
+    linked = table.linked(lambda row: links.build(view.id, view.run.rows[row].build))
+    sections = [replace(part, rows=[[*row, checked(row)] for row in part.rows]) for part in linked.sections]
+    return replace(linked, columns=[*table.columns, CHECKS], sections=sections)
+
+
+ACROSS_RUNS = (
+    "Changes here compare two runs, which were not interleaved: the machine may have moved between them. "
+    "One counts only if the two 95% intervals do not overlap. `kembench compare` measures a pair in one run."
+)
+
+
+def _across_runs(head: StoredResult, base: StoredResult) -> Ratio | None:
+    """The only ratio that is not from one run. A table that shows it must carry `ACROSS_RUNS`."""
+    if (head.machine, head.unit) != (base.machine, base.unit) or head.median is None or not base.median:
+        return None
+    low = head.ci_low / base.ci_high if head.ci_low and base.ci_high else None
+    high = head.ci_high / base.ci_low if head.ci_high and base.ci_low else None
+    return Ratio(head.median / base.median, low, high, "noisy" in (head.status, base.status))
+
+
+def moved(head: StoredResult, base: StoredResult) -> tuple[Cell, Cell]:
+    """The change from one run to another, and the verdict in words."""
+    if head.machine == base.machine and (head.status == "failed") != (base.status == "failed"):
+        broken = head.status == "failed"
+        if broken or head.median is not None:
+            return Cell(), Cell("broken", tone="bad") if broken else Cell("mended", tone="good")
+    ratio = _across_runs(head, base)
+    if ratio is None:
+        return Cell(), Cell()
+    cell = change(ratio)
+    if head.binary_digest and head.binary_digest == base.binary_digest:
+        return replace(cell, tone=None), Cell("same binary", tone="muted")
+    return cell, Cell(ratio.verdict, tone=cell.tone or "muted")

@@ -1,0 +1,93 @@
+"""One operation of one variant over a machine's runs, with its changes found."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from kembench_dashboard import cells, plots, wording
+from kembench_dashboard.page import Chart
+from kembench_results.store import StoredResult
+from kembench_results.tables import Cell, Column, Section, Table
+
+RUNS = 30
+
+
+class Step(NamedTuple):
+    result: StoredResult
+    change: Cell  # Against the last result before it that was not noisy.
+    verdict: Cell
+
+    @property
+    def moved(self) -> bool:
+        return self.change.tone is not None
+
+
+def label(result: StoredResult, toolchain: bool) -> str:
+    parts = [result.backend, result.toolchain * toolchain, result.revision, result.source]
+    return ", ".join(filter(None, parts))
+
+
+class History:
+    """`results` are in one unit, the oldest first. A revision that `compare` built is no part of history."""
+
+    def __init__(self, results: Sequence[StoredResult], unit: str) -> None:
+        self.unit = unit
+        results = [result for result in results if not result.revision]
+        self.runs = len({result.run for result in results})
+        toolchains = len({result.toolchain for result in results}) > 1
+        self.series: dict[str, list[Step]] = {}
+        for result in results:
+            steps = self.series.setdefault(label(result, toolchains), [])
+            before = next((step.result for step in reversed(steps) if step.result.status == "ok"), None)
+            steps.append(Step(result, *(cells.moved(result, before) if before else (Cell(), Cell()))))
+
+    def tables(self, where: str, facts: Sequence[tuple[str, str]]) -> list[Table]:
+        """The changes, then every run. One run alone has no history."""
+        if self.runs < 2:
+            return []
+        return [
+            self._table(f"Changes in {where}", "changes", True, facts),
+            self._table(f"The last {self.runs} runs of {where}", "history", False, facts),
+        ]
+
+    def _table(self, title: str, name: str, changes: bool, facts: Sequence[tuple[str, str]]) -> Table:
+        columns = [
+            *map(Column, ("Run", "Measured", "Commit")),
+            Column("Median", unit=self.unit, numeric=True),
+            Column("Error", unit="95%", numeric=True),
+            Column("Change", numeric=True),
+            Column("Verdict"),
+            cells.CHECKS,
+        ]
+        sections = [
+            Section(rows, Cell(series, notes=cells.names(steps[-1].result)[1].notes))
+            for series, steps in sorted(self.series.items())
+            if (rows := [_row(step) for step in reversed(steps) if step.moved or not changes])
+        ]
+        return Table(title, columns, sections, [cells.ACROSS_RUNS], facts, name, "Back end")
+
+    def charts(self, operation: str) -> list[Chart]:
+        series = {
+            name: timed
+            for name, steps in sorted(self.series.items())
+            if (timed := [(s.result, str(s.change) * s.moved) for s in steps if s.result.median is not None])
+        }
+        if self.runs < 2 or not series:
+            return []
+        detail = (
+            "Medians with their 95% intervals. A diamond marks a change, and an open circle a noisy result."
+        )
+        return [Chart(f"Median of {operation}, run by run", plots.history(series, self.unit), detail)]
+
+
+def _row(step: Step) -> list[Cell]:
+    result = step.result
+    return [
+        cells.run(result.run),
+        Cell(wording.moment(result.created)),
+        Cell(result.commit[:12]),
+        cells.time([result]),
+        cells.error(result),
+        step.change,
+        step.verdict,
+        cells.checks(result.checks.items(), cells.evidence(result)),
+    ]

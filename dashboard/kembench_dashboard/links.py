@@ -1,0 +1,48 @@
+"""The addresses of the pages. One view has one spelling, so that caches and the static site agree."""
+
+import re
+from urllib.parse import quote, urlencode
+
+ID_LENGTH = 12
+
+# Safe as a folder's name on every file system. Other names travel in the query.
+_PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
+
+Value = str | int | None
+
+
+def url(path: str, /, **query: Value) -> str:
+    pairs = sorted((name, str(value)) for name, value in query.items() if value not in (None, ""))
+    return f"{path}?{urlencode(pairs, quote_via=quote, safe=',/')}" if pairs else path
+
+
+def short(run_id: str) -> str:
+    return run_id[:ID_LENGTH]
+
+
+def _named(folder: str, name: str, query: dict[str, Value]) -> str:
+    return url(f"{folder}/{name}", **query) if _PLAIN.fullmatch(name) else url(folder, name=name, **query)
+
+
+def variant(name: str, /, **query: Value) -> str:
+    return _named("/variants", name, query)
+
+
+def suite(name: str, /, **query: Value) -> str:
+    return _named("/suites", name, query)
+
+
+def run(run_id: str) -> str:
+    return f"/runs/{short(run_id)}"
+
+
+def run_file(run_id: str) -> str:
+    return f"{run(run_id)}/run.json.gz"
+
+
+def build(run_id: str, index: int) -> str:
+    return f"{run(run_id)}/builds/{index}"
+
+
+def file_stem(title: str) -> str:
+    return "-".join(["kembench", *re.findall("[a-z0-9]+", title.lower())])[:80]

@@ -1,0 +1,155 @@
+"""What a page is given, and what it gives back."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NamedTuple
+
+from kembench_dashboard import links
+from kembench_dashboard.library import Library
+from kembench_results.errors import UsageError, unknown
+from kembench_results.tables import Table
+
+# More options than this make a menu in place of a row of links.
+MAX_LINKS = 6
+
+
+class Link(NamedTuple):
+    text: str
+    url: str
+    current: bool = False
+
+
+@dataclass(frozen=True)
+class Visit:
+    """One request. `static` is set while the pages are crawled for a site that has no server."""
+
+    library: Library
+    path: str
+    segments: Mapping[str, str]
+    query: Mapping[str, str]
+    static: bool = False
+
+    def get(self, name: str) -> str:
+        return self.segments.get(name) or self.query.get(name, "")
+
+    def one_of(self, name: str, options: Iterable[str], default: str = "") -> str:
+        value, known = self.get(name), list(options)
+        if value and value not in known:
+            raise unknown(name, value, known)
+        return value or default
+
+    def number(self, name: str, default: int, low: int, high: int) -> int:
+        text = self.get(name) or str(default)
+        if not (text.isascii() and text.isdigit() and len(text) < 10 and low <= int(text) <= high):
+            raise UsageError(f"{name} must be a whole number from {low} to {high}, not {text!r}")
+        return int(text)
+
+    def url(self, **changes: links.Value) -> str:
+        """This view with some parameters changed or, given None, dropped. It starts on its first page."""
+        return links.url(self.path, **{**self.query, "page": None, **changes})
+
+
+@dataclass(frozen=True)
+class Choice:
+    """A parameter with a few values: links, or a menu in the page's form. `options` maps value to text."""
+
+    name: str
+    label: str
+    options: Mapping[str, str]
+    value: str
+    address: Callable[[str], str] | None = None  # Without one it is always a menu, which needs a server.
+    links_only: bool = False  # For one whose change must also reset other parameters.
+
+    @property
+    def short(self) -> bool:
+        return self.address is not None and len(self.options) <= MAX_LINKS
+
+    @property
+    def links(self) -> list[Link]:
+        assert self.address
+        return [Link(text, self.address(value), value == self.value) for value, text in self.options.items()]
+
+
+@dataclass(frozen=True)
+class Exhibit:
+    """A table on a page. Sorting and actions are navigation, so they are no part of the Table."""
+
+    table: Table
+    sorts: Mapping[int, str] = field(default_factory=dict)  # The address that sorts by each column.
+    sorted_by: tuple[int, str] | None = None  # A column, and "ascending" or "descending".
+    actions: Sequence[Link | None] = ()  # One for each row.
+
+
+@dataclass(frozen=True)
+class Chart:
+    title: str
+    plot: Mapping[str, Any]  # A Plotly figure, without the colours of the page.
+    detail: str = ""
+
+
+@dataclass(frozen=True)
+class Pager:
+    """The part of a long list that one page shows."""
+
+    number: int
+    size: int
+    total: int
+    visit: Visit
+
+    @classmethod
+    def of(cls, visit: Visit, total: int, size: int) -> "Pager":
+        return cls(visit.number("page", 1, 1, max(1, -(-total // size))), size, total, visit)
+
+    @property
+    def part(self) -> slice:
+        return slice((self.number - 1) * self.size, min(self.number * self.size, self.total))
+
+    @property
+    def notes(self) -> list[str]:
+        """Goes under the table, so that an export of one page does not pass for the whole."""
+        whole = self.total <= self.size
+        return [] if whole else [f"Rows {self.part.start + 1:,} to {self.part.stop:,} of {self.total:,}."]
+
+    @property
+    def links(self) -> list[Link]:
+        steps = {"Previous": self.number - 1, "Next": self.number + 1}
+        return [
+            Link(f"{text} page", self.visit.url(page=number if number > 1 else None))
+            for text, number in steps.items()
+            if 0 <= (number - 1) * self.size < self.total
+        ]
+
+
+@dataclass(frozen=True)
+class Page:
+    """`pinned` holds the parameters that, added to the visit's, give the same view after later runs."""
+
+    title: str
+    template: str = "page.html"
+    lead: str = ""
+    exhibits: Sequence[Exhibit] = ()
+    charts: Sequence[Chart] = ()
+    choices: Sequence[Choice] = ()
+    search: bool = False  # Offers the parameter `q`.
+    pager: Pager | None = None
+    path: str = ""  # Of the permalink, if the visit's may be ambiguous later.
+    pinned: Mapping[str, links.Value] | None = None  # None: the view is not one to cite.
+    year: int | None = None  # Of the newest measurement shown, for the citation.
+    context: Mapping[str, Any] = field(default_factory=dict)
+
+    def controls(self, static: bool) -> tuple[list[Choice], list[Choice]]:
+        """The choices that leave anything to choose: those shown as links, and those shown as menus."""
+        offered = [choice for choice in self.choices if set(choice.options) - {choice.value}]
+        linked = [c for c in offered if c.address and (c.short or c.links_only or static)]
+        return linked, [] if static else [choice for choice in offered if choice not in linked]
+
+
+@dataclass(frozen=True)
+class Route:
+    """A `live` page shows more than the stored runs, so it is neither cached nor in the static site."""
+
+    path: str
+    view: Callable[[Visit], Page]
+    parameters: Sequence[str] = ()
+    menu: str = ""
+    live: bool = False

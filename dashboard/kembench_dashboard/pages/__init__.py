@@ -1,0 +1,19 @@
+"""The pages. Each module lists its own routes; the menu follows the order here."""
+
+from kembench_dashboard.pages import (
+    build,
+    compare,
+    fleet,
+    home,
+    leaderboard,
+    machines,
+    runs,
+    suites,
+    variants,
+)
+
+ROUTES = [
+    route
+    for module in (home, leaderboard, suites, variants, machines, runs, build, compare, fleet)
+    for route in module.ROUTES
+]

@@ -1,0 +1,101 @@
+"""The evidence behind a number: one build of one run."""
+
+from kembench_dashboard import cells, links, plots, wording
+from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
+from kembench_results.analysis import Result
+from kembench_results.model import Build
+from kembench_results.store import NotFound
+from kembench_results.tables import Cell, Column, Section, Table, provenance
+from kembench_results.tables.cells import figure, security_notes
+
+MAX_CURVES = 6
+
+
+def build(visit: Visit) -> Page:
+    library = visit.library
+    info = library.run(visit.get("run"))
+    view = library.store.view(info.id)
+    if visit.get("build") not in map(str, range(len(view.run.builds))):
+        raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
+    index = int(visit.get("build"))
+    built = view.run.builds[index]
+    variant = view.run.variants[built.variant]
+    name = f"{built.variant}/{built.backend}"
+    results = [result for result in view.results if result.row.build == index]
+    notes, facts = security_notes(variant), provenance.facts(view)
+    tables = [
+        Table(
+            f"Time per call of {name}",
+            COLUMNS,
+            [Section([_row(built, r) for r in results])],
+            notes,
+            facts,
+            "times",
+        ),
+        Table(f"Checks of {name}", CHECK_COLUMNS, [Section(_checks(built))], notes, (), "checks"),
+    ]
+    stored = library.store.results(run=info.id, variant=built.variant, backend=built.backend)
+    curves = plots.drawable({result.operation: result for result in stored if result.build == index})
+    shown = dict(list(curves.items())[:MAX_CURVES])
+    detail = "The middle 95% of the kept samples. The steeper the line, the steadier the time."
+    return Page(
+        f"{name} in run {info.short_id}",
+        "build.html",
+        f"{built.toolchain.name} on {wording.machine(info)}, {wording.moment(info.created)}",
+        [Exhibit(table) for table in tables if table.rows],
+        [Chart("Distribution", plots.distributions(shown), detail)] if shown else [],
+        path=links.build(info.id, index),
+        pinned={},
+        year=info.created.year,
+        context={
+            "name": name,
+            "info": info,
+            "build": built,
+            "variant": variant,
+            "has_variant": bool(results),
+        },
+    )
+
+
+COLUMNS = [
+    Column("Operation"),
+    Column("Median", numeric=True),
+    *(Column(title, "95% interval", numeric=True) for title in ("from", "to")),
+    *(Column(title, "Quartiles", numeric=True) for title in ("lower", "upper")),
+    Column("Average", numeric=True),
+    Column("Unit"),
+    *(Column(title, numeric=True) for title in ("Samples", "Launches")),
+    *(Column(title, "Slices", numeric=True) for title in ("quiet", "all")),
+    *(Column(title, "Bytes", numeric=True) for title in ("stack", "random")),
+]
+CHECK_COLUMNS = [Column("Check"), Column("Outcome"), Column("Detail", wraps=True)]
+
+
+def _row(built: Build, result: Result) -> list[Cell]:
+    figures, operation = result.figures, result.row.operation
+    timed = figures.status in ("ok", "noisy")
+    counts = (figures.samples, len(figures.launch_medians))
+    return [
+        Cell(operation, notes=(wording.sentence(figures.note),) * bool(figures.note and timed)),
+        figure(figures, figures.median),
+        *cells.statistics(figures, figures.ci_low, figures.ci_high, figures.q1, figures.q3, figures.mean),
+        Cell(figures.unit),
+        *(cells.number(count or None) for count in counts),
+        *(
+            cells.number(count if figures.slices else None)
+            for count in (figures.quiet_slices, figures.slices)
+        ),
+        cells.number(built.stack_bytes.get(operation)),
+        cells.number(built.random_bytes.get(operation)),
+    ]
+
+
+def _checks(built: Build) -> list[list[Cell]]:
+    """A detail of several lines is shown whole below the table."""
+    return [
+        [Cell(check.name), cells.outcome(check.outcome), Cell(check.detail.strip().partition("\n")[0][:300])]
+        for check in built.checks
+    ]
+
+
+ROUTES = [Route("/runs/{run}/builds/{build}", build)]

@@ -1,0 +1,138 @@
+"""The runs, and one run with its provenance, failures, checks and results."""
+
+from dataclasses import replace
+
+from kembench_dashboard import cells, entries, links, wording
+from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_dashboard.pages import compare
+from kembench_results.store import RunInfo
+from kembench_results.tables import Cell, Column, Section, Table, provenance, standard
+from kembench_results.tables.view import RunView
+
+PAGE_RUNS = 50
+PAGE_ROWS = 100
+MAX_FAILURES = 20
+VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness"}
+
+
+def index(visit: Visit) -> Page:
+    library = visit.library
+    if not library.machines:
+        return Page("Runs", "empty.html")
+    machine = visit.one_of("machine", library.machines)
+    total = sum(each.runs for key, each in library.machines.items() if machine in ("", key))
+    pager = Pager.of(visit, total, PAGE_RUNS)
+    runs = library.store.runs(machine=machine or None, limit=PAGE_RUNS, offset=pager.part.start)
+    columns = [
+        *map(Column, ("Run", "Measured", "Machine", "Suite", "Commit", "Sent by")),
+        *(Column(title, numeric=True) for title in ("Rows", "Noisy", "Failed")),
+    ]
+    rows = [
+        [
+            replace(cells.run(run.id), notes=tuple(map(wording.sentence, _warnings(run)))),
+            Cell(wording.moment(run.created)),
+            Cell(wording.machine(run)),
+            Cell(run.suite, link=links.suite(run.suite, run=run.short_id)) if run.suite else Cell(),
+            Cell(run.commit[:12]),
+            Cell(run.sender or ""),
+            cells.number(run.rows),
+            cells.number(run.noisy),
+            replace(cells.number(run.failed), tone="bad" if run.failed else None),
+        ]
+        for run in runs
+    ]
+    table = Table(wording.count(total, "run"), columns, [Section(rows)], pager.notes, name="runs")
+    options = {"": "all", **library.machine_names} if len(library.machines) > 1 else {}
+    return Page(
+        "Runs",
+        lead="A run is everything measured in one go on one machine. It never changes.",
+        exhibits=[Exhibit(table)],
+        choices=[Choice("machine", "Machine", options, machine, lambda key: visit.url(machine=key))],
+        pager=pager,
+    )
+
+
+def _warnings(run: RunInfo) -> list[str]:
+    origin = wording.origin(run.origin, run.source)
+    return [*[f"This run is {origin}"] * bool(origin), *["This run was interrupted"] * run.interrupted]
+
+
+def run(visit: Visit) -> Page:
+    library = visit.library
+    info = library.run(visit.get("run"))
+    view = library.store.view(info.id)
+    show = visit.one_of("show", VIEWS)
+    wanted = [entries.matches(visit.get("q"), build.variant, build.backend) for build in view.run.builds]
+    pager = None
+    if show == "resources":
+        table = _filtered(standard.resources_table(view), view, wanted)
+    elif show == "builds":
+        builds = [index for index, kept in enumerate(wanted) if kept]
+        pager = Pager.of(visit, len(builds), PAGE_ROWS)
+        table = _checks(view, builds[pager.part])
+    else:
+        results = [result for result in view.results if wanted[result.row.build]]
+        pager = Pager.of(visit, len(results), PAGE_ROWS)
+        table = cells.with_evidence(standard.run_table(view, results[pager.part]), view)
+    sections = [
+        replace(each, title=replace(each.title, link=links.variant(each.title.text)))
+        if each.title.text
+        else each
+        for each in table.sections
+    ]
+    table = replace(table, sections=sections, notes=[*table.notes, *(pager.notes if pager else ())])
+    failures = {r.row.build: r for r in reversed(view.results) if r.figures.status == "failed"}
+    return Page(
+        f"Run {info.short_id}",
+        "run.html",
+        f"{wording.machine(info)}, {wording.moment(info.created)}",
+        [Exhibit(table)],
+        choices=[Choice("show", "Show", VIEWS, show, lambda name: visit.url(show=name))],
+        search=True,
+        pager=pager,
+        path=links.run(info.id),
+        pinned={},
+        year=info.created.year,
+        context={
+            "info": info,
+            "run": view.run,
+            "warnings": _warnings(info),
+            "provenance": dict(provenance.facts(view)),
+            "setup": provenance.setup_paragraph(view),
+            "failures": sorted(failures.items())[:MAX_FAILURES],
+            "more_failures": len(failures) - MAX_FAILURES,
+            "unsupported": sum(result.figures.status == "unsupported" for result in view.results),
+            "previous": compare.previous(library, info),
+        },
+    )
+
+
+def _filtered(table: Table, view: RunView, wanted: list[bool]) -> Table:
+    variants = {build.variant for build, kept in zip(view.run.builds, wanted, strict=True) if kept}
+    return replace(table, sections=[section for section in table.sections if section.title.text in variants])
+
+
+def _checks(view: RunView, builds: list[int]) -> Table:
+    """A row for each build, and a column for each check that any of them met."""
+    names = list(dict.fromkeys(check.name for index in builds for check in view.run.builds[index].checks))
+    rows = []
+    for index in builds:
+        build = view.run.builds[index]
+        variant, address = view.run.variants[build.variant], links.build(view.id, index)
+        outcomes = {check.name: cells.outcome(check.outcome, address) for check in build.checks}
+        rows.append(
+            [
+                cells.variant(build.variant, variant.security, variant.caveat),
+                Cell(" at ".join(filter(None, [build.backend, build.revision])), link=address),
+                Cell(build.toolchain.name),
+                *(outcomes.get(name, Cell("not run", tone="muted")) for name in names),
+            ]
+        )
+    columns = [*map(Column, ("Variant", "Back end", "Toolchain", *names))]
+    return Table("Checks", columns, [Section(rows)], (), provenance.facts(view), "checks")
+
+
+ROUTES = [
+    Route("/runs", index, ("machine", "page"), "Runs"),
+    Route("/runs/{run}", run, ("show", "q", "page")),
+]

@@ -1,0 +1,130 @@
+"""The suites, and one suite's tables, verdicts and figures."""
+
+from dataclasses import replace
+
+from kembench_dashboard import cells, links, papers, wording
+from kembench_dashboard.page import Chart, Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_results import suites
+from kembench_results.errors import UsageError, unknown
+from kembench_results.store import NotFound, RunInfo
+from kembench_results.tables import Table
+from kembench_results.tables.view import Setting
+
+PAGE_SUITES = 12
+SETTING = {"backend": "Back end", "toolchain": "Toolchain", "revision": "Revision"}
+VIEWS = {"": "our tables", "cases": "claims, case by case", "published": "the paper's tables"}
+
+
+def index(visit: Visit) -> Page:
+    if visit.get("name"):
+        return suite(visit)
+    names = papers.names(visit.library)
+    pager = Pager.of(visit, len(names), PAGE_SUITES)
+    cards = [papers.card(visit.library, name) for name in names[pager.part]]
+    lead = "Each suite rebuilds a paper's tables from our measurements, and tests its claims."
+    return Page("Papers", "suites.html", lead, pager=pager, context={"cards": cards})
+
+
+def suite(visit: Visit) -> Page:
+    library, name = visit.library, visit.get("name")
+    if name not in papers.names(library):
+        raise NotFound(str(unknown("suite", name, papers.names(library))))
+    newest = papers.newest_runs(library, name)
+    if visit.get("run"):
+        run = library.run(visit.get("run"))
+    elif newest:
+        run = newest[visit.one_of("machine", newest, next(iter(newest)))]
+    else:
+        return _unmeasured(papers.shipped()[name])
+    view = library.store.view(run.id)
+    found = papers.suite_of(name, view)
+    if found is None or not (settings := papers.settings(found, view)):
+        raise UsageError(f"run {run.short_id} has no results for the suite {name}")
+    show = visit.one_of("show", VIEWS)
+    setting, pickers = _setting(visit, settings, run)
+
+    tables: list[Table]
+    charts = []
+    if show == "published":
+        tables = suites.published_tables(found)
+    elif show == "cases":
+        tables = [suites.cases_table(found, view, setting)]
+    else:
+        tables = [suites.claims_table(found, view, setting)] if found.claims else []
+        tables += suites.tables(found, view, setting)
+        figures = suites.figures(found, view, setting)
+        charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in figures]
+    if show != "published":
+        tables = [cells.with_evidence(table, view) for table in tables]
+
+    def address(**changes: links.Value) -> str:
+        return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
+
+    recent = library.store.runs(machine=run.machine, suite=name, limit=papers.RECENT_RUNS)
+    offered = {"": True, "cases": bool(found.claims), "published": bool(found.paper)}
+    choices = [
+        Choice(
+            "machine",
+            "Machine",
+            {key: library.machine_names[key] for key in (*newest, run.machine)},
+            run.machine,
+            lambda key: links.suite(name, run=newest.get(key, run).short_id),
+            links_only=True,
+        ),
+        Choice(
+            "run",
+            "Run",
+            {each.short_id: wording.moment(each.created) for each in (*recent, run)},
+            run.short_id,
+            lambda id: links.suite(name, run=id),
+            links_only=True,
+        ),
+        *(replace(picker, links_only=True) for picker in pickers),
+        Choice(
+            "show", "Show", {k: v for k, v in VIEWS.items() if offered[k]}, show, lambda k: address(show=k)
+        ),
+    ]
+    tally = library.lasting(("tally", name, run.id, setting), lambda: papers.tally(found, view, setting))
+    return Page(
+        found.title,
+        "suite.html",
+        found.citation,
+        [Exhibit(table) for table in tables],
+        charts,
+        choices,
+        pinned={"machine": None, "run": run.short_id, **setting._asdict()},
+        year=run.created.year,
+        context={"name": name, "run": run, "setting": setting, "tally": tally},
+    )
+
+
+def _setting(visit: Visit, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
+    """Each part narrows the next: the toolchains offered are those of the chosen back end."""
+    chosen: dict[str, str] = {}
+    choices = []
+    for place, (name, label) in enumerate(SETTING.items()):
+        options = {setting[place]: setting[place] or "working tree" for setting in settings}
+        value = visit.one_of(name, options, "" if "" in options else next(iter(options)))
+
+        def address(value: str, place: int = place, among: list[Setting] = settings) -> str:
+            first = next(setting for setting in among if setting[place] == value)
+            return links.suite(visit.get("name"), run=run.short_id, show=visit.get("show"), **first._asdict())
+
+        choices.append(Choice(name, label, options, value, address))
+        settings = [setting for setting in settings if setting[place] == value]
+        chosen[name] = value
+    return Setting(**chosen), choices
+
+
+def _unmeasured(found: suites.Suite) -> Page:
+    exhibits = [Exhibit(table) for table in suites.published_tables(found)]
+    return Page(
+        found.title, "suite.html", found.citation, exhibits, context={"name": found.name, "run": None}
+    )
+
+
+PARAMETERS = ("machine", "run", *SETTING, "show")
+ROUTES = [
+    Route("/suites", index, ("name", "page", *PARAMETERS), "Papers"),
+    Route("/suites/{name}", suite, PARAMETERS),
+]

@@ -1,0 +1,211 @@
+"""The variants, and one variant's back ends, machines, spread and history."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kembench_dashboard import cells, entries, history, links, plots, wording
+from kembench_dashboard.entries import KEM_OPERATIONS, Entry
+from kembench_dashboard.library import MAX_RUNS, Standing, newest_first, pin
+from kembench_dashboard.page import Chart, Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_results.store import NotFound, RunInfo, StoredResult
+from kembench_results.tables import Cell, Column, Section, Table
+
+PAGE_ROWS = 200
+MAX_OPERATIONS = 4
+
+
+def index(visit: Visit) -> Page:
+    if visit.get("name"):
+        return variant(visit)
+    library = visit.library
+    if not library.machines:
+        return Page("Variants", "empty.html")
+    known = sorted(library.variants, key=lambda v: wording.natural(v.name))
+    found = [v for v in known if any(entries.matches(visit.get("q"), v.name, each) for each in v.backends)]
+    pager = Pager.of(visit, len(found), PAGE_ROWS)
+    rows = [
+        [
+            cells.variant(each.name, "", each.caveat),
+            Cell(each.security),
+            cells.number(each.level or None),
+            *(cells.number(getattr(each.sizes, part, None)) for part in ("pk", "sk", "ct")),
+            Cell(", ".join(each.backends)),
+            cells.number(len(each.machines)),
+        ]
+        for each in found[pager.part]
+    ]
+    columns = [
+        Column("Variant"),
+        Column("Claimed security", wraps=True),
+        Column("NIST level", numeric=True),
+        *(Column(title, unit="bytes", numeric=True) for title in ("Public key", "Secret key", "Ciphertext")),
+        Column("Back ends"),
+        Column("Machines", numeric=True),
+    ]
+    table = Table(
+        wording.count(len(found), "variant"), columns, [Section(rows)], pager.notes, name="variants"
+    )
+    lead = "A variant is one byte-exact scheme and parameter set. All its back ends give the same bytes."
+    return Page("Variants", lead=lead, exhibits=[Exhibit(table)], search=True, pager=pager)
+
+
+def variant(visit: Visit) -> Page:
+    library, name = visit.library, visit.get("name")
+    standings = _standings(visit, name)
+    standing = standings[visit.one_of("machine", standings, next(iter(standings)))]
+    key = standing.machine.key
+    operations = entries.operations_of(standing.entries)
+    if visit.static:
+        operations = _main(operations)  # The builds' own pages have the rest.
+    operation = visit.one_of("operation", operations, "decaps" if "decaps" in operations else operations[0])
+    builds = _ordered(entries.newest(standing.entries, [operation]))
+    units = [entry.results[operation].unit for entry in builds]
+    unit = max(sorted(set(units)), key=units.count)
+    builds = [entry for entry in builds if entry.results[operation].unit == unit]
+    described = max(standing.entries, key=lambda e: (e.facts.origin == "measured", e.facts.created)).facts
+
+    toolchains = len({entry.key.toolchain for entry in builds}) > 1
+    results = plots.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
+    where = f"{operation} on {library.machine_names[key]}"
+    charts = [
+        Chart(f"Spread of {operation}", plots.boxes(results, unit), "Whiskers hold 95% of the kept samples."),
+        Chart("Distribution", plots.distributions(results), "The steeper the line, the steadier the time."),
+    ]
+    stored = library.store.history(
+        name, key, operation=operation, runs=history.RUNS, until=standing.runs[0].created
+    )
+    past = history.History([result for result in stored if result.unit == unit], unit)
+    caveats = cells.variant(name, described.security, described.caveat).notes
+    facts = standing.facts(builds, unit)
+    tables = [
+        _overview(visit, name, list(standings.values())),
+        _spread(f"{name}: {where}", builds, operation, unit, facts),
+        *past.tables(where, [fact for fact in facts if fact[0] in ("CPU", "Counter")]),
+    ]
+    runs = [run for each in standings.values() for run in each.runs]
+
+    def address(**changes: str) -> str:
+        return links.variant(name, runs=visit.get("runs"), **changes)
+
+    return Page(
+        name,
+        "variant.html",
+        described.title,
+        [Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables],
+        [*(charts if results else []), *past.charts(operation)],
+        [
+            Choice(
+                "machine",
+                "Machine",
+                {k: library.machine_names[k] for k in standings},
+                key,
+                lambda k: address(machine=k),
+            ),
+            Choice(
+                "operation",
+                "Operation",
+                {each: each for each in operations},
+                operation,
+                lambda each: address(machine=key, operation=each),
+            ),
+        ],
+        pinned={"machine": key, "operation": operation, "runs": pin(runs)},
+        year=max(run.created.year for run in runs),
+        context={
+            "variant": described,
+            "spread_charts": 2 * bool(results),
+            "history_runs": past.runs,
+            "has_baseline": any(each.name == described.baseline for each in library.variants),
+        },
+    )
+
+
+def _standings(visit: Visit, name: str) -> dict[str, Standing]:
+    """By machine, in the order of the library's machines."""
+    library = visit.library
+    results: list[StoredResult] = []
+    pinned = [run.id for run in library.runs(visit.get("runs"))]
+    for id in pinned or library.store.current_runs(variant=name)[:MAX_RUNS]:
+        results += library.store.results(run=id, variant=name)
+    if not results:
+        library.store.variant(name)  # names the nearest matches
+        raise NotFound(f"the runs that the link names have no results for {name}")
+    found = entries.entries(results)
+    runs: list[RunInfo] = newest_first([library.run(entry.facts.run) for entry in found])
+    return {
+        key: Standing(machine, [run for run in runs if run.machine == key], own)
+        for key, machine in library.machines.items()
+        if (own := [entry for entry in found if entry.facts.machine == key])
+    }
+
+
+def _main(operations: list[str]) -> list[str]:
+    return [each for each in operations if each in KEM_OPERATIONS] or operations[:MAX_OPERATIONS]
+
+
+def _ordered(builds: Sequence[Entry]) -> list[Entry]:
+    return sorted(builds, key=lambda entry: (entry.key, entry.facts.origin, entry.facts.source))
+
+
+def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
+    operations = _main(entries.operations_of(entry for each in standings for entry in each.entries))
+    columns = [
+        Column("Back end"),
+        Column("Toolchain"),
+        *(Column(entries.title((operation,)), numeric=True) for operation in operations),
+        Column("Unit"),
+        Column("Peak stack", unit="bytes", numeric=True),
+        Column("Code", unit="bytes", numeric=True),
+        cells.CHECKS,
+        Column("Run"),
+    ]
+
+    def row(entry: Entry) -> list[Cell]:
+        parts = entry.parts(tuple(operations))
+        return [
+            *entry.names[1:],
+            *(entry.cell((operation,)) for operation in operations),
+            Cell(", ".join(dict.fromkeys(part.unit for part in parts))),
+            cells.number(max((part.stack_bytes or 0 for part in parts), default=0) or None),
+            cells.number(entry.facts.code_bytes),
+            entry.checks,
+            cells.run(entry.facts.run),
+        ]
+
+    sections = [
+        Section(list(map(row, _ordered(builds))), Cell(visit.library.machine_names[each.machine.key]))
+        for each in standings
+        if (builds := entries.newest(each.entries, operations))
+    ]
+    return Table(
+        f"{name}: median time by back end and machine", columns, sections, (), (), "back-ends", "Machine"
+    )
+
+
+def _spread(
+    title: str, builds: Sequence[Entry], operation: str, unit: str, facts: list[tuple[str, str]]
+) -> Table:
+    statistics = ("Lower quartile", "Median", "Upper quartile", "Average")
+    columns = [
+        Column("Back end"),
+        Column("Toolchain"),
+        *(Column(name, unit=unit, numeric=True) for name in statistics),
+        Column("Error", unit="95%", numeric=True),
+        Column("Samples", numeric=True),
+        cells.CHECKS,
+    ]
+
+    def row(entry: Entry) -> list[Cell]:
+        result = entry.results[operation]
+        q1, q3, mean = cells.statistics(result.figures, result.q1, result.q3, result.mean)
+        spread = [q1, entry.cell((operation,)), q3, mean, cells.error(result)]
+        return [*entry.names[1:], *spread, cells.number(result.samples or None), entry.checks]
+
+    return Table(title, columns, [Section(list(map(row, builds)))], (), facts, "spread")
+
+
+PARAMETERS = ("machine", "runs", "operation")
+ROUTES = [
+    Route("/variants", index, ("name", "q", "page", *PARAMETERS), "Variants"),
+    Route("/variants/{name}", variant, PARAMETERS),
+]

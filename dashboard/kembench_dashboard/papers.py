@@ -1,0 +1,105 @@
+"""Which runs speak for a suite, and what they say of its claims."""
+
+from collections import Counter
+from dataclasses import dataclass
+from functools import cache
+
+from kembench_dashboard.library import Library
+from kembench_results import suites
+from kembench_results.errors import KembenchError
+from kembench_results.store import RunInfo
+from kembench_results.suites import Suite
+from kembench_results.suites.quantity import terms
+from kembench_results.tables.view import RunView, Setting
+
+# Each verdict with the class that colours it.
+VERDICTS = {"reproduced": "good", "not reproduced": "bad", "inconclusive": "warn", "not measured": "soft"}
+RECENT_RUNS = 6
+SEARCHED_MACHINES = 4
+
+
+@dataclass(frozen=True)
+class Card:
+    """A suite at a glance. `tallies` counts the verdicts of `run` for each setting."""
+
+    name: str
+    title: str
+    citation: str = ""
+    run: RunInfo | None = None
+    tallies: tuple[tuple[Setting, dict[str, int]], ...] = ()
+
+
+@cache
+def shipped() -> dict[str, Suite]:
+    return {name: suites.load(name) for name in suites.names()}
+
+
+def names(library: Library) -> list[str]:
+    """The shipped suites, then those that came with a run."""
+    stored = {run.suite for run in library.current("suite runs", library.store.suite_runs) if run.suite}
+    return [*shipped(), *sorted(stored - set(shipped()))]
+
+
+def suite_of(name: str, view: RunView) -> Suite | None:
+    """As it was when the run was made; for a run of something else, as it ships."""
+    own = view.run.suite and view.run.suite.name == name
+    return suites.of_run(view.run) if own else shipped().get(name)
+
+
+def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
+    """By machine. Failing a run of the suite itself, one that holds most of what it needs will do."""
+
+    def find() -> dict[str, RunInfo]:
+        stored = library.current("suite runs", library.store.suite_runs)
+        found = {run.machine: run for run in stored if run.suite == name and run.machine in library.machines}
+        for machine in list(library.machines)[:SEARCHED_MACHINES] if name in shipped() else ():
+            if machine not in found and (run := _covering(library, machine, shipped()[name])):
+                found[machine] = run
+        return dict(
+            sorted(found.items(), key=lambda pair: (pair[1].origin != "measured", pair[1].suite != name))
+        )
+
+    return library.current(("newest runs", name), find)
+
+
+def _covering(library: Library, machine: str, suite: Suite) -> RunInfo | None:
+    wanted = library.lasting(
+        ("variants", suite.name),
+        lambda: {term.variant for entry in suite.entries for term in terms(entry.head)},
+    )
+    standing = library.standing(machine)
+    held = Counter(
+        run for run, _ in {(e.facts.run, e.key.variant) for e in standing.entries if e.key.variant in wanted}
+    )
+    best = max(standing.runs, key=lambda run: held[run.id], default=None)
+    return best if best and 2 * held[best.id] > len(wanted) else None
+
+
+def tally(suite: Suite, view: RunView, setting: Setting) -> dict[str, int]:
+    counts = Counter[str](finding.verdict for finding in suites.judge(suite, view, setting))
+    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
+
+
+def settings(suite: Suite, view: RunView) -> list[Setting]:
+    """The back end of the paper's own code comes first."""
+    paper = suite.file.published
+    return sorted(suites.settings(suite, view), key=lambda each: not paper or each.backend != paper.backend)
+
+
+def card(library: Library, name: str) -> Card:
+    run = next(iter(newest_runs(library, name).values()), None)
+
+    def make() -> Card:
+        if run is None:
+            return Card(name, shipped()[name].title, shipped()[name].citation)
+        view = library.store.view(run.id)
+        try:
+            suite = suite_of(name, view)
+            assert suite
+            judged = tuple((each, tally(suite, view, each)) for each in settings(suite, view)[:2])
+        except KembenchError:
+            # Anyone with a token can send a suite; a broken one must not take the front page with it.
+            return Card(name, name, "The suite that came with this run cannot be read.", run)
+        return Card(name, suite.title, suite.citation, run, judged)
+
+    return library.lasting(("card", name, run and run.id), make)

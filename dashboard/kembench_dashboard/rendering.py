@@ -1,0 +1,85 @@
+"""Turns a page into HTML, or its tables into a download."""
+
+import gzip
+import hashlib
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, Self
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+
+from kembench_dashboard import assets, links, markup, wording
+from kembench_dashboard.page import Link, Page, Visit
+from kembench_dashboard.papers import VERDICTS
+from kembench_results import render
+from kembench_results.errors import UsageError, unknown
+
+FORMATS = {"csv": "CSV", "latex": "LaTeX", "markdown": "Markdown", "json": "JSON"}
+
+_templates = Environment(
+    loader=PackageLoader("kembench_dashboard"),
+    autoescape=True,
+    undefined=StrictUndefined,
+    trim_blocks=True,
+    lstrip_blocks=True,
+    auto_reload=False,
+)
+_templates.globals.update(
+    asset=assets.url, draw=markup.draw, links=links, wording=wording, formats=FORMATS, verdicts=VERDICTS
+)
+_templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+
+
+@dataclass(frozen=True)
+class Document:
+    """A finished answer, kept gzipped because nearly every client takes it so."""
+
+    gzipped: bytes
+    media_type: str
+    headers: Mapping[str, str] = field(default_factory=dict)
+
+    @classmethod
+    def of(cls, text: str, media_type: str, headers: Mapping[str, str] | None = None) -> Self:
+        packed = gzip.compress(text.encode(), 4, mtime=0)
+        tag = f'W/"{hashlib.sha256(packed).hexdigest()[:20]}"'
+        return cls(packed, media_type, {"ETag": tag, "Cache-Control": "no-cache", **(headers or {})})
+
+
+def html(page: Page, visit: Visit, menu: Sequence[Link], origin: str) -> Document:
+    """`origin` is the scheme and host that a citation names; a static site does not know them."""
+    path = page.path or visit.path
+    pinned: dict[str, Any] = {**visit.query, **(page.pinned or {})}
+
+    def download(table: str, format: str) -> str:
+        return links.url(path, **pinned, table=table, format=format)
+
+    permalink = links.url(path, **pinned)
+    text = _templates.get_template(page.template).render(
+        **page.context,
+        page=page,
+        visit=visit,
+        menu=menu,
+        download=download,
+        permalink=permalink,
+        origin=origin,
+        citation_key=hashlib.sha256(permalink.encode()).hexdigest()[:8],
+    )
+    return Document.of(text, "text/html")
+
+
+def export(page: Page, format: str, table: str) -> Document:
+    """One of the page's tables or, without a name, all."""
+    if format not in FORMATS:
+        raise unknown("format", format, FORMATS)
+    tables = [exhibit.table for exhibit in page.exhibits]
+    if not tables:
+        raise UsageError("this page has no table to export")
+    chosen = [each for each in tables if table in ("", each.name)]
+    if not chosen:
+        raise unknown("table", table, (each.name for each in tables))
+    name = links.file_stem(chosen[0].name if len(chosen) == 1 else page.title) + render.SUFFIXES[format]
+    return Document.of(
+        render.render(chosen, format),
+        render.MEDIA_TYPES[format],
+        {"Content-Disposition": f'attachment; filename="{name}"'},
+    )
