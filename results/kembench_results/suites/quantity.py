@@ -42,7 +42,7 @@ def terms(quantity: Quantity) -> Iterator[Term]:
 
 def parse(text: str, subject: str) -> Quantity:
     """`subject` is the `VARIANT[/BACKEND]` of the terms that name none. Raises ValueError."""
-    tokens = [*_TOKEN.findall(text.lower()), ""]
+    tokens = [*(part for token in _TOKEN.findall(text.lower()) for part in _counted_out(token)), ""]
 
     def take(*wanted: str) -> str:
         return tokens.pop(0) if tokens[0] in wanted else ""
@@ -79,6 +79,15 @@ def parse(text: str, subject: str) -> Quantity:
     if tokens[0]:
         raise ValueError(f"unexpected {tokens[0]!r} in {text!r}; write sums as `encaps + decaps`")
     return quantity
+
+
+def _counted_out(token: str) -> list[str]:
+    """`round-1..3` stands for `round-1, round-2, round-3`."""
+    found = re.fullmatch(r"(.*?)([0-9]{1,2})\.\.([0-9]{1,2})(.*)", token)
+    if not found:
+        return [token]
+    numbers = range(int(found[2]), int(found[3]) + 1)
+    return [part for number in numbers for part in (",", f"{found[1]}{number}{found[4]}")][1:]
 
 
 def _term(token: str, subject: str, text: str) -> Term:

@@ -49,7 +49,7 @@ def _counter(view: RunView) -> str:
     counter = view.run.counter
     rate = f" at {counter.hertz / 1e6:,.0f} MHz" if counter.hertz and counter.kind == "timer" else ""
     if view.run.origin == "imported":
-        return f"{counter.name}{rate}; units as the tool gave them"
+        return f"{counter.name}{rate}; figures as the tool gave them"
     meanings = (f"{unit} are {UNITS[unit]}" for unit in _units(view))
     return "; ".join([f"{counter.name}{rate}", *meanings])
 
@@ -69,7 +69,7 @@ def _identity(view: RunView) -> str:
     run, environment = view.run, view.run.environment
     parts = [
         view.id[:ID_DIGITS],
-        f"{run.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC",
+        f"{run.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if run.created.timestamp() else "undated",
         f"imported from {run.source or 'another tool'}" if run.origin == "imported" else "",
         "synthetic data, not a measurement" if run.origin == "synthetic" else "",
         "interrupted" if run.interrupted else "",

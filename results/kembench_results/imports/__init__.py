@@ -1,0 +1,88 @@
+"""Reads run files and other tools' output. An import keeps the tool's figures and adds none."""
+
+import codecs
+import gzip
+import io
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from kembench_results import runfile, textfile
+from kembench_results.errors import KembenchError, UsageError, unknown
+from kembench_results.imports import liboqs, pq_crystals, supercop
+from kembench_results.imports.common import BadLine, Given, Lines
+from kembench_results.runfile import RunFile
+
+_READERS = {"supercop": supercop, "liboqs": liboqs, "pq-crystals": pq_crystals}
+TOOLS = ("kembench", *_READERS)
+
+# A whole SUPERCOP run is large, but it is read a line at a time and most lines are not about KEMs.
+MAX_TEXT = 2 << 30
+MAX_LINE = 1 << 20
+
+
+def read(path: Path, tool: str | None = None, cpu: str = "", variant: str = "") -> list[RunFile]:
+    """The runs in a file, gzipped or not. `cpu` and `variant` say what a log leaves out."""
+    if tool is not None and tool.lower() not in TOOLS:
+        raise unknown("tool", tool, TOOLS)
+    tool = tool.lower() if tool else _recognise(path)
+    if variant and tool != "pq-crystals":
+        raise UsageError(f"{path} names its own variants; --variant is for pq-crystals logs")
+    if tool == "kembench":
+        return [runfile.read(path)]
+    try:
+        with _lines(path) as lines:
+            runs = _READERS[tool].read(lines, Given(cpu, variant))
+    except ValidationError as error:
+        raise textfile.explain(error, str(path)) from None
+    if not runs:
+        raise KembenchError(f"{path}: no KEM results from {tool} in it")
+    # Whatever is stored must open again, within the limits of a run file.
+    return [runfile.parse(runfile.pack(run).data, str(path)) for run in runs]
+
+
+def _recognise(path: Path) -> str:
+    with _lines(path) as lines:
+        for index, (_, line) in enumerate(lines):
+            if not index and line.startswith("{"):
+                return "kembench"
+            for tool, reader in _READERS.items():
+                if reader.SIGNATURE.match(line):
+                    return tool
+    raise KembenchError(
+        f"{path}: neither a run file, nor a SUPERCOP data file, nor the output of liboqs speed_kem "
+        "or pq-crystals test_speed"
+    )
+
+
+@contextmanager
+def _lines(path: Path) -> Iterator[Lines]:
+    try:
+        with path.open("rb") as file:
+            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+            wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+            # Compilers' messages in a log may be in any encoding.
+            with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace") as text:
+                yield _numbered(text)
+    except BadLine as fault:
+        raise KembenchError(f"{path}, line {fault.number}: {fault.cause}") from None
+    except (gzip.BadGzipFile, zlib.error, EOFError) as error:
+        raise KembenchError(f"{path}: damaged gzip data: {error}") from None
+    except OSError as error:
+        raise KembenchError(f"{path}: {error.strerror}") from None
+
+
+def _numbered(text: io.TextIOBase) -> Lines:
+    """The lines that are not blank, trimmed. Joined files may have a byte-order mark on any of them."""
+    total = 0
+    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
+        total += len(line)
+        if len(line) > MAX_LINE and not line.lstrip("\ufeff \t").startswith("{"):
+            raise BadLine(number, f"longer than the limit of {MAX_LINE:,} characters")
+        if total > MAX_TEXT:
+            raise BadLine(number, f"the file is larger than the limit of {MAX_TEXT >> 30} GiB")
+        if trimmed := line.lstrip("\ufeff").strip():
+            yield number, trimmed

@@ -1,0 +1,84 @@
+"""What the readers of other tools' output share."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any, Final
+
+from kembench_results.model import MAX_ROWS, Build, Row, Run, Variant, one_line
+
+Lines = Iterator[tuple[int, str]]
+
+# The date of a log that gives none. The file's own date would change the run's id with every copy.
+UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
+UNKNOWN: Final = "unknown"
+MAX_RUNS = 200
+
+
+class BadLine(Exception):
+    def __init__(self, number: int, cause: str) -> None:
+        self.number, self.cause = number, cause
+
+
+@dataclass(frozen=True)
+class Given:
+    """What the user knows and the log does not say."""
+
+    cpu: str = ""
+    variant: str = ""
+
+
+@dataclass(frozen=True)
+class Measured:
+    """One build's part of a log, which began at `line`. Its rows all name build 0."""
+
+    line: int
+    variant: Variant
+    build: Build
+    rows: Sequence[Row]
+
+
+@dataclass
+class _Part:
+    variants: dict[str, Variant] = field(default_factory=dict)
+    builds: dict[tuple[str, str, str], Build] = field(default_factory=dict)
+    rows: list[Row] = field(default_factory=list)
+
+
+def name(text: str) -> str:
+    return one_line(text, 200) or UNKNOWN
+
+
+def whole(text: str, number: int, what: str) -> int:
+    """Separators are refused, since 1.234 and 1,234 mean different things in different places."""
+    if not re.fullmatch("[0-9]{1,18}", text):
+        raise BadLine(number, f"{what} must be a whole number of at most 18 plain digits, not {text[:40]!r}")
+    return int(text)
+
+
+def runs(found: Sequence[Measured], **header: Any) -> list[Run]:
+    """Usually one run. A build that the log measures again goes into a further run, and is never pooled."""
+    parts: list[_Part] = []
+    for item in found:
+        key = item.build.variant, item.build.backend, item.build.toolchain.name
+        free = (p for p in parts if key not in p.builds and len(p.rows) + len(item.rows) <= MAX_ROWS)
+        part = next(free, None)
+        if part is None:
+            if len(parts) == MAX_RUNS:
+                raise BadLine(item.line, f"the file holds more than the limit of {MAX_RUNS} runs")
+            parts.append(part := _Part())
+        part.rows += [row.model_copy(update={"build": len(part.builds)}) for row in item.rows]
+        part.builds[key] = item.build
+        if item.variant.sizes or key[0] not in part.variants:
+            part.variants[key[0]] = item.variant
+    return [
+        Run(
+            origin="imported",
+            variants=p.variants,
+            builds=tuple(p.builds.values()),
+            rows=tuple(p.rows),
+            **header,
+        )
+        for p in parts
+    ]

@@ -1,0 +1,182 @@
+"""The output of liboqs's `speed_kem`: settings, then a table of means."""
+
+import re
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from kembench_results.imports.common import (
+    MAX_RUNS,
+    UNDATED,
+    UNKNOWN,
+    BadLine,
+    Given,
+    Lines,
+    Measured,
+    name,
+    runs,
+    whole,
+)
+from kembench_results.model import (
+    MAX_ROWS,
+    Build,
+    Counter,
+    Environment,
+    Machine,
+    Reported,
+    Row,
+    Run,
+    Sizes,
+    Toolchain,
+    Unit,
+    Variant,
+    one_line,
+)
+
+SIGNATURE = re.compile(r"operation\s*\|\s*iterations\s*\|", re.IGNORECASE)
+
+COLUMNS = 7
+SIZES = {"public key": "pk", "secret key": "sk", "ciphertext": "ct", "shared secret key": "ss"}
+NOTE = "a mean, with the random number generator inside the timing"
+SETTINGS = ("target platform", "compiler", "compile options", "oqs version", "git commit", "openssl enabled")
+
+
+@dataclass
+class _Algorithm:
+    line: int
+    title: str
+    rows: dict[str, Row] = field(default_factory=dict)
+    facts: dict[str, str] = field(default_factory=dict)
+    sizes: Sizes | None = None
+
+
+@dataclass
+class _Log:
+    settings: dict[str, str] = field(default_factory=dict)
+    started: datetime = UNDATED
+    unit: Unit | None = None
+    algorithms: list[_Algorithm] = field(default_factory=list)
+
+
+def read(lines: Lines, given: Given) -> list[Run]:
+    logs = [_Log()]
+    for number, line in lines:
+        words = " ".join(line.lower().split())
+        key, _, value = (part.strip() for part in line.partition(":"))
+        setting = key.lower() in SETTINGS or key.lower().startswith("cpu exts")
+        header = SIGNATURE.match(line)
+        if logs[-1].unit and (setting or header or words.startswith("started at")):
+            if len(logs) == MAX_RUNS:
+                raise BadLine(number, f"the file holds more than the limit of {MAX_RUNS} runs")
+            logs.append(_Log())
+        log = logs[-1]
+        if header:
+            log.unit = _unit(_cells(words, number), number)
+        elif setting:
+            log.settings[key.lower() if key.lower() in SETTINGS else "cpu exts"] = value
+        elif words.startswith("started at"):
+            log.started = _moment(words.removeprefix("started at").strip(), number)
+        elif log.unit and "|" in line and line.strip("-:| \t"):
+            _take_row(log, _cells(line, number), number)
+        elif log.algorithms and words.startswith("public key bytes"):
+            _take_sizes(log.algorithms[-1], words, number)
+    return [run for log in logs for run in _runs(log, given)]
+
+
+def _cells(line: str, number: int) -> list[str]:
+    cells = [cell.strip() for cell in line.split("|")]
+    if len(cells) != COLUMNS:
+        raise BadLine(number, f"a row of the table has {COLUMNS} cells, but this has {len(cells)}")
+    return cells
+
+
+def _unit(header: list[str], number: int) -> Unit:
+    """What liboqs calls CPU cycles are the ticks of a timer on x86-64 and on Windows."""
+    if header[5].startswith("cpu cycles"):
+        return "ticks"
+    if header[5].startswith("high-prec time (ns)"):
+        return "ns"
+    raise BadLine(number, f"the sixth column is {header[5][:40]!r}, not CPU cycles or High-prec time (ns)")
+
+
+def _moment(text: str, number: int) -> datetime:
+    try:
+        if text.startswith("20"):
+            return datetime.strptime(text, "%Y-%m-%d %H:%M:%S").replace(tzinfo=UTC)
+    except ValueError:
+        pass
+    raise BadLine(number, f"the time must be YYYY-MM-DD HH:MM:SS, not {text[:40]!r}")
+
+
+def _take_row(log: _Log, cells: list[str], number: int) -> None:
+    if not any(cells[1:]):
+        if len(log.algorithms) == MAX_ROWS:
+            raise BadLine(number, f"the table has more than the limit of {MAX_ROWS:,} algorithms")
+        log.algorithms.append(_Algorithm(number, name(cells[0])))
+        return
+    if not log.algorithms:
+        raise BadLine(number, "these figures come before the name of an algorithm")
+    algorithm, operation = log.algorithms[-1], cells[0].lower()
+    if operation not in ("keygen", "encaps", "decaps", "fullcycletest"):
+        raise BadLine(number, f"{operation[:40]!r} is not an operation of speed_kem")
+    if operation in algorithm.rows:
+        raise BadLine(number, f"{algorithm.title} has a second {operation} row")
+    reported = Reported(
+        count=whole(cells[1], number, "the iterations"),
+        mean=whole(cells[5], number, "the mean"),
+        deviation=whole(cells[6], number, "the deviation"),
+    )
+    algorithm.rows[operation] = Row(build=0, operation=operation, unit=log.unit, reported=reported, note=NOTE)
+
+
+def _take_sizes(algorithm: _Algorithm, words: str, number: int) -> None:
+    pairs = (part.partition(":") for part in words.split(", "))
+    algorithm.facts = {key.strip(): value.strip() for key, _, value in pairs}
+    algorithm.sizes = Sizes(
+        **{
+            size: whole(algorithm.facts.get(f"{key} bytes", ""), number, f"{key} bytes")
+            for key, size in SIZES.items()
+        }
+    )
+
+
+def _runs(log: _Log, given: Given) -> list[Run]:
+    def setting(key: str) -> str:
+        return one_line(log.settings.get(key, ""))
+
+    compiler, _, version = setting("compiler").partition("(")
+    toolchain = Toolchain(
+        name=name(compiler),
+        version=version.removesuffix(")"),
+        flags=setting("compile options").strip("[]").replace(";", " "),
+    )
+    found = []
+    for algorithm in log.algorithms:
+        level = algorithm.facts.get("nist level", "")
+        variant = Variant(
+            title=algorithm.title,
+            sizes=algorithm.sizes,
+            level=int(level) if level in tuple("12345") else None,
+            security="IND-CCA" * (algorithm.facts.get("ind-cca") == "y"),
+        )
+        build = Build(variant=algorithm.title.lower(), backend="liboqs", toolchain=toolchain)
+        found += [Measured(algorithm.line, variant, build, list(algorithm.rows.values()))] * bool(
+            algorithm.rows
+        )
+    architecture, _, system = setting("target platform").partition("-")
+    openssl = re.search(r"\((.+)\)", setting("openssl enabled"))
+    commit = setting("git commit").partition(" ")[0]
+    source = f"liboqs {setting('oqs version').partition(' ')[0]} {commit[:12] * (commit.lower() != UNKNOWN)}"
+    return runs(
+        found,
+        created=log.started,
+        source=name(f"{source} speed_kem"),
+        machine=Machine(
+            cpu=name(given.cpu),
+            architecture=name(architecture.lower()),
+            features=tuple(map(name, setting("cpu exts").lower().split())),
+        ),
+        counter=Counter(
+            kind=UNKNOWN, name='liboqs\'s "CPU cycles"' if log.unit == "ticks" else "liboqs's clock"
+        ),
+        environment=Environment(system=system, openssl=openssl[1] if openssl else ""),
+    )
