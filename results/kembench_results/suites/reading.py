@@ -121,7 +121,11 @@ class Reader:
         build = self.build(term)
         if build is None:
             return None
-        result = self.view.find(build.variant, Setting.of(build), self._operations.get(term.name, ""))
+        # A build that never loaded may have one row for all its operations.
+        names = (self._operations.get(term.name, ""), "all")
+        result = next(
+            filter(None, (self.view.find(build.variant, Setting.of(build), n) for n in names)), None
+        )
         if result is None:
             return None
         absent = cells.absent(result.figures)

@@ -60,12 +60,12 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
         title = Cell(name, notes=cells.security_notes(variant))
         sections.append(Section([row(result) for result in own], title, "; ".join(filter(None, detail))))
     table = Table("Time per operation", columns, sections, (), provenance.facts(view), "times", "Variant")
-    return _without_empty_columns(table)
+    return _tidied(table)
 
 
-def resources_table(view: RunView) -> Table:
+def resources_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
     """What each build needs besides time, and the checks that it passed."""
-    builds = view.run.builds
+    builds = list({r.row.build: r.build for r in (view.results if results is None else results)}.values())
     labels = _BuildColumns(builds)
     stack = _operations([build.stack_bytes for build in builds])
     random = _operations([build.random_bytes for build in builds])
@@ -92,7 +92,7 @@ def resources_table(view: RunView) -> Table:
         title = Cell(name, notes=cells.security_notes(variant))
         sections.append(Section([row(build) for build in own], title, _sizes(variant)))
     table = Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant")
-    return _without_empty_columns(table)
+    return _tidied(table)
 
 
 class _BuildColumns:
@@ -161,7 +161,21 @@ def _best_toolchains(view: RunView, results: Sequence[Result]) -> dict[int, str]
     return best
 
 
-def _without_empty_columns(table: Table) -> Table:
+def _hoisted(section: Section, columns: int) -> Section:
+    """A footnote that the labels of all rows share stands once, on the section's title."""
+    notes = [[note for cell in row[:columns] for note in cell.notes] for row in section.rows]
+    shared = [note for note in notes[0] if all(note in others for others in notes)]
+    rows = [
+        [replace(cell, notes=tuple(note for note in cell.notes if note not in shared)) for cell in row]
+        for row in section.rows
+    ]
+    return replace(section, rows=rows, title=replace(section.title, notes=(*section.title.notes, *shared)))
+
+
+def _tidied(table: Table) -> Table:
+    """Without empty columns or repeated footnotes."""
+    labels = next(index for index, column in enumerate(table.columns) if column.numeric)
+    table = replace(table, sections=[_hoisted(section, labels) for section in table.sections])
     rows = table.rows
     kept = [index for index in range(len(table.columns)) if not rows or any(row[index].text for row in rows)]
     sections = [replace(s, rows=[[row[index] for index in kept] for row in s.rows]) for s in table.sections]
