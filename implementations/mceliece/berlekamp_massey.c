@@ -10,6 +10,19 @@
  * terms seen so far leave free. */
 #include "berlekamp_massey.h"
 
+#ifdef MCELIECE_AVX2
+#include <immintrin.h>
+#endif
+
+/* Moves each lane down by one, and fills the top with lane 0 of `above`. */
+static inline vec shift_down(vec x, vec above)
+{
+#ifdef MCELIECE_AVX2
+    above = (vec)_mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
+#endif
+    return x >> 1 | above << 63;
+}
+
 static uint64_t reverse(uint64_t x)
 {
     x = __builtin_bswap64(x);
@@ -46,7 +59,7 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
         first->plane[b] = vec_word_mask(vec_splat(in[0].word[b][0]), 0);
         for (size_t i = 0; i < SEQUENCE_VECS; i++)
             rest[i].plane[b] =
-                vec_shift_down(in[i].plane[b], i + 1 < SEQUENCE_VECS ? in[i + 1].plane[b] : vec_splat(0));
+                shift_down(in[i].plane[b], i + 1 < SEQUENCE_VECS ? in[i + 1].plane[b] : vec_splat(0));
     }
 }
 
@@ -78,7 +91,7 @@ unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_V
          * last discrepancy gives way to the new B_0 = 0. */
         const vec grows = vec_splat(grow);
         for (size_t i = 0; i < SEQUENCE_VECS; i++) {
-            first_coefficient[i] = vec_shift_down(
+            first_coefficient[i] = shift_down(
                 first_coefficient[i], i + 1 < SEQUENCE_VECS ? first_coefficient[i + 1] : vec_splat(0));
             const vec take = grows & ~first_coefficient[i], keep = ~grows & ~first_coefficient[i];
             UNROLLED

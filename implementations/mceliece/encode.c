@@ -32,21 +32,18 @@ ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *pk, size_t first, size_t co
     const uint8_t *const rows = pk + offset;
     const uint8_t *const soon = offset + AHEAD + GROUP * ROW_VECS * VEC_BYTES < PK_BYTES ? rows + AHEAD : pk;
     vec sum[GROUP] = {0}, ends = vec_splat(0);
-    UNROLLED
-    for (size_t v = 0; v < ROW_VECS; v++) {
-        if (v * GROUP * VEC_BYTES % 64 == 0)
+#pragma GCC unroll 32
+    for (size_t v = 0; v < ROW_VECS - 1; v++) {
+        if (LANES > 64) /* the portable loop is too slow to wait for memory */
             __builtin_prefetch(soon + v * GROUP * VEC_BYTES);
-        UNROLLED
-        for (size_t r = 0; r < count; r++) {
-            const vec bits =
-                vec_load(rows + r * PK_ROW_BYTES + (v < ROW_VECS - 1 ? v * VEC_BYTES : LAST_VEC));
-            sum[r] = vec_settle(sum[r] ^ (tail[v] & bits));
-            if (v == ROW_VECS - 1)
-                ends |= bits;
-        }
+        for (size_t r = 0; r < count; r++)
+            sum[r] = vec_settle(sum[r] ^ (tail[v] & vec_load(rows + r * PK_ROW_BYTES + v * VEC_BYTES)));
     }
-    for (size_t r = 0; r < count; r++)
-        sums[r] = sum[r];
+    for (size_t r = 0; r < count; r++) {
+        const vec end = vec_load(rows + r * PK_ROW_BYTES + LAST_VEC);
+        sums[r] = sum[r] ^ (tail[ROW_VECS - 1] & end);
+        ends |= end;
+    }
     return ends;
 }
 

@@ -6,6 +6,10 @@
 #include "randombytes.h"
 #include "vec.h"
 
+#ifdef MCELIECE_AVX2
+#include <immintrin.h>
+#endif
+
 enum { DRAWN = N == 1 << M ? T : 2 * T, ERROR_VECS = CEIL_DIV(N, LANES), PER_VEC = LANES / 16 };
 
 /* Moves the first t values below n to the front of `kept`. Returns false if there are fewer. */

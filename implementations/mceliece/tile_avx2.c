@@ -5,6 +5,8 @@
  * which is four times the work of a masked addition. */
 #include "tile.h"
 
+#include <immintrin.h>
+
 void block_repack(block *a)
 {
     word_transpose(a->row, 3);

@@ -1,5 +1,9 @@
 #include "vec.h"
 
+#ifdef MCELIECE_AVX2
+#include <immintrin.h>
+#endif
+
 ALWAYS_INLINE void exchange(vec *x, vec *y, unsigned bit)
 {
 #ifdef MCELIECE_AVX2

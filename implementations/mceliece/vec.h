@@ -11,7 +11,6 @@
 #include "common/ct.h"
 
 #ifdef MCELIECE_AVX2
-#include <immintrin.h>
 typedef uint64_t vec __attribute__((vector_size(32)));
 enum { LANE_BITS = 8 };
 #else
@@ -25,7 +24,7 @@ enum { LANES = 1 << LANE_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
 #else
-#define UNROLLED _Pragma("GCC unroll 128")
+#define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
 static inline vec vec_load(const void *from)
@@ -67,7 +66,6 @@ static inline unsigned word_weight(uint64_t x)
 
 /* vec_splat repeats a word.
  * vec_word_mask fills each word with its own bit number `bit`.
- * vec_shift_down moves each lane down by one, and fills the top with lane 0 of `above`.
  * vec_settle makes the compiler compute x here. Left alone, it reorders a long sum of products until
  * most terms wait in memory. */
 #ifdef MCELIECE_AVX2
@@ -79,13 +77,7 @@ static inline vec vec_splat(uint64_t word)
 static inline vec vec_word_mask(vec x, unsigned bit)
 {
     const vec only = vec_splat(UINT64_C(1) << bit);
-    return (vec)_mm256_cmpeq_epi64((__m256i)(x & only), (__m256i)only);
-}
-
-static inline vec vec_shift_down(vec x, vec above)
-{
-    const __m256i next = _mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
-    return x >> 1 | (vec)next << 63;
+    return (vec)((x & only) == only);
 }
 
 static inline vec vec_settle(vec x)
@@ -102,11 +94,6 @@ static inline vec vec_splat(uint64_t word)
 static inline vec vec_word_mask(vec x, unsigned bit)
 {
     return kb_ct_mask(x >> bit & 1);
-}
-
-static inline vec vec_shift_down(vec x, vec above)
-{
-    return x >> 1 | above << 63;
 }
 
 static inline vec vec_settle(vec x)
