@@ -1,0 +1,72 @@
+"""The key checks of FIPS 203, and NIST's ACVP cases."""
+
+import json
+
+import pytest
+
+from kembench_harness import kat
+from support import lattice_model as model
+from support.lattice import both_ways, call, each_backend, start
+from support.tools import shared
+
+VALID, INVALID = (0, b""), (1, b"")
+each_size = pytest.mark.parametrize("size", [512, 768, 1024])
+
+
+def acvp_cases(size):
+    for name in ("keyGen", "encapDecap"):
+        path = shared(f"vectors/acvp/ML-KEM-{name}-FIPS203.json")
+        for group in json.loads(path.read_text())["testGroups"]:
+            if group["parameterSet"] == f"ML-KEM-{size}":
+                yield from ((group.get("function", name), case) for case in group["tests"])
+
+
+@each_size
+@each_backend
+@both_ways
+def test_acvp(size, backend, sanitize):
+    computed = {
+        "keyGen": ("keygen-internal", ("d", "z"), ("ek", "dk")),
+        "encapsulation": ("encaps-internal", ("ek", "m"), ("c", "k")),
+        "decapsulation": ("decaps-internal", ("dk", "c"), ("k",)),
+    }
+    checked = {"encapsulationKeyCheck": ("check-pk", "ek"), "decapsulationKeyCheck": ("check-sk", "dk")}
+    cases = list(acvp_cases(size))
+    assert len(cases) == 80
+    with start(f"ml-kem-{size}", backend, sanitize) as worker:
+        for kind, case in cases:
+            if kind in computed:
+                function, given, wanted = computed[kind]
+                got = call(worker, function, *(bytes.fromhex(case[name]) for name in given))
+                assert got.hex().upper() == "".join(case[name] for name in wanted), case["tcId"]
+            else:
+                function, name = checked[kind]
+                verdict = worker.call(function, bytes.fromhex(case[name]))
+                assert verdict == (VALID if case["testPassed"] else INVALID), case["tcId"]
+
+
+@each_size
+@each_backend
+@both_ways
+def test_key_checks(size, backend, sanitize):
+    pk, sk = model.Scheme(f"ml-kem-{size}").keypair(bytes(32), bytes(32))
+    fields = model.decode(pk[:-32], 12)
+    pk_start = len(sk) - 64 - len(pk)
+    with start(f"ml-kem-{size}", backend, sanitize) as worker:
+        assert call(worker, "keygen-internal", bytes(64)) == pk + sk
+        for place in (*range(0, len(fields), 17), len(fields) - 1):
+            for value, verdict in ((3328, VALID), (3329, INVALID), (4095, INVALID)):
+                changed = fields.copy()
+                changed[place] = value
+                assert worker.call("check-pk", model.encode(changed, 12) + b"\xff" * 32) == verdict
+        # Only pk and its hash are covered, not s or z.
+        for place in (0, pk_start - 1, -32, -1):
+            assert worker.call("check-sk", kat.flip(sk, place)) == VALID
+        for place in (pk_start, -65, -64, -33):
+            assert worker.call("check-sk", kat.flip(sk, place)) == INVALID
+        for function, data in (("check-pk", pk), ("check-sk", sk)):
+            assert worker.call(function, data) == VALID
+            for wrong in (b"", data[:-1], data + b"\0"):
+                assert worker.call(function, wrong) == INVALID
+        for function in ("keygen-internal", "encaps-internal", "decaps-internal"):
+            assert worker.call(function, bytes(63)) == INVALID
