@@ -3,11 +3,11 @@
 import asyncio
 import math
 import tempfile
-import time
 from collections import Counter, defaultdict, deque
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from time import monotonic
 from typing import IO
 
 from fastapi import HTTPException, Request
@@ -69,7 +69,7 @@ class Intake:
 
     @contextmanager
     def _admitted(self, sender: str) -> Iterator[None]:
-        now, started = time.monotonic(), self._started[sender]
+        now, started = monotonic(), self._started[sender]
         while started and started[0] <= now - 60:
             started.popleft()
         if len(started) >= self._limits.uploads_per_minute:
