@@ -14,15 +14,6 @@ RUN --mount=type=secret,id=ca_bundle,mode=0444 \
     install -d -o kembench -g kembench /var/lib/kembench
 ENV PATH=/opt/venv/bin:$PATH LANG=C.UTF-8 PYTHONUNBUFFERED=1 KEMBENCH_HOME=/var/lib/kembench
 
-FROM python AS compilers
-RUN --mount=type=secret,id=ca_bundle,mode=0444 \
-    set -eu; \
-    if [ -s /run/secrets/ca_bundle ]; then set -- -o Acquire::https::CaInfo=/run/secrets/ca_bundle; fi; \
-    apt-get "$@" update; \
-    DEBIAN_FRONTEND=noninteractive apt-get "$@" install -y --no-install-recommends \
-        gcc g++ clang libclang-rt-dev libc6-dev libssl-dev valgrind; \
-    rm -rf /var/lib/apt/lists/*
-
 FROM python AS dependencies
 ARG PIP_INDEX_URL
 RUN --mount=type=secret,id=ca_bundle,mode=0444 --mount=source=requirements.txt,target=/tmp/requirements.txt \
@@ -39,12 +30,18 @@ EXPOSE 8000
 ENTRYPOINT ["kembench"]
 CMD ["serve", "--host", "0.0.0.0", "--port", "8000"]
 
-FROM compilers AS runner
-COPY --from=dependencies /opt/venv /opt/venv
+FROM dependencies AS runner
+RUN --mount=type=secret,id=ca_bundle,mode=0444 \
+    set -eu; \
+    if [ -s /run/secrets/ca_bundle ]; then set -- -o Acquire::https::CaInfo=/run/secrets/ca_bundle; fi; \
+    apt-get "$@" update; \
+    DEBIAN_FRONTEND=noninteractive apt-get "$@" install -y --no-install-recommends \
+        gcc g++ clang libclang-rt-dev libc6-dev libssl-dev valgrind; \
+    rm -rf /var/lib/apt/lists/*
 RUN --mount=target=/tmp/source \
     pip install --no-cache-dir --no-index --no-deps --no-build-isolation /tmp/source
 LABEL kembench.image=runner
-ENV KEMBENCH_IN_RUNNER=1
+ENV KEMBENCH_IN_RUNNER=1 OPENBLAS_NUM_THREADS=1
 USER 10001:10001
 ENTRYPOINT ["kembench"]
 CMD ["--help"]

@@ -8,8 +8,10 @@ x-build: &build
   secrets: [ca_bundle]
   args:
     BASE_IMAGE: ${KEMBENCH_BASE_IMAGE:-debian:bookworm-slim}
+    PIP_INDEX_URL: ${KEMBENCH_PIP_INDEX_URL:-}
 
 x-confined: &confined
+  pull_policy: never
   read_only: true
   init: true
   cap_drop: [ALL]
@@ -18,7 +20,6 @@ x-confined: &confined
 x-service: &service
   <<: *confined
   image: ${KEMBENCH_SERVICE_IMAGE:-kembench-service}
-  build: {<<: *build, target: service}
   tmpfs: [/tmp, "/var/lib/kembench:uid=10001"]
 
 x-owner: &owner
@@ -41,6 +42,7 @@ services:
 
   service:
     <<: *service
+    build: {<<: *build, target: service}
     restart: unless-stopped
     environment: *owner
     ports: ["${KEMBENCH_LISTEN:-127.0.0.1:8000}:8000"]

@@ -113,11 +113,14 @@ class _Containers:
 
     def run(self, action: Action, cpu: int | None = None) -> Answer:
         deadline = time.monotonic() + self.settings.container_seconds
-        kept = KeptBuilds(self.image, self._job)
+        kept = KeptBuilds(self.image, self._job, self.trusted)
         builds = kept.load()
         if builds is None:
-            builds = self._start("build", self._cores, [], deadline).archive
-            kept.save(builds)
+            seed = kept.seed()
+            built = self._start("build", self._cores, [(Kind.ARCHIVE, seed)], deadline)
+            builds = built.archive or seed
+            if not built.limits:
+                kept.save(builds)
         frames = [(Kind.ARCHIVE, builds)]
         with suppress(OSError):
             frames.append((Kind.LEVELS, levels_file().read_bytes()))
@@ -131,9 +134,9 @@ class _Containers:
         command = [*confined(name, cpus, self.settings), "--entrypoint=python", self.image, *ENTRY]
         request = Request(action=action, job=self._job, hand_back=self.trusted or action == "build")
         sources = [(Kind.ARCHIVE, archive) for archive in self._sources]
-        answer = Session(command, self.settings, self._progress, self._cancelled, name).ask(
-            [*sources, *frames, (Kind.REQUEST, request.model_dump_json().encode())], deadline
-        )
+        frames = [*sources, *frames, (Kind.REQUEST, request.model_dump_json().encode())]
+        session = Session(command, self.settings, self._progress, self._cancelled, name)
+        answer = session.ask(frames, deadline, partial=action == "measure")
         if answer.limits:
             self._progress.say(f"Warning: {answer.limits}")
         return answer

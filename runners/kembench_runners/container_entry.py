@@ -57,13 +57,15 @@ def main() -> None:
     request = None
     try:
         if request := _receive(requests):
-            threading.Thread(target=_end_with_host, args=(requests,), daemon=True).start()
+            threading.Thread(target=_follow_host, args=(requests,), daemon=True).start()
             last = Kind.RESULT, _carry_out(request, answers)
         else:
             return
     except (KembenchError, OSError, MemoryError) as error:
         kind = Kind.MISUSE if isinstance(error, UsageError) else Kind.FAILURE
         last = kind, (str(error) or "out of memory").encode(errors="replace")[: wire.MAX_TEXT_BYTES]
+    except KeyboardInterrupt:
+        last = Kind.FAILURE, b"interrupted"
     finally:
         for limit in _limits_reached() if request and request.contained else ():
             answers.send(Kind.LIMIT, limit.encode())
@@ -84,9 +86,10 @@ def _receive(stream: IO[bytes]) -> Request | None:
     return None
 
 
-def _end_with_host(stream: IO[bytes]) -> None:
-    """The input closes when the host gives up or is killed. Nothing may measure on without it."""
-    stream.read()
+def _follow_host(stream: IO[bytes]) -> None:
+    """Passes on the host's Ctrl-C. The input closes when the host gives up or is killed, and so do we."""
+    while wire.read(stream):
+        os.kill(os.getpid(), signal.SIGINT)
     os.killpg(0, signal.SIGKILL)
 
 

@@ -18,6 +18,7 @@ from kembench_runners.container_wire import SCRATCH
 MAX_FOLDER_BYTES = 128 << 20
 MAX_FOLDER_FILES = 20_000
 KEPT_BUILDS = 16
+MAX_SEED_BYTES = 16 << 20
 
 
 def packed(job: Job) -> tuple[Job, list[bytes]]:
@@ -76,12 +77,26 @@ def _entries(folder: Path) -> Iterator[Path]:
 
 
 class KeptBuilds:
-    """The archive of one job's builds. The host never unpacks it, and a missing one only costs time."""
+    """The archive of one job's builds. The host never unpacks it, and a missing one only costs time.
 
-    def __init__(self, image: str, job: Job) -> None:
+    A manifest's flags can make a compiler do anything, so builds from outside folders serve only a job with
+    the very same files.
+    """
+
+    def __init__(self, image: str, job: Job, trusted: bool) -> None:
         inputs = {"selections", "compilers", "trees", "paths", "sanitize", "constant_time"}
-        key = hashlib.sha256((image + job.model_dump_json(include=inputs)).encode()).hexdigest()
-        self._path = Settings().cache_dir / "containers" / f"{key[:32]}.tar"
+        key = hashlib.sha256(job.model_dump_json(include=inputs).encode()).hexdigest()
+        self._image = image.rpartition(":")[2][:24]
+        name = f"{self._image}-{'shipped' if trusted else 'outside'}-{key[:32]}.tar"
+        self._path = Settings().cache_dir / "containers" / name
+
+    def seed(self) -> bytes:
+        """Recent builds of shipped code, which spare compiling the worker and the baselines again."""
+        with suppress(OSError):
+            for path in sorted(self._path.parent.glob(f"{self._image}-shipped-*"), key=_used, reverse=True):
+                if path.stat().st_size <= MAX_SEED_BYTES:
+                    return path.read_bytes()
+        return b""
 
     def load(self) -> bytes | None:
         try:
@@ -97,5 +112,9 @@ class KeptBuilds:
             part = folder / f"{uuid.uuid4().hex}.tar"
             part.write_bytes(archive)
             part.replace(self._path)
-            for old in sorted(folder.glob("*.tar"), key=lambda path: path.stat().st_mtime)[:-KEPT_BUILDS]:
+            for old in sorted(folder.glob("*.tar"), key=_used)[:-KEPT_BUILDS]:
                 old.unlink()
+
+
+def _used(path: Path) -> float:
+    return path.stat().st_mtime

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import tempfile
+import tomllib
 from collections.abc import Callable, Iterator
 from importlib.util import find_spec
 from pathlib import Path
@@ -14,20 +15,6 @@ from kembench_results.settings import shipped
 from kembench_runners.container_engine import ContainerSettings, docker
 
 REPOSITORY = "kembench-runner"
-
-# Where each part stands in a checkout. .dockerignore lets the same parts through.
-PACKAGES = (
-    "kembench",
-    "api/kembench_api",
-    "dashboard/kembench_dashboard",
-    "harness/kembench_harness",
-    "results/kembench_results",
-    "runners/kembench_runners",
-)
-DATA = (
-    *("LICENSE", "README.md", "pyproject.toml", "requirements.txt"),
-    *("docker", "harness/driver", "implementations", "results/suites"),
-)
 _LEFT_OUT = ("__pycache__", "_data", "target", "tests")
 
 
@@ -38,20 +25,25 @@ def image_id(settings: ContainerSettings, say: Callable[[str], None]) -> str:
             return found
         raise UsageError(f"KEMBENCH_RUNNER_IMAGE is {settings.runner_image}, but Docker has no such image")
     files = dict(context())
-    digest = hashlib.sha256(repr(settings.base_image).encode())
-    for name, path in files.items():
-        digest.update(os.fsencode(name) + hashlib.sha256(path.read_bytes()).digest())
-    tag = f"{REPOSITORY}:{digest.hexdigest()[:16]}"
+    tag = tag_for(files, settings.base_image)
     if found := _find(tag):
         return found
     say(f"Building the image {tag}; the first one takes a few minutes")
     return _build(tag, files, settings)
 
 
+def tag_for(files: dict[str, Path], base_image: str | None) -> str:
+    digest = hashlib.sha256(repr(base_image).encode())
+    for name, path in files.items():
+        digest.update(os.fsencode(name) + hashlib.sha256(path.read_bytes()).digest())
+    return f"{REPOSITORY}:{digest.hexdigest()[:16]}"
+
+
 def context() -> Iterator[tuple[str, Path]]:
-    """Each file of the build context, by its name there."""
-    roots = {name: shipped(name) for name in DATA}
-    for name in PACKAGES:
+    """Each file that the wheel is made of, by its name in a checkout."""
+    wheel = tomllib.loads(shipped("pyproject.toml").read_text())["tool"]["hatch"]["build"]["targets"]["wheel"]
+    roots = {name: shipped(name) for name in wheel["force-include"]}
+    for name in wheel["packages"]:
         spec = find_spec(name.rpartition("/")[2])
         assert spec and spec.origin
         roots[name] = Path(spec.origin).parent
@@ -94,7 +86,7 @@ def _build(tag: str, files: dict[str, Path], settings: ContainerSettings) -> str
             check=False,
         )
     if done.returncode != 0 or not (found := _find(tag)):
-        tail = "\n".join(done.stderr.splitlines()[-25:])
+        tail = "\n".join(done.stderr.splitlines()[-40:])
         raise KembenchError(
             f"the runner image did not build:\n{tail}\nWithout a registry, or behind a proxy, "
             "see KEMBENCH_BASE_IMAGE, KEMBENCH_BUILD_NETWORK and KEMBENCH_CA_BUNDLE in docs/containers.md"

@@ -17,6 +17,7 @@ from kembench_runners import container_wire as wire
 from kembench_runners.container_engine import ContainerSettings, docker
 from kembench_runners.container_wire import BadFrame, Kind, Step
 
+INTERRUPT_SECONDS = 10
 _TAIL_BYTES = 2000
 _KILLED = (137, -9)
 
@@ -42,13 +43,19 @@ class Session:
     container: str | None = None
     environment: Mapping[str, str] | None = None
     _over: threading.Event = field(default_factory=threading.Event)
+    _sending: queue.SimpleQueue[Frame | None] = field(default_factory=queue.SimpleQueue)
     _frames: queue.Queue[Frame | BadFrame | None] = field(default_factory=lambda: queue.Queue(1))
     _reached: set[bytes] = field(default_factory=set)
     _handed_back: dict[Kind, bytes] = field(default_factory=dict)
     _errors: bytes = b""
 
-    def ask(self, frames: Sequence[Frame], deadline: float) -> Answer:
-        """However this ends, the process and its container are gone afterwards."""
+    def ask(self, frames: Sequence[Frame], deadline: float, partial: bool = False) -> Answer:
+        """However this ends, the process and its container are gone afterwards.
+
+        With `partial`, Ctrl-C is passed on, and a result that follows promptly is returned.
+        """
+        for frame in frames:
+            self._sending.put(frame)
         pipe = subprocess.PIPE
         process = subprocess.Popen(
             self.command, stdin=pipe, stdout=pipe, stderr=pipe, env=self.environment, start_new_session=True
@@ -56,10 +63,10 @@ class Session:
         listener = threading.Thread(target=self._keep_errors, args=(process.stderr,), daemon=True)
         last = None
         try:
-            threading.Thread(target=self._send, args=(process.stdin, frames), daemon=True).start()
+            threading.Thread(target=self._send, args=(process.stdin,), daemon=True).start()
             threading.Thread(target=self._receive, args=(process.stdout,), daemon=True).start()
             listener.start()
-            last = self._wait(deadline)
+            last = self._wait_or_interrupt(deadline) if partial else self._wait(deadline)
             with suppress(subprocess.TimeoutExpired):
                 process.wait(5)
         finally:
@@ -72,6 +79,17 @@ class Session:
             archive, levels = (self._handed_back.get(each, b"") for each in (Kind.ARCHIVE, Kind.LEVELS))
             return Answer(payload, archive, levels, self._limits())
         raise (UsageError if kind is Kind.MISUSE else KembenchError)(self._explained(_text(payload)))
+
+    def _wait_or_interrupt(self, deadline: float) -> Frame | None:
+        try:
+            return self._wait(deadline)
+        except KeyboardInterrupt:
+            self._sending.put((Kind.INTERRUPT, b""))
+            with suppress(KembenchError):
+                last = self._wait(min(deadline, time.monotonic() + INTERRUPT_SECONDS))
+                if last and last[0] is Kind.RESULT:
+                    return last
+            raise
 
     def _wait(self, deadline: float) -> Frame | None:
         while not self.cancelled.is_set():
@@ -113,6 +131,7 @@ class Session:
     def _end(self, process: subprocess.Popen[bytes]) -> None:
         """Killing Docker's client would leave the container, which may not even exist yet."""
         self._over.set()
+        self._sending.put(None)
         try:
             for _ in range(10):
                 if process.poll() == 0:
@@ -128,11 +147,10 @@ class Session:
             process.kill()
             process.wait()
 
-    def _send(self, stream: IO[bytes], frames: Sequence[Frame]) -> None:
+    def _send(self, stream: IO[bytes]) -> None:
         with suppress(OSError), stream:
-            for kind, payload in frames:
-                wire.write(stream, kind, payload)
-            self._over.wait()
+            while frame := self._sending.get():
+                wire.write(stream, *frame)
 
     def _receive(self, stream: IO[bytes]) -> None:
         with stream:

@@ -24,8 +24,9 @@ class Kind(Enum):
     # Both ways: files for the scratch space as a tar archive, and the probes' remembered quiet levels.
     ARCHIVE = b"A"
     LEVELS = b"V"
-    # Inwards and last. The input then stays open for as long as the host wants an answer.
+    # Inwards. After the request, the input stays open for as long as the host wants an answer.
     REQUEST = b"Q"
+    INTERRUPT = b"I"
     # Outwards. One of the last three ends the answer.
     PROGRESS = b"P"
     LIMIT = b"L"

@@ -75,10 +75,11 @@ def require_postgresql(database: Database) -> None:
 def connect(database: Database) -> Iterator[Queue]:
     """Statements commit at once, unless inside `queue.sql.transaction()`. It never migrates."""
     require_postgresql(database)
-    address = database.url.set(drivername="postgresql").render_as_string(hide_password=False)
-    options: dict[str, Any] = {"options": _SERVER_OPTIONS, **_CLIENT_OPTIONS}
+    address = database.url.translate_connect_args(username="user", database="dbname")
+    options: dict[str, Any] = {**_CLIENT_OPTIONS, **address, **database.url.query}
+    options["options"] = f"{options.get('options', '')} {_SERVER_OPTIONS}"
     try:
-        with psycopg.connect(address, autocommit=True, **options) as connection:
+        with psycopg.connect(autocommit=True, **options) as connection:
             yield Queue(connection)
     except (psycopg.Error, ConnectorException) as error:
         cause = error.__cause__ if isinstance(error, ConnectorException) else error

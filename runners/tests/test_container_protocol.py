@@ -1,0 +1,162 @@
+"""What goes into a container and what comes out, with a scripted program in place of `docker`."""
+
+import io
+import json
+import os
+import struct
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kembench_harness.calibration import levels_file
+from kembench_harness.job import Job, Tree
+from kembench_results.errors import KembenchError, UsageError
+from kembench_runners import container, container_files, container_wire
+from support.runs import synthetic_run
+
+ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
+SCRIPT = """#!/bin/sh
+cd "$(dirname "$0")"
+case $1 in
+info) cat info ;;
+image) echo sha256:0123 ;;
+run) cat answer; echo last words >&2; exit "$(cat status)" ;;
+esac
+"""
+
+
+def frame(letter, payload):
+    return struct.pack("<cQ", letter, len(payload)) + payload
+
+
+@pytest.fixture
+def engine(tmp_path, monkeypatch):
+    (tmp_path / "docker").write_text(SCRIPT)
+    (tmp_path / "docker").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("KEMBENCH_CACHE", str(tmp_path / "cache"))
+    monkeypatch.setenv("KEMBENCH_RUNNER_IMAGE", "scripted")
+
+    def answers(data=b"", status=0, info=ENGINE):
+        (tmp_path / "answer").write_bytes(data)
+        (tmp_path / "status").write_text(str(status))
+        (tmp_path / "info").write_text(json.dumps(info))
+
+    return answers
+
+
+@pytest.mark.parametrize(
+    ("data", "status", "message"),
+    [
+        (b"", 125, "ended with status 125 and no result\nlast words"),
+        (b"", 137, "killed; it may have reached its limit of 4096 MiB"),
+        (frame(b"R", b"{}")[:-1], 0, "no result"),
+        (b"hello, world", 0, "starts no message"),
+        (struct.pack("<cQ", b"R", 1 << 40), 0, "the limit is"),
+        (frame(b"P", b'{"call": "exec"}'), 0, "reported its progress as"),
+        (frame(b"R", b"[1, 2"), 0, "the container's result: "),
+        (frame(b"R", b'{"format": 1}'), 0, "the container's result: "),
+        (frame(b"F", b"\x1b[2Jgone"), 0, r"^ \[2Jgone$"),
+        (frame(b"L", b"scratch") + frame(b"F", b"full"), 0, r"full \(.* 2048 MiB of scratch space\)"),
+    ],
+)
+def test_a_bad_answer_is_an_error_that_names_the_cause(engine, data, status, message):
+    engine(data, status)
+    with pytest.raises(KembenchError, match=message):
+        container.measure(Job())
+
+
+def test_a_check_must_name_a_build(engine):
+    engine(frame(b"R", b'{"outcomes": []}'))
+    with pytest.raises(KembenchError, match="names no build"):
+        container.check(Job())
+
+
+def test_a_container_does_not_choose_its_image_label_or_origin(engine):
+    claimed = json.loads(synthetic_run(1).model_dump_json())
+    claimed["environment"] |= {"image": "another", "commit": "feedface"}
+    claimed["machine"]["label"] = "another"
+    engine(frame(b"R", json.dumps(claimed).encode()))
+    run = container.measure(Job(label="mine"))
+    assert (run.environment.image, run.environment.commit) == ("sha256:0123", "")
+    assert (run.machine.label, run.origin) == ("mine", "measured")
+
+
+@pytest.mark.parametrize(
+    ("levels", "outside", "kept"),
+    [(b'{"m":[2.5]}', False, True), (b'{"m":[2.5]}', True, False), (b'{"m":[-1]}', False, False)],
+)
+def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_path, levels, outside, kept):
+    engine(frame(b"V", levels) + frame(b"R", synthetic_run(1).model_dump_json().encode()))
+    (tmp_path / "variant").mkdir()
+    container.measure(Job(paths=[tmp_path / "variant"] if outside else []))
+    assert (levels_file().exists() and levels_file().read_bytes()) == (kept and levels)
+
+
+@pytest.mark.parametrize(
+    ("info", "message"),
+    [
+        ({"ServerErrors": ["it is off"]}, "cannot reach the Docker engine: it is off"),
+        (ENGINE | {"CPUSet": False}, "cannot enforce limits without the cgroup controllers cpuset"),
+    ],
+)
+def test_an_engine_that_cannot_confine_is_refused(engine, info, message):
+    engine(info=info)
+    with pytest.raises(KembenchError, match=message):
+        container.check(Job())
+
+
+def test_wrong_calls(engine, monkeypatch, tmp_path):
+    engine()
+    with pytest.raises(UsageError, match="no network"):
+        container.measure(Job(peer="127.0.0.1:1"))
+    with pytest.raises(UsageError, match="absent is not a folder"):
+        container.check(Job(paths=[tmp_path / "absent"]))
+    monkeypatch.setenv("KEMBENCH_CONTAINER_MEMORY_MIB", "4g")
+    with pytest.raises(UsageError, match="KEMBENCH_CONTAINER_MEMORY_MIB: "):
+        container.check(Job())
+
+
+def test_without_docker(monkeypatch):
+    monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
+    with pytest.raises(KembenchError, match="need the `docker` command"):
+        container.check(Job())
+
+
+def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_path):
+    folder = tmp_path / "variant"
+    (folder / "ref").mkdir(parents=True)
+    (folder / "ref/kem.c").write_text("int x;")
+    (folder / ".env").write_text("a secret")
+    (tmp_path / "key").write_text("a secret")
+    (folder / "file").symlink_to(tmp_path / "key")
+    (folder / "folder").symlink_to(tmp_path)
+    os.mkfifo(folder / "pipe")
+    job, (archive,) = container_files.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
+    with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
+        sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
+    assert sent == {"file": True, "folder": True, "ref/kem.c": False}
+    assert b"a secret" not in archive
+    assert job.trees[0].folder == job.paths[0]
+
+    (folder / "ref/kem.c").write_text("int y;")
+    assert container_files.packed(Job(paths=[folder]))[0].paths != job.paths
+    with (folder / "huge").open("wb") as sparse:
+        sparse.truncate(129 << 20)
+    with pytest.raises(UsageError, match="128 MiB"):
+        container_files.packed(job.model_copy(update={"paths": (folder,)}))
+
+
+@given(st.lists(st.tuples(st.sampled_from(container_wire.Kind), st.binary())), st.integers(0, 200))
+def test_a_cut_stream_gives_only_whole_frames(frames, cut):
+    stream = io.BytesIO()
+    ends = []
+    for kind, payload in frames:
+        container_wire.write(stream, kind, payload)
+        ends.append(stream.tell())
+    part = io.BytesIO(stream.getvalue()[:cut])
+    assert list(iter(lambda: container_wire.read(part), None)) == frames[: sum(end <= cut for end in ends)]
