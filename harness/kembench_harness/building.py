@@ -38,7 +38,7 @@ def select(job: Job) -> list[Subject]:
     catalogs = [(tree.revision, Catalog(tree.folder, job.paths)) for tree in job.trees]
     subjects: dict[tuple[str, str, str], Subject] = {}
     for selection in job.selections:
-        for selectors in [(selector,) for selector in selection.selectors] or [()]:
+        for selectors in [[selector] for selector in selection.selectors] or [[]]:
             errors = []
             for revision, catalog in catalogs:
                 try:

@@ -40,5 +40,7 @@ def environment() -> Environment:
         kembench=version("kembench"),
         system=one_line(f"{system}, {kernel}" if system else kernel),
         openssl=toolchain.openssl_version(toolchain.resolve(Compiler()).command),
-        commit=commit(),
+        # The runner image's launcher passes these, since the container has neither git nor Docker.
+        commit=commit() or one_line(os.environ.get("KEMBENCH_COMMIT", "")),
+        image=one_line(os.environ.get("KEMBENCH_IMAGE", "")),
     )

@@ -17,7 +17,7 @@ from kembench_harness.progress import Progress
 from kembench_harness.series import Series
 from kembench_harness.subject import Subject
 from kembench_harness.worker import Fault, Worker
-from kembench_results import analysis, screening
+from kembench_results import analysis, runfile, screening
 from kembench_results.model import Method
 
 GROUP_SIZE = 16
@@ -105,7 +105,9 @@ class Scheduler:
             required = launch < self._preset.launches
             if not required:
                 waiting = [kept for group in waiting if (kept := self._unfinished(group))]
-            if not waiting or (launch and spent >= budget and (self._job.budget or not required)):
+            if not waiting or self._file_is_full(launch):
+                break
+            if launch and spent >= budget and (self._job.budget or not required):
                 break
             if launch == self._preset.launches:
                 progress.stage("Narrowing", budget)
@@ -114,6 +116,14 @@ class Scheduler:
                 self._launch(group, launch)
                 progress.reach(launch + (index + 1) / len(waiting) if required else time.monotonic() - start)
             self.method()
+
+    def _file_is_full(self, launches: int) -> bool:
+        """Stops well inside the limits that a reader of run files enforces."""
+        numbers = sum(len(series.slices) * (series.calls + 7) for series in self._series if series.slices)
+        return (
+            numbers > 0.6 * runfile.BOUNDS.integers
+            or launches * len(self._series) > 0.9 * runfile.MAX_ROW_LAUNCHES
+        )
 
     def _unfinished(self, group: Sequence[Series]) -> list[Series]:
         """An operation goes on for all builds of a group or for none, so that ratios stay paired."""

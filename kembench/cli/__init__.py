@@ -18,7 +18,18 @@ app = typer.Typer(
 )
 
 # In the order of the help page. Each has a Typer named `commands`.
-MODULES: list[str] = ["running", "comparing", "checking", "doctor", "showing", "reproducing", "stored", "service", "site", "fleet"]
+MODULES: list[str] = [
+    "running",
+    "comparing",
+    "checking",
+    "doctor",
+    "showing",
+    "reproducing",
+    "stored",
+    "service",
+    "site",
+    "fleet",
+]
 for module in MODULES:
     app.add_typer(import_module(f"{__name__}.{module}").commands)
 

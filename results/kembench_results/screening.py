@@ -17,7 +17,8 @@ LEVEL_MIN_SHARE = 0.05
 
 def net(readings: NDArray[np.int64], counter: Counter) -> Floats:
     """Probe readings without the cost of reading the counter, and never 0."""
-    return np.maximum(readings - counter.overhead, 1.0)
+    values: Floats = np.maximum(readings - counter.overhead, 1.0)
+    return values
 
 
 def quotients(row: Row, counter: Counter) -> tuple[Floats, Floats]:

@@ -201,9 +201,9 @@ def table(view: RunView, lines: Sequence[Line]) -> Table:
 
     sections: dict[tuple[Side | None, Side], list[Line]] = {}
     for line in lines:
-        sections.setdefault((line.base and Side.of(line.base.build), Side.of(line.head.build)), []).append(
-            line
-        )
+        sections.setdefault(
+            (Side.of(line.base.build) if line.base else None, Side.of(line.head.build)), []
+        ).append(line)
     drawn = []
     for group in sections.values():
         builds = [result.build for result in (group[0].head, group[0].base) if result]

@@ -1,0 +1,81 @@
+"""Compiles every C file with warnings as errors under gcc and clang, and runs clang-tidy on it.
+
+A scheme's file is checked once for each back end, with the flags of the first variant that uses it.
+"""
+
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from kembench_harness import building, toolchain
+from kembench_harness.builder import Builder
+from kembench_harness.catalog import Catalog
+from kembench_harness.job import Compiler
+
+ROOT = Path(__file__).resolve().parents[1]
+WARNINGS = ("-Wall", "-Wextra", "-Werror")
+# Building this library only for its header would take eight minutes; its adapter is liboqs's.
+NOT_BUILT = ("liboqs-r3",)
+
+
+def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
+    chain = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
+    builder = Builder()
+    steps = [("", step) for step in builder.worker(chain).inputs]
+    seen: set[tuple[Path, str]] = set()
+    for found in sorted(Catalog().everything(), key=lambda found: bool(found.provider)):
+        backend = "avx2" if found.backend == "avx2" else ""
+        new = {(source, backend) for source in found.sources} - seen
+        if new and found.provider not in NOT_BUILT and not building.unavailable(found, chain):
+            seen |= new
+            steps += [(backend, step) for step in builder.plan(found, chain, print).step.inputs]
+    lines: dict[tuple[Path, str], tuple[str, ...]] = {}
+    for backend, step in steps:
+        lines.setdefault((Path(step.command[-1]), backend), step.command[1:-2])
+
+    # Support code and test programs stand alone, or say what they need in a compile_flags.txt above them.
+    listed = subprocess.run(["git", "ls-files", "*.c"], cwd=ROOT, capture_output=True, text=True, check=True)
+    covered = {source for source, _ in lines}
+    for source in (ROOT / name for name in listed.stdout.splitlines()):
+        if source in covered:
+            continue
+        if source.is_relative_to(ROOT / "implementations"):
+            print(f"not linted, since it cannot be built here: {source.relative_to(ROOT)}")
+            continue
+        files = (folder / "compile_flags.txt" for folder in source.parents if folder.is_relative_to(ROOT))
+        flags = next((file.read_text().split() for file in files if file.exists()), [])
+        lines[source, ""] = ("-O2", *flags, "-Iimplementations", "-Iharness/driver/include")
+    return lines
+
+
+def lint(source: Path, flags: tuple[str, ...]) -> str:
+    commands = [
+        ["gcc", *flags, *WARNINGS, "-c", str(source), "-o", os.devnull],
+        ["clang", *flags, *WARNINGS, "-fsyntax-only", str(source)],
+        ["clang-tidy", "--quiet", f"--header-filter=^{ROOT}/[a-z]", str(source), "--", *flags],
+    ]
+    for command in commands:
+        done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
+        if done.returncode:
+            return f"{command[0]} on {source.relative_to(ROOT)}:\n{done.stdout}{done.stderr}"
+    return ""
+
+
+def main() -> int:
+    """Arguments narrow the files to those under the given paths."""
+    under = [Path(argument).resolve() for argument in sys.argv[1:]] or [ROOT]
+    lines = [
+        (source, flags)
+        for (source, _), flags in compile_lines().items()
+        if any(map(source.is_relative_to, under))
+    ]
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        faults = [fault for fault in threads.map(lambda line: lint(*line), lines) if fault]
+    print(*faults, f"{len(lines)} C compilations linted, {len(faults)} with faults", sep="\n")
+    return bool(faults)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
