@@ -128,7 +128,7 @@ def expand(path: Path, root: Path) -> list[Implementation]:
         own: list[Layer] = [manifest, *(manifest.axis[axis][value] for axis, value in values.items())]
         if name in manifest.variant:
             own.append(manifest.variant[name])
-        layers = [part for layer in own for part in _with_includes(path, layer, files, values)]
+        layers = [part for layer in own for part in _with_includes(path, layer, root, files, values)]
         backends = dict.fromkeys(backend for _, layer in layers for backend in layer.backend)
         if not backends:
             raise KembenchError(f"{path}: {name} has no back end; add a table such as [backend.ref]")
@@ -137,7 +137,7 @@ def expand(path: Path, root: Path) -> list[Implementation]:
                 part
                 for file, layer in layers
                 if backend in layer.backend
-                for part in _with_includes(file, layer.backend[backend], files, values)
+                for part in _with_includes(file, layer.backend[backend], root, files, values)
             ]
             found.append(_merge(name, backend, [*layers, *specific], values, path, root))
     if strays := sorted(set(manifest.variant) - variants):
@@ -169,18 +169,19 @@ def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
 
 
 def _with_includes(
-    path: Path, layer: Layer, files: dict[Path, Manifest], values: dict[str, str], depth: int = 0
+    path: Path, layer: Layer, root: Path, files: dict[Path, Manifest], values: dict[str, str], depth: int = 0
 ) -> Iterator[tuple[Path, Layer]]:
     if depth > MAX_INCLUDE_DEPTH:
         raise KembenchError(f"{path}: includes go round in a circle, or deeper than {MAX_INCLUDE_DEPTH}")
     for name in layer.include:
-        target = (path.parent / _fill(name, values)).resolve()
-        if not target.is_file():
+        places = ((folder / _fill(name, values)).resolve() for folder in (path.parent, root))
+        target = next((place for place in places if place.is_file()), None)
+        if not target:
             raise KembenchError(f"{path}: include {name!r} does not exist")
         fragment = _read(target, files)
         if fragment.axis or fragment.variant:
             raise KembenchError(f"{target}: an included file cannot have [axis] or [variant] tables")
-        yield from _with_includes(target, fragment, files, values, depth + 1)
+        yield from _with_includes(target, fragment, root, files, values, depth + 1)
     yield path, layer
 
 

@@ -65,8 +65,21 @@ def check(job: Job, progress: Progress = SILENT) -> Report:
 
 
 def _gate(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
+    _gate_members(job, subjects, progress)
     stored_keys.attach(subjects, progress)
     in_workers("Checking", subjects, checks.run, progress)
+
+
+def _gate_members(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
+    """A combiner gets no number unless each of its members passes the checks on its own."""
+    pairs = [(subject, member) for subject in subjects if not subject.failure for member in subject.members]
+    distinct = {(member.name, member.binary_digest): member for _, member in pairs}
+    if distinct:
+        _gate(job, list(distinct.values()), progress)
+    for subject, member in pairs:
+        checked = distinct[member.name, member.binary_digest]
+        if checked.failure and not subject.failure:
+            subject.give_up(checked.failure, f"member {member.name}: {checked.reason}", checked.log)
 
 
 def in_workers(
