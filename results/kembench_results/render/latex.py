@@ -6,13 +6,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kembench_results.model import one_line
-from kembench_results.tables import Cell, Column, Table
+from kembench_results.tables import Cell, Table
 
-PACKAGES = r"\usepackage{booktabs,graphicx,siunitx}"
+PACKAGES = r"\usepackage{array,booktabs,graphicx,siunitx}"
 # A float cannot break across pages, so a longer table continues in another.
 LINES_PER_FLOAT = 48
 NOTE_CHARACTERS_PER_LINE = 130
 WRAP_CHARACTERS = 42
+NOISY = r"$\sim$"
 
 _SPECIAL = {
     **{c: "\\" + c for c in "&%$#_{}"},
@@ -90,7 +91,7 @@ def _floats(table: Table) -> Iterator[str]:
         label = re.sub("[^A-Za-z0-9]+", "-", table.name)
         caption = rf"\caption{{{escape(table.title)}{' (continued)' * bool(number)}}}"
         notes = [rf"\textsuperscript{{{letter}}}\,{escape(text)}" for text, letter in part.footnotes.items()]
-        notes += map(escape, part.remarks)
+        notes += (re.sub(r"^\\textasciitilde", lambda _: NOISY, escape(text)) for text in part.remarks)
         if table.facts:
             notes.append(" ".join(f"{escape(name)}: {escape(text)}." for name, text in table.facts))
         lines = [
@@ -136,9 +137,12 @@ def _parts(table: Table) -> Iterator[Table]:
 
 
 def _tabular(table: Table) -> list[str]:
-    """A numeric column is two: the number set right, then whatever follows it set left."""
-    sizes = [1 + column.numeric for column in table.columns]
-    layout = "".join(_layout(table, index) for index in range(len(table.columns)))
+    """Numbers with something after them take two columns: the number set right, and the rest set left."""
+    sizes = [
+        1 + (column.numeric and any(row[index].suffix or row[index].notes for row in table.rows))
+        for index, column in enumerate(table.columns)
+    ]
+    layout = "".join("r@{}l" if size == 2 else _layout(table, index) for index, size in enumerate(sizes))
     lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
     if table.groups:
         headings, rules, start = [], [], 0
@@ -148,9 +152,9 @@ def _tabular(table: Table) -> list[str]:
             rules += [rf"\cmidrule(lr){{{first}-{first + size - 1}}}"] * bool(group)
             start += span
         lines += [_row(headings), "".join(rules)]
-    lines.append(_row([_heading(column, column.title) for column in table.columns]))
+    lines.append(_headings([column.title for column in table.columns], sizes))
     if any(column.unit for column in table.columns):
-        lines.append(_row([_heading(c, f"({c.unit})" if c.unit else "") for c in table.columns]))
+        lines.append(_headings([f"({c.unit})" if c.unit else "" for c in table.columns], sizes))
     for section in table.sections:
         lines.append(r"\midrule")
         if section.title.text:
@@ -158,37 +162,43 @@ def _tabular(table: Table) -> list[str]:
             detail = rf"\quad {escape(section.detail)}" if section.detail else ""
             lines.append(_row([rf"\multicolumn{{{sum(sizes)}}}{{l}}{{{title}{detail}}}"]))
         for row in section.rows:
-            lines.append(_row([_cell(table, c, cell) for c, cell in zip(table.columns, row, strict=True)]))
+            lines.append(_row([_cell(table, cell, size) for cell, size in zip(row, sizes, strict=True)]))
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
 def _layout(table: Table, index: int) -> str:
     column = table.columns[index]
     if column.numeric:
-        return "r@{}l"
+        return "r"
     long = column.wraps and any(len(row[index].text) > WRAP_CHARACTERS for row in table.rows)
-    return f"p{{{WRAP_CHARACTERS // 2}em}}" if long else "l"
+    return rf">{{\raggedright\arraybackslash}}p{{{WRAP_CHARACTERS // 2}em}}" if long else "l"
 
 
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _heading(column: Column, text: str) -> str:
-    return rf"\multicolumn{{2}}{{c}}{{{escape(text)}}}" if column.numeric else escape(text)
+def _headings(texts: list[str], sizes: list[int]) -> str:
+    escaped = zip(map(escape, texts), sizes, strict=True)
+    return _row([rf"\multicolumn{{2}}{{c}}{{{text}}}" if size == 2 else text for text, size in escaped])
 
 
 def _letters(table: Table, cell: Cell) -> str:
     return rf"\textsuperscript{{{table.letters(cell)}}}" if cell.notes else ""
 
 
-def _cell(table: Table, column: Column, cell: Cell) -> str:
-    text = _number(cell.text) if cell.value is not None else escape(cell.text)
-    text = r"$\sim$" * bool(cell.sign) + text
+def _cell(table: Table, cell: Cell, size: int) -> str:
+    text = _number(cell.text) if cell.value is not None else _signed(cell.text)
+    text = NOISY * bool(cell.sign) + text
     if cell.strong:
         text = rf"{{\bfseries\boldmath {text}}}"
-    suffix = re.sub("^ ", "~", escape(cell.suffix)).replace("(-", "($-$")
-    return f"{text}{' & ' * column.numeric}{suffix}{_letters(table, cell)}"
+    suffix = re.sub("^ ", "~", _signed(cell.suffix))
+    return f"{text}{' & ' * (size - 1)}{suffix}{_letters(table, cell)}"
+
+
+def _signed(text: str) -> str:
+    """A hyphen that starts a number is a minus sign."""
+    return escape(re.sub(r"(?<![^ (])-(?=[0-9])", "\N{MINUS SIGN}", text))
 
 
 def _number(text: str) -> str:

@@ -22,11 +22,11 @@ def show(tables: Sequence[Table]) -> None:
     """Prints to standard output. A pipe gets whole lines, since nobody knows its width."""
     console = Console(highlight=False)
     width = console.width if console.is_terminal or console.width != 80 else 120
-    for table in tables:
-        console.print(draw(table, width), soft_wrap=True)
+    for number, table in enumerate(tables, 1):
+        console.print(draw(table, width, compact=number < len(tables)), soft_wrap=True)
 
 
-def draw(table: Table, width: int) -> Text:
+def draw(table: Table, width: int, compact: bool = False) -> Text:
     """Columns that do not fit continue in a block below, which repeats those that name the rows."""
     prose = min(width, WIDEST_PROSE)
     lines = [Text(line, "bold") for line in _wrap(table.title, prose)]
@@ -34,6 +34,7 @@ def draw(table: Table, width: int) -> Text:
         lines += [Text(), *_Block(table, indices, width).lines()]
     notes = [f"[{letter}] {text}" for text, letter in table.footnotes.items()] + table.remarks
     facts = [f"{label}: {text}" for label, text in table.facts]
+    facts = [". ".join(facts)] if compact and facts else facts
     for texts, style in ((notes, ""), (facts, "dim")):
         lines += [Text()] * bool(texts)
         lines += [Text(line, style) for text in texts for line in _wrap(text, prose, "    ")]

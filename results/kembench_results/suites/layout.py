@@ -1,5 +1,6 @@
 """Fills a suite's tables, from a run or from the paper's own figures."""
 
+import math
 import re
 from collections import defaultdict
 from collections.abc import Sequence
@@ -170,6 +171,9 @@ def _amount(spec: Spec, head: Reading, base: Reading | None) -> Filled:
         decimals = 0  # They were meant for fractions of a millisecond.
     if decimals is None:
         decimals = cells.supported_decimals(value, error)
+    if 0 < value < 1:
+        # A layout made for slower code still leaves two digits.
+        decimals = max(decimals, 1 - math.floor(math.log10(value)))
     return cells.number(value, decimals, spec.separator), unit
 
 

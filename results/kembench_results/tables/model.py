@@ -105,7 +105,7 @@ class Table:
         return dict(zip(texts, letters, strict=False))
 
     def letters(self, cell: Cell) -> str:
-        return ",".join(self.footnotes[note] for note in dict.fromkeys(cell.notes))
+        return ",".join(sorted({self.footnotes[note] for note in cell.notes}))
 
     @property
     def remarks(self) -> list[str]:

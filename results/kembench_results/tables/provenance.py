@@ -58,9 +58,16 @@ def _conditions(run: Run) -> str:
     return ", ".join(f"{name} {state}" for name, state in run.machine.conditions.items() if state)
 
 
+def _compiler(name: str, version: str) -> str:
+    command, _, flags = name.partition(" ")
+    if command in version:
+        return f"{version} {flags}".strip()
+    return f"{name} ({version})" if version else name
+
+
 def _compilers(run: Run) -> str:
     toolchains = {build.toolchain.name: build.toolchain.version for build in run.builds}
-    named = [f"{name} ({version})" if version else name for name, version in toolchains.items()]
+    named = [_compiler(name, version) for name, version in toolchains.items()]
     more = len(named) - MAX_COMPILERS
     return "; ".join(named[:MAX_COMPILERS]) + (f"; and {more} more" if more > 0 else "")
 
@@ -82,13 +89,14 @@ def _identity(view: RunView) -> str:
 def setup_paragraph(view: RunView) -> str:
     """The "experimental set-up" of a paper. It says only what the run records."""
     run, environment = view.run, view.run.environment
-    conditions = f" ({_conditions(run)})" if _conditions(run) else ""
+    known = ", ".join(f"{k}: {v}" for k, v in run.machine.conditions.items() if v not in ("", "unknown"))
     system = f" running {environment.system}" if environment.system else ""
     container = " in a container" if environment.image else ""
     tool = run.source if run.origin == "imported" else f"kembench {environment.kembench}".strip()
     sentences = [
         "These figures are synthetic, not measurements." if run.origin == "synthetic" else "",
-        f"Measurements were taken with {tool}{container} on {run.machine.cpu}{conditions}{system}.",
+        f"Measurements were taken with {tool}{container} on {run.machine.cpu}{system}.",
+        f"The machine's state was {known}." if known else "",
         f"The code was compiled with {_compilers(run)}.",
         f"The system's cryptographic library was {environment.openssl}." if environment.openssl else "",
     ]
@@ -108,6 +116,10 @@ def _method(view: RunView) -> list[str]:
             "The implementations ran interleaved in short slices on one pinned core; probes around each "
             f"slice found {share:.0%} of them free of contention, and the statistics cover those."
         )
+    if any(not result.row.screened for result in view.results):
+        sentences.append("Calls longer than a slice could not be screened while they ran.")
+    if any(result.row.unit == "ns" and result.figures.samples for result in view.results):
+        sentences.append("Round trips were timed on the wall clock, without screening.")
     if measured:
         samples = _range([figures.samples for figures in measured])
         launches = _range([len(figures.launch_medians) for figures in measured])
