@@ -155,7 +155,7 @@ def prepare(name: str, say: Callable[[str], None]) -> Provided:
     if not folder.is_dir():
         folder.parent.mkdir(parents=True, exist_ok=True)
         with folder.with_suffix(".lock").open("w") as lock:
-            say(f"Building {recipe.version} for this CPU; it takes a few minutes, once")
+            say(f"Building {recipe.version} for this CPU; it takes a minute or two, once")
             fcntl.flock(lock, fcntl.LOCK_EX)
             if not folder.is_dir():
                 _build(name, folder)

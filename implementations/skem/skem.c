@@ -1,5 +1,6 @@
 #include "skem.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "common/bytes.h"
@@ -71,13 +72,18 @@ static void advance_chain(uint8_t chain[SKEM_KEY_BYTES], uint8_t key[SKEM_KEY_BY
 
 int skem_define(skem_scheme *scheme, skem_mode mode, const kb_descriptor *const *members, size_t n)
 {
-    if (n < 1 || n > SKEM_MAX_MEMBERS)
+    if (n < 1 || n > SKEM_MAX_MEMBERS) {
+        fprintf(stderr, "a set has 1 to %d members, not %zu\n", SKEM_MAX_MEMBERS, n);
         return -1;
+    }
     *scheme = (skem_scheme){.mode = mode, .n = n, .pk_bytes = FE_BYTES, .sk_bytes = FE_BYTES};
     for (size_t j = 0; j < n; j++) {
         const kb_descriptor *member = members[j];
-        if (!member->keypair || member->ss_bytes < SKEM_MIN_SECRET || member->ss_bytes > SKEM_MAX_SECRET)
+        if (!member->keypair || member->ss_bytes < SKEM_MIN_SECRET || member->ss_bytes > SKEM_MAX_SECRET) {
+            fprintf(stderr, "member %zu is not a KEM with a secret of %d to %d bytes\n", j, SKEM_MIN_SECRET,
+                    SKEM_MAX_SECRET);
             return -1;
+        }
         scheme->member[j] = member;
         scheme->pk_at[j] = scheme->pk_bytes;
         scheme->sk_at[j] = scheme->sk_bytes;

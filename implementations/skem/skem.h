@@ -38,7 +38,7 @@ typedef struct {
     fe slot[SKEM_MAX_MEMBERS];
 } skem_state;
 
-/* Fails unless there are 1 to 64 members, each a KEM with a secret of 16 to 64 bytes. */
+/* Says why and fails unless there are 1 to 64 members, each a KEM with a secret of 16 to 64 bytes. */
 int skem_define(skem_scheme *scheme, skem_mode mode, const kb_descriptor *const *members, size_t n);
 size_t skem_state_bytes(const skem_scheme *scheme);
 /* Of a session with member j, tag included. */
