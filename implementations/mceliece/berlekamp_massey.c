@@ -65,17 +65,17 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
 
 unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_VECS])
 {
-    gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d, b = {0};
-    vec first_coefficient[SEQUENCE_VECS]; /* marks the lane of C_0 */
+    gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d;
+    gfvec b = {.plane = {~vec_splat(0)}};
     uint64_t len = 0;
+    union {
+        uint64_t words[(SEQUENCE_VECS + 1) * VEC_WORDS];
+        vec vecs[SEQUENCE_VECS + 1];
+    } c0 = {.words = {[(2 * T - 1) / 64] = UINT64_C(1) << (2 * T - 1) % 64}}; /* marks the lane of C_0 */
 
-    b.plane[0] = ~vec_splat(0);
     take_first(&d, current, sequence);
-    uint64_t marks[SEQUENCE_VECS * VEC_WORDS] = {0};
-    marks[(2 * T - 1) / 64] = UINT64_C(1) << (2 * T - 1) % 64;
-    memcpy(first_coefficient, marks, sizeof marks);
     for (size_t i = 0; i < SEQUENCE_VECS; i++)
-        current[i].plane[0] |= first_coefficient[i];
+        current[i].plane[0] |= c0.vecs[i];
 
     for (uint64_t k = 0; k < 2 * T; k++) {
         uint64_t nonzero = 0;
@@ -91,9 +91,8 @@ unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_V
          * last discrepancy gives way to the new B_0 = 0. */
         const vec grows = vec_splat(grow);
         for (size_t i = 0; i < SEQUENCE_VECS; i++) {
-            first_coefficient[i] = shift_down(
-                first_coefficient[i], i + 1 < SEQUENCE_VECS ? first_coefficient[i + 1] : vec_splat(0));
-            const vec take = grows & ~first_coefficient[i], keep = ~grows & ~first_coefficient[i];
+            c0.vecs[i] = shift_down(c0.vecs[i], c0.vecs[i + 1]);
+            const vec take = grows & ~c0.vecs[i], keep = ~grows & ~c0.vecs[i];
             UNROLLED
             for (unsigned p = 0; p < M; p++)
                 previous[i].plane[p] = (current[i].plane[p] & take) | (previous[i].plane[p] & keep);

@@ -9,7 +9,7 @@ enum {
     LAST_VEC =
         PK_ROW_BYTES - VEC_BYTES, /* a row's last vector overlaps the one before, to end with the row */
     GROUP = 2,                    /* rows that share each load of e */
-    AHEAD = 2048, /* bytes; the processor's own prefetching leaves a tenth of the time unused */
+    AHEAD = 2048,                 /* bytes to prefetch in advance; worth about a tenth of the time */
 };
 
 /* Bits mt .. n-1 of e, cut up as the rows are. */
@@ -25,17 +25,22 @@ static void cut_tail(vec tail[ROW_VECS], const uint8_t e[ERROR_BYTES])
     tail[ROW_VECS - 1] = vec_load(bytes + LAST_VEC);
 }
 
+/* Where to prefetch while summing the rows from number `first`, staying inside the key. */
+static inline const uint8_t *ahead_of(const uint8_t *pk, size_t first)
+{
+    const size_t offset = first * PK_ROW_BYTES + AHEAD;
+    return offset + GROUP * PK_ROW_BYTES <= PK_BYTES ? pk + offset : pk;
+}
+
 /* Sums `count` rows from number `first`. Returns the OR of their last vectors, where any padding is. */
 ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *pk, size_t first, size_t count, const vec tail[ROW_VECS])
 {
-    const size_t offset = first * PK_ROW_BYTES;
-    const uint8_t *const rows = pk + offset;
-    const uint8_t *const soon = offset + AHEAD + GROUP * ROW_VECS * VEC_BYTES < PK_BYTES ? rows + AHEAD : pk;
+    const uint8_t *const rows = pk + first * PK_ROW_BYTES;
     vec sum[GROUP] = {0}, ends = vec_splat(0);
 #pragma GCC unroll 32
     for (size_t v = 0; v < ROW_VECS - 1; v++) {
         if (LANES > 64) /* the portable loop is too slow to wait for memory */
-            __builtin_prefetch(soon + v * GROUP * VEC_BYTES);
+            __builtin_prefetch(ahead_of(pk, first) + v * GROUP * VEC_BYTES);
         for (size_t r = 0; r < count; r++)
             sum[r] = vec_settle(sum[r] ^ (tail[v] & vec_load(rows + r * PK_ROW_BYTES + v * VEC_BYTES)));
     }
