@@ -76,18 +76,17 @@ static int record(void)
     const skem_scheme *scheme = &the.scheme;
     if (record_setup(&sender, &receiver) != 0)
         return -1;
-    recorded_session *s = the.session;
-    for (size_t cycle = 0; cycle < the.cycles; cycle++) {
-        uint8_t *pk = the.pk, *sk = the.sk;
-        if (scheme->mode == SKEM_EPH) {
+    const size_t sessions = the.cycles * scheme->n;
+    uint8_t *pk = the.pk, *sk = the.sk;
+    for (size_t i = 0; i < sessions; i++) {
+        if (scheme->mode == SKEM_EPH && i % scheme->n == 0) { /* a cycle replaces each member's key once */
             pk = memcpy(transcript_allocate(scheme->pk_bytes), pk, scheme->pk_bytes);
             sk = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
         }
-        for (size_t k = 0; k < scheme->n; k++)
-            if (record_session(s++, &sender, &receiver, pk, sk) != 0)
-                return -1;
+        if (record_session(&the.session[i], &sender, &receiver, pk, sk) != 0)
+            return -1;
     }
-    s->before = sender;
+    the.session[sessions].before = sender;
     return 0;
 }
 
