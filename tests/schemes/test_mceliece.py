@@ -4,7 +4,6 @@ import json
 import random
 from functools import cache
 from hashlib import sha256, shake_256
-from itertools import count, islice
 from pathlib import Path
 
 import pytest
@@ -240,10 +239,10 @@ def test_loading_g_keeps_only_the_low_bits(scheme):
 
 @builds(["mceliece-348864"], sanitized=())
 def test_an_attempt_with_a_tie_in_the_field_ordering_fails(scheme):
-    seeds = (number.to_bytes(32) for number in count())
-    # Several, because most would fail later anyway.
-    for seed in islice((s for s in seeds if len(set(scheme.model.expand(s)[0])) < scheme.model.q), 4):
-        scheme.worker.use(Script(seed + scheme.model.expand(seed)[2]))
+    for seed in ((1163).to_bytes(32), (2431).to_bytes(32)):  # these pass every other test of an attempt
+        ordering, _, next_seed = scheme.model.expand(seed)
+        assert len(set(ordering)) < scheme.model.q
+        scheme.worker.use(Script(seed + next_seed))
         assert scheme.worker.keypair() == scheme.worker.keypair()
 
 
