@@ -15,8 +15,9 @@
  * vectorises the scalar code. Each costs a tenth or more. These two hold them to the order written here. */
 #define KECCAK_PIN(word) __asm__("" : "+" KECCAK_REGISTER(word))
 #define KECCAK_FENCE(a, b)                                                                                   \
-    __asm__ volatile("" ::"m"(*(const keccak_word(*)[25])(a)), "m"(*(const keccak_word(*)[25])(b)) : "memor" \
-                                                                                                     "y")
+    __asm__ volatile("" ::"m"(*(const keccak_word(*)[25])(a)), "m"(*(const keccak_word(*)[25])(b))           \
+                     : "memor"                                                                               \
+                       "y")
 
 KECCAK_INLINE void keccak_parity(keccak_word parity[5], const keccak_word state[25])
 {

@@ -30,7 +30,8 @@ static uint32_t member(const batch *b, const batch_task *task)
 
 static void make_runnable(batch *b, const batch_task *task, unsigned permutations)
 {
-    b->runnable[(permutations < BATCH_LONG ? permutations : BATCH_LONG) - 1] |= member(b, task);
+    if (permutations > 0)
+        b->runnable[(permutations < BATCH_LONG ? permutations : BATCH_LONG) - 1] |= member(b, task);
 }
 
 static batch_task *add_task(batch *b, void *out, batch_reader *read)
@@ -52,13 +53,14 @@ batch_task *batch_stream(batch *b, void *out, batch_reader *read, unsigned block
     return task;
 }
 
-static void absorb_block(batch *b, batch_task *task)
+/* Gets a hash ready for its next permutation. Returns 0 if the input for that is not there yet. */
+static inline unsigned absorb_block(batch *b, batch_task *task)
 {
     const unsigned rate = task->rate, left = task->in_len - task->absorbed;
     const unsigned take = left < rate ? left : rate;
     if (task->absorbed + take > task->in_ready) {
         b->starved |= member(b, task);
-        return;
+        return 0;
     }
     kb_keccak_xor((uint8_t *)task->words, task->in + task->absorbed, take);
     task->absorbed += take;
@@ -67,7 +69,7 @@ static void absorb_block(batch *b, batch_task *task)
         task->words[rate / 8 - 1] ^= (uint64_t)1 << 63;
         task->in = NULL;
     }
-    make_runnable(b, task, 1 + (left >= rate) + (left >= 2 * rate) + (left >= 3 * rate));
+    return 1 + (left >= rate) + (left >= 2 * rate) + (left >= 3 * rate);
 }
 
 static unsigned read_digest(batch_task *task)
@@ -97,7 +99,7 @@ void batch_supply(batch *b, batch_task *hash, size_t ready)
     hash->in_ready = (unsigned)ready;
     if (b->starved & member(b, hash)) {
         b->starved &= ~member(b, hash);
-        absorb_block(b, hash);
+        make_runnable(b, hash, absorb_block(b, hash));
     }
 }
 
@@ -112,12 +114,6 @@ void batch_hash(batch *b, hash_function function, uint8_t *out, const uint8_t *i
 static unsigned choose(batch *b, batch_task *chosen[LANES])
 {
     const uint32_t *left = b->runnable, needed = b->needed;
-    const uint32_t all = left[0] | left[1] | left[2] | left[3];
-    if ((all & (all - 1)) == 0) {
-        chosen[0] = &b->tasks[__builtin_ctz(all)];
-        memset(b->runnable, 0, sizeof b->runnable);
-        return 1;
-    }
     const uint32_t ranks[] = {left[3],           left[2] & needed,  left[1] & needed, left[0] & needed,
                               left[2] & ~needed, left[1] & ~needed, left[0] & ~needed};
     uint32_t taken = 0;
@@ -134,17 +130,10 @@ static unsigned choose(batch *b, batch_task *chosen[LANES])
     return count;
 }
 
-static void permute(batch_task *const chosen[LANES], unsigned count)
+/* What follows a permutation. Returns how many more the task can use now. */
+static inline unsigned advance(batch *b, batch_task *task)
 {
-#ifdef LATTICE_AVX2
-    if (count > 1) {
-        keccak_f1600_x4((uint64_t *const[4]){chosen[0]->words, chosen[1]->words,
-                                             chosen[count > 2 ? 2 : 0]->words, chosen[count - 1]->words});
-        return;
-    }
-#endif
-    for (unsigned i = 0; i < count; i++)
-        kb_keccak_f1600(chosen[i]->words);
+    return task->in ? absorb_block(b, task) : task->read(task);
 }
 
 static void run(batch *b)
@@ -152,16 +141,18 @@ static void run(batch *b)
     while (b->needed & (b->runnable[0] | b->runnable[1] | b->runnable[2] | b->runnable[3])) {
         batch_task *chosen[LANES];
         const unsigned count = choose(b, chosen);
-        permute(chosen, count);
-        for (unsigned i = 0; i < count; i++) {
-            if (chosen[i]->in) {
-                absorb_block(b, chosen[i]);
-                continue;
-            }
-            const unsigned more = chosen[i]->read(chosen[i]);
-            if (more)
-                make_runnable(b, chosen[i], more);
+#ifdef LATTICE_AVX2
+        if (count > 1) {
+            keccak_f1600_x4((uint64_t *const[4]){chosen[0]->words, chosen[1]->words,
+                                                 chosen[count > 2 ? 2 : 0]->words, chosen[count - 1]->words});
+            for (unsigned i = 0; i < count; i++)
+                make_runnable(b, chosen[i], advance(b, chosen[i]));
+            continue;
         }
+#endif
+        /* Nothing can share this task's permutations, so it runs as far as it can. */
+        for (unsigned more = count; more; more = advance(b, chosen[0]))
+            kb_keccak_f1600(chosen[0]->words);
     }
     /* Waiting for a hash whose input was never supplied is the caller's bug. */
     if (b->needed & b->starved)

@@ -1,5 +1,7 @@
 /* Between polynomials and bytes, on AVX2: packing, compression and sampling.
  * Eight fields of d bits are d bytes, so each half of a vector has a run of bytes to itself. */
+#include <string.h>
+
 #include "vector.h"
 
 #include "compaction.h"
@@ -30,7 +32,16 @@ SPECIALISED char both_runs(unsigned i, unsigned d)
     return i < d / 2 ? first_run(i, d) : second_run(i, d);
 }
 
-/* Writes the 2d bytes of vector `index`, and rubbish up to 16 - d bytes past them. */
+/* Writes a run, and rubbish after it if that stays within the polynomial's 32d bytes. */
+SPECIALISED void write_run(uint8_t *out, unsigned run, __m128i bytes, unsigned d)
+{
+    if (d * run + 16 <= 32 * d)
+        _mm_storeu_si128((__m128i *)(out + d * run), bytes);
+    else
+        memcpy(out + d * run, &bytes, d);
+}
+
+/* Writes the fields of vector `index`. Call it on the vectors in order. */
 SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
 {
     const vec twos = _mm256_madd_epi16(fields, _mm256_set1_epi32(1 << (16 + d) | 1));
@@ -44,16 +55,8 @@ SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
     } else {
         eights = _mm256_shuffle_epi8(fours, BYTES(both_runs, d));
     }
-    _mm_storeu_si128((__m128i *)(out + 2 * d * index), _mm256_castsi256_si128(eights));
-    _mm_storeu_si128((__m128i *)(out + 2 * d * index + d), _mm256_extracti128_si256(eights, 1));
-}
-
-/* memcpy of this size may become `rep movs`, which is slow to start. */
-SPECIALISED void copy_vectors(uint8_t *out, const uint8_t *in, unsigned count)
-{
-    UNROLLED
-    for (unsigned i = 0; i < count; i++)
-        _mm256_storeu_si256((vec *)(out + 32 * i), _mm256_loadu_si256((const vec *)(in + 32 * i)));
+    write_run(out, 2 * index, _mm256_castsi256_si128(eights), d);
+    write_run(out, 2 * index + 1, _mm256_extracti128_si256(eights, 1), d);
 }
 
 /* Each 32-bit lane gathers the four bytes that hold two fields. */
@@ -84,12 +87,11 @@ SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d)
 
 void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
 {
-    uint8_t packed[POLY_BYTES + 16];
+    UNROLLED
     for (unsigned i = 0; i < VECTORS; i++) {
         const vec x = vec_barrett_reduce(load(p->c, i));
-        pack(packed, i, _mm256_min_epu16(x, _mm256_add_epi16(x, splat(Q))), Q_BITS);
+        pack(out, i, _mm256_min_epu16(x, _mm256_add_epi16(x, splat(Q))), Q_BITS);
     }
-    copy_vectors(out, packed, Q_BITS);
 }
 
 void poly_decode(poly *p, const uint8_t in[POLY_BYTES])
@@ -101,8 +103,8 @@ void poly_decode(poly *p, const uint8_t in[POLY_BYTES])
 
 SPECIALISED void compress(uint8_t *out, const poly *p, unsigned d, int scale)
 {
-    uint8_t packed[POLY_BYTES + 16];
     const vec q = splat_opaque(Q);
+    UNROLLED
     for (unsigned i = 0; i < VECTORS; i++) {
         const vec x = load(p->c, i);
         vec estimate = _mm256_mulhi_epi16(x, splat(scale));
@@ -110,9 +112,8 @@ SPECIALISED void compress(uint8_t *out, const poly *p, unsigned d, int scale)
             estimate = _mm256_add_epi16(estimate, x);
         const vec remainder = _mm256_sub_epi16(_mm256_slli_epi16(x, d), _mm256_mullo_epi16(estimate, q));
         const vec rounded = _mm256_sub_epi16(estimate, _mm256_cmpgt_epi16(remainder, splat(Q / 2)));
-        pack(packed, i, _mm256_and_si256(rounded, splat((1 << d) - 1)), d);
+        pack(out, i, _mm256_and_si256(rounded, splat((1 << d) - 1)), d);
     }
-    copy_vectors(out, packed, d);
 }
 
 void poly_compress(uint8_t *out, const poly *p, unsigned d)

@@ -20,10 +20,17 @@ typedef struct {
 #include "twiddles_7681.h"
 #endif
 
+/* Makes the compiler load a table's values, where it would build some of them from immediates. */
+static inline const multiplier *in_memory(const multiplier *table)
+{
+    __asm__("" : "+r"(table));
+    return table;
+}
+
 static inline vec multiply(vec a, const multiplier *by)
 {
-    const vec excess = _mm256_mulhi_epi16(_mm256_mullo_epi16(a, load(by->over_q, 0)), splat(Q));
-    return _mm256_sub_epi16(_mm256_mulhi_epi16(a, load(by->value, 0)), excess);
+    const vec excess = _mm256_mulhi_epi16(_mm256_mullo_epi16(a, load(by->over_q, 0)), splat_opaque(Q));
+    return opaque(_mm256_sub_epi16(_mm256_mulhi_epi16(a, load(by->value, 0)), excess));
 }
 
 /* Keeps the compiler from moving a butterfly next to the one that uses its results. */
@@ -87,15 +94,16 @@ static inline void trade_neighbours(vec *x, vec *y)
 SPECIALISED void wide_layer(vec v[VECTORS], unsigned level, int inverse)
 {
     const unsigned step = 1u << level, groups = VECTORS / 2 >> level;
+    const multiplier *const zeta = in_memory(wide_zetas);
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i++) {
         const unsigned group = i >> (level + 1);
         if (i & step)
             continue;
         if (inverse)
-            inverse_butterfly(&v[i], &v[i + step], &wide_zetas[2 * groups - 1 - group], 16 * step);
+            inverse_butterfly(&v[i], &v[i + step], &zeta[2 * groups - 1 - group], 16 * step);
         else
-            forward_butterfly(&v[i], &v[i + step], &wide_zetas[groups + group], 16 * step);
+            forward_butterfly(&v[i], &v[i + step], &zeta[groups + group], 16 * step);
     }
 }
 
@@ -152,8 +160,8 @@ void poly_intt(poly *p)
     vec *const v = (vec *)p->c;
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i += 2) {
-        v[i] = multiply(v[i], &intt_scale);
-        v[i + 1] = multiply(v[i + 1], &intt_scale);
+        v[i] = multiply(v[i], in_memory(&intt_scale));
+        v[i + 1] = multiply(v[i + 1], in_memory(&intt_scale));
         trade_halves(&v[i], &v[i + 1]);
         deinterleave(&v[i], &v[i + 1]);
         if (NTT_LAST_SPAN == 1)

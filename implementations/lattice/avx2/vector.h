@@ -6,7 +6,11 @@
 
 #include "lattice/modular.h"
 
+#ifdef __SANITIZE_ADDRESS__ /* instrumented and unrolled, these files take seconds to compile */
+#define UNROLLED _Pragma("GCC unroll 1")
+#else
 #define UNROLLED _Pragma("GCC unroll 16")
+#endif
 
 enum { VECTORS = N / 16 };
 
@@ -17,12 +21,17 @@ static inline vec splat(int x)
     return _mm256_set1_epi16((int16_t)x);
 }
 
-/* The same, for multipliers. GCC would expand a product by a known constant into several shifts and adds. */
-static inline vec splat_opaque(int x)
+/* Hides how a value came about. Otherwise GCC rebuilds constants at each use, turns a product by one into
+ * several shifts and adds, and regroups a butterfly's sums into more of them. */
+static inline vec opaque(vec v)
 {
-    vec v = splat(x);
     __asm__("" : "+x"(v));
     return v;
+}
+
+static inline vec splat_opaque(int x)
+{
+    return opaque(splat(x));
 }
 
 static inline vec load(const int16_t *c, size_t index)
