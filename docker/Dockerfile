@@ -15,7 +15,7 @@ RUN --mount=type=secret,id=ca_bundle,mode=0444 \
 ENV PATH=/opt/venv/bin:$PATH LANG=C.UTF-8 PYTHONUNBUFFERED=1 KEMBENCH_HOME=/var/lib/kembench
 
 FROM python AS dependencies
-ARG PIP_INDEX_URL
+ARG PIP_INDEX_URL=""
 RUN --mount=type=secret,id=ca_bundle,mode=0444 --mount=source=requirements.txt,target=/tmp/requirements.txt \
     set -eu; \
     if [ -s /run/secrets/ca_bundle ]; then export PIP_CERT=/run/secrets/ca_bundle; fi; \

@@ -4,7 +4,7 @@ import asyncio
 import uuid
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
-from typing import Annotated, Self
+from typing import Annotated, Any, Self
 
 from procrastinate.jobs import Job as QueuedJob
 from procrastinate.jobs import Status
@@ -97,7 +97,7 @@ class Fleet:
 
     def add(self, order: Order) -> list[FleetJob]:
         """One job for each machine; all or none. A machine that is offline finds its job later."""
-        arguments = {"job": order.job().model_dump(mode="json"), "work": order.describe()}
+        arguments: dict[str, Any] = {"job": order.job().model_dump(mode="json"), "work": order.describe()}
         wanted = [
             QueuedJob(
                 queue=name,

@@ -127,4 +127,4 @@ def test_two_workers_an_outage_and_a_restart(running):
     stack("--profile", "worker", "down", "--remove-orphans")
     stack("up", "--wait")
     assert stack.fleet("jobs") == jobs
-    assert {run["id"] for run in stack.get("/api/v1/runs").json()["runs"]} == {job["run"] for job in jobs}
+    assert {run["id"] for run in stack.get("/api/v1/runs").json()["items"]} == {job["run"] for job in jobs}

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import signal
 import subprocess
 
@@ -83,7 +84,11 @@ def image(monkeypatch, cache):
     monkeypatch.setenv("KEMBENCH_CACHE", str(cache))
     monkeypatch.setenv("KEMBENCH_CONTAINER_MEMORY_MIB", str(MEMORY_MIB))
     monkeypatch.setenv("KEMBENCH_CONTAINER_PROCESSES", str(PROCESSES))
-    return runner_image()
+    # These limits have room for two compilers at a time.
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, sorted(allowed)[:2])
+    yield runner_image()
+    os.sched_setaffinity(0, allowed)
 
 
 @pytest.fixture
@@ -125,6 +130,22 @@ def test_an_installed_wheel_would_build_the_same_image(image):
     script = "from kembench_runners.container_image import *; print(tag_for(dict(context()), None))"
     inside = docker("run", "--rm", "--network=none", "--entrypoint=python", image, "-c", script)
     assert inside.stdout.strip() == tag_for(dict(context()), None)
+
+
+def test_compare_takes_both_revisions_inside(tmp_path, image):
+    shutil.copytree(ROOT / "implementations", tmp_path / "implementations")
+    git = ["git", "-C", tmp_path, "-c", "user.name=test", "-c", "user.email=test@example.org"]
+    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Base"]):
+        subprocess.run([*git, *step], check=True, capture_output=True)
+    with (tmp_path / "implementations/common/keccak.c").open("a") as source:
+        source.write("#error only in the working tree\n")
+    options = ("--base", "HEAD", "--operation", "encaps", *QUICK, "--docker", "--out", "run.json.gz")
+    kembench("compare", "ml-kem-512/ref", *options, cwd=tmp_path, status=1)
+    run = runfile.read(tmp_path / "run.json.gz").run
+    assert run.environment.image == image
+    base, head = run.rows
+    assert len(base.samples)
+    assert "only in the working tree" in head.reason
 
 
 def test_what_a_variant_sees(tmp_path, variant, monkeypatch):
