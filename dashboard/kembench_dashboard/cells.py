@@ -83,17 +83,17 @@ def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
     """From names and outcomes. A check counts as its worst outcome, and any that did not pass is named."""
     pairs = list(outcomes)
     left = dict.fromkeys(name for name, _ in pairs)
-    words, notes = [], []
+    counts, notes = {}, []
     for word in ("failed", "skipped", "passed"):
         if named := [name for name in left if (name, word) in pairs]:
             left = {name: None for name in left if name not in named}
-            words.append(f"{len(named)} {word}")
+            counts[word] = len(named)
             notes += [f"Checks {word}: {', '.join(named)}."] * (word != "passed")
-    if not words:
+    if not counts:
         return Cell("none run", tone="muted", link=link)
-    failed = words[0].endswith("failed")
-    text = words[0] if failed else ", ".join(reversed(words))
-    return Cell(text, notes=tuple(notes), tone="bad" if failed else "muted", link=link)
+    shown = "failed" if "failed" in counts else "passed"
+    text = f"{counts.get(shown, 0)}/{sum(counts.values())} {shown}"
+    return Cell(text, notes=tuple(notes), tone="bad" if shown == "failed" else "muted", link=link)
 
 
 def with_evidence(table: Table, view: RunView) -> Table:

@@ -84,7 +84,7 @@ def _row(step: Step) -> list[Cell]:
     return [
         cells.run(result.run),
         Cell(wording.moment(result.created)),
-        Cell(result.commit[:12]),
+        Cell(wording.commit(result.commit)),
         cells.time([result]),
         cells.error(result),
         step.change,

@@ -60,7 +60,9 @@ def _body(exhibit: Exhibit) -> Iterator[str]:
 
 
 def _content(table: Table, cell: Cell) -> str:
-    text = escape(str(cell))
+    text = escape(cell.text + cell.suffix)
+    if cell.sign:
+        text = f'<span class="sign">{cell.sign}</span>{text}'
     if text and cell.link and safe_link(cell.link):
         text = f'<a href="{escape(cell.link)}">{text}</a>'
     if cell.strong:

@@ -9,7 +9,6 @@ from kembench_results import suites
 from kembench_results.errors import KembenchError
 from kembench_results.store import RunInfo
 from kembench_results.suites import Suite
-from kembench_results.suites.quantity import terms
 from kembench_results.tables.view import RunView, Setting
 
 # Each verdict with the class that colours it.
@@ -63,10 +62,7 @@ def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
 
 
 def _covering(library: Library, machine: str, suite: Suite) -> RunInfo | None:
-    wanted = library.lasting(
-        ("variants", suite.name),
-        lambda: {term.variant for entry in suite.entries for term in terms(entry.head)},
-    )
+    wanted = set(suite.variants)
     standing = library.standing(machine)
     held = Counter(
         run for run, _ in {(e.facts.run, e.key.variant) for e in standing.entries if e.key.variant in wanted}

@@ -16,6 +16,7 @@ Plot = dict[str, Any]
 # Each has a contrast of 3:1 on the light page and on the dark one.
 PALETTE = ("#3b7dd8", "#d9631e", "#1f9a6a", "#a55fd0", "#d8486c", "#1e95ab", "#a2840f", "#7b8594")
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross", "triangle-down", "x")
+TAIL = 2  # Of the 41 quantiles that the store keeps for each result.
 _SCHEMES = ("ml-kem", "ml-kem-plus", "mceliece", "kyber", "mceliece-plus", "skem")
 _BACKENDS = ("avx2", "ref", "liboqs", "libcrux", "openssl", "pqclean")
 
@@ -86,7 +87,8 @@ def trade_off(points: Sequence[Point], measure: str, unit: str) -> Plot:
     }
     traces = [
         {
-            "name": text(name),
+            "legendgroup": text(name),
+            "showlegend": False,
             "x": [point.size for point in own],
             "y": [point.time for point in own],
             "hovertext": [
@@ -105,6 +107,13 @@ def trade_off(points: Sequence[Point], measure: str, unit: str) -> Plot:
         }
         for name, own in sorted(groups.items())
     ]
+    # The key is drawn apart, since a scheme's own trace would lend it the shape of its first point.
+    for name in sorted(groups):
+        traces.append(
+            _key(name, PALETTE[_slot(name, _SCHEMES, len(PALETTE))], "square", legendgroup=text(name))
+        )
+    for name in sorted({point.backend for point in points}):
+        traces.append(_key(name, PALETTE[-1], f"{SYMBOLS[_slot(name, _BACKENDS, len(SYMBOLS))]}-open"))
     x = _log_axis("Public key + ciphertext (bytes)", [point.size for point in points])
     y = _log_axis(f"{measure} ({unit})", [point.time for point in points])
     return {
@@ -119,14 +128,19 @@ def trade_off(points: Sequence[Point], measure: str, unit: str) -> Plot:
     }
 
 
+def _key(name: str, colour: str, symbol: str, **more: str) -> Plot:
+    marker = {"size": 10, "color": colour, "symbol": symbol}
+    return {"name": text(name), "x": [None], "y": [None], "mode": "markers", "marker": marker, **more}
+
+
 def _labels(points: Sequence[Point], x: Plot, y: Plot) -> list[Plot]:
-    """Below each point, where the frontier leaves room; one that would touch the next is left out."""
+    """To the lower left, where the frontier leaves room; one that would touch the next is left out."""
     (left, right), (bottom, top) = x["range"], y["range"]
     labels: list[Plot] = []
     for point in reversed(points):
         across, up = np.log10(point.size), np.log10(point.time)
         if not labels or up - labels[-1]["y"] > 0.05 * (top - bottom):
-            side = "left" if across < left + 0.6 * (right - left) else "right"
+            side = "left" if across < left + 0.3 * (right - left) else "right"
             place = {"x": across, "y": up, "xanchor": side, "yanchor": "top", "yshift": -3}
             labels.append({**place, "text": text(point.variant), "showarrow": False, "font": {"size": 11}})
     return labels
@@ -141,8 +155,8 @@ def _colours(results: Mapping[str, StoredResult]) -> dict[str, str]:
 
 
 def _quantiles(result: StoredResult) -> list[float]:
-    """Without the slowest and the fastest sample, which would squeeze all others into a line."""
-    return [round(float(value), 2) for value in result.sketch[1:-1]]
+    """From the 5th percentile to the 95th: the tails would squeeze all else into a line."""
+    return [round(float(value), 2) for value in result.sketch[TAIL:-TAIL]]
 
 
 def _around_median(result: StoredResult) -> list[float]:
@@ -150,11 +164,13 @@ def _around_median(result: StoredResult) -> list[float]:
 
 
 def drawable(results: Mapping[str, StoredResult]) -> dict[str, StoredResult]:
-    return {name: result for name, result in results.items() if result.median and len(result.sketch) > 2}
+    return {
+        name: result for name, result in results.items() if result.median and len(result.sketch) > 2 * TAIL
+    }
 
 
 def boxes(results: Mapping[str, StoredResult], unit: str) -> Plot:
-    """Quartiles and median, with whiskers over the middle 95% of the samples."""
+    """Quartiles and median, with whiskers over the middle 90% of the samples."""
     colours = _colours(results)
     traces = [
         {
@@ -185,7 +201,7 @@ def distributions(results: Mapping[str, StoredResult]) -> Plot:
         {
             "name": text(name),
             "x": _around_median(result),
-            "y": np.linspace(0, 100, len(result.sketch))[1:-1].round(1).tolist(),
+            "y": np.linspace(0, 100, len(result.sketch))[TAIL:-TAIL].round(1).tolist(),
             "mode": "lines",
             "line": {"color": colours[name], "width": 2},
         }
@@ -235,8 +251,10 @@ def history(series: Mapping[str, Sequence[tuple[StoredResult, str]]], unit: str)
             }
         )
     every = -(-len(runs) // 8)
-    labels = [text(result.commit[:7]) or wording.day(result.created) for result in runs.values()]
+    labels = [
+        text(wording.commit(result.commit, 7)) or wording.day(result.created) for result in runs.values()
+    ]
     ticks = {"tickvals": list(range(len(runs)))[::-every], "ticktext": labels[::-every]}
     x = _axis("Commit, in the order of the runs", showgrid=False, **ticks)
-    y = _axis(unit, rangemode="tozero", tickformat="~s", hoverformat=",.0f")
+    y = _axis(unit, rangemode="tozero", zeroline=True, tickformat="~s", hoverformat=",.0f")
     return {"data": traces, "layout": {"xaxis": x, "yaxis": y, "showlegend": True, "height": 340}}

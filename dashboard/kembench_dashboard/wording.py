@@ -10,6 +10,9 @@ from kembench_results.tables.cells import sentence
 
 __all__ = ["latex", "sentence"]
 
+# The year of an imported log that gives no date.
+UNDATED = 1970
+
 
 def natural(name: str) -> list[str]:
     """A key that sorts ml-kem-768 before ml-kem-1024."""
@@ -25,11 +28,17 @@ def size(number: int | None) -> str:
 
 
 def day(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d}"
+    return "undated" if time.year == UNDATED else f"{time.astimezone(UTC):%Y-%m-%d}"
 
 
 def moment(time: datetime) -> str:
-    return f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+    return "undated" if time.year == UNDATED else f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+def commit(name: str, digits: int = 12) -> str:
+    """Shortened, but a tree with uncommitted changes never passes for its commit."""
+    digest, dash, state = name.partition("-")
+    return digest[:digits] + dash + state[:digits]
 
 
 def machine(of: MachineInfo | RunInfo) -> str:

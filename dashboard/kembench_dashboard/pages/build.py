@@ -37,7 +37,7 @@ def build(visit: Visit) -> Page:
     stored = library.store.results(run=info.id, variant=built.variant, backend=built.backend)
     curves = plots.drawable({result.operation: result for result in stored if result.build == index})
     shown = dict(list(curves.items())[:MAX_CURVES])
-    detail = "The middle 95% of the kept samples. The steeper the line, the steadier the time."
+    detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     return Page(
         f"{name} in run {info.short_id}",
         "build.html",

@@ -13,7 +13,7 @@ MAX_CARDS = 6
 PER_LEVEL = 3
 RULE = (
     f"Ranked by encaps + decaps, each variant with its fastest build: the first {PER_LEVEL} of each level, "
-    "and the fastest that claims no caveat. Stateful combiners are in the leaderboard."
+    "and the fastest without a caveat. The key is the public one."
 )
 
 
@@ -64,7 +64,18 @@ def _fastest(standing: Standing, name: str) -> Table:
 
     def row(entry: Entry, first: bool) -> list[Cell]:
         *times, total = map(entry.cell, measures)
-        return [*entry.names, *times, replace(total, strong=first), cells.number(entry.traffic), entry.checks]
+        name, *built = entry.names
+        facts = entry.facts
+        security = Cell(", ".join(filter(None, [facts.security, "with a caveat" * bool(facts.caveat)])))
+        return [
+            name,
+            security,
+            *built,
+            *times,
+            replace(total, strong=first),
+            cells.number(entry.traffic),
+            entry.checks,
+        ]
 
     sections, shown = [], []
     for level in sorted(levels, key=lambda level: (not level, level)):
@@ -75,9 +86,11 @@ def _fastest(standing: Standing, name: str) -> Table:
         sections.append(Section([row(entry, entry is best[0]) for entry in best], title))
         shown += best
     columns = [
-        *map(Column, ("Variant", "Back end", "Toolchain")),
+        Column("Variant"),
+        Column("Claimed security", wraps=True),
+        *map(Column, ("Back end", "Toolchain")),
         *(Column(entries.title(measure), unit=unit, numeric=True) for measure in measures),
-        Column("Public key + ciphertext", unit="bytes", numeric=True),
+        Column("Key + ciphertext", unit="bytes", numeric=True),
         cells.CHECKS,
     ]
     facts = standing.facts(shown, unit)

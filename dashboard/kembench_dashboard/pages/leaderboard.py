@@ -223,9 +223,10 @@ def _answer(rows: Sequence[Entry], ranked: Measure, unit: str) -> str:
         return ""
     best = min(timed, key=lambda entry: entry.time(ranked) or 0)
     cell = best.cell(ranked)
+    caveat = f" Its caveat: {wording.sentence(best.facts.caveat)}" * bool(best.facts.caveat)
     return (
         f"Of {wording.count(len(timed), 'build')}, {best.key.variant}/{best.key.backend} has the lowest "
-        f"median for {' + '.join(ranked)}: {cell.text} {unit}{' (noisy)' if cell.mark else ''}."
+        f"median for {' + '.join(ranked)}: {cell.text} {unit}{' (noisy)' if cell.mark else ''}.{caveat}"
     )
 
 

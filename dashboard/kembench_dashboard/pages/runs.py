@@ -33,7 +33,7 @@ def index(visit: Visit) -> Page:
             Cell(wording.moment(run.created)),
             Cell(wording.machine(run)),
             Cell(run.suite, link=links.suite(run.suite, run=run.short_id)) if run.suite else Cell(),
-            Cell(run.commit[:12]),
+            Cell(wording.commit(run.commit)),
             Cell(run.sender or ""),
             cells.number(run.rows),
             cells.number(run.noisy),

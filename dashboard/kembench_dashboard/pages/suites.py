@@ -12,7 +12,7 @@ from kembench_results.tables.view import Setting
 
 PAGE_SUITES = 12
 SETTING = {"backend": "Back end", "toolchain": "Toolchain", "revision": "Revision"}
-VIEWS = {"": "our tables", "cases": "claims, case by case", "published": "the paper's tables"}
+VIEWS = {"": "our tables", "cases": "claims, case by case", "published": "beside the paper's"}
 
 
 def index(visit: Visit) -> Page:
@@ -46,7 +46,7 @@ def suite(visit: Visit) -> Page:
     tables: list[Table]
     charts = []
     if show == "published":
-        tables = suites.published_tables(found)
+        tables = _beside(suites.published_tables(found), suites.tables(found, view, setting))
     elif show == "cases":
         tables = [suites.cases_table(found, view, setting)]
     else:
@@ -54,8 +54,7 @@ def suite(visit: Visit) -> Page:
         tables += suites.tables(found, view, setting)
         figures = suites.figures(found, view, setting)
         charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in figures]
-    if show != "published":
-        tables = [cells.with_evidence(table, view) for table in tables]
+    tables = [cells.with_evidence(table, view) for table in tables]
 
     def address(**changes: links.Value) -> str:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
@@ -114,6 +113,16 @@ def _setting(visit: Visit, settings: list[Setting], run: RunInfo) -> tuple[Setti
         settings = [setting for setting in settings if setting[place] == value]
         chosen[name] = value
     return Setting(**chosen), choices
+
+
+def _beside(published: list[Table], measured: list[Table]) -> list[Table]:
+    """Each of the paper's tables, followed by ours. A title ends in its source or its setting."""
+    tables = []
+    for theirs in published:
+        stem = theirs.title.removesuffix(" (published)")
+        ours = [table for table in measured if table.title == stem or table.title.startswith(f"{stem} (")]
+        tables += [theirs, *(table for table in ours[:1] if table.name != theirs.name)]
+    return tables
 
 
 def _unmeasured(found: suites.Suite) -> Page:

@@ -68,7 +68,11 @@ def variant(visit: Visit) -> Page:
     results = plots.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
     where = f"{operation} on {library.machine_names[key]}"
     charts = [
-        Chart(f"Spread of {operation}", plots.boxes(results, unit), "Whiskers hold 95% of the kept samples."),
+        Chart(
+            f"Spread of {operation}",
+            plots.boxes(results, unit),
+            "Boxes show the quartiles; whiskers, the 5th and 95th percentiles.",
+        ),
         Chart("Distribution", plots.distributions(results), "The steeper the line, the steadier the time."),
     ]
     stored = library.store.history(
@@ -90,7 +94,7 @@ def variant(visit: Visit) -> Page:
     return Page(
         name,
         "variant.html",
-        described.title,
+        described.title * (described.title.lower() != name.lower()),
         [Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables],
         [*(charts if results else []), *past.charts(operation)],
         [

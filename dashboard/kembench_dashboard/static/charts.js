@@ -12,6 +12,7 @@ function themed(layout) {
     gridcolor: rule,
     linecolor: field,
     zeroline: false,
+    zerolinecolor: field,
     automargin: true,
     tickfont: { color: soft },
     title: { standoff: 10, font: { size: 12, color: soft } },
@@ -24,7 +25,7 @@ function themed(layout) {
     yaxis: axis,
     hoverlabel: { bgcolor: page, bordercolor: field, font: { family: sans, color: ink } },
     modebar: { bgcolor: page, color: field, activecolor: ink },
-    legend: { orientation: "h", x: 0, y: 1, yanchor: "bottom" },
+    legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
     margin: { l: 10, r: 10, t: 32, b: 10 },
   };
   // The caption is the title.

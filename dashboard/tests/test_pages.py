@@ -1,0 +1,324 @@
+"""What each page says, on runs whose medians are chosen."""
+
+from datetime import UTC, datetime
+
+import pytest
+
+from kembench_results import suites
+from kembench_results.model import Check, Counter, Environment, Machine, Sizes, SuiteCopy
+from kembench_results.store import Store
+from support.made_up import made_up
+from support.pages import Visitor
+
+CAVEAT = "Broken if a key is reused"
+VARIANTS = {
+    "plain": {"level": 3, "security": "IND-CCA2", "sizes": Sizes(pk=1000, sk=2000, ct=900, ss=32)},
+    "quick": {
+        "level": 3,
+        "security": "IND-CPA",
+        "caveat": CAVEAT,
+        "baseline": "plain",
+        "sizes": Sizes(pk=1000, sk=2000, ct=916, ss=32),
+    },
+    "small": {"level": 1, "sizes": Sizes(pk=500, sk=900, ct=400, ss=32)},
+}
+PASSED = {"checks": (Check(name="known answers", outcome="passed"), Check(name="tamper", outcome="skipped"))}
+BROKEN = {
+    "checks": (Check(name="known answers", outcome="failed", detail="ss differs\nat record 2"),),
+    "log": "warning: shift overflows",
+}
+OTHER_MACHINE = {
+    "machine": Machine(cpu="Other CPU", architecture="aarch64"),
+    "counter": Counter(kind="clock", name="clock_gettime"),
+}
+
+
+def kem(keygen, encaps, decaps):
+    return {"keygen": keygen, "encaps": encaps, "decaps": decaps}
+
+
+def run(day, figures, builds=None, **fields):
+    builds = dict.fromkeys(figures, PASSED) | (builds or {})
+    return made_up(figures, VARIANTS, builds, created=datetime(2026, 3, day, tzinfo=UTC), **fields)
+
+
+FIRST = run(
+    1,
+    {
+        "plain/ref": kem(9000, 10000, 12000),
+        "plain/avx2": kem(2000, 3000, 5000) | {"ntt": 250},
+        "quick/avx2": kem(2100, 3200, 800),
+        "small/ref": kem(1000, 6000, 7000),
+    },
+)
+
+
+@pytest.fixture
+def visit():
+    with Store() as store:
+        yield lambda *files: Visitor(store, *files)
+
+
+def builds(page):
+    return [f"{row[0]}/{row[1]}" for row in page.exhibit().rows]
+
+
+@pytest.mark.parametrize("path", ["/", "/leaderboard", "/variants", "/machines", "/runs", "/compare"])
+def test_an_empty_page_names_the_command_that_fills_it(visit, path):
+    assert "kembench run" in visit().page(path).text
+
+
+def test_home_ranks_each_level_and_shows_the_caveat_and_the_checks(visit):
+    table = visit(FIRST).page("/").exhibit()
+    assert [band.text for band in table.all("tr", kind="band")] == ["NIST level 1", "NIST level 3"]
+    assert table.column("Variant") == ["small", "quick", "plain"]
+    assert table.column("Encaps + decaps") == ["13,000", "4,000", "8,000"]
+    assert table.column("Claimed security")[1] == "IND-CPA, with a caveat"
+    assert table.column("Checks") == ["1/2 passed"] * 3
+    assert CAVEAT in table.text and "Checks skipped: tamper." in table.text
+
+
+def test_home_keeps_a_variant_without_a_caveat_in_sight(visit):
+    figures = {f"risky-{n}/ref": kem(1, 100 + n, 100) for n in range(5)} | {"sound/ref": kem(1, 900, 900)}
+    described = {f"risky-{n}": {"caveat": CAVEAT} for n in range(5)}
+    table = visit(made_up(figures, described)).page("/").exhibit()
+    assert table.column("Variant") == ["risky-0", "risky-1", "risky-2", "sound"]
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({}, ["quick/avx2", "plain/avx2", "small/ref", "plain/ref"]),
+        ({"sort": "keygen"}, ["small/ref", "plain/avx2", "quick/avx2", "plain/ref"]),
+        ({"sort": "-decaps"}, ["plain/ref", "small/ref", "plain/avx2", "quick/avx2"]),
+        ({"sort": "-ct"}, ["quick/avx2", "plain/avx2", "plain/ref", "small/ref"]),
+        ({"level": "3", "backend": "ref"}, ["plain/ref"]),
+        ({"q": "PLAIN avx"}, ["plain/avx2"]),
+        ({"q": "*a*/ref"}, ["small/ref", "plain/ref"]),
+        ({"q": "nothing"}, []),
+        ({"operation": "ntt"}, ["plain/avx2"]),
+    ],
+)
+def test_leaderboard_filters_and_sorts(visit, query, expected):
+    assert builds(visit(FIRST).page("/leaderboard", **query)) == expected
+
+
+def test_any_row_can_be_the_baseline(visit):
+    visitor = visit(FIRST)
+    page = visitor.page("/leaderboard")
+    assert page.column("Change") == ["-50.0%", "", "", ""]
+    page = visitor.page(page.all("td", kind="action")[1].link("as baseline"))
+    assert page.column("Change") == ["-50.0%", "baseline", "+62.5%", "+175.0%"]
+    by_decaps = visitor.page(page.link("Decaps"))
+    assert by_decaps.column("Change") == ["-84.0%", "baseline", "+40.0%", "+140.0%"]
+
+
+def test_a_ratio_takes_its_baseline_from_the_rows_own_run(visit):
+    later = run(2, {"plain/avx2": kem(2000, 1000, 1000)})
+    visitor = visit(FIRST, later)
+    page = visitor.page("/leaderboard", backend="avx2")
+    assert page.column("Encaps + decaps") == ["2,000", "4,000"]
+    assert page.column("Change") == ["", "-50.0%"]  # 4,000 over the first run's 8,000
+    page = visitor.page("/leaderboard", backend="avx2", baseline="quick/avx2/gcc -O3")
+    assert page.column("Change") == ["other run", "baseline"]
+
+
+def test_a_row_never_mixes_runs(visit):
+    page = visit(FIRST, run(2, {"small/ref": {"encaps": 10}})).page("/leaderboard", q="small")
+    assert page.rows[0][2:6] == ["1,000", "6,000", "7,000", "13,000"]
+
+
+def test_the_four_marks_differ_and_rank_last(visit):
+    figures = {
+        "plain/a": kem("failed", "failed", "failed"),
+        "plain/b": kem("unsupported", "unsupported", "unsupported"),
+        "plain/c": {"encaps": 50},
+        "plain/d": kem(100, 200, {"median": 300, "noisy": True}),
+    }
+    visitor = visit(run(1, figures, {"plain/a": BROKEN}))
+    for sort in ("encaps-decaps", "-encaps-decaps"):
+        page = visitor.page("/leaderboard", sort=sort)
+        assert page.column("Encaps + decaps") == ["~500", "failed", "unsupported", "missing"]
+    assert page.column("Checks")[1] == "1/1 failed"
+
+
+def test_units_are_never_ranked_together(visit):
+    trip = {"median": 5, "unit": "ns"}
+    visitor = visit(
+        run(1, {"plain/a": kem(7, 8, 9), "plain/b": kem(7, 8, 9), "small/a": kem(trip, trip, trip)})
+    )
+    assert builds(visitor.page("/leaderboard")) == ["plain/a", "plain/b"]
+    assert builds(visitor.page("/leaderboard", unit="ns")) == ["small/a"]
+
+
+def test_a_long_leaderboard_has_pages_that_say_so(visit):
+    visitor = visit(made_up({f"v{n}/ref": {"encaps": 1000 - n} for n in range(103)}))
+    last = visitor.page(visitor.page("/leaderboard", sort="encaps").link("Next page"))
+    assert builds(last) == ["v2/ref", "v1/ref", "v0/ref"]
+    assert "Rows 101 to 103 of 103." in visitor.get(last.link("Markdown")).text
+
+
+def test_speed_against_size_joins_the_builds_that_nothing_beats(visit):
+    frontier, *traces = visit(FIRST).page("/leaderboard").plots[0]["data"]
+    assert list(zip(frontier["x"], frontier["y"], strict=True)) == [(900, 13000), (1900, 8000), (1916, 4000)]
+    assert sorted(y for trace in traces for y in trace["y"] if y) == [4000, 8000, 13000, 22000]
+
+
+def test_a_number_leads_to_its_evidence(visit):
+    visitor = visit(FIRST)
+    page = visitor.page(visitor.page("/leaderboard").link("800"))
+    assert page.all("h1")[0].text == "quick/avx2"
+    assert page.exhibit("times").column("Median") == ["2,100", "3,200", "800"]
+    assert page.exhibit("times").column("Samples") == ["24"] * 3
+    assert [row[:2] for row in page.exhibit("checks").rows] == [
+        ["known answers", "passed"],
+        ["tamper", "skipped"],
+    ]
+    assert CAVEAT in page.all("p", kind="notice")[0].text
+
+
+def test_a_variant_shows_its_machines_and_its_quartiles(visit):
+    spread = {"median": 10000, "spread": 0.007}  # eight launches, from 9,930 to 10,070 in steps of 20
+    visitor = visit(
+        run(2, {"plain/ref": kem(1, 2, spread)}), run(1, {"plain/ref": kem(3, 4, 5)}, **OTHER_MACHINE)
+    )
+    page = visitor.page("/variants/plain")
+    assert page.exhibit("back-ends").column("Unit") == ["cycles", "ns"]
+    box = page.plots[0]["data"][0]
+    drawn = [box[part][0] for part in ("lowerfence", "q1", "median", "q3", "upperfence")]
+    assert drawn == [9930, 9965, 10000, 10035, 10070]
+    assert visitor.page(page.link("Other CPU")).exhibit("spread").column("Median") == ["5.00"]
+
+
+def test_history_marks_only_changes_of_code_that_beat_the_noise(visit):
+    steps = [
+        (10000, "a"),
+        (10020, "b"),  # within the intervals
+        ({"median": 15000, "noisy": True}, "c"),
+        (8016, "d"),  # against 10,020, the last figure that was not noisy
+        (9000, "d"),  # the machine moved, not the code
+    ]
+    files = [
+        run(
+            day,
+            {"plain/ref": {"decaps": figure}},
+            {"plain/ref": {"binary_digest": digest}},
+            environment=Environment(commit=f"{day}" * 40 + "-dirty" * (day == 4)),
+        )
+        for day, (figure, digest) in enumerate(steps, 1)
+    ]
+    page = visit(*files).page("/variants/plain")
+    changes = page.exhibit("changes")
+    assert (changes.column("Commit"), changes.column("Change")) == (["444444444444-dirty"], ["-20.0%"])
+    assert "not interleaved" in changes.text
+    verdicts = page.exhibit("history").column("Verdict")
+    assert verdicts == ["same binary", "faster", "inconclusive", "no difference", ""]
+    assert page.plots[-1]["data"][0]["text"] == ["", "", "", "-20.0%", ""]
+
+
+def test_machines_stand_side_by_side_undivided(visit):
+    visitor = visit(FIRST, run(2, {"plain/ref": kem(10, 200, 300)}, **OTHER_MACHINE))
+    page = visitor.page("/machines")
+    table = page.exhibit("side-by-side")
+    assert table.rows[:2] == [
+        ["plain", "avx2", "missing", "", "8,000", "1/2 passed"],
+        ["plain", "ref", "500", "1/2 passed", "22,000", "1/2 passed"],
+    ]
+    assert [unit.text for unit in table.all("small")] == ["ns", "cycles"]
+    assert visitor.page(page.link("hide")).exhibit("side-by-side").rows[0][2:] == ["8,000", "1/2 passed"]
+
+
+def test_two_runs_of_one_machine_show_what_changed_and_say_how(visit):
+    figures = {
+        "plain/ref": kem(9000, 11000, 6000),
+        "small/ref": {"keygen": "failed"},
+        "new/ref": {"keygen": 5},
+    }
+    visitor = visit(FIRST, run(2, figures))
+    page = visitor.page("/compare")
+    assert "Of 4 rows in both runs: 1 broken, 1 faster, 1 slower." in page.text
+    assert page.column("Change") == ["", "-50.0%", "+10.0%"]
+    assert "not interleaved" in page.exhibit().text
+    assert len(visitor.page(page.link("in one run only (10)")).rows) == 10
+
+
+def test_two_runs_of_different_machines_are_not_divided(visit):
+    other = run(2, {"plain/ref/clang -O2": kem(1, 2, 3)}, machine=OTHER_MACHINE["machine"])
+    table = visit(FIRST, other).page("/compare").exhibit()
+    assert len(table.rows) == 3 and "never divided" in table.text
+    assert not any("%" in text for row in table.rows for text in row)
+
+
+def test_a_run_shows_its_sender_failures_and_logs(visit):
+    file = run(1, {"plain/ref": kem(1, 2, 3), "small/ref": {"keygen": "failed"}}, {"small/ref": BROKEN})
+    visitor = visit()
+    visitor.store.add(file, "the-lab")
+    page = visitor.page(f"/runs/{file.id[:6]}")
+    for expected in (
+        "the-lab",
+        "planted as failed",
+        "at record 2",
+        "shift overflows",
+        "synthetic data",
+        file.id,
+    ):
+        assert expected in page.text
+    assert page.permalink == f"/runs/{file.id[:12]}"
+    assert page.column("Checks") == ["1/2 passed"] * 3 + ["1/1 failed"]
+    assert visitor.page(page.link("checks")).column("known answers") == ["passed", "failed"]
+    assert visitor.get(f"{page.permalink}/run.json.gz").content == file.data
+
+
+SUITE = """
+name = "mine"
+title = "Quick against plain"
+[[table]]
+name = "times"
+title = "Times"
+rows = [{ label = "Plain", variant = "plain" }, { label = "Quick", variant = "quick" }]
+columns = [{ title = "Decaps", operation = "decaps" }]
+[[claim]]
+text = "Quick decapsulates 80-90% faster"
+variant = "quick"
+baseline = "plain"
+operation = "decaps"
+show = "change"
+range = [-90, -80]
+[published]
+machine = "Their CPU"
+times = { plain = { decaps = 700 }, quick = { decaps = 100 } }
+"""
+
+
+def test_a_suite_gives_verdicts_and_tables_for_each_back_end(visit):
+    figures = {"plain/ref": 900, "quick/ref": 600, "plain/avx2": 750, "quick/avx2": 120}
+    figures = {name: {"decaps": figure} for name, figure in figures.items()}
+    visitor = visit(run(1, figures, suite=SuiteCopy(name="mine", toml=SUITE)))
+    card = visitor.page("/suites").all("ul", kind="cards")[0].all("li")[-1]
+    assert [tally.text for tally in card.all(kind="tally")] == ["ref 1 not reproduced", "avx2 1 reproduced"]
+    page = visitor.page(card.link("avx2"))
+    claims, times = page.all("section")
+    assert [text.split(" (")[0] for text in claims.rows[0][1:]] == ["-90 to -80%", "-84.0%", "reproduced"]
+    assert times.rows == [["Plain", "750", "1/2 passed"], ["Quick", "120", "1/2 passed"]]
+    assert CAVEAT in times.text
+    theirs, ours = visitor.page(page.link("beside the paper's")).all("section")
+    assert (theirs.rows, ours.rows) == ([["Plain", "700"], ["Quick", "100"]], times.rows)
+
+
+def test_a_paper_that_is_not_measured_shows_its_own_figures_as_such(visit):
+    page = visit().page("/suites/etm-ml-kem")
+    assert "kembench reproduce etm-ml-kem" in page.text and "33733" in page.text
+    assert all(title.text.endswith("(published)") for title in page.all("h2"))
+
+
+def test_a_run_without_a_suite_speaks_for_a_paper_that_it_covers(visit):
+    file = made_up({f"{name}/ref": kem(1, 2, 3) for name in suites.load("forro-xote").variants})
+    visitor = visit(file)
+    assert file.id[:12] in visitor.page("/suites/forro-xote").permalink
+    assert "Nothing here has been measured" in visitor.page("/suites/etm-mceliece").text
+
+
+def test_a_broken_suite_costs_only_its_own_page(visit):
+    visitor = visit(run(1, {"plain/ref": kem(1, 2, 3)}, suite=SuiteCopy(name="odd", toml="name = [")))
+    assert "cannot be read" in visitor.page("/").text
+    assert "suite odd" in visitor.page("/suites/odd", 422).text
