@@ -63,6 +63,31 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
     }
 }
 
+/* next = b current + d previous, where b and d are the same in every lane. */
+static inline void update(gfvec next[SEQUENCE_VECS], const gfvec *b, const gfvec current[SEQUENCE_VECS],
+                          const gfvec *d, const gfvec previous[SEQUENCE_VECS])
+{
+#ifdef MCELIECE_AVX2
+    if (2 * T <= LANES / 2) { /* both products fit in one vector */
+        gfvec scalars, terms;
+        for (unsigned p = 0; p < M; p++) {
+            scalars.plane[p] = (vec)_mm256_blend_epi32((__m256i)b->plane[p], (__m256i)d->plane[p], 0xf0);
+            terms.plane[p] =
+                (vec)_mm256_permute2x128_si256((__m256i)current->plane[p], (__m256i)previous->plane[p], 0x20);
+        }
+        gfvec_mul(&terms, &scalars, &terms);
+        for (unsigned p = 0; p < M; p++) {
+            const __m256i both = (__m256i)terms.plane[p];
+            next->plane[p] =
+                (vec)_mm256_zextsi128_si256(_mm256_castsi256_si128(both) ^ _mm256_extracti128_si256(both, 1));
+        }
+        return;
+    }
+#endif
+    for (size_t i = 0; i < SEQUENCE_VECS; i++)
+        gfvec_mul_sum(&next[i], b, &current[i], d, &previous[i]);
+}
+
 unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_VECS])
 {
     gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d;
@@ -84,8 +109,7 @@ unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_V
         const uint64_t grow = nonzero & kb_ct_mask((2 * len - k - 1) >> 63); /* d != 0 and 2 len <= k */
         len ^= grow & (len ^ (k + 1 - len));
 
-        for (size_t i = 0; i < SEQUENCE_VECS; i++)
-            gfvec_mul_sum(&next[i], &b, &current[i], &d, &previous[i]);
+        update(next, &b, current, &d, previous);
 
         /* B = x (grow ? C : B). Everything else moves down by a lane, so B stays where it is; its
          * last discrepancy gives way to the new B_0 = 0. */
