@@ -38,7 +38,7 @@ TARGETS = (
     Target("kyber", "kyber-[0-9]*[0-9]", OPERATIONS, ("liboqs",), 1.00, 0.90),
     Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, ("liboqs", "libcrux", "openssl"), 1.00, 0.85),
     Target("mceliece", "mceliece-[0-9]*", ("encaps", "decaps"), ("liboqs", "pqclean"), 1.00),
-    Target("mceliece-keygen", "mceliece-[0-9]*", ("keygen",), ("liboqs",), 0.60),
+    Target("mceliece-keygen", "mceliece-[0-9]*", ("keygen",), ("liboqs", "pqclean"), 0.60),
 )
 
 

@@ -131,6 +131,7 @@ def test_a_script_that_is_cut_short_is_refused(core):
         assert core.call("play", play.script[:size])[0] == BAD_SCRIPT
 
 
+@pytest.mark.full
 def test_parallel_is_its_members_run_in_order():
     """The same generator drives each member alone, and the model combines what they give."""
     subject = pipeline.build_one("skem-basic-parallel/ref", Job())
@@ -168,6 +169,7 @@ def test_a_set_passes_under_the_sanitizers(tmp_path):
     assert [outcome.status for outcome in found] == ["ok"] * 5, found
 
 
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("right", "wrong", "fault"),
     [
@@ -219,6 +221,7 @@ def test_a_set_of_ones_own_is_measured(tmp_path):
     assert (drawn["kex-client"], drawn["kex-server"]) == (24 + 64, 24 + 32)
 
 
+@pytest.mark.full
 def test_a_slow_key_is_made_once_and_never_timed(tmp_path):
     folder = own_set(tmp_path / "own", ["toy", "ml-kem-512"], toy_keys="slow_keygen = true")
     with (folder / "toy" / "toy.c").open("a") as source:
