@@ -14,6 +14,7 @@ from fastapi import HTTPException, Request
 from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from kembench_api import allocator
 from kembench_results import runfile
 from kembench_results.store import RunInfo, Store
 
@@ -59,9 +60,9 @@ class Intake:
     def _add(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
         """A refusal is returned: raised, its traceback would keep the parsed file alive past the lock."""
         with self._store.parsing:
-            spool.seek(0)
+            allocator.release()
             try:
-                file = runfile.parse(spool.read())
+                file = runfile.parse(spool)
             except runfile.BadRunFile as error:
                 return HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error))
             created = self._store.add(file, sender)

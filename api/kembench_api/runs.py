@@ -3,6 +3,7 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
+from fastapi.responses import StreamingResponse
 
 from kembench_api import shapes
 from kembench_api.access import Admin, Sender, Stored
@@ -73,7 +74,8 @@ def get_run_file(store: Stored, run: RunId) -> Response:
     """The file as it was sent, with every sample; gzipped if it came plain."""
     info = store.info(run)
     headers = {"Content-Disposition": f'attachment; filename="{info.short_id}.json.gz"'}
-    return Response(store.file(info.id), media_type="application/gzip", headers=headers)
+    headers["Content-Length"] = str(info.file_bytes)
+    return StreamingResponse(store.file_pieces(info), media_type="application/gzip", headers=headers)
 
 
 @router.delete("/runs/{run}", response_model=shapes.RunSummary, responses=NO_RUN | NO_TOKEN)

@@ -1,10 +1,12 @@
 """Runs the application under Uvicorn."""
 
+import gc
 import socket
 import sys
 
 import uvicorn
 
+from kembench_api import allocator
 from kembench_api.app import create_app
 from kembench_results.errors import KembenchError
 from kembench_results.store import DatabaseError, Store
@@ -14,6 +16,7 @@ SHUTDOWN_SECONDS = 8
 
 def serve(host: str, port: int) -> None:
     """Until a signal ends it. A database that is down is reported, and tried again at each request."""
+    allocator.share()
     with Store() as store, _listen(host, port) as listener:
         try:
             store.database.migrate()
@@ -24,6 +27,8 @@ def serve(host: str, port: int) -> None:
         )
         address = f"[{host}]" if ":" in host else host
         print(f"Serving {store.database} at http://{address}:{listener.getsockname()[1]}", file=sys.stderr)
+        # What the imports made lives for good; without this, each full collection walks it again.
+        gc.freeze()
         uvicorn.Server(config).run([listener])
 
 

@@ -65,7 +65,7 @@ def get_tables(
     info = store.info(run) if run else _newest(store, suite, machine)
 
     def make() -> bytes:
-        drawn = _draw(store.view(info.id), suite, backend, toolchain)
+        drawn = _draw(store, info, suite, backend, toolchain)
         chosen = [each for each in drawn if table in (None, each.name)]
         if not chosen:
             raise NotFound(str(unknown("table", table or "", (each.name for each in drawn))))
@@ -97,23 +97,27 @@ def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
     raise NotFound(f"there is no run{wanted}")
 
 
-def _draw(view: RunView, name: str | None, backend: str | None, toolchain: str | None) -> list[Table]:
+def _draw(
+    store: Store, info: RunInfo, name: str | None, backend: str | None, toolchain: str | None
+) -> list[Table]:
     def wanted(has_backend: str, has_toolchain: str) -> bool:
         return backend in (None, has_backend) and toolchain in (None, has_toolchain)
 
+    view = store.view(info.id)
     drawn: list[Table] = []
     if name is None:
         if rows := [row for row in view.results if wanted(row.build.backend, row.build.toolchain.name)]:
             drawn.append(standard.run_table(view, rows))
     else:
         suite = _suite(view, name)
-        for setting in suites.settings(suite, view):
-            if wanted(setting.backend, setting.toolchain):
-                drawn += suites.tables(suite, view, setting)
-                drawn += [suites.claims_table(suite, view, setting)] if suite.claims else []
+        shown = store.view(info.id, suite.file.unit if suite.file.unit in info.units else None)
+        settings = [each for each in suites.settings(suite, view) if wanted(each.backend, each.toolchain)]
+        drawn += [table for setting in settings for table in suites.tables(suite, shown, setting)]
+        drawn += [suites.claims_table(suite, view, setting) for setting in settings if suite.claims]
     if not drawn:
         raise NotFound("the run has no results for that back end and toolchain")
-    return drawn
+    # What does not depend on the back end has one name, and so comes once.
+    return list({table.name: table for table in drawn}.values())
 
 
 def _suite(view: RunView, name: str) -> suites.Suite:

@@ -74,6 +74,9 @@ def import_(
         str | None, typer.Option(help="The tool that wrote the files; guessed if not given.")
     ] = None,
     cpu: Annotated[str, typer.Option(help="The CPU, for logs that do not name it.")] = "",
+    variant: Annotated[
+        str, typer.Option(help="What a pq-crystals log measured, such as ml-kem-{size}/ref.")
+    ] = "",
 ) -> None:
     """Store run files, SUPERCOP data files, and the output of liboqs speed_kem or pq-crystals test_speed.
 
@@ -88,7 +91,7 @@ def import_(
     with Store() as store:
         for path in files:
             try:
-                found = imports.read(path, tool=tool, cpu=cpu)
+                found = imports.read(path, tool=tool, cpu=cpu, variant=variant)
             except KembenchError as error:
                 if isinstance(error, UsageError) or len(files) == 1:
                     raise

@@ -2,16 +2,20 @@
 
 import gzip
 import hashlib
+import io
+import shutil
 import zlib
-from dataclasses import dataclass, replace
+from collections.abc import Iterator
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
+from kembench_results import boundedjson
 from kembench_results.atomic import replacing
-from kembench_results.boundedjson import BadJson, Bounds, Lifted
+from kembench_results.boundedjson import BadJson, Bounds
 from kembench_results.errors import KembenchError
 from kembench_results.model import FORMAT, MAX_ROWS, MAX_SAMPLES, Name, Run, Variant, one_line
 from kembench_results.textfile import explain
@@ -27,7 +31,7 @@ BOUNDS = Bounds(
 # A run measured here is stored whatever its size, so what comes back from a database gets more room.
 STORED_ROOM = 16
 
-_CHUNK = 1 << 16
+_PIECE = 1 << 20
 _VARIANTS = TypeAdapter(dict[Name, Variant])
 
 
@@ -58,34 +62,25 @@ def pack(run: Run) -> RunFile:
     return RunFile(hashlib.sha256(text).hexdigest(), run, gzip.compress(text, 6, mtime=0))
 
 
-def parse(data: bytes, source: str = "run file", *, stored: bool = False) -> RunFile:
-    """Validates untrusted bytes, gzipped or not. `stored` is for those from a database or its backup."""
+def parse(data: bytes | IO[bytes], source: str = "run file", *, stored: bool = False) -> RunFile:
+    """Validates untrusted bytes or a seekable file, gzipped or not. `stored` ones come from a database."""
     room = STORED_ROOM if stored else 1
-    gzipped = data.startswith(GZIP_MAGIC)
-    limit = room * (MAX_FILE_BYTES if gzipped else MAX_JSON_BYTES)
-    if len(data) > limit:
-        raise TooLarge(f"{source}: larger than the limit of {limit >> 20} MiB")
-    text = _inflate(data, room * MAX_JSON_BYTES, source) if gzipped else data
-    if not text:
-        raise BadRunFile(f"{source}: empty")
-    id = hashlib.sha256(text).hexdigest()
+    content = _Content(data, source, room)
+    id = content.digest()
     try:
-        lifted = Lifted(text, replace(BOUNDS, **{name: room * n for name, n in vars(BOUNDS).items()}))
-        del text  # the largest thing in memory, and the next step needs room
-        run = _validate(lifted.parse(), source)
+        bounds = Bounds(**{name: room * most for name, most in vars(BOUNDS).items()})
+        run = _validate(boundedjson.load(content.pieces(), bounds), source)
     except BadJson as error:
         raise BadRunFile(f"{source}: {error}") from None
     # The analysis keeps a median for each launch of each row.
     if sum(len(np.unique(row.launch)) for row in run.rows) > room * MAX_ROW_LAUNCHES:
         raise BadRunFile(f"{source}: more than {room * MAX_ROW_LAUNCHES:,} launches, summed over the rows")
-    if not gzipped:
-        return _within_limit(RunFile(id, run, gzip.compress(data, 6, mtime=0)), room * MAX_FILE_BYTES, source)
-    return RunFile(id, run, data)
+    return RunFile(id, run, content.gzipped())
 
 
 def identify(data: bytes, source: str) -> str:
     """The id of a stored file, which this checks for damage without parsing it."""
-    return hashlib.sha256(_inflate(data, STORED_ROOM * MAX_JSON_BYTES, source)).hexdigest()
+    return _Content(data, source, STORED_ROOM).digest()
 
 
 def read(path: Path) -> RunFile:
@@ -100,13 +95,6 @@ def read(path: Path) -> RunFile:
 def json_schema() -> dict[str, Any]:
     """What docs/run.schema.json holds."""
     return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Run.model_json_schema()}
-
-
-def _within_limit(file: RunFile, limit: int, source: str) -> RunFile:
-    """What is accepted as plain JSON must be accepted again in the form that is stored."""
-    if len(file.data) > limit:
-        raise TooLarge(f"{source}: larger than the limit of {limit >> 20} MiB when gzipped")
-    return file
 
 
 def _validate(document: Any, source: str) -> Run:
@@ -134,25 +122,57 @@ def _validate(document: Any, source: str) -> Run:
         raise BadRunFile(message + hint) from None
 
 
-def _inflate(data: bytes, limit: int, source: str) -> bytearray:
-    """In small steps: zlib's own limit on output holds two copies of it at the end."""
-    stream = zlib.decompressobj(wbits=31)
-    text = bytearray()
-    for start in range(0, len(data), _CHUNK):
-        pending = data[start : start + _CHUNK]
+class _Content:
+    """A file's text, which can be gone through several times without being held in memory."""
+
+    def __init__(self, data: bytes | IO[bytes], source: str, room: int) -> None:
+        self._file = io.BytesIO(data) if isinstance(data, bytes) else data
+        self._source = source
+        self._most_packed, self._most_text = room * MAX_FILE_BYTES, room * MAX_JSON_BYTES
+        self._file.seek(0)
+        self._is_gzipped = self._file.read(2) == GZIP_MAGIC
+        size = self._file.seek(0, io.SEEK_END)
+        if not size:
+            raise BadRunFile(f"{source}: empty")
+        self._limit(size, self._most_packed if self._is_gzipped else self._most_text, "larger than")
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for piece in self.pieces():
+            digest.update(piece)
+        return digest.hexdigest()
+
+    def pieces(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        return self._inflated() if self._is_gzipped else iter(lambda: self._file.read(_PIECE), b"")
+
+    def gzipped(self) -> bytes:
+        self._file.seek(0)
+        if self._is_gzipped:
+            return self._file.read()
+        packed = io.BytesIO()
+        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as stream:
+            shutil.copyfileobj(self._file, stream)
+        # What is accepted as plain JSON must be accepted again in the form that is stored.
+        self._limit(packed.tell(), self._most_packed, "gzipped, it is larger than")
+        return packed.getvalue()
+
+    def _inflated(self) -> Iterator[bytes]:
+        stream, size = zlib.decompressobj(wbits=31), 0
         while not stream.eof:
+            packed = stream.unconsumed_tail or self._file.read(_PIECE)
             try:
-                piece = stream.decompress(pending, 16 * _CHUNK)
+                piece = stream.decompress(packed, _PIECE)
             except zlib.error as error:
-                raise BadRunFile(f"{source}: damaged gzip data: {error}") from None
-            text += piece
-            if len(text) > limit:
-                raise TooLarge(f"{source}: unpacks to more than the limit of {limit >> 20} MiB")
-            pending = stream.unconsumed_tail
-            if not (piece or pending):
-                break
-        if stream.eof:
-            if stream.unused_data or start + _CHUNK < len(data):
-                raise BadRunFile(f"{source}: more data follows the end of the gzip stream")
-            return text
-    raise BadRunFile(f"{source}: the gzip data is cut short")
+                raise BadRunFile(f"{self._source}: damaged gzip data: {error}") from None
+            if not (packed or piece or stream.eof):
+                raise BadRunFile(f"{self._source}: the gzip data is cut short")
+            size += len(piece)
+            self._limit(size, self._most_text, "unpacks to more than")
+            yield piece
+        if stream.unused_data or self._file.read(1):
+            raise BadRunFile(f"{self._source}: more data follows the end of the gzip stream")
+
+    def _limit(self, size: int, most: int, fault: str) -> None:
+        if size > most:
+            raise TooLarge(f"{self._source}: {fault} the limit of {most >> 20} MiB")

@@ -14,7 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kembench_results import runfile
-from kembench_results.boundedjson import BadJson, Lifted
+from kembench_results.boundedjson import BadJson, load
 from kembench_results.errors import KembenchError
 from kembench_results.runfile import BadRunFile, TooLarge
 from support.bad_files import BAD_FILES, GOOD, edited
@@ -42,6 +42,12 @@ def test_the_id_is_the_hash_of_the_uncompressed_bytes():
 )
 def test_a_file_that_an_editor_saved_holds_the_same_run(saved):
     assert runfile.pack(runfile.parse(saved).run).id == GOOD.id
+
+
+def test_a_file_of_many_pieces_is_read_whole(monkeypatch):
+    monkeypatch.setattr(runfile, "_PIECE", 50)
+    for data in (TEXT, GOOD.data):
+        assert runfile.pack(runfile.parse(data).run).id == GOOD.id
 
 
 def test_text_that_looks_like_syntax_stays_text():
@@ -88,9 +94,9 @@ def test_the_byte_limits_are_exact(monkeypatch):
     ],
 )
 def test_each_bound_is_exact(bound, text, most):
-    Lifted(text, replace(runfile.BOUNDS, **{bound: most})).parse()
+    load([text], replace(runfile.BOUNDS, **{bound: most}))
     with pytest.raises(BadJson, match="more than"):
-        Lifted(text, replace(runfile.BOUNDS, **{bound: most - 1})).parse()
+        load([text], replace(runfile.BOUNDS, **{bound: most - 1}))
 
 
 def test_launches_are_limited(monkeypatch):
@@ -118,9 +124,11 @@ documents = st.recursive(
 
 
 @given(documents, st.sampled_from([None, 1]), st.booleans())
-def test_the_parser_agrees_with_the_standard_one(document, indent, ascii):
+def test_the_parser_agrees_with_the_standard_one_wherever_the_pieces_end(document, indent, ascii):
     text = json.dumps(document, indent=indent, ensure_ascii=ascii).encode()
-    assert plain(Lifted(text, runfile.BOUNDS).parse()) == document
+    for size in (1, 7, len(text)):
+        pieces = [text[start : start + size] for start in range(0, len(text), size)]
+        assert plain(load(pieces, runfile.BOUNDS)) == document
 
 
 def test_a_damaged_file_is_refused_or_read_as_the_standard_parser_reads_it():

@@ -11,7 +11,7 @@ from kembench_results import render, runfile
 from kembench_results.analysis import analyse
 from kembench_results.errors import UsageError
 from kembench_results.model import Counter, Reported, Row, SuiteCopy
-from kembench_results.store import NotFound, derived, resolve
+from kembench_results.store import NotFound, blobs, derived, resolve
 from kembench_results.tables import standard
 from kembench_results.tables.view import RunView
 from support.runs import START, cost, synthetic_file, synthetic_run
@@ -38,6 +38,14 @@ def test_a_run_comes_back_as_it_went_in(store):
     assert [row.figures for row in store.results()] == [row.figures for row in analyse(file.run)]
 
 
+def test_a_large_file_goes_in_and_out_in_pieces(store, monkeypatch):
+    monkeypatch.setattr(blobs, "PIECE_BYTES", 500)
+    for file in (synthetic_file(0), synthetic_file(1)):
+        store.add(file)
+        pieces = list(store.file_pieces(store.info(file.id)))
+        assert (len(pieces) > 4, b"".join(pieces)) == (True, file.data)
+
+
 def test_median_and_average_are_stored_for_each_row(store):
     samples = [10, 20, 30, 40, 900]
     row = Row(build=0, operation="encaps", samples=samples, launch=[0], calls=[5])
@@ -45,17 +53,18 @@ def test_median_and_average_are_stored_for_each_row(store):
     (result,) = store.results()
     assert (result.median, result.mean) == (statistics.median(samples), statistics.mean(samples))
     assert (result.unit, result.checks) == ("cycles", {"known-answers": "passed"})
-    assert result.sketch[::10] == tuple(samples)
+    assert list(result.sketch[::10]) == samples
 
 
-def test_a_view_draws_the_tables_that_the_file_does(store):
+@pytest.mark.parametrize("unit", [None, "ns"])
+def test_a_view_draws_the_tables_that_the_file_does(store, unit):
     run = synthetic_run(failures={("ml-kem-512", "avx2"): "unsupported"})
     reported = Row(build=0, operation="other", unit="ns", reported=Reported(mean=2.5, deviation=1))
     file = runfile.pack(run.model_copy(update={"rows": (*run.rows, reported)}))
     store.add(file)
     stored, direct = (
         render.render([standard.run_table(view), standard.resources_table(view)], "json")
-        for view in (store.view(file.id), RunView.of(file))
+        for view in (store.view(file.id, unit), RunView.of(file, unit))
     )
     assert stored == direct
     assert store.view(file.id).results[-1].row.reported == reported.reported

@@ -58,3 +58,7 @@ class Server:
         if self.process:
             self.process.kill()
             self.process.wait()
+
+    def peak_mib(self):
+        status = Path(f"/proc/{self.process.pid}/status").read_text()
+        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024

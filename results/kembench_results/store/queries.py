@@ -1,6 +1,7 @@
 """Questions about stored runs. Each costs about the same however long the history is."""
 
 import re
+from collections.abc import Iterator
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
@@ -10,6 +11,7 @@ import sqlalchemy as sa
 from kembench_results.errors import UsageError, unknown
 from kembench_results.model import Method, Sizes
 from kembench_results.runfile import SHORT_ID
+from kembench_results.store import blobs
 from kembench_results.store.database import Database
 from kembench_results.store.records import (
     Facets,
@@ -20,7 +22,7 @@ from kembench_results.store.records import (
     StoredResult,
     VariantInfo,
 )
-from kembench_results.store.schema import builds, latest, machines, results, run_files, runs, state, variants
+from kembench_results.store.schema import builds, latest, machines, results, runs, state, variants
 
 MIN_PREFIX = 4
 MAX_OFFSET = 2**31 - 1
@@ -144,8 +146,15 @@ class Queries:
 
     def file(self, reference: str | None = None, *, retracted: bool = False) -> bytes:
         """The run's file, gzipped."""
-        wanted = runs.c.id == self.info(reference, retracted=retracted).id
-        return bytes(self._rows(sa.select(run_files.c.data).join(runs).where(wanted))[0].data)
+        return b"".join(self.file_pieces(self.info(reference, retracted=retracted)))
+
+    def file_pieces(self, run: RunInfo) -> Iterator[bytes]:
+        """The same a piece at a time, for a server. No connection is held between pieces."""
+        number = self._rows(sa.select(runs.c.number).where(runs.c.id == run.id))[0].number
+        for start in range(0, run.file_bytes, blobs.PIECE_BYTES):
+            with self.database.reading() as connection:
+                piece = blobs.read(connection, number, start)
+            yield piece
 
     def machines(self) -> list[MachineInfo]:
         """The one with the newest run first."""

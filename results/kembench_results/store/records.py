@@ -2,6 +2,8 @@
 
 import json
 import struct
+from array import array
+from collections.abc import Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple
@@ -12,6 +14,10 @@ from kembench_results.model import Method, Sizes, Status, Unit
 from kembench_results.runfile import SHORT_ID
 
 LAUNCH_MEDIAN = struct.Struct("<qd")
+
+
+def read_sketch(packed: bytes) -> Sequence[float]:
+    return array("f", struct.unpack(f"<{len(packed) // 4}f", packed))
 
 
 class NotFound(UsageError):
@@ -168,9 +174,9 @@ class StoredResult(NamedTuple):
     packed_sketch: bytes
 
     @property
-    def sketch(self) -> tuple[float, ...]:
+    def sketch(self) -> Sequence[float]:
         """41 evenly spaced quantiles of the kept samples, least to greatest. Empty without samples."""
-        return struct.unpack(f"<{len(self.packed_sketch) // 4}f", self.packed_sketch)
+        return read_sketch(self.packed_sketch)
 
     @property
     def checks(self) -> dict[str, str]:

@@ -2,24 +2,25 @@
 
 import os
 import threading
-from collections import OrderedDict
-from collections.abc import Iterator
+from collections import deque
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Self
+from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
 from kembench_results import analysis, runfile
-from kembench_results.analysis import Result
+from kembench_results.analysis import Figures, Result
 from kembench_results.model import one_line
 from kembench_results.runfile import SHORT_ID, RunFile
-from kembench_results.store import derived, outline
+from kembench_results.store import blobs, derived, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import NotFound, Retraction
-from kembench_results.store.schema import outlines, run_files, runs, state
+from kembench_results.store.records import NotFound, Retraction, read_sketch
+from kembench_results.store.schema import outlines, runs, state
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
@@ -36,8 +37,9 @@ class Store(Queries):
     def __init__(self, url: str | None = None) -> None:
         super().__init__(Database(url))
         self.tokens = Tokens(self.database)
-        self._views: OrderedDict[str, tuple[RunView, int]] = OrderedDict()
-        self._viewing = threading.Lock()
+        self._kept: deque[tuple[RunView, int]] = deque()
+        self._in_use: WeakValueDictionary[tuple[str, str], RunView] = WeakValueDictionary()
+        self._viewing, self._keeping = threading.Lock(), threading.Lock()
         # Held while a file is parsed, so that memory has to hold only one such at a time.
         self.parsing = threading.RLock()
 
@@ -91,7 +93,7 @@ class Store(Queries):
             if connection.scalar(known):
                 return False
             number = connection.execute(runs.insert().returning(runs.c.number), summary).scalar_one()
-            connection.execute(run_files.insert(), {"run": number, "data": file.data})
+            blobs.write(connection, number, file.data)
             if not retraction:
                 derived.insert(connection, number, run, analysed)
         return True
@@ -102,28 +104,53 @@ class Store(Queries):
         with self.parsing:
             return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
 
-    def view(self, reference: str | None = None) -> RunView:
-        """A stored run with its stored figures and no samples, ready for tables. The last few are kept."""
-        id = self.info(reference).id
-        with self._viewing:
-            self._views[id] = entry = self._views.pop(id, None) or self._read_view(id)
-            while sum(size for _, size in self._views.values()) > CACHE_BYTES:
-                self._views.popitem(last=False)
-        return entry[0]
+    def view(self, reference: str | None = None, unit: str | None = None) -> RunView:
+        """A stored run with its figures and no samples, ready for tables. The last few are kept.
 
-    def _read_view(self, id: str) -> tuple[RunView, int]:
+        Figures are stored in the run's best unit. Any other `unit` is slow, since it needs the file.
+        """
+        info = self.info(reference)
+        key = info.id, unit or info.unit
+        # One too large to keep is still shared among those who are using it.
+        with self._viewing if key[1] == info.unit else self.parsing:
+            view = self._in_use.get(key)
+            if view is None:
+                view, size = self._read_view(info.id, None if key[1] == info.unit else unit)
+                self._in_use[key] = view
+                self._keep(view, size)
+        return view
+
+    def _keep(self, view: RunView, size: int) -> None:
+        with self._keeping:
+            if size <= CACHE_BYTES:
+                self._kept.append((view, size))
+            while sum(size for _, size in self._kept) > CACHE_BYTES:
+                self._kept.popleft()
+
+    def _read_view(self, id: str, unit: str | None) -> tuple[RunView, int]:
         found = self._rows(sa.select(outlines.c.data).join(runs).where(runs.c.id == id))
         stored = self.results(run=id)
         if not (found and stored):
             raise NotFound(f"run {id[:SHORT_ID]} was retracted")
+        if unit is None:
+            figures = [result.figures for result in stored]
+            sketches = [result.sketch for result in stored]
+        else:
+            figures, sketches = self._converted(id, unit)
         run, size = outline.unpack(found[0].data)
         results = [
-            Result(row, run.builds[row.build], result.figures)
-            for row, result in zip(run.rows, stored, strict=True)
+            Result(row, run.builds[row.build], each) for row, each in zip(run.rows, figures, strict=True)
         ]
-        view = RunView(run, id, results, [result.sketch for result in stored])
+        view = RunView(run, id, results, sketches)
         launches = sum(len(result.figures.launch_medians) for result in results)
         return view, 4 * size + BYTES_PER_RESULT * len(results) + BYTES_PER_LAUNCH * launches
+
+    def _converted(self, id: str, unit: str) -> tuple[list[Figures], list[Sequence[float]]]:
+        run = self.load(id).run
+        analysed = analysis.analyse(run, unit)
+        return [result.figures for result in analysed], list(
+            map(read_sketch, outline.sketches(run, analysed))
+        )
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""
