@@ -1,6 +1,7 @@
 """Runs with chosen figures, for testing what is drawn from them."""
 
 from datetime import UTC, datetime
+from zlib import crc32
 
 import numpy as np
 
@@ -71,3 +72,19 @@ def made_up(figures, variants=None, builds=None, **fields):
 
 def view_of(*arguments, **keywords):
     return RunView.of(made_up(*arguments, **keywords))
+
+
+def for_suite(suite, backends=("ref", "avx2"), extras=(), **fields):
+    """A run with a figure for everything that the suite asks to have measured."""
+    figures = {}
+    for selectors, operations in suite.selections(backends, extras):
+        for selector in selectors:
+            figures[selector] = {
+                name: 10_000 + crc32(f"{selector}{name}".encode()) % 900_000 for name in operations
+            }
+    sizes = {"pk": 1184, "sk": 2400, "ct": 1088, "ss": 32}
+    variants = {
+        name: {"sizes": sizes, "security": "IND-CPA", "caveat": f"Take care with {name.partition('-')[0]}."}
+        for name in suite.variants
+    }
+    return made_up(figures, variants, suite=suite.copy, **fields)

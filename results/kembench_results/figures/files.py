@@ -15,7 +15,6 @@ from kembench_results.figures import Figure
 from kembench_results.figures.plots import label
 from kembench_results.render.html import page
 
-IMAGE_FORMATS = ("svg", "pdf")
 BROWSERS = ("chromium", "chromium-browser", "google-chrome")
 WIDTH, HEIGHT = 720, 400
 CAPTION_COLUMNS, CAPTION_LINE = 145, 12
@@ -62,6 +61,10 @@ def require_kaleido() -> Any:
         raise KembenchError("SVG and PDF need an extra: pip install 'kembench[figures]'") from None
 
 
+def browser() -> str | None:
+    return os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, BROWSERS)), None)
+
+
 def write_images(figures: Sequence[Figure], formats: Sequence[str], folder: Path) -> list[Path]:
     """One file for each figure and format, with the figure's caveats and provenance in small print."""
     kaleido = require_kaleido()
@@ -80,11 +83,10 @@ def write_images(figures: Sequence[Figure], formats: Sequence[str], folder: Path
             jobs.append({"fig": plot, "path": folder / f"{figure.name}.{format}", "opts": options})
     if not jobs:
         return []
-    browser = os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, BROWSERS)), None)
     try:
         # Without `mathjax`, Kaleido would fetch it from the network.
         kaleido.write_fig_from_object_sync(
-            jobs, kopts={"mathjax": False, "path": browser}, cancel_on_error=True
+            jobs, kopts={"mathjax": False, "path": browser()}, cancel_on_error=True
         )
     except Exception as error:
         raise KembenchError(f"Kaleido could not draw the figures (it needs Chromium): {error}") from None

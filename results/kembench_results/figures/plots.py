@@ -56,11 +56,14 @@ def plot(traces: list[dict[str, Any]], x_title: str, y_title: str) -> dict[str, 
     x_axis: dict[str, Any] = {"title": {"text": label(x_title)}, "type": "category"}
     if all(isinstance(place, int) for place in places):
         x_axis = _axis(x_title, places) | {"tickvals": places}
-    layout = {"xaxis": x_axis, "yaxis": _axis(y_title, heights), "boxmode": "group", "showlegend": True}
+    y_axis = _axis(y_title, heights)
+    y_axis |= {"dtick": "D2"} if y_axis["type"] == "log" else {}
+    layout = {"xaxis": x_axis, "yaxis": y_axis, "boxmode": "group", "showlegend": True}
     return {"data": traces, "layout": layout}
 
 
 def _axis(title: str, values: list[float]) -> dict[str, Any]:
     log = min(values) > 0 and max(values) / min(values) > LOG_FROM_SPREAD
     text = label(title) + " (log scale)" * log
-    return {"title": {"text": text}, "type": "log" if log else "linear", "exponentformat": "none"}
+    scale = {"type": "log", "minorloglabels": "complete"} if log else {"type": "linear"}
+    return {"title": {"text": text}, "exponentformat": "none", **scale}

@@ -35,7 +35,7 @@ _SPECIAL = {
     "\N{EN DASH}": "--",
     "\N{EM DASH}": "---",
     "\N{RIGHT SINGLE QUOTATION MARK}": "'",
-    "\N{MICRO SIGN}": r"\textmu{}",
+    "\N{MICRO SIGN}": r"$\mu$",
     "±": r"$\pm$",
     "→": r"$\rightarrow$",
     "≤": r"$\leq$",

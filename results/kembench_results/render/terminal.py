@@ -1,5 +1,6 @@
 """Tables for a terminal. Rich's own cannot span columns, and cut numbers short when space runs out."""
 
+import shutil
 import textwrap
 from collections.abc import Sequence
 from itertools import groupby, zip_longest
@@ -13,15 +14,16 @@ from kembench_results.render.flat import key_columns
 from kembench_results.tables import Cell, Table
 
 GAP = 2
+PIPE_WIDTH = 120
 NARROWEST_WRAP = 18
 WIDEST_PROSE = 110
 STYLES = {"good": "green", "bad": "red", "muted": "dim", "failed": "red", "noisy": "yellow"}
 
 
 def show(tables: Sequence[Table]) -> None:
-    """Prints to standard output. A pipe gets whole lines, since nobody knows its width."""
+    """Prints to standard output, as wide as the terminal or as COLUMNS says."""
     console = Console(highlight=False)
-    width = console.width if console.is_terminal or console.width != 80 else 120
+    width = shutil.get_terminal_size((PIPE_WIDTH, 24)).columns
     for number, table in enumerate(tables, 1):
         console.print(draw(table, width, compact=number < len(tables)), soft_wrap=True)
 

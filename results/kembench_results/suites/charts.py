@@ -1,5 +1,6 @@
 """Fills a suite's figures. Each row is a place on the x axis, and each column a series."""
 
+from collections import defaultdict
 from typing import Any
 
 from kembench_results.figures import Figure, plots
@@ -20,7 +21,9 @@ def figures(suite: Suite, view: RunView, setting: Setting) -> list[Figure]:
 def _figure(grid: Grid, reader: Reader) -> Figure | None:
     lines = [line for _, own in grid.sections for line in own]
     traces: list[dict[str, Any]] = []
-    units, notes, gaps = {}, dict.fromkeys(grid.notes), []
+    units: dict[str, None] = {}
+    caveats: dict[str, dict[str, None]] = defaultdict(dict)
+    gaps: dict[str, list[str]] = defaultdict(list)
     for index, names in enumerate(grid.columns):
         series = " ".join(filter(None, names))
         boxes, points = {}, {}
@@ -30,12 +33,13 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
                 continue
             reading = reader.head(entry)
             if reading.absent or reading.noisy:
-                gaps.append(f"{series} at {line.label} is {reading.absent or 'noisy'}")
+                gaps[f"{series} is {reading.absent or 'noisy'}"].append(line.label)
             if reading.absent:
                 continue
             factor, unit = scaled(entry.spec, reading)
             units[unit] = None
-            notes.update({f"{series}: {note}": None for note in reader.security_notes(entry)})
+            for note in reader.security_notes(entry):
+                caveats[note][series] = None
             points[line.label] = reading.value * factor
             if grid.kind == "box" and len(reading.results) == 1:
                 samples = reader.view.distribution(reading.results[0])
@@ -46,5 +50,10 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
         return None
     name, title = qualified(grid, reader)
     plot = plots.plot(traces, grid.heading, " or ".join(units))
-    remarks = [*[plots.BOX_KEY] * (grid.kind == "box"), *notes, *["; ".join(gaps) + "."] * bool(gaps)]
+    remarks = [
+        *[plots.BOX_KEY] * (grid.kind == "box"),
+        *grid.notes,
+        *(f"{', '.join(named)}: {note}" for note, named in caveats.items()),
+        *(f"{gap} at {', '.join(places)}." for gap, places in gaps.items()),
+    ]
     return Figure(name, title, plot, remarks, provenance.facts(reader.view))

@@ -111,7 +111,7 @@ def _measured(finding: Finding) -> Cell:
         text = f"{sum(case.verdict == 'reproduced' for case in finding.cases)} of {len(values)} equal"
     else:
         reach = [(case.interval[1] - case.interval[0]) / 2 for case in finding.cases if case.interval]
-        error = f" (±{_number(claim, max(reach)).text.lstrip('+')})" if reach else ""
+        error = f" (±{_number(claim, max(reach)).text.lstrip('+')})" if len(reach) == len(values) else ""
         text = _span(claim, values) + error
     return Cell(text, mark="noisy" if any(case.noisy for case in finding.cases) else None)
 

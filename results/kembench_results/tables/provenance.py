@@ -119,7 +119,7 @@ def _method(view: RunView) -> list[str]:
     if any(not result.row.screened for result in view.results):
         sentences.append("Calls longer than a slice could not be screened while they ran.")
     if any(result.row.unit == "ns" and result.figures.samples for result in view.results):
-        sentences.append("Round trips were timed on the wall clock, without screening.")
+        sentences.append("Round trips were timed on the wall clock.")
     if measured:
         samples = _range([figures.samples for figures in measured])
         launches = _range([len(figures.launch_medians) for figures in measured])

@@ -1,0 +1,160 @@
+"""The five papers. Expected texts are what the papers print, or their corrected figures."""
+
+import csv
+from importlib.util import find_spec
+
+import pytest
+
+from kembench_results import suites
+from kembench_results.figures import files
+from kembench_results.render import latex
+from kembench_results.suites.report import Report
+from kembench_results.tables.view import RunView
+from support.latex import typeset
+from support.made_up import for_suite
+from support.tools import lacking, need, shared
+
+NAMES = ["etm-mceliece", "etm-ml-kem", "forro-xote", "kyber2018", "skem"]
+
+
+def printed(suite, name):
+    tables = {table.name: table for table in suites.published_tables(suites.load(suite))}
+    return [list(map(str, row)) for row in tables[f"{suite}-{name}-published"].rows]
+
+
+def test_the_five_are_shipped():
+    assert suites.names() == NAMES
+    assert all(suites.load(name).citation and suites.load(name).name == name for name in NAMES)
+
+
+def test_ml_kem_plus_percentages():
+    assert [row[2::2] for row in printed("etm-ml-kem", "table-1")] == [
+        ["93157 (+1.8%)", "146405 (+7.3%)", "205763 (+3.3%)"],
+        ["33733 (-72.2%)", "43315 (-76.8%)", "51375 (-79.1%)"],
+        ["784 (+2.1%)", "1104 (+1.5%)", "1584 (+1.0%)"],
+    ]
+    assert [row[2::2] for row in printed("etm-ml-kem", "table-2")] == [
+        ["70 (-23.9%)", "99 (-26.7%)", "138 (-28.5%)"],
+        ["103 (-29.0%)", "144 (-33.0%)", "202 (-34.8%)"],
+        ["133 (-39.5%)", "190 (-35.4%)", "266 (-48.0%)"],
+    ]
+
+
+def test_mceliece_plus_percentages():
+    rows = printed("etm-mceliece", "table-2")
+    assert rows[0] == ["mceliece348864", "215", "2471", "2686"]
+    assert rows[3] == ["mceliece348864 + cmac", "340 (+58.14%)", "2092 (-15.34%)", "2432 (-9.46%)"]
+
+
+def test_every_mceliece_plus_percentage():
+    rows = {row[0]: row[1:] for row in printed("etm-mceliece", "table-2")}
+    with shared("published/etm-mceliece.csv").open(encoding="utf-8") as file:
+        changes = [line for line in csv.DictReader(file) if line["statistic"] == "change"]
+    assert len(changes) >= 55
+    for line in changes:
+        cell = rows[line["label"]][["encaps", "decaps", "encaps+decaps"].index(line["operation"])]
+        assert cell.endswith(f"({float(line['value']):+.2f}%)"), line
+
+
+def test_forro_and_kyber_layouts():
+    assert printed("forro-xote", "table-2")[3] == ["Key pair generation", "-7.90", "0.44"]
+    assert printed("forro-xote", "table-1")[4] == ["Encapsulation", "9", "9", "7", "1"]
+    assert printed("kyber2018", "table-4")[1] == ["AKE", "2 272", "2 368", "196 840", "334 672", "219 136"]
+
+
+def test_skem_throughputs_are_the_corrected_ones():
+    assert [row[3:] for row in printed("skem", "table-10")] == [["9,628", "7,411"], ["10,105", "5,514"]]
+    assert [row[2:] for row in printed("skem", "table-11")] == [["2,197", "1,646"], ["2,128", "1,122"]]
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_a_papers_own_figures_lie_within_its_claims(name):
+    """Apart from one erratum, which the claim's note gives."""
+    suite = suites.load(name)
+    checked = 0
+    for finding in suites.judge(suite, suite.paper, suites.settings(suite, suite.paper)[0]):
+        claim = finding.claim
+        low, high = finding.accepted or claim.range or (-100, 0 if claim.ordering else 1e9)
+        figures = [case.published for case in finding.cases if case.published is not None]
+        checked += len(figures)
+        assert all(low <= figure <= high for figure in figures) != claim.text.startswith("PQCH1R3 decaps"), (
+            claim.text
+        )
+    assert checked >= 9
+
+
+def test_skems_other_sets_are_measured_only_on_request_and_say_what_is_missing():
+    suite = suites.load("skem")
+
+    def asked(*extras):
+        return " ".join(name for names, _ in suite.selections(["ref"], extras) for name in names)
+
+    assert not any(word in asked() for word in ("pqch", "current", "15360"))
+    assert "skem-pqch1r3-cpa/ref" in asked("pqch1r3")
+    tables = {table.name: table for table in Report(suite, for_suite(suite, ["ref"], ["pqch1r3"])).tables}
+    assert "not measured" in tables["skem-table-16-published"].title
+    assert "NewHope" in tables["skem-table-16-published"].notes[0]
+    assert "skem-table-18-published" not in tables
+    assert "SIKE (broken)" in tables["skem-table-18-ref"].to_text()
+
+
+@pytest.mark.parametrize("name", NAMES)
+def test_what_a_suite_measures_fills_its_tables(name):
+    suite = suites.load(name)
+    report = Report(suite, for_suite(suite, extras=list(suite.file.extras)))
+    assert [setting.backend for setting in report.settings] == ["ref", "avx2"]
+    for table in report.tables:
+        assert "Take care with" in table.to_text() or "not measured" in table.title
+    # Facts, such as the bytes sent, come from real builds; the command's tests cover them.
+    timed = [finding for finding in suites.judge(suite, report.view, report.settings[1]) if finding.accepted]
+    assert all(case.value is not None for finding in timed for case in finding.cases)
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("name", NAMES)
+def test_a_suites_latex_compiles_and_fits_the_page(name, tmp_path):
+    suite = suites.load(name)
+    report = Report(suite, for_suite(suite, ["ref"], list(suite.file.extras)))
+    tables = [*report.tables, *report.claims, *report.cases, *suites.published_tables(suite)]
+    unique = list({table.name: table for table in tables}.values())
+    assert typeset(latex.document(unique), tmp_path).count("Table ") >= len(unique)
+
+
+def test_stored_figures_draw_the_same_tables_without_samples():
+    suite = suites.load("forro-xote")
+    full = RunView.of(for_suite(suite, ["ref"]))
+    sketches = [[result.figures.median] * 5 for result in full.results]
+    stored = RunView(full.run.model_copy(update={"rows": ()}), full.id, full.results, sketches)
+    for draw in (suites.tables, suites.claims_table, suites.figures):
+        assert draw(suite, stored, full.settings[0]) == draw(suite, full, full.settings[0])
+
+
+@pytest.mark.full
+def test_figures_show_in_a_browser_with_no_network(tmp_path):
+    from playwright.sync_api import sync_playwright
+
+    need("chromium")
+    suite = suites.load("forro-xote")
+    Report(suite, for_suite(suite, ["ref"])).write(tmp_path)
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=files.browser())
+        page = browser.new_context(offline=True).new_page()
+        page.goto((tmp_path / "figures.html").as_uri())
+        page.wait_for_selector("#figure-6 path.box", state="attached")
+        assert page.locator("path.box").count() == 7 * 9
+        assert "Forró" in page.locator("#figure-0 .legend").text_content()
+        browser.close()
+
+
+@pytest.mark.full
+def test_figures_as_svg_and_pdf(tmp_path):
+    need("chromium")
+    if not find_spec("kaleido"):
+        lacking("needs kaleido")
+    suite = suites.load("skem")
+    file = for_suite(suite, ["ref"])
+    Report(suite, file).write(tmp_path, ["svg", "pdf"])
+    svg = (tmp_path / "figures/skem-cost-scale-ref.svg").read_text()
+    assert "parallel" in svg
+    assert file.id[:12] in svg
+    assert (tmp_path / "figures/skem-cost-core-ref.pdf").read_bytes().startswith(b"%PDF")

@@ -1,0 +1,232 @@
+"""A user's suite: reading it, filling its tables and judging its claims."""
+
+import codecs
+import contextlib
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kembench_results import suites
+from kembench_results.errors import KembenchError
+from support.made_up import view_of
+
+MINE = """name = "mine"
+
+[[table]]
+name = "main"
+title = "Mine against theirs"
+show = "value+change"
+rows = [{ variant = "theirs" }, { variant = "mine-{n}", each.n = [1, 2] }]
+columns = [
+    { title = "Both", operation = "encaps + 2 * decaps" },
+    { title = "ct", operation = "ct", statistic = "size" },
+]
+"""
+SIZES = {"pk": 1, "sk": 1, "ss": 1}
+VARIANTS = {
+    "theirs": {"sizes": SIZES | {"ct": 100}},
+    "mine-1": {"sizes": SIZES | {"ct": 116}, "baseline": "theirs", "caveat": "One use only."},
+    "mine-2": {"baseline": "theirs"},
+}
+
+
+def drawn(text, figures, variants=None, draw=suites.tables):
+    suite, view = suites.parse(text, "mine.toml"), view_of(figures, variants)
+    return draw(suite, view, suites.settings(suite, view)[0])
+
+
+def test_a_suite_says_what_to_measure():
+    assert suites.parse(MINE, "").selections(["avx2"]) == [
+        (("theirs/avx2", "mine-1/avx2", "mine-2/avx2"), ("encaps", "decaps"))
+    ]
+
+
+def test_a_users_table_takes_baselines_sizes_and_caveats_from_the_run():
+    figures = {
+        "theirs/ref": {"encaps": 1000, "decaps": 2000},
+        "mine-1/ref": {"encaps": 1500, "decaps": 500},
+        "mine-2/ref": {"encaps": 1000, "decaps": "failed"},
+    }
+    [table] = drawn(MINE, figures, VARIANTS)
+    assert [list(map(str, row)) for row in table.rows] == [
+        ["theirs", "5,000", "100"],
+        ["mine-1", "2,500 (-50.0%)", "116 (+16.0%)"],
+        ["mine-2", "failed", "missing"],
+    ]
+    assert table.rows[1][0].notes == ("One use only.",)
+    assert table.rows[1][1].row == 2
+    assert [column.unit for column in table.columns] == ["", "cycles", "bytes"]
+
+
+def test_a_noisy_baseline_marks_the_change():
+    figures = {
+        "theirs/ref": {"encaps": {"median": 1000, "noisy": True}, "decaps": 2000},
+        "mine-1/ref": {"encaps": 1500, "decaps": 500},
+    }
+    assert drawn(MINE, figures, VARIANTS)[0].rows[1][1].mark == "noisy"
+
+
+@pytest.mark.parametrize(
+    ("keys", "shown", "unit"),
+    [
+        ('operation = "max(a, b + b) + min(r-1..3)"', "4,700", "cycles"),
+        ('operation = "y/avx2:a", decimals = 0', "250", "cycles"),
+        ('operation = "a", baseline = "y/avx2", show = "speedup"', "0.25\N{MULTIPLICATION SIGN}", ""),
+        ('operation = "a", baseline_operation = "b", show = "improvement"', "50.0%", ""),
+        ('operation = "rtt", unit = "us", decimals = 1', "64.0", "\N{MICRO SIGN}s"),
+        ('operation = "rtt", show = "throughput"', "4,000,000", "bps"),
+        ('operation = "a", show = "throughput", unit = "ms"', "256,000", "bits per million cycles"),
+        ('operation = "a + rtt"', "missing", ""),
+        ('operation = "a", baseline_operation = "rtt", show = "ratio"', "", ""),
+    ],
+)
+def test_quantities(keys, shown, unit):
+    text = 'name = "q"\n[[table]]\nname = "t"\ntitle = ""\nrows = [{ variant = "x" }]\n'
+    text += f"columns = [{{ {keys} }}]"
+    own = {"a": 1000, "b": 2000, "r-1": 900, "r-2": 800, "r-3": 700, "rtt": {"median": 64_000, "unit": "ns"}}
+    [table] = drawn(text, {"x/ref": own, "y/avx2": {"a": 250}})
+    assert (str(table.rows[0][1]), table.columns[1].unit) == (shown, unit)
+
+
+def finding(keys, *figures):
+    text = f"""name = "c"
+        [[claim]]
+        text = "Faster"
+        variant = "new-{{n}}"
+        baseline = "old"
+        operation = "decaps"
+        each.n = {list(range(len(figures)))}
+        {keys}"""
+    made = {f"new-{n}/ref": {"decaps": figure} for n, figure in enumerate(figures)}
+    return drawn(text, made | {"old/ref": {"decaps": 100_000}}, draw=suites.judge)[0]
+
+
+# With a tenth more or less of the log ratio, 0.2 to 0.28 becomes 0.170 to 0.318.
+@pytest.mark.parametrize(
+    ("figure", "verdict", "remark"),
+    [
+        (25_000, "reproduced", ""),
+        (17_200, "reproduced", ""),
+        (31_500, "reproduced", ""),
+        (31_800, "inconclusive", "the interval crosses an end"),
+        (32_200, "not reproduced", "a smaller effect"),
+        (16_800, "not reproduced", "a larger effect"),
+        (100_000, "not reproduced", "no clear effect"),
+        (150_000, "not reproduced", "the opposite effect"),
+        ({"median": 25_000, "noisy": True}, "inconclusive", "noisy"),
+        ("unsupported", "not measured", ""),
+    ],
+)
+@pytest.mark.parametrize(
+    "keys",
+    ["range = [-80, -72]", 'range = [72, 80]\nshow = "improvement"', 'range = [3.5714, 5]\nshow = "speedup"'],
+)
+def test_the_rule(keys, figure, verdict, remark):
+    found = finding(keys, figure)
+    assert (found.verdict, found.cases[0].remark) == (verdict, remark)
+
+
+@pytest.mark.parametrize(
+    ("second", "verdict"), [(26_000, "reproduced"), (90_000, "not reproduced"), ("failed", "inconclusive")]
+)
+def test_a_claim_needs_all_its_cases(second, verdict):
+    found = finding("range = [-80, -72]", 25_000, second)
+    assert found.verdict == verdict
+    # Two cases widen each interval.
+    assert found.cases[0].interval[0] < finding("range = [-80, -72]", 25_000).cases[0].interval[0] < -75
+
+
+@pytest.mark.parametrize(
+    ("last", "verdict"), [(3000, "reproduced"), (2001, "inconclusive"), (1500, "not reproduced")]
+)
+def test_orderings(last, verdict):
+    text = 'name = "c"\n[[claim]]\ntext = "a < b < c"\nvariant = "x"\n'
+    text += 'order = [{ operation = "{op}", each.op = ["a", "b", "c"] }]'
+    assert drawn(text, {"x/ref": {"a": 1000, "b": 2000, "c": last}}, draw=suites.judge)[0].verdict == verdict
+
+
+@pytest.mark.parametrize(("size", "verdict"), [(100, "reproduced"), (101, "not reproduced")])
+def test_sizes_must_match_the_published_ones(size, verdict):
+    text = f"""name = "c"
+        claim = [{{ text = "ct", variant = "theirs", operation = "ct", statistic = "size", show = "value" }}]
+        published = {{ machine = "theirs", sizes.theirs.ct = {size} }}"""
+    assert drawn(text, {"theirs/ref": {"keygen": 1}}, VARIANTS, suites.judge)[0].verdict == verdict
+
+
+def test_box_plots_draw_the_samples():
+    text = 'name = "f"\n[[figure]]\nname = "f"\ntitle = "F"\noperation = "a"\nrows = [{ label = "r" }]\n'
+    text += 'columns = [{ title = "<b>{v}", variant = "{v}", each.v = ["x", "y"] }]'
+    [figure] = drawn(text, {"x/ref": {"a": {"median": 1000, "spread": 0.07}}}, draw=suites.figures)
+    [box] = figure.plot["data"]
+    assert box["name"] == "&lt;b&gt;x"
+    assert [box[key] for key in ("lowerfence", "q1", "median", "q3", "upperfence")] == [
+        [930],
+        [965],
+        [1000],
+        [1035],
+        [1070],
+    ]
+    assert "<b>y is missing at r." in figure.notes
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        MINE.replace("\n", "\r\n").encode(),
+        codecs.BOM_UTF8 + MINE.encode(),
+        MINE.encode("utf-16"),
+        ("\n\n" + MINE.replace("\n", "  \n\n")).encode(),
+        MINE.replace("encaps", "Encaps").replace('"size"', '"Size"').replace("value+", "VALUE+").encode(),
+    ],
+)
+def test_a_suite_as_people_save_it(data, tmp_path):
+    (tmp_path / "mine.toml").write_bytes(data)
+    figures = {"theirs/ref": {"encaps": 1000, "decaps": 2000}}
+    assert drawn(suites.load(tmp_path / "mine.toml").copy.toml, figures, VARIANTS) == drawn(
+        MINE, figures, VARIANTS
+    )
+
+
+SECOND = MINE.removeprefix('name = "mine"\n').replace('"main"', '"second"')
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "message"),
+    [
+        ("show =", "shw =", "line 16: table.1.shw: unknown key"),
+        ("value+change", "faster", "line 16: table.1.show: Input should be 'value'"),
+        ('"size"', '"mode"', "line 13: table: unknown statistic 'mode'"),
+        ("mine-{n}", "mine-{m}", "line 13: table: unknown placeholder {m}; those defined here: n"),
+        ("[1, 2]", '"sizes"', "line 13: table: 'sizes' is not in [lists]"),
+        ("mine-{n}", "mine-*", "wildcard"),
+        ("+ 2 *", "", "line 13: table: unexpected 'decaps'"),
+        ("encaps +", "min(min(min(min(min(a))))) +", "nested more than 4 deep"),
+        ('"second"', '"main"', "line 13: table: the name 'main' is used twice"),
+        (
+            "each.n = [1, 2]",
+            "each = {" + ", ".join(f"{n} = {[*range(50)]}" for n in "nopq") + "}",
+            "10,000 cells",
+        ),
+        ("rows = [", "rows = ", "line 17"),
+    ],
+)
+def test_a_fault_names_the_file_the_line_and_the_cause(old, new, message):
+    with pytest.raises(KembenchError, match=r"^mine\.toml") as error:
+        suites.parse(MINE + SECOND.replace(old, new), "mine.toml")
+    assert message in str(error.value)
+
+
+@given(
+    st.text("ab1+*(),:/. {}", max_size=12)
+    | st.from_regex(r"(m(in|ax)\(|[ab]|[,+)]| 2 \* ){1,8}", fullmatch=True)
+)
+def test_any_operation_gives_a_table_or_an_error(operation):
+    with contextlib.suppress(KembenchError):
+        text = MINE.replace("encaps + 2 * decaps", operation)
+        assert len(drawn(text, {"theirs/ref": {"a": 1, "b": 0}}, VARIANTS)[0].rows) == 3
+
+
+def test_a_mistyped_suite_gets_the_nearest_name():
+    with pytest.raises(KembenchError, match="did you mean etm-ml-kem"):
+        suites.load("etm-mlkem")
