@@ -42,8 +42,12 @@ def flatten(table: Table) -> tuple[list[str], list[list[Value]]]:
     titled = any(section.title.text for section in table.sections)
     detailed = any(section.detail for section in table.sections)
     names = [table.section_heading] * titled + ["Detail"] * detailed
-    for column, changed in zip(table.columns, changes, strict=True):
-        names += [column.name, *[f"{column.group} {column.title} change (%)".strip()] * changed]
+    for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
+        percent = {row[index].suffix for row in table.rows if row[index].value is not None} == {"%"}
+        names += [
+            column.name + " (%)" * percent,
+            *[f"{column.group} {column.title} change (%)".strip()] * changed,
+        ]
 
     rows = []
     for section in table.sections:

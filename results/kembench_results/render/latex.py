@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kembench_results.model import one_line
-from kembench_results.tables import Cell, Table
+from kembench_results.tables import Cell, Section, Table
 
 PACKAGES = r"\usepackage{array,booktabs,graphicx,siunitx}"
 # A float cannot break across pages, so a longer table continues in another.
@@ -67,7 +67,7 @@ def _character(character: str) -> str:
         return _SPECIAL[character]
     if " " <= character <= "~":
         return character
-    base, *accents = unicodedata.normalize("NFD", character)
+    base, *accents = list(unicodedata.normalize("NFD", character))
     if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
         return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
     return f"{{[}}U+{ord(character):04X}{{]}}"
@@ -118,7 +118,7 @@ def _parts(table: Table) -> Iterator[Table]:
         return sum(0.75 * (1 + len(text) // NOTE_CHARACTERS_PER_LINE) for text in texts)
 
     fixed = note_lines({*table.remarks, str(table.facts)})
-    sections = []
+    sections: list[Section] = []
     used, notes = fixed, set[str]()
     for section in table.sections:
         rows: list[Sequence[Cell]] = []

@@ -21,6 +21,7 @@ from kembench_results.suites.schema import (
 )
 
 MAX_CELLS = 10_000
+MAX_TERMS = 30_000
 MAX_TEXT = 2000
 COMPARISONS = ("value+change", "change", "improvement", "ratio", "speedup", "difference")
 RATIOS = ("change", "improvement", "ratio", "speedup")
@@ -101,7 +102,7 @@ class Scope:
 
 class Expander:
     def __init__(self, file: SuiteFile) -> None:
-        self.file, self.spent = file, 0
+        self.file, self.spent, self.terms = file, 0, 0
 
     def _spend(self) -> None:
         self.spent += 1
@@ -133,8 +134,11 @@ class Expander:
 
     def _entry(self, scope: Scope, label: str = "") -> Entry:
         self._spend()
-        keys = {key: scope.fill(v) if isinstance(v, str) else v for key, v in scope.keys.items()}
-        spec = Spec.model_construct(**keys | {"statistic": keys.get("statistic", "median").lower()})
+        keys: dict[str, Any] = {
+            key: scope.fill(v) if isinstance(v, str) else v for key, v in scope.keys.items()
+        }
+        keys["statistic"] = keys.get("statistic", "median").lower()
+        spec = Spec.model_construct(**keys)
         if spec.statistic not in STATISTICS:
             raise ValueError(f"unknown statistic {spec.statistic!r}; choose from {', '.join(STATISTICS)}")
         if spec.text is not None:
@@ -147,7 +151,11 @@ class Expander:
             base = _parse(spec.baseline_operation or spec.operation, same + spec.baseline or spec.variant)
         instead = Scope({"operation": spec.published, "published": ""}, {})
         printed = self._entry(scope | instead) if spec.published else None
-        return Entry(spec, _parse(spec.operation, spec.variant), base, label, printed)
+        head = _parse(spec.operation, spec.variant)
+        self.terms += sum(1 for _ in quantity.terms(head + base))
+        if self.terms > MAX_TERMS:
+            raise ValueError(f"the suite's operations have more than {MAX_TERMS:,} terms in all")
+        return Entry(spec, head, base, label, printed)
 
     def grids(self, spec: TableSpec) -> Iterator[Grid]:
         for _, table in self._repeat([spec], Scope({}, {})):
@@ -176,7 +184,7 @@ class Expander:
         return Line(scope.fill(label), scope.fill(row.note), entries)
 
     def claim(self, spec: ClaimSpec) -> Claim:
-        entries = []
+        entries: list[Entry] = []
         for _, claim in self._repeat([spec], Scope({}, {})):
             for case, own in self._repeat(spec.cases or [RowSpec()], claim):
                 scope = Scope({"show": spec.show}, {}) | claim | own | Scope({"text": None}, {})

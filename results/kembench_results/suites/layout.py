@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,6 +18,7 @@ from kembench_results.tables import Cell, Column, Section, Table, cells, provena
 from kembench_results.tables.view import RunView, Setting
 
 Filled = tuple[Cell, str]  # A cell and its unit.
+LONGEST_NAME = 150  # A table's name is a file's name, and a toolchain's flags can be long.
 TIMES = "\N{MULTIPLICATION SIGN}"
 
 
@@ -61,6 +63,8 @@ def with_setting(name: str, title: str, reader: Reader, backend: bool = True) ->
     parts = [setting.backend] * backend
     parts += [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
     slug = re.sub("[^A-Za-z0-9_.]+", "-", " ".join([reader.suite.name, name, *parts])).strip("-")
+    if len(slug) > LONGEST_NAME:
+        slug = f"{slug[:LONGEST_NAME]}-{zlib.crc32(slug.encode()):08x}"
     return slug, f"{title} ({', '.join(parts)})" if parts else title
 
 

@@ -31,7 +31,7 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
         Column("Average", unit=unit, numeric=True),
         Column("Stabilized median", unit=unit, numeric=True),
         Column("Unit"),
-        Column("Error", unit="95%", numeric=True),
+        Column("95% error", numeric=True),
         Column("Change", numeric=True),
     ]
 
