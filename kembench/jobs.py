@@ -140,6 +140,6 @@ def execute(
 
 def _refuse_unwritable(out: Path) -> None:
     """Better now than after minutes of measuring."""
-    folder = next(parent for parent in out.absolute().parents if parent.exists())
+    folder = next((parent for parent in out.absolute().parents if parent.exists()), out)
     if out.is_dir() or not folder.is_dir() or not os.access(folder, os.W_OK):
         raise UsageError(f"--out {out}: " + ("is a folder" if out.is_dir() else f"cannot write in {folder}"))

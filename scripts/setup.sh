@@ -58,5 +58,6 @@ if [ "$(cat "$stamp" 2>/dev/null)" != "$wanted" ]; then
     echo "Installing the packages of $lock in .venv" >&2
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --requirement "$lock"
     .venv/bin/python -m pip install --quiet --disable-pip-version-check --no-deps --editable .
+    .venv/bin/python -m compileall -q kembench ./*/kembench_*
     echo "$wanted" >"$stamp"
 fi

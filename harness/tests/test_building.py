@@ -1,0 +1,108 @@
+import os
+import platform
+import subprocess
+
+import pytest
+
+from kembench_harness import pipeline
+from kembench_harness.job import Compiler, Job, Selection
+from kembench_results.errors import UsageError
+from support.cli import kembench
+from support.tools import need
+from support.toy import toy
+
+CROSS = Compiler(cc="aarch64-linux-gnu-gcc", cflags="-O2")
+x86 = pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
+
+
+def built(folder, **fields):
+    [subject] = pipeline.build(Job(paths=(folder,), **fields))
+    assert not subject.failure, subject.log
+    return subject
+
+
+def test_the_cache_follows_headers_and_flags_but_not_comments(tmp_path):
+    home = toy(tmp_path / "a folder, with $igns", more='#include "extra.h"\n', enc="spin(3);")
+    header = home / "extra.h"
+    header.write_text('const kb_fact kb_facts[] = {{"n", 1}, {0}};')
+    first = built(home)
+    written = first.binary.path.stat().st_mtime_ns
+    assert built(home).binary.path.stat().st_mtime_ns == written
+
+    header.write_text('/* a remark */\nconst kb_fact kb_facts[] = {{"n", 1}, {0}};')
+    commented = built(home)
+    assert commented.source_digest != first.source_digest
+    assert commented.binary_digest == first.binary_digest
+
+    header.write_text('const kb_fact kb_facts[] = {{"n", 2}, {0}};')
+    changed = built(home)
+    assert changed.binary_digest != first.binary_digest
+    with changed.start() as worker:
+        assert worker.describe().facts == {"n": 2}
+    assert built(home, compilers=(Compiler(cflags="-O0"),)).binary_digest != changed.binary_digest
+
+
+def test_a_build_exports_only_its_descriptor():
+    need("nm")
+    binary = pipeline.build_one("ml-kem-512/ref", Job()).binary.path
+    symbols = subprocess.run(
+        ["nm", "-D", "--defined-only", "-j", binary], capture_output=True, text=True, check=True
+    )
+    assert symbols.stdout.split() == ["kembench_describe"]
+
+
+@x86
+def test_avx2_never_reaches_portable_code():
+    need("objdump")
+
+    def wide(subject):
+        listing = subprocess.run(
+            ["objdump", "-d", subject.binary.path], capture_output=True, text=True, check=True
+        )
+        return "%ymm" in listing.stdout
+
+    portable, fast = pipeline.build(Job(selections=(Selection(selectors=("ml-kem-512",)),)))
+    assert not wide(portable)
+    assert fast.failure == "unsupported" or wide(fast)
+
+
+def test_a_missing_compiler_is_a_wrong_call():
+    assert "not found" in kembench("check", "ml-kem-512", "--cc", "no-such-cc", status=2).stderr
+
+
+def test_a_build_does_not_see_the_users_secrets(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_TOKEN", "secret")
+    with built(toy(tmp_path, keypair='if (getenv("KEMBENCH_TOKEN")) return 1;')).start() as worker:
+        assert worker.keypair()[0] == 0
+
+
+@x86
+@pytest.mark.parametrize("selector", ["ml-kem-768", pytest.param("*/ref", marks=pytest.mark.full)])
+def test_known_answers_on_aarch64(selector):
+    need(CROSS.cc, "qemu-aarch64")
+    report = pipeline.check(
+        Job(selections=(Selection(selectors=(selector,)),), compilers=(CROSS,), timeout=600)
+    )
+    assert any(outcome.status == "ok" for outcome in report.outcomes)
+    for outcome in report.outcomes:
+        if outcome.status != "ok":
+            assert outcome.status == "unsupported", outcome.reason
+            assert "aarch64 lacks avx2" in outcome.reason or "OpenSSL 3 for aarch64" in outcome.reason
+
+
+@x86
+def test_the_aarch64_timer_and_probes_run_but_are_not_used_for_timing():
+    need(CROSS.cc, "qemu-aarch64")
+    from kembench_harness import counters
+
+    job = Job(selections=(Selection(selectors=("ml-kem-768/ref",)),), compilers=(CROSS,))
+    with pipeline.build_one("ml-kem-768/ref", job).start() as worker:
+        assert counters.examine(worker, "timer").counter.name == "cntvct_el0"
+    with pytest.raises(UsageError, match="emulated"):
+        pipeline.measure(job)
+
+
+def test_a_cache_that_cannot_be_written_is_a_clear_error(tmp_path):
+    (tmp_path / "file").touch()
+    done = kembench("check", "ml-kem-512/ref", env={"KEMBENCH_CACHE": os.fspath(tmp_path / "file")}, status=1)
+    assert "set KEMBENCH_CACHE" in done.stderr
