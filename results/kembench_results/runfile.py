@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import io
+import json
 import shutil
 import zlib
 from collections.abc import Iterator
@@ -176,3 +177,7 @@ class _Content:
     def _limit(self, size: int, most: int, fault: str) -> None:
         if size > most:
             raise TooLarge(f"{self._source}: {fault} the limit of {most >> 20} MiB")
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

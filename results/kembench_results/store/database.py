@@ -52,8 +52,13 @@ class Database:
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
         self._migrated = False
         # A host that vanishes sends no reset; without keepalives its clients would wait for hours.
-        patience = {"connect_timeout": CONNECT_SECONDS, "keepalives_idle": 30, "keepalives_interval": 10}
-        options = {name: value for name, value in patience.items() if name not in self.url.query}
+        defaults = {
+            "connect_timeout": CONNECT_SECONDS,
+            "keepalives_idle": 30,
+            "keepalives_interval": 10,
+            "client_encoding": "utf8",
+        }
+        options = {name: value for name, value in defaults.items() if name not in self.url.query}
         try:
             self._engine = sa.create_engine(
                 self.url,
