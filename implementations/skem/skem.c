@@ -104,11 +104,6 @@ size_t skem_ciphertext_bytes(const skem_scheme *scheme, size_t j)
     return scheme->member[j]->ct_bytes + (scheme->mode == SKEM_CPA ? 0 : SKEM_TAG_BYTES);
 }
 
-size_t skem_next_member(const skem_scheme *scheme, const skem_state *state)
-{
-    return (state->counter + 1) % scheme->n;
-}
-
 int skem_keypair(const skem_scheme *scheme, uint8_t *pk, uint8_t *sk, skem_key_source *source)
 {
     fe r;
@@ -129,13 +124,14 @@ static void start(const skem_scheme *scheme, skem_state *fresh, uint8_t key[SKEM
 {
     memset(fresh, 0, offsetof(skem_state, slot));
     for (size_t step = scheme->n; step > 0; step--) {
-        fe_add(&fresh->g, &fresh->g, &fresh->slot[step % scheme->n]);
+        fe_add(&fresh->g, &fresh->g, &fresh->slot[skem_member_at(step, scheme->n)]);
         fe_mul(&fresh->g, &fresh->g, r);
     }
     if (scheme->mode == SKEM_PARALLEL) {
         hash_g(key, SKEM_KEY_BYTES, FOR_PARALLEL, &fresh->g);
         return;
     }
+    fresh->next = skem_member_at(1, scheme->n);
     fe_pow(&fresh->r_to_n, r, scheme->n);
     fe_invert(&fresh->r_inverse, r);
     memset(key, 0, SKEM_KEY_BYTES);
@@ -148,7 +144,7 @@ static void start(const skem_scheme *scheme, skem_state *fresh, uint8_t key[SKEM
     }
 }
 
-/* Members run in the order 1, ..., n - 1, 0. One of sent and received is NULL. */
+/* One of sent and received is NULL. */
 static int set_up(const skem_scheme *scheme, skem_state *state, uint8_t key[SKEM_KEY_BYTES], uint8_t *sent,
                   const uint8_t *received, const uint8_t *pk_or_sk)
 {
@@ -157,7 +153,7 @@ static int set_up(const skem_scheme *scheme, skem_state *state, uint8_t key[SKEM
     fe r;
     int error = read_r(&r, pk_or_sk);
     for (size_t step = 1, at = 0; !error && step <= scheme->n; step++) {
-        const size_t j = step % scheme->n;
+        const size_t j = skem_member_at(step, scheme->n);
         const kb_descriptor *member = scheme->member[j];
         error = failed(sent ? member->enc(sent + at, secret, pk_or_sk + scheme->pk_at[j])
                             : member->dec(secret, received + at, pk_or_sk + scheme->sk_at[j]));
@@ -188,7 +184,7 @@ int skem_setup_decaps(const skem_scheme *scheme, skem_state *state, uint8_t key[
 
 int skem_refresh(const skem_scheme *scheme, const skem_state *state, uint8_t *pk, uint8_t *sk)
 {
-    const size_t j = skem_next_member(scheme, state);
+    const size_t j = state->next;
     return -failed(scheme->member[j]->keypair(pk + scheme->pk_at[j], sk + scheme->sk_at[j]));
 }
 
@@ -225,6 +221,7 @@ static int finish(const skem_scheme *scheme, skem_state *state, size_t j, sessio
 {
     if (!error) {
         state->counter++;
+        state->next = skem_member_at(j + 1, scheme->n);
         state->g = s->g;
         state->slot[j] = s->x;
         memcpy(key, s->mac_key_and_key + SKEM_KEY_BYTES, SKEM_KEY_BYTES);
@@ -238,7 +235,7 @@ static int finish(const skem_scheme *scheme, skem_state *state, size_t j, sessio
 int skem_encaps(const skem_scheme *scheme, skem_state *state, uint8_t *ct, uint8_t key[SKEM_KEY_BYTES],
                 const uint8_t *pk)
 {
-    const size_t j = skem_next_member(scheme, state);
+    const size_t j = state->next;
     const kb_descriptor *member = scheme->member[j];
     session s;
     fe r;
@@ -252,7 +249,7 @@ int skem_encaps(const skem_scheme *scheme, skem_state *state, uint8_t *ct, uint8
 int skem_decaps(const skem_scheme *scheme, skem_state *state, uint8_t key[SKEM_KEY_BYTES], const uint8_t *ct,
                 size_t ct_len, uint8_t *sk)
 {
-    const size_t j = skem_next_member(scheme, state);
+    const size_t j = state->next;
     const kb_descriptor *member = scheme->member[j];
     session s;
     fe r;

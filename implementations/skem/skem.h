@@ -32,6 +32,7 @@ typedef struct {
 /* The same on both sides. Only the first n slots are used. */
 typedef struct {
     uint64_t counter;
+    uint64_t next; /* the next session's member, (counter + 1) mod n, kept so that nothing here divides */
     fe r_to_n, r_inverse;
     fe g;
     uint8_t chain[SKEM_KEY_BYTES];
@@ -43,7 +44,12 @@ int skem_define(skem_scheme *scheme, skem_mode mode, const kb_descriptor *const 
 size_t skem_state_bytes(const skem_scheme *scheme);
 /* Of a session with member j, tag included. */
 size_t skem_ciphertext_bytes(const skem_scheme *scheme, size_t j);
-size_t skem_next_member(const skem_scheme *scheme, const skem_state *state);
+
+/* step mod n, for 1 <= step <= n. Set-up and each cycle run the members in the order 1, ..., n - 1, 0. */
+static inline size_t skem_member_at(size_t step, size_t n)
+{
+    return step == n ? 0 : step;
+}
 
 /* Gen. The caller says where a member's key pair comes from, since some take minutes to make. */
 typedef int skem_key_source(const kb_descriptor *member, uint8_t *pk, uint8_t *sk);

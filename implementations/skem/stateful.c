@@ -96,7 +96,7 @@ static int holds(const span *part, size_t k)
 static int prepare(size_t arg, uint64_t sample)
 {
     const span *part = &spans[arg];
-    cycle = &t->session[sample % t->cycles * scheme.n];
+    cycle = &t->session[(sample & (t->cycles - 1)) * scheme.n];
     for (size_t k = part->first; k < part->first + part->count; k++) {
         const size_t j = cycle[k].member;
         memcpy(&outcomes[k].state, &cycle[k].before, skem_state_bytes(&scheme));
@@ -173,7 +173,7 @@ static const kb_operation *list_operations(void)
         add("kex-server", 0, n, server);
     }
     for (size_t j = 0; j < n; j++) {
-        const size_t place = (j + n - 1) % n; /* a cycle starts with member 1 */
+        const size_t place = (j ? j : n) - 1; /* a cycle starts with member 1 */
         snprintf(names[j][0], sizeof names[j][0], "round-%d-encaps", (uint8_t)j);
         snprintf(names[j][1], sizeof names[j][1], "round-%d-decaps", (uint8_t)j);
         add(names[j][0], place, 1, none);

@@ -52,8 +52,7 @@ static int record_session(recorded_session *s, skem_state *sender, skem_state *r
                           uint8_t *sk)
 {
     const skem_scheme *scheme = &the.scheme;
-    *s =
-        (recorded_session){.before = *sender, .member = skem_next_member(scheme, sender), .pk = pk, .sk = sk};
+    *s = (recorded_session){.before = *sender, .member = sender->next, .pk = pk, .sk = sk};
     s->ct_bytes = skem_ciphertext_bytes(scheme, s->member);
     s->ct = transcript_allocate(s->ct_bytes);
     if (scheme->mode == SKEM_EPH && skem_refresh(scheme, receiver, pk, sk) != 0)
@@ -79,7 +78,8 @@ static int record(void)
     const size_t sessions = the.cycles * scheme->n;
     uint8_t *pk = the.pk, *sk = the.sk;
     for (size_t i = 0; i < sessions; i++) {
-        if (scheme->mode == SKEM_EPH && i % scheme->n == 0) { /* a cycle replaces each member's key once */
+        if (scheme->mode == SKEM_EPH &&
+            sender.next == skem_member_at(1, scheme->n)) { /* a cycle replaces each member's key once */
             pk = memcpy(transcript_allocate(scheme->pk_bytes), pk, scheme->pk_bytes);
             sk = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
         }

@@ -7,7 +7,7 @@
 
 #include "skem.h"
 
-/* Two cycles give each message a twin to replay. eph has more, since its keys change. */
+/* Two cycles give each message a twin to replay. eph has more, since its keys change. Powers of two. */
 enum { TRANSCRIPT_CYCLES = 2, TRANSCRIPT_EPH_CYCLES = 4 };
 
 typedef struct {

@@ -17,6 +17,7 @@ from kembench_results.settings import shipped
 from support import skem_model as model
 from support.cli import kembench
 from support.skem_model import P, Play
+from support.tools import need
 
 BAD_SCRIPT, REFUSED, NOT_REFUSED = 1, 2, 4
 
@@ -170,6 +171,14 @@ def test_a_set_passes_under_the_sanitizers(tmp_path):
 
 
 @pytest.mark.full
+def test_the_combiner_is_constant_time(tmp_path):
+    need("valgrind")
+    folder = own_set(tmp_path, ["toy", "ml-kem-512"])
+    for outcome in outcomes("skem-mine-*/ref", paths=(folder,), constant_time=True):
+        assert {"constant time", "divisions"} <= passed(outcome).keys(), outcome
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     ("right", "wrong", "fault"),
     [
@@ -210,7 +219,7 @@ def test_a_set_of_ones_own_is_measured(tmp_path):
     assert build.members == ("toy/ref", "ml-kem-512/ref")
     assert build.facts == {
         "members": 2,
-        "state-bytes": 8 + 32 + 72 * (3 + 2),
+        "state-bytes": 16 + 32 + 72 * (3 + 2),
         "setup-bytes": 24 + 768,
         "cycle-bytes": (24 + 24 + 16) + (800 + 768 + 16),
         "key-bits": 256,

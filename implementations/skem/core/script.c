@@ -108,7 +108,7 @@ static int play_setup(void)
     memcpy(keys, take(FE_BYTES), FE_BYTES);
     dictated_ct = (string){keys, 0};
     for (size_t step = 1; step <= n; step++) {
-        const size_t j = step % n;
+        const size_t j = skem_member_at(step, n);
         members[j] = (kb_descriptor){
             .pk_bytes = 1, .sk_bytes = 1, .keypair = no_keypair, .enc = scripted_enc, .dec = scripted_dec};
         list[j] = &members[j];
@@ -171,7 +171,7 @@ static int play_forgery(const uint8_t *tag)
 
 static int play_event(void)
 {
-    const size_t j = skem_next_member(&pairs[SKEM_CPA].scheme, &pairs[SKEM_CPA].sender);
+    const size_t j = pairs[SKEM_CPA].sender.next;
     const uint8_t forged = *take(1);
     if (forged > 1 || dictate_secret(j) != 0)
         return BAD_SCRIPT;
