@@ -51,7 +51,7 @@ def test_the_latest_run_in_another_unit():
     with Store() as store:
         store.add(made_up({"a/ref": {"encaps": 1000}, "b/ref": {"encaps": 4000}}, counter=timer))
     assert frame()[["median", "unit"]].values.tolist() == [[1500, "est-cycles"], [6000, "est-cycles"]]
-    shown = kembench("table", "--unit", "ns", "--select", "B").stdout
+    shown = kembench("table", "--unit", "ns", "--select", "B", env={"PYTHONIOENCODING": "ascii"}).stdout
     assert "2,000" in shown
     assert "500" not in shown.partition("CPU:")[0]
     assert "only in est-cycles, ticks, ns" in kembench("table", "--unit", "cycles", status=2).stderr

@@ -129,6 +129,7 @@ SAVED = {
     "gzip": lambda text: gzip.compress(text.encode()),
     "blank lines": lambda text: "\n" + text.replace("\n", " \n\n  "),
     "title": lambda text: b"Results of Tuesday:\n" + b"Jos\xe9's laptop\n" + text.encode(),
+    "colours": lambda text: "\x1b[1m" + text.replace("\n", "\x1b[0m\n\x1b[1;32m"),
     "no last newline": str.rstrip,
 }
 
@@ -157,7 +158,8 @@ def test_a_log_as_people_save_it_is_the_same_run(read, tool):
         (CRYSTALS.replace("NTT: \n", ""), "line 2: expected `LABEL:`"),
         (CRYSTALS + "x" * (imports.MAX_LINE + 1), "line 19: longer than the limit"),
         (gzip.compress(SUPERCOP.encode())[:-12], "damaged gzip data"),
-        ("", "neither a run file"),
+        (" \n", "the file is empty"),
+        ("variant,median\n", "neither a run file"),
     ],
     ids=lambda value: value if len(value) < 60 else "log",
 )

@@ -2,6 +2,7 @@
 
 import codecs
 import contextlib
+import re
 
 import pytest
 from hypothesis import given
@@ -9,7 +10,9 @@ from hypothesis import strategies as st
 
 from kembench_results import suites
 from kembench_results.errors import KembenchError
-from support.made_up import view_of
+from kembench_results.settings import checkout
+from kembench_results.suites.report import Report
+from support.made_up import for_suite, view_of
 
 MINE = """name = "mine"
 
@@ -230,3 +233,14 @@ def test_any_operation_gives_a_table_or_an_error(operation):
 def test_a_mistyped_suite_gets_the_nearest_name():
     with pytest.raises(KembenchError, match="did you mean etm-ml-kem"):
         suites.load("etm-mlkem")
+
+
+def test_the_manuals_example_draws():
+    manual = (checkout() / "docs/suites.md").read_text(encoding="utf-8")
+    suite = suites.parse(re.search("```toml\n(.*?)```", manual, re.DOTALL)[1], "docs/suites.md")
+    tables = Report(suite, for_suite(suite)).tables
+    assert [(table.name, len(table.rows)) for table in tables] == [
+        ("mine-main-ref", 6),
+        ("mine-main-avx2", 6),
+    ]
+    assert not any(cell.mark for cell in tables[0].cells())

@@ -3,6 +3,7 @@
 import codecs
 import gzip
 import io
+import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -22,6 +23,7 @@ TOOLS = ("kembench", *_READERS)
 # A whole SUPERCOP run is large, but it is read a line at a time and most lines are not about KEMs.
 MAX_TEXT = 2 << 30
 MAX_LINE = 1 << 20
+COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
 def read(path: Path, tool: str | None = None, cpu: str = "", variant: str = "") -> list[RunFile]:
@@ -45,6 +47,7 @@ def read(path: Path, tool: str | None = None, cpu: str = "", variant: str = "") 
 
 
 def _recognise(path: Path) -> str:
+    index = None
     with _lines(path) as lines:
         for index, (_, line) in enumerate(lines):
             if not index and line.startswith("{"):
@@ -52,6 +55,8 @@ def _recognise(path: Path) -> str:
             for tool, reader in _READERS.items():
                 if reader.SIGNATURE.match(line):
                     return tool
+    if index is None:
+        raise KembenchError(f"{path}: the file is empty")
     raise KembenchError(
         f"{path}: neither a run file, nor a SUPERCOP data file, nor the output of liboqs speed_kem "
         "or pq-crystals test_speed"
@@ -84,5 +89,5 @@ def _numbered(text: io.TextIOBase) -> Lines:
             raise BadLine(number, f"longer than the limit of {MAX_LINE:,} characters")
         if total > MAX_TEXT:
             raise BadLine(number, f"the file is larger than the limit of {MAX_TEXT >> 30} GiB")
-        if trimmed := line.lstrip("\ufeff").strip():
+        if trimmed := COLOUR.sub("", line).lstrip("\ufeff").strip():
             yield number, trimmed

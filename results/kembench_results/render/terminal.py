@@ -25,7 +25,9 @@ def show(tables: Sequence[Table]) -> None:
     console = Console(highlight=False)
     width = shutil.get_terminal_size((PIPE_WIDTH, 24)).columns
     for number, table in enumerate(tables, 1):
-        console.print(draw(table, width, compact=number < len(tables)), soft_wrap=True)
+        text = draw(table, width, compact=number < len(tables))
+        text.plain = text.plain.encode(console.encoding, "replace").decode(console.encoding)
+        console.print(text, soft_wrap=True)
 
 
 def draw(table: Table, width: int, compact: bool = False) -> Text:

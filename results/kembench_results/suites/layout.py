@@ -26,12 +26,11 @@ def tables(suite: Suite, view: RunView, setting: Setting) -> list[Table]:
     """A table of extras that the run lacks shows the paper's figures instead, and says so."""
     reader, paper = Reader(suite, view, setting), Reader.of_paper(suite)
     facts = provenance.facts(view)
-    always = {term.variant for entry in suite.entries if not entry.spec.extra for term in terms(entry.head)}
+    measured = {"", *suite.extras_in(view.run)}
     drawn = []
     for grid in suite.tables:
         entries = [entry for entry in grid.entries if entry.head]
-        built = any(reader.build(t) for e in entries for t in terms(e.head) if t.variant not in always)
-        if built or not entries or not all(entry.spec.extra for entry in entries):
+        if not entries or any(entry.spec.extra in measured for entry in entries):
             name, title = qualified(grid, reader)
             drawn.append(replace(_table(grid, reader), name=name, title=title, facts=facts))
         elif paper and (table := _published(grid, paper)):

@@ -25,7 +25,8 @@ def page(files: Sequence[RunFile], command: str) -> str:
     for suite, file in judged:
         if suite.name not in said:
             parts += [f"## {markdown.escape(suite.title)}", markdown.escape(cells.sentence(suite.citation))]
-            parts.append(f"Measure it again with `kembench reproduce {suite.name}`.")
+            extras = "".join(f" --with {extra}" for extra in suite.extras_in(file.run))
+            parts.append(f"Measure it again with `kembench reproduce {suite.name}{extras}`.")
             said.add(suite.name)
         view = RunView.of(file)
         for setting in reading.settings(suite, view):

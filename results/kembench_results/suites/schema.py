@@ -145,7 +145,7 @@ class SuiteFile(Record):
     unit: Annotated[Literal["cycles", "est-cycles", "ticks", "ns"], Folded] | None = None
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1
     lists: dict[Name, Choices] = Field(default_factory=dict, max_length=MAX_ITEMS)
-    extras: dict[Name, Line] = Field(default_factory=dict, max_length=50)
+    extras: dict[Slug, Line] = Field(default_factory=dict, max_length=50)
     table: tuple[TableSpec, ...] = Field((), max_length=100)
     figure: tuple[FigureSpec, ...] = Field((), max_length=100)
     claim: tuple[ClaimSpec, ...] = Field((), max_length=100)

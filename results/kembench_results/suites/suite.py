@@ -60,6 +60,14 @@ class Suite:
         """The published figures, as if they were a run."""
         return published.view(self.file)
 
+    def extras_in(self, run: Run) -> list[str]:
+        """The optional parts of which the run has a variant that nothing else needs."""
+        needs: dict[str, set[str]] = defaultdict(set)
+        for entry in self.entries:
+            needs[entry.spec.extra].update(term.variant for term in terms(entry.head))
+        built = {name.lower() for name in run.variants} - needs[""]
+        return [extra for extra in self.file.extras if needs[extra] & built]
+
     def selections(
         self, backends: Sequence[str] = (), extras: Collection[str] = ()
     ) -> list[tuple[tuple[str, ...], tuple[str, ...]]]:

@@ -74,7 +74,8 @@ def _remarks(suite: Suite, setting: Setting) -> list[str]:
 def _notes(finding: Finding, reader: Reader) -> tuple[str, ...]:
     causes = (note for case in finding.cases if case.absent for note in case.absent.notes)
     security = (note for entry in finding.claim.entries for note in reader.security_notes(entry))
-    return tuple(dict.fromkeys([*finding.claim.notes, *causes, *security]))
+    sign = ["The figures are improvements: positive is faster."] * (finding.claim.show == "improvement")
+    return tuple(dict.fromkeys([*sign, *finding.claim.notes, *causes, *security]))
 
 
 def _number(claim: Claim, value: float | None) -> Cell:
