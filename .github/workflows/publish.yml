@@ -1,0 +1,63 @@
+name: Publish
+
+on:
+  push:
+    branches: [main]
+  schedule:
+    - cron: "17 3 * * 1"
+  workflow_dispatch:
+
+permissions: {}
+
+concurrency:
+  group: publish
+
+jobs:
+  measure:
+    name: Measure the suites and build the site
+    runs-on: ubuntu-24.04
+    timeout-minutes: 180
+    permissions:
+      contents: read
+    steps:
+      - uses: actions/checkout@v7
+        with:
+          persist-credentials: false
+      - run: make setup
+      - name: Measure
+        run: |
+          for file in results/suites/*.toml; do
+            suite=$(basename "$file" .toml)
+            .venv/bin/kembench run --suite "$suite" --docker --label "GitHub-hosted runner" \
+              --out "$RUNNER_TEMP/runs/$suite.json.gz"
+          done
+      - uses: actions/upload-artifact@v7
+        if: ${{ !cancelled() }}
+        with:
+          name: runs
+          path: ${{ runner.temp }}/runs
+      - name: Build the site
+        run: |
+          .venv/bin/kembench import results/runs
+          .venv/bin/kembench site "$RUNNER_TEMP/site"
+      - uses: actions/upload-pages-artifact@v5
+        with:
+          path: ${{ runner.temp }}/site
+      - name: Submit
+        if: vars.KEMBENCH_URL != ''
+        run: .venv/bin/kembench submit "$RUNNER_TEMP"/runs/*.json.gz --url "$SERVICE"
+        env:
+          SERVICE: ${{ vars.KEMBENCH_URL }}
+          KEMBENCH_TOKEN: ${{ secrets.KEMBENCH_TOKEN }}
+
+  deploy:
+    name: Deploy the site
+    needs: measure
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      pages: write # to deploy
+      id-token: write # to prove where the deployment came from
+    environment: github-pages
+    steps:
+      - uses: actions/deploy-pages@v5

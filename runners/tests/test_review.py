@@ -1,0 +1,186 @@
+"""A pull request's report, and its comment on a local mock of GitHub's API."""
+
+import json
+import re
+import shutil
+import subprocess
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qsl, urlsplit
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from kembench_harness.job import Tree
+from kembench_results.model import one_line
+from kembench_results.settings import shipped
+from kembench_runners import changes, github, review
+from support.cli import kembench
+from support.tools import need
+from support.toy import toy
+
+SHA = "a" * 40
+BOT = {"login": "github-actions[bot]"}
+
+
+def test_shared_code_affects_its_users_and_their_combiners_only(tmp_path):
+    base, head = Tree(), Tree(folder=shutil.copytree(shipped("implementations"), tmp_path / "head"))
+    assert changes.affected(base, head) == []
+    with (head.folder / "lattice/avx2/ntt.c").open("a") as file:
+        file.write("\n")
+    names = {found.name for found in changes.affected(base, head)}
+    assert {"ml-kem-768/avx2", "ml-kem-plus-512-gmac/avx2", "skem-basic-cpa/avx2"} <= names
+    assert not {"ml-kem-768/ref", "mceliece-348864/avx2", "skem-basic-cpa/ref"} & names
+
+
+def test_a_change_is_gated_timed_and_reported(tmp_path):
+    need("git", "valgrind")
+    tree = tmp_path / "implementations"
+    for name in ("edited", "kept"):
+        toy(tree, name)
+    for arguments in (
+        "init",
+        "add .",
+        "-c user.name=test -c user.email=test@example.invalid commit -m First",
+    ):
+        subprocess.run(["git", *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
+    arguments = ("review", "--base", "HEAD", "--effort", "quick", "--out", tmp_path / "out")
+    assert kembench(*arguments, cwd=tmp_path).stdout == "## kembench: no variant is affected\n"
+
+    toy(tree, "edited", more="/* only a remark */")
+    toy(tree, "added", manifest='baseline = "kept"\ncaveat = "A toy."', enc="spin(1000);")
+    toy(tree, "leaky", dec="spin(sk[0]);")
+    text = kembench(*arguments, cwd=tmp_path, status=1).stdout
+    assert text.startswith("## kembench: 1 build failed")
+    shown, _, folded = text.partition("<details>")
+    assert all(
+        part in shown for part in ("`leaky/ref` | failed", "`added/ref` against `kept/ref`", "added: A toy.")
+    )
+    assert "`edited/ref`" not in shown
+    assert "`edited/ref` | `encaps` | unchanged" in folded
+    assert {gate.build for gate in review.read(tmp_path / "out/review.json").gates} == {
+        *("added/ref", "edited/ref", "leaky/ref")
+    }
+
+
+def timing(verdict, build="a/ref"):
+    return review.Timing(build=build, operation="encaps", verdict=verdict, unit="ticks", base=100, head=110)
+
+
+@given(st.text(st.sampled_from("`|\\<>@[]()!#*&-\n a"), max_size=30))
+def test_a_forks_text_stays_inside_code_spans(text):
+    text = one_line(f"@{text}")
+    found = review.Review(
+        gates=(review.Gate(build=text, status="failed", detail=text),),
+        timings=(timing("slower", text),),
+        notes=(text,),
+    )
+    plain = found.model_dump_json().replace(json.dumps(text), '"x"')
+    shapes = (
+        re.sub(r"`[^`|<\\\n]+`", "CODE", review.markdown(one, 10_000))
+        for one in (found, review.Review.model_validate_json(plain))
+    )
+    assert len(set(shapes)) == 1
+
+
+class Mock(BaseHTTPRequestHandler):
+    def answer(self):
+        address, state = urlsplit(self.path), self.server
+        query, path = dict(parse_qsl(address.query)), address.path.removeprefix("/repos/org/kembench")
+        status, reply = 200, {}
+        if self.headers["Authorization"] != "Bearer token":
+            status, reply = 403, {"message": "Resource not accessible by integration"}
+        elif self.command == "GET":
+            listed = {"/pulls": state.pulls.get(query.get("head"), []), "/issues/7/comments": state.comments}[
+                path
+            ]
+            size = min(int(query.get("per_page", 30)), 100)
+            reply = listed[(int(query.get("page", 1)) - 1) * size :][:size]
+        else:
+            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["body"]
+            if len(body) > 65_536:
+                status = 422
+            elif (self.command, path) == ("POST", "/issues/7/comments"):
+                state.comments.append({"id": len(state.comments), "user": BOT, "body": body})
+            else:
+                state.comments[int(path.removeprefix("/issues/comments/"))]["body"] = body
+        self.send_response(status)
+        self.end_headers()
+        self.wfile.write(json.dumps(reply).encode())
+
+    do_GET = do_POST = do_PATCH = answer
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    run = {"id": 5, "event": "pull_request", "head_sha": SHA, "head_branch": "a&b"}
+    event = {"workflow_run": {**run, "head_repository": {"full_name": "fork/kembench"}}}
+    (tmp_path / "event.json").write_text(json.dumps(event))
+    with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
+        server.pulls = {"fork:a&b": [{"number": 7, "head": {"sha": SHA}}]}
+        # Anyone can copy the marker.
+        server.comments = [{"id": n, "user": {"login": "someone"}, "body": github.MARKER} for n in range(250)]
+        address = f"http://127.0.0.1:{server.server_port}"
+        variables = {
+            "API_URL": address,
+            "SERVER_URL": address,
+            "REPOSITORY": "org/kembench",
+            "TOKEN": "token",
+        }
+        for name, value in {**variables, "EVENT_PATH": str(tmp_path / "event.json")}.items():
+            monkeypatch.setenv(f"GITHUB_{name}", value)
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        yield server
+        server.shutdown()
+
+
+def written(folder, *timings):
+    (folder / "review.json").write_text(review.Review(timings=timings).model_dump_json())
+    return folder / "review.json"
+
+
+def test_one_comment_is_posted_and_then_updated_past_the_first_page(hub, tmp_path):
+    assert "Commented on #7" in kembench("comment", written(tmp_path, timing("slower"))).stderr
+    assert "1 slower" in hub.comments[250]["body"].splitlines()[1]
+    assert github.comment(written(tmp_path, timing("faster"))) == "Updated the comment on #7."
+    assert len(hub.comments) == 251
+    assert "1 faster" in hub.comments[250]["body"]
+    assert {comment["body"] for comment in hub.comments[:250]} == {github.MARKER}
+
+
+def test_a_long_report_keeps_its_telling_rows_within_the_limit(hub, tmp_path):
+    github.comment(
+        written(tmp_path, *[timing("unchanged", "é" * 150)] * 3000, timing("slower", "telling/ref"))
+    )
+    body = hub.comments[250]["body"]
+    assert 60_000 < len(body.encode()) <= 65_536
+    assert "telling/ref" in body
+    assert "more lines are left out" in body
+
+
+@pytest.mark.parametrize(
+    "content",
+    [None, '{"pull_request": 1}', "[" * 100_000, " " * (5 << 20), "@everyone"],
+    ids=lambda text: repr(text)[:12],
+)
+def test_a_missing_or_bad_artifact_says_only_that(hub, tmp_path, content):
+    if content:
+        (tmp_path / "review.json").write_text(content)
+    github.comment(tmp_path / "review.json")
+    assert hub.comments[250]["body"].startswith(f"{github.MARKER}\n## kembench: no report\n")
+    assert "everyone" not in hub.comments[250]["body"]
+
+
+def test_a_stale_run_posts_nothing(hub, tmp_path):
+    hub.pulls["fork:a&b"][0]["head"]["sha"] = "b" * 40
+    assert "nothing posted" in github.comment(written(tmp_path))
+    assert len(hub.comments) == 250
+
+
+def test_a_refusal_and_a_missing_variable_are_clear(hub, tmp_path):
+    assert "403" in kembench("comment", written(tmp_path), env={"GITHUB_TOKEN": "other"}, status=1).stderr
+    assert "GITHUB_TOKEN" in kembench("comment", written(tmp_path), env={"GITHUB_TOKEN": ""}, status=2).stderr

@@ -1,0 +1,82 @@
+"""The manual's commands, links and variables are real."""
+
+import re
+import runpy
+import shlex
+from pathlib import Path
+
+import pytest
+import typer
+
+from kembench.cli import app
+from kembench_harness.catalog import Catalog
+
+ROOT = Path(__file__).resolve().parents[1]
+PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
+REFERENCE = ROOT / "docs" / "commands.md"
+each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
+
+
+def blocks(page, language):
+    return re.findall(rf"^```(?:{language})\n(.*?)^```", page.read_text(), re.M | re.S)
+
+
+def calls(page):
+    """The words after `kembench` in each line of shell and each code span."""
+    prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
+    lines = [
+        line for block in blocks(page, "sh|console|bash") for line in block.replace("\\\n", " ").splitlines()
+    ]
+    for line in [*lines, *re.findall(r"`([^`\n]+)`", prose)]:
+        for found in re.finditer(r"(?:^|\$ |\$\(|&& |\| |=\S* |bin/|docker/)kembench ([^|<>&;#)]*)", line):
+            yield shlex.split(found[1])
+
+
+def test_the_command_reference_is_current():
+    assert REFERENCE.read_text() == runpy.run_path(ROOT / "scripts" / "reference.py")["page"](), (
+        "run scripts/reference.py"
+    )
+
+
+@each_page
+def test_commands_options_and_variants_exist(page):
+    catalog = Catalog()
+    for words in calls(page):
+        command, rest = typer.main.get_command(app), list(words)
+        while hasattr(command, "commands") and rest and rest[0].islower() and not rest[0].startswith("-"):
+            assert rest[0] in command.commands, words
+            command = command.commands[rest.pop(0)]
+        if rest[:1] == ["COMMAND"]:
+            continue
+        options = {"--help", *(name for one in command.params for name in (*one.opts, *one.secondary_opts))}
+        assert {word.partition("=")[0] for word in rest if word.startswith("--")} <= options, words
+        if "--path" not in rest and command.name in ("run", "check", "compare", "kat", "list", "peer"):
+            for word in rest:
+                if word.startswith("-"):
+                    break
+                if word.startswith(("ml-kem", "kyber", "mceliece", "skem-basic", "mac-")) and word.islower():
+                    assert catalog.matching(word)
+
+
+@each_page
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", page.read_text()):
+        path = page.parent / target if target else page
+        assert path.exists(), target
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", path.read_text(), re.M)
+            assert anchor in {re.sub(r"[^\w -]", "", text.lower()).replace(" ", "-") for text in headings}
+
+
+def test_the_readme_leads_to_every_page():
+    linked = {
+        (ROOT / target).resolve() for target in re.findall(r"\]\(([^)#]+)", (ROOT / "README.md").read_text())
+    }
+    assert [page for page in PAGES if page not in linked and page.name != "README.md"] == []
+
+
+def test_the_python_example_runs():
+    [example] = blocks(ROOT / "docs" / "measuring.md", "python")
+    names = {}
+    exec(example, names)
+    assert len(names["run"].rows) == 3
