@@ -16,7 +16,7 @@ class Effort(StrEnum):
 Selectors = Annotated[
     list[str] | None,
     Argument(
-        metavar="[SELECTOR]...", help="VARIANT or VARIANT/BACKEND; quote wildcards.", show_default=False
+        metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND; quote wildcards.", show_default=False
     ),
 ]
 Paths = Annotated[
@@ -56,6 +56,10 @@ Submit = Annotated[
 ]
 RunOut = Annotated[Path | None, Option("--out", metavar="FILE", help="Where to write the run file.")]
 Unit = Annotated[str | None, Option("--unit", metavar="UNIT", help="cycles, est-cycles, ticks or ns.")]
+Sanitize = Annotated[bool, Option("--sanitize", help="Run the checks under ASan and UBSan.")]
+ConstantTime = Annotated[
+    bool, Option("--constant-time", help="Trace secrets under Valgrind, and list division instructions.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 TIMEOUT = 120.0
