@@ -6,6 +6,7 @@ from http import HTTPStatus
 from pathlib import PurePath
 
 from fastapi import FastAPI, Request, Response
+from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from kembench_dashboard import assets, rendering
@@ -71,7 +72,8 @@ class _Site:
     def run_file(self, request: Request) -> Response:
         run = self.store.info(request.path_params["run"])
         headers = {"Content-Disposition": f'attachment; filename="{run.short_id}.json.gz"'}
-        return Response(self.store.file(run.id), media_type="application/gzip", headers=headers)
+        headers["Content-Length"] = str(run.file_bytes)
+        return StreamingResponse(self.store.file_pieces(run), headers=headers, media_type="application/gzip")
 
     def error(self, request: Request, error: Exception) -> Response:
         headers = None

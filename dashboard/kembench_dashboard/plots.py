@@ -141,7 +141,7 @@ def _labels(points: Sequence[Point], x: Plot, y: Plot) -> list[Plot]:
         across, up = np.log10(point.size), np.log10(point.time)
         if not labels or up - labels[-1]["y"] > 0.05 * (top - bottom):
             side = "left" if across < left + 0.3 * (right - left) else "right"
-            place = {"x": across, "y": up, "xanchor": side, "yanchor": "top", "yshift": -3}
+            place = {"x": across, "y": up, "xanchor": side, "yanchor": "top", "yshift": -4}
             labels.append({**place, "text": text(point.variant), "showarrow": False, "font": {"size": 11}})
     return labels
 

@@ -4,6 +4,7 @@ import csv
 import io
 import re
 from datetime import UTC, datetime
+from pathlib import Path
 from urllib.parse import quote
 
 import pytest
@@ -204,3 +205,15 @@ def test_browsers_may_keep_what_has_not_changed(visitor):
     style = re.search(r'href="(/static/style[^"]*)"', first.text)[1]
     assert "immutable" in visitor.get(style).headers["Cache-Control"]
     assert visitor.get("/static/style.css?v=old").headers["Cache-Control"] == "no-cache"
+
+
+def test_the_manual_lists_every_page_with_its_parameters():
+    manual = (Path(__file__).parents[2] / "docs" / "dashboard.md").read_text()
+    listed = {
+        path: set(re.findall(r"`(\w+)`", parameters))
+        for path, parameters in re.findall(r"^\| `(/\S*)` \|.*\|(.*)\|$", manual, re.MULTILINE)
+    }
+    routes = {route.path: set(route.parameters) for route in ROUTES}
+    for path in ("/suites", "/variants"):  # With `name`, these stand in for the page of that name.
+        routes[path] -= {"name", *routes[f"{path}/{{name}}"]}
+    assert listed == routes

@@ -17,7 +17,6 @@ import pytest
 from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect, sync_playwright
 
-from kembench_dashboard.site import write_site
 from kembench_results.store import Store
 from support.cli import kembench
 from support.pages import parse
@@ -116,7 +115,7 @@ def watched(browser, root, **options):
         outside = lambda url: not url.startswith((root, "data:", "blob:"))  # noqa: E731
         context.route(outside, lambda route: (problems.append(route.request.url), route.abort()))
         page = context.new_page()
-        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.on("console", lambda line: line.type == "error" and problems.append((page.url, line.text)))
         page.on("pageerror", lambda error: problems.append(str(error)))
         page.on("response", lambda response: response.status >= 400 and problems.append(response.url))
         yield page
@@ -126,13 +125,8 @@ def watched(browser, root, **options):
 def drawn(page, count):
     expect(page.locator("figure.chart[data-drawn]")).to_have_count(count)
     for index in range(count):
-        marks = (
-            page.locator("figure.chart")
-            .nth(index)
-            .locator(".cartesianlayer")
-            .locator(".point, .box, .js-line")
-        )
-        expect(marks.first).to_be_attached()
+        area = page.locator("figure.chart").nth(index).locator(".cartesianlayer")
+        expect(area.locator(".point, .box, .js-line").first).to_be_attached()
 
 
 def column(page, number):
@@ -241,8 +235,7 @@ def test_a_hostile_name_is_a_charts_label_and_no_more(browser, server):
 
 
 def test_the_static_site_works_under_a_sub_path(browser, database, tmp_path):
-    with Store(database) as store:
-        write_site(store, tmp_path / "lab" / "kembench")
+    kembench("site", tmp_path / "lab" / "kembench", env={"KEMBENCH_DATABASE_URL": database})
     handler = partial(SimpleHTTPRequestHandler, directory=tmp_path)
     with ThreadingHTTPServer(("127.0.0.1", 0), handler) as files:
         threading.Thread(target=files.serve_forever, daemon=True).start()

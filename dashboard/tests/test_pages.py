@@ -291,7 +291,7 @@ times = { plain = { decaps = 700 }, quick = { decaps = 100 } }
 
 
 def test_a_suite_gives_verdicts_and_tables_for_each_back_end(visit):
-    figures = {"plain/ref": 900, "quick/ref": 600, "plain/avx2": 750, "quick/avx2": 120}
+    figures = {"plain/ref": 900, "quick/ref": 600, "plain/avx2": 7500, "quick/avx2": 1200}
     figures = {name: {"decaps": figure} for name, figure in figures.items()}
     visitor = visit(run(1, figures, suite=SuiteCopy(name="mine", toml=SUITE)))
     card = visitor.page("/suites").all("ul", kind="cards")[0].all("li")[-1]
@@ -299,7 +299,7 @@ def test_a_suite_gives_verdicts_and_tables_for_each_back_end(visit):
     page = visitor.page(card.link("avx2"))
     claims, times = page.all("section")
     assert [text.split(" (")[0] for text in claims.rows[0][1:]] == ["-90 to -80%", "-84.0%", "reproduced"]
-    assert times.rows == [["Plain", "750", "1/2 passed"], ["Quick", "120", "1/2 passed"]]
+    assert times.rows == [["Plain", "7,500", "1/2 passed"], ["Quick", "1,200", "1/2 passed"]]
     assert CAVEAT in times.text
     theirs, ours = visitor.page(page.link("beside the paper's")).all("section")
     assert (theirs.rows, ours.rows) == ([["Plain", "700"], ["Quick", "100"]], times.rows)
@@ -322,3 +322,27 @@ def test_a_broken_suite_costs_only_its_own_page(visit):
     visitor = visit(run(1, {"plain/ref": kem(1, 2, 3)}, suite=SuiteCopy(name="odd", toml="name = [")))
     assert "cannot be read" in visitor.page("/").text
     assert "suite odd" in visitor.page("/suites/odd", 422).text
+
+
+def test_no_choice_that_a_page_offers_is_refused(visit):
+    many = {f"step-{n}": 10 for n in range(7)}
+    elsewhere = run(3, {"plain/neon": {"encaps": 5}}, **OTHER_MACHINE)
+    visitor = visit(FIRST, run(2, {"plain/ref": kem(1, 2, 3), "small/other": many}), elsewhere)
+    machine, first = FIRST.run.machine_key, FIRST.id
+    for address in (
+        f"/leaderboard?machine={machine}&level=3&sort=decaps&baseline=plain/ref/gcc -O3",
+        f"/variants/plain?machine={machine}&operation=ntt",
+        f"/compare?base={first}&head={first}&show=changed",
+        "/machines?operation=ntt",
+    ):
+        page = visitor.page(address)
+        (form,) = page.all("form")
+        for link in (link for part in page.all("form", "thead") for link in part.all("a")):
+            visitor.get(link["href"])
+        fields = {field["name"]: field["value"] for field in form.all("input")}
+        menus = {menu["name"]: menu.all("option") for menu in form.all("select")}
+        for name, options in menus.items():
+            fields[name] = next(option["value"] for option in options if "selected" in option.attributes)
+        for name, options in menus.items():
+            for option in options:
+                visitor.get(address.partition("?")[0], **fields | {name: option["value"]})

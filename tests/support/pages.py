@@ -104,9 +104,7 @@ class Visitor:
 
     def get(self, address, status=200, **query):
         response = self.client.get(address, params=query or None)
-        assert response.status_code == status, (
-            f"{address} {query}: {response.text.partition('<main')[2][:400]}"
-        )
+        assert response.status_code == status, (address, query, response.text.partition("<main")[2][:400])
         return response
 
     def page(self, address, status=200, **query):

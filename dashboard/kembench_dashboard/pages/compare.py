@@ -43,7 +43,9 @@ def compare(visit: Visit) -> Page:
     groups = {"changed": moved} if divided else {}
     groups |= {"both": both, "one": [pair for pair in pairs if not (pair.base and pair.head)]}
     labels = {"changed": "Changed", "both": "In both runs", "one": "In one run only"}
-    show = visit.one_of("show", groups, next((name for name, own in groups.items() if own), "both"))
+    show = visit.one_of("show", labels)
+    if show not in groups:  # The form keeps "changed" when a run of another machine is chosen.
+        show = next((name for name, own in groups.items() if own), "both")
     pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
     notes = [cells.ACROSS_RUNS if divided else APART, *pager.notes]
     table = _table(labels[show], groups[show][pager.part], base, head, notes)

@@ -60,22 +60,15 @@ def _fastest(standing: Standing, name: str) -> Table:
     for entry in sorted(timed, key=lambda entry: entry.time(EXCHANGE) or 0):
         if entry.unit(EXCHANGE) == unit:
             levels.setdefault(entry.facts.level or 0, {}).setdefault(entry.key.variant, entry)
-    measures = [*((operation,) for operation in KEM_OPERATIONS), EXCHANGE]
+    measures = [EXCHANGE, *((operation,) for operation in KEM_OPERATIONS)]
 
     def row(entry: Entry, first: bool) -> list[Cell]:
-        *times, total = map(entry.cell, measures)
-        name, *built = entry.names
+        name, backend, toolchain = entry.names
         facts = entry.facts
         security = Cell(", ".join(filter(None, [facts.security, "with a caveat" * bool(facts.caveat)])))
-        return [
-            name,
-            security,
-            *built,
-            *times,
-            replace(total, strong=first),
-            cells.number(entry.traffic),
-            entry.checks,
-        ]
+        total, *times = map(entry.cell, measures)
+        answer = [name, backend, replace(total, strong=first), security]
+        return [*answer, *times, cells.number(entry.traffic), toolchain, entry.checks]
 
     sections, shown = [], []
     for level in sorted(levels, key=lambda level: (not level, level)):
@@ -85,12 +78,14 @@ def _fastest(standing: Standing, name: str) -> Table:
         title = Cell(f"NIST level {level}" if level else "No NIST level")
         sections.append(Section([row(entry, entry is best[0]) for entry in best], title))
         shown += best
+    total, *times = (Column(entries.title(measure), unit=unit, numeric=True) for measure in measures)
     columns = [
-        Column("Variant"),
+        *map(Column, ("Variant", "Back end")),
+        total,
         Column("Claimed security", wraps=True),
-        *map(Column, ("Back end", "Toolchain")),
-        *(Column(entries.title(measure), unit=unit, numeric=True) for measure in measures),
+        *times,
         Column("Key + ciphertext", unit="bytes", numeric=True),
+        Column("Toolchain"),
         cells.CHECKS,
     ]
     facts = standing.facts(shown, unit)

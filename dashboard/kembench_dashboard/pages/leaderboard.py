@@ -83,6 +83,7 @@ def leaderboard(visit: Visit) -> Page:
         {key: library.machine_names[key] for key in machines},
         standing.machine.key,
         lambda key: links.url(visit.path, machine=key, runs=visit.get("runs")),
+        links_only=True,
     )
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
     choices = [
@@ -96,6 +97,7 @@ def leaderboard(visit: Visit) -> Page:
             lambda each: links.url(
                 visit.path, machine=visit.get("machine"), runs=visit.get("runs"), operation=each
             ),
+            links_only=True,
         ),
         Choice(
             "baseline",

@@ -8,7 +8,6 @@ from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Entry, Measure
 from kembench_dashboard.library import Standing, pin
 from kembench_dashboard.page import Choice, Exhibit, Link, Page, Pager, Route, Visit
 from kembench_results.errors import UsageError, unknown
-from kembench_results.store import MachineInfo
 from kembench_results.tables import Cell, Column, Section, Table
 
 DEFAULT_MACHINES, MAX_MACHINES = 4, 8
@@ -41,19 +40,23 @@ def machines(visit: Visit) -> Page:
     pager = Pager.of(visit, len(builds), PAGE_ROWS)
     table = _side_by_side(visit, standings, fastest, builds[pager.part], measure)
 
-    def toggle(key: str) -> Link | None:
-        others = [each for each in keys if each != key] if key in keys else [*keys, key]
-        address = visit.url(machines=",".join(others), operation=None)
-        return Link("hide" if key in keys else "show", address) if 0 < len(others) <= MAX_MACHINES else None
+    def showing(chosen: list[str]) -> str:
+        return visit.url(machines=",".join(chosen), operation=None)
 
-    listed = [library.machines[key] for key in known]
+    hide = [Link("hide", showing([each for each in keys if each != key])) for key in keys]
+    # With no room left, another machine takes the last one's place.
+    more = [
+        Link(library.machine_names[key], showing([*keys[: MAX_MACHINES - 1], key]))
+        for key in known
+        if key not in keys
+    ]
     runs = [run for each in standings for run in each.runs]
     return Page(
         "Machines side by side",
         "machines.html",
         "A machine is a CPU model with its features and its kind of counter.",
         [
-            Exhibit(_described(visit, listed), actions=[] if visit.static else list(map(toggle, known))),
+            Exhibit(_described(visit, standings), actions=[] if visit.static or len(keys) < 2 else hide),
             Exhibit(replace(table, notes=[*table.notes, *pager.notes])),
         ],
         choices=[
@@ -61,8 +64,9 @@ def machines(visit: Visit) -> Page:
         ],
         search=True,
         pager=pager,
-        pinned={"runs": pin([*runs, *pinned]), "machines": ",".join(keys)},
+        pinned={"runs": pin(runs), "machines": ",".join(keys)},
         year=max(run.created.year for run in runs),
+        context={"more": [] if visit.static else more},
     )
 
 
@@ -86,7 +90,8 @@ def _side_by_side(
     builds: Sequence[tuple[str, str]],
     measure: Measure,
 ) -> Table:
-    columns, facts = [Column("Variant"), Column("Back end")], {}
+    columns = [Column("Variant"), Column("Back end")]
+    facts: dict[str, str] = {}
     for standing, best in zip(standings, fastest, strict=True):
         name = visit.library.machine_names[standing.machine.key]
         unit = next((entry.unit(measure) for entry in best.values()), None) or ""
@@ -109,22 +114,19 @@ def _median(entry: Entry, measure: Measure) -> Cell:
     return replace(entry.cell(measure), notes=notes)
 
 
-def _described(visit: Visit, listed: Sequence[MachineInfo]) -> Table:
-    """The counts go up with later runs, so a pinned view does without them."""
-    live = not visit.get("runs")
-    columns = [*map(Column, ("Machine", "Architecture", "Counter")), *[Column("Runs", numeric=True)] * live]
-    rows = [
-        [
-            Cell(
-                visit.library.machine_names[machine.key], link=links.url("/leaderboard", machine=machine.key)
-            ),
+def _described(visit: Visit, standings: Sequence[Standing]) -> Table:
+    def row(standing: Standing) -> list[Cell]:
+        machine, newest = standing.machine, standing.runs[0]
+        board = links.url("/leaderboard", machine=machine.key)
+        return [
+            Cell(visit.library.machine_names[machine.key], link=board),
             Cell(", ".join(filter(None, [machine.microarchitecture, machine.architecture]))),
-            Cell(machine.counter_kind),
-            *[replace(cells.number(machine.runs), link=links.url("/runs", machine=machine.key))] * live,
+            Cell(newest.counter),
+            Cell(wording.run(newest), link=links.run(newest.id)),
         ]
-        for machine in listed
-    ]
-    return Table("Machines", columns, [Section(rows)], name="machines")
+
+    columns = [*map(Column, ("Machine", "Architecture", "Counter", "Newest run"))]
+    return Table("Machines", columns, [Section(list(map(row, standings)))], name="machines")
 
 
 ROUTES = [Route("/machines", machines, ("machines", "runs", "operation", "q", "page"), "Machines")]

@@ -10,7 +10,7 @@ from kembench_results.tables import Cell, Column, Section, Table, provenance, st
 from kembench_results.tables.view import RunView
 
 PAGE_RUNS = 50
-PAGE_ROWS = 100
+PAGE_ROWS = 48
 MAX_FAILURES = 20
 VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness"}
 

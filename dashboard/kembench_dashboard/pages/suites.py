@@ -43,16 +43,19 @@ def suite(visit: Visit) -> Page:
     show = visit.one_of("show", VIEWS)
     setting, pickers = _setting(visit, settings, run)
 
+    # Claims are judged in the run's best unit; the paper's layout may ask for another.
+    unit = found.file.unit
+    laid_out = library.store.view(run.id, unit) if unit in run.units and show != "cases" else view
     tables: list[Table]
     charts = []
     if show == "published":
-        tables = _beside(suites.published_tables(found), suites.tables(found, view, setting))
+        tables = _beside(suites.published_tables(found), suites.tables(found, laid_out, setting))
     elif show == "cases":
         tables = [suites.cases_table(found, view, setting)]
     else:
         tables = [suites.claims_table(found, view, setting)] if found.claims else []
-        tables += suites.tables(found, view, setting)
-        figures = suites.figures(found, view, setting)
+        tables += suites.tables(found, laid_out, setting)
+        figures = suites.figures(found, laid_out, setting)
         charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in figures]
     tables = [cells.with_evidence(table, view) for table in tables]
 

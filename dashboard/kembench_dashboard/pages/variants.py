@@ -104,6 +104,7 @@ def variant(visit: Visit) -> Page:
                 {k: library.machine_names[k] for k in standings},
                 key,
                 lambda k: address(machine=k),
+                links_only=True,
             ),
             Choice(
                 "operation",

@@ -1,9 +1,11 @@
-// Draws each figure's JSON with Plotly, in the page's colours. A figure that is not drawn stays hidden.
+// Draws each figure's JSON with Plotly, in the page's colours. Without scripts the figures stay hidden.
 "use strict";
 
+// Narrower than this, labels and legend leave the axes no room.
+const MIN_WIDTH = 280;
 const dark = matchMedia("(prefers-color-scheme: dark)");
 
-function themed(layout) {
+function themed(layout, width) {
   const style = getComputedStyle(document.documentElement);
   const [page, ink, soft, rule, field, sans] = ["page", "ink", "soft", "rule", "field", "sans"].map((name) =>
     style.getPropertyValue(`--${name}`).trim(),
@@ -29,14 +31,13 @@ function themed(layout) {
     margin: { l: 10, r: 10, t: 32, b: 10 },
   };
   // The caption is the title.
-  return { height: 380, ...layout, title: undefined, width: undefined, template: { layout: theme } };
+  return { height: 380, ...layout, title: undefined, width, template: { layout: theme } };
 }
 
 async function draw(figure) {
   const { data, layout } = JSON.parse(figure.querySelector("script").textContent);
   const plot = figure.querySelector(".plot");
-  await Plotly.react(plot, data, themed(layout), {
-    responsive: true,
+  await Plotly.react(plot, data, themed(layout, Math.max(plot.clientWidth, MIN_WIDTH)), {
     displaylogo: false,
     showSendToCloud: false,
     modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
@@ -45,8 +46,17 @@ async function draw(figure) {
   figure.dataset.drawn = "";
 }
 
-const figures = [...document.querySelectorAll("figure.chart")];
-// All take their place in the grid first, so that each is drawn at its final width.
-figures.forEach((figure) => (figure.hidden = false));
-figures.forEach(draw);
-dark.addEventListener("change", () => figures.forEach(draw));
+for (const figure of document.querySelectorAll("figure.chart")) {
+  // One drawing at a time, since Plotly's are asynchronous.
+  let drawing = Promise.resolve();
+  let width = 0;
+  const redraw = () => (drawing = drawing.then(() => draw(figure)).catch(console.error));
+  new ResizeObserver(() => {
+    if (figure.clientWidth !== width) {
+      width = figure.clientWidth;
+      setTimeout(redraw);
+    }
+  }).observe(figure);
+  dark.addEventListener("change", redraw);
+  figure.hidden = false;
+}
