@@ -70,6 +70,7 @@ class Keys(Record):
     members: tuple[Annotated[str, Lower], ...] = Field((), max_length=256)
     keys: Annotated[int, Field(ge=1, le=4096)] | None = None
     slow_keygen: bool = False
+    variable_time_keygen: bool = False
     provider: str = ""
     adds_backends: bool = False
 

@@ -1,6 +1,7 @@
 """Single key pairs that are made once and kept on disk, where making them in each worker would be too slow.
 
-A build gets one if its manifest says `slow_keygen`, or as the long-term key of a stateful build's member.
+A build gets one if its manifest says `slow_keygen`, as the long-term key of a stateful build's member, and
+under the constant-time check if its manifest says `variable_time_keygen`.
 """
 
 import fcntl
@@ -14,7 +15,7 @@ from kembench_harness.graph import digest
 from kembench_harness.progress import Progress
 from kembench_harness.randomness import NistDrbg
 from kembench_harness.subject import Subject
-from kembench_harness.worker import Fault
+from kembench_harness.worker import Binary, Fault
 from kembench_results.settings import Settings
 
 SLOW_TIMEOUT = 3600.0
@@ -33,6 +34,15 @@ def attach(subjects: Sequence[Subject], progress: Progress) -> None:
             _attach(subject, progress, long_term=False)
         except Fault as fault:
             subject.give_up("failed", str(fault), fault.log)
+
+
+def for_tracing(subject: Subject) -> Binary:
+    """Its binary, with stored keys also where key generation does not claim to be constant time."""
+    assert subject.binary
+    binary = replace(subject.binary, members=tuple(map(for_tracing, subject.members)))
+    if subject.implementation.variable_time_keygen:
+        return replace(binary, key=_provide(subject, Progress()))
+    return binary
 
 
 def _attach(subject: Subject, progress: Progress, long_term: bool) -> None:

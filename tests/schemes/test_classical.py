@@ -12,6 +12,7 @@ from kembench_harness import kat, pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.job import Job, Selection
 from kembench_harness.randomness import Script
+from support.tools import need
 
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
 FAILURE = (-1, bytes(32))
@@ -44,6 +45,14 @@ def test_the_known_answers_pass():
     report = pipeline.check(Job(selections=(Selection(selectors=("x25519-kem", "rsa-kem-3072")),)))
     for outcome in report.outcomes:
         assert {check.outcome for check in outcome.build.checks} == {"passed"}, outcome
+
+
+@pytest.mark.full
+def test_our_code_around_openssl_is_constant_time():
+    need("valgrind")
+    job = Job(selections=(Selection(selectors=("x25519-kem", "rsa-kem-3072")),), constant_time=True)
+    for outcome in pipeline.check(job).outcomes:
+        assert {check.name: check.outcome for check in outcome.build.checks}["constant time"] == "passed"
 
 
 def test_the_slow_key_is_made_only_on_request():

@@ -147,18 +147,26 @@ static EVP_PKEY_CTX *context_for(last_key *last, const uint8_t *key, size_t len,
     return last->context;
 }
 
+typedef int permutation(EVP_PKEY_CTX *, unsigned char *, size_t *, const unsigned char *, size_t);
+
+static int apply(permutation *direction, EVP_PKEY_CTX *context, uint8_t *out, const uint8_t *in)
+{
+    size_t len = RSA_BYTES;
+    int status = context ? direction(context, out, &len, in, RSA_BYTES) : 0;
+    /* Without padding, both say only whether the key is well formed and in < N. */
+    crypto_declassify(&status, sizeof status);
+    crypto_declassify(&len, sizeof len);
+    return status > 0 && len == RSA_BYTES ? 0 : -1;
+}
+
 int rsa_forward(uint8_t out[RSA_BYTES], const uint8_t in[RSA_BYTES], const uint8_t pk[RSA_BYTES])
 {
     static _Thread_local last_key last;
-    EVP_PKEY_CTX *context = context_for(&last, pk, RSA_BYTES, import_pk);
-    size_t len = RSA_BYTES;
-    return context && EVP_PKEY_encrypt(context, out, &len, in, RSA_BYTES) > 0 && len == RSA_BYTES ? 0 : -1;
+    return apply(EVP_PKEY_encrypt, context_for(&last, pk, RSA_BYTES, import_pk), out, in);
 }
 
 int rsa_backward(uint8_t out[RSA_BYTES], const uint8_t in[RSA_BYTES], const uint8_t sk[RSA_SK_BYTES])
 {
     static _Thread_local last_key last;
-    EVP_PKEY_CTX *context = context_for(&last, sk, RSA_SK_BYTES, import_sk);
-    size_t len = RSA_BYTES;
-    return context && EVP_PKEY_decrypt(context, out, &len, in, RSA_BYTES) > 0 && len == RSA_BYTES ? 0 : -1;
+    return apply(EVP_PKEY_decrypt, context_for(&last, sk, RSA_SK_BYTES, import_sk), out, in);
 }
