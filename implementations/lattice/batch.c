@@ -139,7 +139,7 @@ static inline unsigned advance(batch *b, batch_task *task)
 static void run(batch *b)
 {
     while (b->needed & (b->runnable[0] | b->runnable[1] | b->runnable[2] | b->runnable[3])) {
-        batch_task *chosen[LANES];
+        batch_task *chosen[LANES] = {b->tasks};
         const unsigned count = choose(b, chosen);
 #ifdef LATTICE_AVX2
         if (count > 1) {
