@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench_results.errors import KembenchError, UsageError
+from kembench_results.atomic import replacing
+from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
     from kembench_results.analysis import Result
@@ -129,12 +130,8 @@ def emit(texts: Iterable[str], out: Path | None = None) -> None:
         sys.stdout.buffer.writelines(text.encode() for text in texts)
         sys.stdout.buffer.flush()
         return
-    try:
-        out.parent.mkdir(parents=True, exist_ok=True)
-        with out.open("wb") as file:
-            file.writelines(text.encode() for text in texts)
-    except OSError as error:
-        raise KembenchError(f"cannot write {out}: {error.strerror}") from None
+    with replacing(out) as file:
+        file.writelines(text.encode() for text in texts)
 
 
 @commands.command()

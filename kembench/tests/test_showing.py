@@ -131,10 +131,17 @@ def test_a_users_own_suite_is_measured_and_a_failed_claim_is_a_result(tmp_path):
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["kyber2018", "forro-xote", "etm-ml-kem"])
+@pytest.mark.parametrize("name", ["kyber2018", "forro-xote", "etm-ml-kem", "skem"])
 def test_a_shipped_suite_finds_all_that_it_asks_for(name, tmp_path):
     kembench("reproduce", name, "--backend", "ref", "--effort", "quick", "--budget", "2", "--out", tmp_path)
-    report = (tmp_path / "report.json").read_text()
-    assert '"missing"' not in report
-    assert "not measured" not in report
+    tables = json.loads((tmp_path / "report.json").read_text())["tables"]
+    lacking = [
+        (table["name"], row[0]["text"])
+        for table in tables
+        for section in table["sections"]
+        for row in section["rows"]
+        if any(cell.get("mark") in ("missing", "failed") for cell in row)
+        and "--with" not in str([section["title"], row])
+    ]
+    assert not lacking
     assert "Published claims" in typeset((tmp_path / "report.tex").read_text(), tmp_path)

@@ -12,7 +12,7 @@ from kembench_results import suites
 from kembench_results.errors import KembenchError
 from kembench_results.settings import checkout
 from kembench_results.suites.report import Report
-from support.made_up import for_suite, view_of
+from support.made_up import for_suite, made_up, view_of
 
 MINE = """name = "mine"
 
@@ -228,6 +228,12 @@ def test_any_operation_gives_a_table_or_an_error(operation):
     with contextlib.suppress(KembenchError):
         text = MINE.replace("encaps + 2 * decaps", operation)
         assert len(drawn(text, {"theirs/ref": {"a": 1, "b": 0}}, VARIANTS)[0].rows) == 3
+
+
+def test_a_run_with_too_many_toolchains_is_refused():
+    file = made_up({f"theirs/ref/cc -DN={n}": {"encaps": 1} for n in range(101)})
+    with pytest.raises(KembenchError, match="at most 100 back ends and toolchains"):
+        _ = Report(suites.parse(MINE, ""), file).tables
 
 
 def test_a_mistyped_suite_gets_the_nearest_name():

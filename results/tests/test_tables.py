@@ -103,6 +103,11 @@ def test_rows_in_different_units_say_which():
     assert [(record["Median"], record["Unit"]) for record in records] == [(900, "cycles"), (70, "ns")]
 
 
+def test_a_modified_checkout_stays_marked():
+    view = view_of({"a/ref": {"encaps": 1}}, environment={"commit": "ab" * 20 + "-dirty"})
+    assert dict(provenance.facts(view))["Run"].endswith("commit abababababab-dirty")
+
+
 def test_resources(view):
     record = resources_table(view).to_records()[2]
     assert record["Peak stack (bytes) encaps"] == 9000

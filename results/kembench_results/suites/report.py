@@ -6,16 +6,33 @@ from pathlib import Path
 from typing import TypeVar
 
 from kembench_results import analysis, render
-from kembench_results.errors import KembenchError, unknown
+from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.figures import Figure, files
 from kembench_results.render import latex
-from kembench_results.runfile import RunFile
+from kembench_results.runfile import SHORT_ID, RunFile
 from kembench_results.suites import charts, layout, reading, verdicts
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table, provenance, standard, tidy
 from kembench_results.tables.view import RunView, Setting
 
 Drawn = TypeVar("Drawn", Table, Figure)
+
+# A submitted run brings both its suite and its toolchains, and the work is their product.
+MAX_CELLS_DRAWN = 50_000
+MAX_SETTINGS = 100
+
+
+def for_each(
+    suite: Suite, settings: Sequence[Setting], draw: Callable[[Setting], list[Drawn]]
+) -> list[Drawn]:
+    """What does not depend on the back end has one name, and so comes once."""
+    most = min(MAX_SETTINGS, MAX_CELLS_DRAWN // len(suite.entries))
+    if len(settings) > most:
+        raise UsageError(
+            f"the suite {suite.name} is drawn for at most {most} back ends and toolchains at once, "
+            f"but the run has {len(settings)}; choose among them"
+        )
+    return list({item.name: item for setting in settings for item in draw(setting)}.values())
 
 
 class Report:
@@ -25,7 +42,7 @@ class Report:
         self.suite, self.file = suite, file
         if not set(suite.variants) & {name.lower() for name in file.run.variants}:
             raise KembenchError(
-                f"run {file.id[: provenance.ID_DIGITS]} has none of the variants of the suite {suite.name}; "
+                f"run {file.id[:SHORT_ID]} has none of the variants of the suite {suite.name}; "
                 "measure them with `kembench reproduce`"
             )
         # Verdicts always use the run's best unit, so that they do not change with the unit shown.
@@ -39,29 +56,33 @@ class Report:
                 raise unknown("back end of this run:", backend, (s.backend for s in self.view.settings))
         self.settings = [s for s in settings if s.backend.lower() in wanted] or settings
 
-    def _each(self, draw: Callable[[Setting], list[Drawn]]) -> list[Drawn]:
-        """What does not depend on the back end has one name, and so comes once."""
-        return list({item.name: item for setting in self.settings for item in draw(setting)}.values())
-
     @cached_property
     def tables(self) -> list[Table]:
-        return self._each(lambda setting: layout.tables(self.suite, self.view, setting))
+        return for_each(
+            self.suite, self.settings, lambda setting: layout.tables(self.suite, self.view, setting)
+        )
 
     @cached_property
     def claims(self) -> list[Table]:
-        return self._each(
-            lambda s: [verdicts.claims_table(self.suite, self._judged, s)] * bool(self.suite.claims)
+        return for_each(
+            self.suite,
+            self.settings,
+            lambda s: [verdicts.claims_table(self.suite, self._judged, s)] * bool(self.suite.claims),
         )
 
     @cached_property
     def cases(self) -> list[Table]:
-        return self._each(
-            lambda s: [verdicts.cases_table(self.suite, self._judged, s)] * bool(self.suite.claims)
+        return for_each(
+            self.suite,
+            self.settings,
+            lambda s: [verdicts.cases_table(self.suite, self._judged, s)] * bool(self.suite.claims),
         )
 
     @cached_property
     def figures(self) -> list[Figure]:
-        return self._each(lambda setting: charts.figures(self.suite, self.view, setting))
+        return for_each(
+            self.suite, self.settings, lambda setting: charts.figures(self.suite, self.view, setting)
+        )
 
     def write(self, folder: Path, images: Sequence[str] = ()) -> None:
         """The run file, its data, every table in every format, and the figures."""

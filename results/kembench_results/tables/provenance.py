@@ -3,9 +3,9 @@
 from datetime import UTC
 
 from kembench_results.model import Run
+from kembench_results.runfile import SHORT_ID
 from kembench_results.tables.view import RunView
 
-ID_DIGITS = 12
 MAX_COMPILERS = 4
 UNITS = {
     "cycles": "core cycles",
@@ -74,14 +74,15 @@ def _compilers(run: Run) -> str:
 
 def _identity(view: RunView) -> str:
     run, environment = view.run, view.run.environment
+    commit, dash, state = environment.commit.partition("-")
     parts = [
-        view.id[:ID_DIGITS],
+        view.id[:SHORT_ID],
         f"{run.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC" if run.created.timestamp() else "undated",
         f"imported from {run.source or 'another tool'}" if run.origin == "imported" else "",
         "synthetic data, not a measurement" if run.origin == "synthetic" else "",
         "interrupted" if run.interrupted else "",
         f"kembench {environment.kembench}" if environment.kembench else "",
-        f"commit {environment.commit[:ID_DIGITS]}" if environment.commit else "",
+        f"commit {commit[:SHORT_ID]}{dash}{state}" if commit else "",
     ]
     return ", ".join(filter(None, parts))
 

@@ -165,10 +165,13 @@ def _hoisted(section: Section, columns: int) -> Section:
     """A footnote that the labels of all rows share stands once, on the section's title."""
     notes = [[note for cell in row[:columns] for note in cell.notes] for row in section.rows]
     shared = [note for note in notes[0] if all(note in others for others in notes)]
-    rows = [
-        [replace(cell, notes=tuple(note for note in cell.notes if note not in shared)) for cell in row]
-        for row in section.rows
-    ]
+    if not shared:
+        return section
+
+    def without(cell: Cell) -> Cell:
+        return replace(cell, notes=tuple(n for n in cell.notes if n not in shared)) if cell.notes else cell
+
+    rows = [list(map(without, row)) for row in section.rows]
     return replace(section, rows=rows, title=replace(section.title, notes=(*section.title.notes, *shared)))
 
 

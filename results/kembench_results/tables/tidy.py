@@ -9,6 +9,7 @@ from kembench_results import analysis, screening
 from kembench_results.analysis import Result
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
+from kembench_results.runfile import SHORT_ID
 from kembench_results.tables import provenance
 from kembench_results.tables.view import RunView
 
@@ -73,7 +74,7 @@ def samples_csv(view: RunView, results: Sequence[Result] | None = None) -> Itera
         row = result.row
         if not row.samples.size:
             continue
-        key = write_csv([[*_key(result), view.id[: provenance.ID_DIGITS]]]).removesuffix("\r\n")
+        key = write_csv([[*_key(result), view.id[:SHORT_ID]]]).removesuffix("\r\n")
         columns = zip(
             np.repeat(row.launch, row.calls).tolist(),
             np.repeat(np.arange(len(row.calls)), row.calls).tolist(),
