@@ -50,7 +50,7 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
 
     toy(tree, "edited", more="/* only a remark */")
     toy(tree, "added", manifest='baseline = "kept"\ncaveat = "A toy."', enc="spin(1000);")
-    toy(tree, "leaky", dec="spin(sk[0]);")
+    toy(tree, "leaky", enc="spin(ss[0]);")
     text = kembench(*arguments, cwd=tmp_path, status=1).stdout
     assert text.startswith("## kembench: 1 build failed")
     shown, _, folded = text.partition("<details>")
