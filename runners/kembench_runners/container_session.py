@@ -18,6 +18,7 @@ from kembench_runners.container_engine import ContainerSettings, docker
 from kembench_runners.container_wire import BadFrame, Kind, Step
 
 INTERRUPT_SECONDS = 10
+END_SECONDS = 60
 _TAIL_BYTES = 2000
 _KILLED = (137, -9)
 
@@ -133,7 +134,7 @@ class Session:
         self._over.set()
         self._sending.put(None)
         try:
-            for _ in range(10):
+            for _ in range(END_SECONDS):
                 if process.poll() == 0:
                     return
                 ended = process.poll() is not None
