@@ -63,6 +63,7 @@ def test_the_table_says_everything_within_80_columns(view):
         "planted as failed",
         "planted as unsupported",
         "~60,000",
+        f"Noisy rows: 1 of 8. For {PLUS}/avx2 decaps, only 0 of 24 slices were quiet: raise --budget",
         "Example CPU",
         "perf_event_open",
         "turbo off",

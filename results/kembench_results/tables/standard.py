@@ -59,7 +59,9 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
         detail = [_sizes(variant), f"change against {variant.baseline}" if compared else ""]
         title = Cell(name, notes=cells.security_notes(variant))
         sections.append(Section([row(result) for result in own], title, "; ".join(filter(None, detail))))
-    table = Table("Time per operation", columns, sections, (), provenance.facts(view), "times", "Variant")
+    table = Table(
+        "Time per operation", columns, sections, _doubts(results), provenance.facts(view), "times", "Variant"
+    )
     return _tidied(table)
 
 
@@ -112,6 +114,18 @@ class _BuildColumns:
             Cell(build.revision),
         ]
         return [cell for cell, varies in zip(named, self.varies, strict=True) if varies]
+
+
+def _doubts(results: Sequence[Result]) -> list[str]:
+    """How many rows are noisy, with one's reason and the remedy. The tidy export has every reason."""
+    noisy = [result for result in results if result.figures.status == "noisy"]
+    if not noisy:
+        return []
+    build, operation = noisy[0].build, noisy[0].row.operation
+    reason = noisy[0].figures.note.rpartition("; ")[2]
+    return [
+        f"Noisy rows: {len(noisy)} of {len(results)}. For {build.variant}/{build.backend} {operation}, {reason}."
+    ]
 
 
 def _grouped(items: Sequence[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
