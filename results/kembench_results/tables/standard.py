@@ -121,11 +121,10 @@ def _doubts(results: Sequence[Result]) -> list[str]:
     noisy = [result for result in results if result.figures.status == "noisy"]
     if not noisy:
         return []
-    build, operation = noisy[0].build, noisy[0].row.operation
-    reason = noisy[0].figures.note.rpartition("; ")[2]
-    return [
-        f"Noisy rows: {len(noisy)} of {len(results)}. For {build.variant}/{build.backend} {operation}, {reason}."
-    ]
+    first = noisy[0]
+    name = f"{first.build.variant}/{first.build.backend} {first.row.operation}"
+    reason = first.figures.note.rpartition("; ")[2]
+    return [f"Noisy rows: {len(noisy)} of {len(results)}. For {name}, {reason}."]
 
 
 def _grouped(items: Sequence[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
