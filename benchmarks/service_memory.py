@@ -34,12 +34,12 @@ def text(run: Run) -> bytes:
 
 def most_samples(seed: int = 0) -> bytes:
     """Rows of the greatest length, random so that they hardly compress, with the most launches."""
-    random, rows = np.random.default_rng(seed), 15
+    random, rows = np.random.default_rng(seed), BOUNDS.integers // MAX_SAMPLES
     slices = runfile.MAX_ROW_LAUNCHES // rows
-    calls = MAX_SAMPLES // slices
+    calls = MAX_SAMPLES // slices - 2
     shape = {"build": 0, "launch": np.arange(slices), "calls": np.full(slices, calls)}
     made = [
-        Row(operation=f"op-{n}", samples=random.integers(10_000, 22_000, slices * calls), **shape)
+        Row(operation=f"op-{n}", samples=random.integers(95_000, 110_000, slices * calls), **shape)
         for n in range(rows)
     ]
     return text(synthetic_run(seed, rows=made)).ljust(MAX_JSON_BYTES)
@@ -48,7 +48,7 @@ def most_samples(seed: int = 0) -> bytes:
 def most_rows() -> bytes:
     variants = [f"synthetic-{number}" for number in range(MAX_ROWS // 4)]
     return text(
-        synthetic_run(variants=variants, operations=["encaps", "decaps"], launches=12, slices=8, calls=8)
+        synthetic_run(variants=variants, operations=["encaps", "decaps"], launches=12, slices=7, calls=8)
     )
 
 

@@ -20,6 +20,7 @@ from kembench_results.store import RunInfo, Store
 
 MAX_OPEN_UPLOADS = 64
 MAX_OPEN_UPLOADS_PER_TOKEN = 32
+SMALL_UPLOAD = 64 << 10
 
 
 class Limits(BaseSettings):
@@ -60,7 +61,8 @@ class Intake:
     def _add(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
         """A refusal is returned: raised, its traceback would keep the parsed file alive past the lock."""
         with self._store.parsing:
-            allocator.release()
+            if spool.tell() > SMALL_UPLOAD:
+                allocator.release()
             try:
                 file = runfile.parse(spool)
             except runfile.BadRunFile as error:

@@ -35,7 +35,7 @@ NO_TOKEN = problems(s401="No token, or one that is unknown or revoked", s403="Th
             s507="The server's disk is full",
         ),
     },
-    openapi_extra={"requestBody": {"required": True, "content": {"application/gzip": FILE}}},
+    openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}},
 )
 async def submit_run(request: Request, response: Response, token: Sender) -> object:
     """The body is the run file, gzipped or plain. Sending it twice is harmless."""

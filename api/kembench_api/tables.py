@@ -1,5 +1,6 @@
 """Routes for suites and their tables, drawn by the code that `kembench export` uses."""
 
+from contextlib import nullcontext
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
@@ -19,6 +20,7 @@ router = APIRouter(tags=["tables"])
 
 Format = Literal["json", "csv", "latex", "markdown"]
 CACHE_BYTES = 8 << 20
+LARGE_RUN = 2000
 TEXTS = {
     render.MEDIA_TYPES[format]: {"schema": {"type": "string"}} for format in ("csv", "latex", "markdown")
 }
@@ -64,12 +66,17 @@ def get_tables(
     """The paper-style tables of one run, and the verdicts on the suite's claims."""
     info = store.info(run) if run else _newest(store, suite, machine)
 
-    def make() -> bytes:
+    def draw() -> bytes:
         drawn = _draw(store, info, suite, backend, toolchain)
         chosen = [each for each in drawn if table in (None, each.name)]
         if not chosen:
             raise NotFound(str(unknown("table", table or "", (each.name for each in drawn))))
         return render.render(chosen, format).encode()
+
+    def make() -> bytes:
+        # A very large run's tables take as much memory as an upload, so they take turns with those.
+        with store.parsing if info.rows > LARGE_RUN else nullcontext():
+            return draw()
 
     cache: Cache[bytes] = request.app.state.tables
     text = cache.get((info.id, suite, backend, toolchain, table, format), make)

@@ -3,6 +3,8 @@
 import csv
 import gzip
 import io
+import json
+import random
 import re
 from pathlib import Path
 
@@ -114,6 +116,30 @@ def test_a_bad_file_is_refused_with_its_cause_and_stores_nothing(empty, name):
     response = empty.post(RUNS, content=make(), headers=empty.lab)
     assert cause in refusal(response, 413 if name == "compression bomb" else 422)
     assert empty.store.generation() == 0
+
+
+def places(value, path=""):
+    inner = (
+        value.items() if isinstance(value, dict) else enumerate(value[:1]) if isinstance(value, list) else ()
+    )
+    return [place for key, item in inner for place in (f"{path}{key}", *places(item, f"{path}{key}."))]
+
+
+@pytest.mark.full
+def test_any_value_in_any_field_is_refused_or_can_be_shown(monkeypatch, request):
+    monkeypatch.setenv("KEMBENCH_UPLOADS_PER_MINUTE", "10000")
+    service, chance, stored = request.getfixturevalue("service"), random.Random(1), 0
+    values = [None, 0, 1, 1e-9, 5e-324, 1e19, 2**63 - 1, "", "😀/%", [], {}, "9000-12-31T23:59:59-23:59"]
+    for place in places(json.loads(gzip.decompress(GOOD.data))):
+        for value in chance.sample(values, 4):
+            response = service.post(RUNS, content=edited(place, value), headers=service.lab)
+            assert response.status_code in (200, 201, 422), (place, value)
+            if response.status_code == 201:
+                stored += 1
+                id = response.json()["id"]
+                for path in (f"/api/v1/results?run={id}", f"/api/v1/tables?run={id}", f"/runs/{id}"):
+                    assert service.get(path).status_code == 200, (place, value, path)
+    assert stored > 30
 
 
 def test_an_oversized_body_is_refused_whether_or_not_it_says_so(empty, monkeypatch):

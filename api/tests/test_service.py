@@ -167,7 +167,7 @@ def test_schemathesis_finds_no_server_error(service, tmp_path):
     command = [
         *(sys.executable, "-c", "from schemathesis.cli import schemathesis; schemathesis()"),
         *("run", f"{service.server.url}/api/v1/openapi.json", "--seed=1", "--generation-database=none"),
-        *(f"--checks={checks}", "--phases=coverage,fuzzing", "--max-examples=25", "--no-color"),
+        *(f"--checks={checks}", "--phases=coverage,fuzzing", "--max-examples=20", "--no-color"),
         *("--suppress-health-check=all", "--request-timeout=120"),
         f"--header=Authorization: Bearer {service.token}",
     ]

@@ -25,9 +25,9 @@ SHORT_ID = 12
 GZIP_MAGIC = b"\x1f\x8b"
 MAX_FILE_BYTES = 40 << 20
 MAX_JSON_BYTES = 96 << 20
-MAX_ROW_LAUNCHES = 400_000
+MAX_ROW_LAUNCHES = 250_000
 BOUNDS = Bounds(
-    integers=16_000_000, list_length=MAX_SAMPLES, other_values=1_000_000, other_bytes=16 << 20, keys=MAX_ROWS
+    integers=14_000_000, list_length=MAX_SAMPLES, other_values=1_000_000, other_bytes=12 << 20, keys=MAX_ROWS
 )
 # A run measured here is stored whatever its size, so what comes back from a database gets more room.
 STORED_ROOM = 16

@@ -66,11 +66,10 @@ class Service:
         """One request under /api/v1: its status and JSON, or TryLater or Refused."""
         headers = {"Authorization": f"Bearer {self._token}"}
         if "content" in options:
-            headers["Content-Type"] = "application/gzip"
+            headers["Content-Type"] = "application/octet-stream"
+        options.setdefault("timeout", TIMEOUT)
         try:
-            response = httpx.request(
-                method, f"{self.url}/api/v1{path}", headers=headers, **{"timeout": TIMEOUT} | options
-            )
+            response = httpx.request(method, f"{self.url}/api/v1{path}", headers=headers, **options)
         except httpx.RequestError as error:
             raise TryLater(f"cannot reach {self.url}: {error or type(error).__name__}") from None
         status, answer = response.status_code, _json(response)

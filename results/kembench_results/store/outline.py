@@ -1,10 +1,10 @@
 """A run without its samples: all that a page needs, at a hundredth of the cost of parsing the file."""
 
-import json
 import zlib
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic_core import from_json, to_json
 
 from kembench_results import analysis
 from kembench_results.analysis import Result
@@ -17,13 +17,13 @@ _ARRAYS = {name for name, value in _EMPTY if isinstance(value, np.ndarray)}
 
 
 def pack(run: Run) -> bytes:
-    return zlib.compress(run.model_dump_json(exclude={"rows": {"__all__": _ARRAYS}}).encode())
+    return zlib.compress(to_json(run, exclude={"rows": {"__all__": _ARRAYS}}))
 
 
 def unpack(data: bytes) -> tuple[Run, int]:
     """The run and the size of its text. Its rows would not pass validation, so do not analyse it."""
     text = zlib.decompress(data)
-    document = json.loads(text)
+    document = from_json(text)
     rows = tuple(
         _EMPTY.model_copy(update=row | {"reported": row["reported"] and Reported(**row["reported"])})
         for row in document["rows"]

@@ -158,10 +158,18 @@ class Queries:
 
     def machines(self) -> list[MachineInfo]:
         """The one with the newest run first."""
-        newest = (runs.c.id, runs.c.created, runs.c.label, runs.c.origin, runs.c.units)
-        query = sa.select(*(column for column in machines.c if column.name != "newest"), *newest).join(runs)
-        query = query.order_by(runs.c.created.desc(), runs.c.number.desc())
-        return [MachineInfo(*row[:-1], row.units.split()[0]) for row in self._rows(query)]
+        own = (column for column in machines.c if column.name != "newest")
+        newest = (
+            runs.c.id.label("newest_run"),
+            runs.c.created.label("last_seen"),
+            runs.c.label,
+            runs.c.origin,
+        )
+        query = sa.select(*own, *newest, runs.c.units).join(runs)
+        found = [
+            row._asdict() for row in self._rows(query.order_by(runs.c.created.desc(), runs.c.number.desc()))
+        ]
+        return [MachineInfo(unit=fields.pop("units").split()[0], **fields) for fields in found]
 
     def machine(self, key: str) -> MachineInfo:
         known = {machine.key: machine for machine in self.machines()}

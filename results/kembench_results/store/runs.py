@@ -112,6 +112,8 @@ class Store(Queries):
         info = self.info(reference)
         key = info.id, unit or info.unit
         # One too large to keep is still shared among those who are using it.
+        if view := self._in_use.get(key):
+            return view
         with self._viewing if key[1] == info.unit else self.parsing:
             view = self._in_use.get(key)
             if view is None:
