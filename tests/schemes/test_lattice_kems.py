@@ -8,6 +8,7 @@ import pytest
 
 from kembench_harness import kat
 from kembench_harness.catalog import Catalog
+from kembench_harness.randomness import Script
 from support import lattice_model as model
 from support.cli import kembench
 from support.lattice import both_ways, each_backend, start, vectors
@@ -94,22 +95,12 @@ def modelled(variant):
     return cases
 
 
-def replay(data):
-    rest = bytearray(data)
-
-    def draw(length):
-        taken, rest[:length] = bytes(rest[:length]), b""
-        return taken
-
-    return draw
-
-
 @pytest.mark.parametrize("variant", [name for name in VARIANTS if "plus" not in name])
 @each_backend
 def test_agrees_with_the_model(variant, backend):
     with start(variant, backend) as worker:
         for d_z, pk, sk, coins, target, ct, ss in modelled(variant):
-            worker.use(replay(d_z + coins))
+            worker.use(Script(d_z + coins))
             assert worker.keypair() == (0, pk, sk)
             assert worker.enc(target) == (0, ct, ss)
             if target == pk:

@@ -25,15 +25,17 @@ def vectors(name):
 
 
 @cache
-def _subjects(selectors, sanitize):
-    paths = (SCHEMES / "lattice_probes",) if selectors[0].startswith("probe-") else ()
-    job = Job(selections=(Selection(selectors=selectors),), paths=paths, sanitize=sanitize)
-    return {subject.name: subject for subject in pipeline.build(job)}
+def _subject(selector, sanitize):
+    paths = (SCHEMES / "lattice_probes",) if selector.startswith("probe-") else ()
+    (subject,) = pipeline.build(
+        Job(selections=(Selection(selectors=(selector,)),), paths=paths, sanitize=sanitize)
+    )
+    return subject
 
 
 def start(variant, backend, sanitize=False):
     """A worker, to be used in a `with`."""
-    subject = _subjects((f"{variant}/{backend}",), sanitize)[f"{variant}/{backend}"]
+    subject = _subject(f"{variant}/{backend}", sanitize)
     if subject.failure == "unsupported":
         pytest.skip(subject.reason)
     assert not subject.failure, subject.log or subject.reason
