@@ -13,6 +13,7 @@ from kembench_dashboard.cache import Cache
 from kembench_results import render, suites
 from kembench_results.errors import unknown
 from kembench_results.store import NotFound, RunInfo, Store
+from kembench_results.suites.report import for_each
 from kembench_results.tables import Table, standard
 from kembench_results.tables.view import RunView
 
@@ -119,12 +120,12 @@ def _draw(
         suite = _suite(view, name)
         shown = store.view(info.id, suite.file.unit if suite.file.unit in info.units else None)
         settings = [each for each in suites.settings(suite, view) if wanted(each.backend, each.toolchain)]
-        drawn += [table for setting in settings for table in suites.tables(suite, shown, setting)]
-        drawn += [suites.claims_table(suite, view, setting) for setting in settings if suite.claims]
+        drawn += for_each(suite, settings, lambda each: suites.tables(suite, shown, each))
+        if suite.claims:
+            drawn += for_each(suite, settings, lambda each: [suites.claims_table(suite, view, each)])
     if not drawn:
         raise NotFound("the run has no results for that back end and toolchain")
-    # What does not depend on the back end has one name, and so comes once.
-    return list({table.name: table for table in drawn}.values())
+    return drawn
 
 
 def _suite(view: RunView, name: str) -> suites.Suite:

@@ -13,9 +13,10 @@ from fastapi.testclient import TestClient
 
 from kembench_api import intake
 from kembench_api.app import create_app
-from kembench_results import runfile, suites
+from kembench_results import render, runfile, suites
 from kembench_results.model import SuiteCopy
 from kembench_results.store import Store
+from kembench_results.suites.report import Report
 from support.bad_files import BAD_FILES, GOOD, edited
 from support.made_up import made_up
 from support.runs import cost, synthetic_file
@@ -217,9 +218,11 @@ def test_a_suite_is_drawn_from_its_newest_run(service):
     figures = {"ml-kem-768/ref": {"decaps": 200_000}, "ml-kem-plus-768-poly1305/ref": {"decaps": 54_321}}
     file = made_up(figures, suite=suites.load("etm-ml-kem").copy)
     service.store.add(file)
+    report = Report(suites.load("etm-ml-kem"), file)
     assert service.get("/api/v1/suites/etm-ml-kem").json()["runs"] == {file.run.machine_key: file.id}
     for format, media_type in [("json", "json"), ("csv", "csv"), ("latex", "tex"), ("markdown", "markdown")]:
         response = service.get("/api/v1/tables", params={"suite": "etm-ml-kem", "format": format})
+        assert response.text == render.render([*report.tables, *report.claims], format)
         assert media_type in response.headers["content-type"]
         assert re.search(r"54\D{0,3}3\d\d", response.text), response.text
 

@@ -2,6 +2,7 @@
 
 import http.client
 import select
+import shutil
 import subprocess
 import sys
 import threading
@@ -20,6 +21,7 @@ from support.bad_files import GOOD
 from support.postgres import PASSWORD, Cluster, wait_for
 from support.runs import synthetic_file
 from support.server import Server
+from support.tools import need
 
 TABLES = ("runs", "run_files", "outlines", "variants", "builds", "results", "latest", "machines")
 
@@ -158,6 +160,28 @@ def test_an_upload_that_stalls_is_ended(postgres_url):
     with Server(postgres_url, {"KEMBENCH_UPLOAD_SECONDS": "1"}) as server:
         response = Service(server, postgres_url).half_sent().getresponse()
         assert (response.status, b"limit of 1 s" in response.read()) == (408, True)
+
+
+@pytest.mark.full
+def test_the_reference_works_under_the_policy_without_outside_requests():
+    from playwright.sync_api import sync_playwright
+
+    need("chromium")
+    problems = []
+    with Server() as server, sync_playwright() as playwright:
+        page = playwright.chromium.launch(executable_path=shutil.which("chromium")).new_page()
+        page.set_default_timeout(120_000)
+        page.on("console", lambda message: message.type == "error" and problems.append(message.text))
+        page.route(
+            lambda url: not url.startswith((server.url, "data:")),
+            lambda route: (problems.append(route.request.url), route.abort()),
+        )
+        page.goto(f"{server.url}/api/docs")
+        page.locator("#operations-health-health .opblock-summary-control").click()
+        page.get_by_role("button", name="Try it out").click()
+        page.get_by_role("button", name="Execute").click()
+        assert '"ok"' in page.locator(".live-responses-table .highlight-code").inner_text()
+    assert problems == []
 
 
 @pytest.mark.full

@@ -74,13 +74,18 @@ def test_a_syntax_error_names_the_line_in_the_original():
 
 
 def test_the_byte_limits_are_exact(monkeypatch):
+    packed = runfile.parse(TEXT).data
     monkeypatch.setattr(runfile, "MAX_JSON_BYTES", len(TEXT))
-    monkeypatch.setattr(runfile, "MAX_FILE_BYTES", len(GOOD.data))
-    assert runfile.parse(TEXT).id == runfile.parse(GOOD.data).id
+    monkeypatch.setattr(runfile, "MAX_FILE_BYTES", len(packed))
+    assert runfile.parse(TEXT).id == runfile.parse(packed).id
     for data in (TEXT + b" ", gzip.compress(TEXT + b" "), gzip.compress(TEXT, 0)):
         with pytest.raises(TooLarge):
             runfile.parse(data)
         assert runfile.parse(data, stored=True).run.created == GOOD.run.created
+    monkeypatch.setattr(runfile, "MAX_FILE_BYTES", len(packed) - 1)
+    for data in (TEXT, packed):
+        with pytest.raises(TooLarge):
+            runfile.parse(data)
 
 
 @pytest.mark.parametrize(

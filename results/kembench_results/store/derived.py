@@ -106,7 +106,6 @@ def _build_rows(number: int, run: Run) -> Iterator[dict[str, Any]]:
 
 def _result_rows(number: int, run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any]]:
     machine = run.machine_key
-    copied = ("unit", "status", "note", *schema.STATISTICS, "samples", "slices", "quiet_slices")
     sketches = outline.sketches(run, analysed)
     for position, result in enumerate(analysed):
         build, figures = result.build, result.figures
@@ -126,7 +125,7 @@ def _result_rows(number: int, run: Run, analysed: Sequence[Result]) -> Iterator[
             "created": run.created,
             "series": hashlib.sha256(series.encode()).hexdigest()[:32],
             **subject,
-            **{name: getattr(figures, name) for name in copied},
+            **{name: getattr(figures, name) for name in schema.FIGURES},
             "stack_bytes": build.stack_bytes.get(result.row.operation),
             "launch_medians": b"".join(LAUNCH_MEDIAN.pack(*pair) for pair in figures.launch_medians.items()),
             "sketch": sketches[position],

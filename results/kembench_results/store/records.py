@@ -3,17 +3,24 @@
 import json
 import struct
 from array import array
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from kembench_results.analysis import Figures
 from kembench_results.errors import UsageError
 from kembench_results.model import Method, Sizes, Status, Unit
 from kembench_results.runfile import SHORT_ID
+from kembench_results.store.schema import FIGURES
 
 LAUNCH_MEDIAN = struct.Struct("<qd")
+
+
+def read_figures(values: Iterable[Any], launch_medians: bytes) -> Figures:
+    """`values` are those of the columns FIGURES."""
+    named = dict(zip(FIGURES, values, strict=True))
+    return Figures(**named, launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(launch_medians)))
 
 
 def read_sketch(packed: bytes) -> Sequence[float]:
@@ -187,21 +194,4 @@ class StoredResult(NamedTuple):
     @property
     def figures(self) -> Figures:
         """Equal to what `analyse` gives for this row, so `ratio` works on two results of one run."""
-        return Figures(
-            unit=self.unit,
-            status=self.status,
-            note=self.note,
-            median=self.median,
-            mean=self.mean,
-            q1=self.q1,
-            q3=self.q3,
-            stq1=self.stq1,
-            stq2=self.stq2,
-            stq3=self.stq3,
-            ci_low=self.ci_low,
-            ci_high=self.ci_high,
-            samples=self.samples,
-            slices=self.slices,
-            quiet_slices=self.quiet_slices,
-            launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(self.packed_launch_medians)),
-        )
+        return read_figures((getattr(self, name) for name in FIGURES), self.packed_launch_medians)

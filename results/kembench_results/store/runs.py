@@ -3,7 +3,7 @@
 import os
 import threading
 from collections import deque
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -19,8 +19,8 @@ from kembench_results.runfile import SHORT_ID, RunFile
 from kembench_results.store import blobs, derived, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import NotFound, Retraction, read_sketch
-from kembench_results.store.schema import outlines, runs, state
+from kembench_results.store.records import NotFound, Retraction, read_figures, read_sketch
+from kembench_results.store.schema import FIGURES, outlines, results, runs, state
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
@@ -130,28 +130,28 @@ class Store(Queries):
                 self._kept.popleft()
 
     def _read_view(self, id: str, unit: str | None) -> tuple[RunView, int]:
-        found = self._rows(sa.select(outlines.c.data).join(runs).where(runs.c.id == id))
-        stored = self.results(run=id)
-        if not (found and stored):
+        found = self._rows(sa.select(outlines).join(runs).where(runs.c.id == id))
+        stored = found and (self._converted(id, unit) if unit else self._stored_figures(found[0].run))
+        if not stored:
             raise NotFound(f"run {id[:SHORT_ID]} was retracted")
-        if unit is None:
-            figures = [result.figures for result in stored]
-            sketches = [result.sketch for result in stored]
-        else:
-            figures, sketches = self._converted(id, unit)
         run, size = outline.unpack(found[0].data)
-        results = [
-            Result(row, run.builds[row.build], each) for row, each in zip(run.rows, figures, strict=True)
+        analysed = [
+            Result(row, run.builds[row.build], each) for row, (each, _) in zip(run.rows, stored, strict=True)
         ]
-        view = RunView(run, id, results, sketches)
-        launches = sum(len(result.figures.launch_medians) for result in results)
-        return view, 4 * size + BYTES_PER_RESULT * len(results) + BYTES_PER_LAUNCH * launches
+        view = RunView(run, id, analysed, [read_sketch(sketch) for _, sketch in stored])
+        launches = sum(len(figures.launch_medians) for figures, _ in stored)
+        return view, 4 * size + BYTES_PER_RESULT * len(stored) + BYTES_PER_LAUNCH * launches
 
-    def _converted(self, id: str, unit: str) -> tuple[list[Figures], list[Sequence[float]]]:
+    def _stored_figures(self, number: int) -> list[tuple[Figures, bytes]]:
+        columns = (results.c[name] for name in (*FIGURES, "launch_medians", "sketch"))
+        rows = self._rows(sa.select(*columns).where(results.c.run == number).order_by(results.c.position))
+        return [(read_figures(values, launches), sketch) for *values, launches, sketch in rows]
+
+    def _converted(self, id: str, unit: str) -> list[tuple[Figures, bytes]]:
         run = self.load(id).run
         analysed = analysis.analyse(run, unit)
-        return [result.figures for result in analysed], list(
-            map(read_sketch, outline.sketches(run, analysed))
+        return list(
+            zip((result.figures for result in analysed), outline.sketches(run, analysed), strict=True)
         )
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:

@@ -31,6 +31,7 @@ def _run_number() -> sa.Column[int]:
 
 
 STATISTICS = ("median", "mean", "q1", "q3", "stq1", "stq2", "stq3", "ci_low", "ci_high")
+FIGURES = ("unit", "status", "note", *STATISTICS, "samples", "slices", "quiet_slices")
 
 metadata = sa.MetaData()
 
