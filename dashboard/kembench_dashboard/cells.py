@@ -55,10 +55,13 @@ def time(parts: Sequence[StoredResult | None]) -> Cell:
         return MISSING
     total = sum(medians)
     error = sum((part.ci_high or 0) - (part.ci_low or 0) for part in found) / 2
+    noisy = any(part.status == "noisy" for part in found)
+    # A noisy figure may have too few launches for an interval, and is not the more exact for it.
+    error = max(error, total / 100 * noisy)
     return Cell(
         cells.digits(total, cells.supported_decimals(total, error)),
         total,
-        mark="noisy" if any(part.status == "noisy" for part in found) else None,
+        mark="noisy" if noisy else None,
         link=evidence(found[0]),
     )
 

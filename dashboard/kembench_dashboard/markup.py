@@ -1,5 +1,6 @@
 """An exhibit's <table>. Not a template: a page has thousands of cells, and this is several times faster."""
 
+import re
 from collections.abc import Iterator
 from html import escape
 
@@ -12,6 +13,11 @@ from kembench_results.tables import Cell, Table
 
 def draw(exhibit: Exhibit) -> Markup:
     return Markup("".join(["<table>", *_head(exhibit), *_body(exhibit), "</table>"]))
+
+
+def prose(text: str) -> Markup:
+    """A note or a message, with the commands that it quotes set as code."""
+    return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))
 
 
 def _head(exhibit: Exhibit) -> Iterator[str]:

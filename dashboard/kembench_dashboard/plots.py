@@ -37,7 +37,9 @@ def text(words: str) -> str:
 
 def scheme(variant: str) -> str:
     """The name up to its parameter set: `ml-kem-plus` of `ml-kem-plus-768-gmac`."""
-    stem = re.split(r"-?\d{3}", variant)[0]
+    stem, *rest = re.split(r"-?\d{3,}", variant, maxsplit=1)
+    if stem == "ml-kem":  # With a suffix, such as another cipher's name, it is no longer the standard.
+        return stem + "".join(rest)
     return "skem" if stem.startswith("skem-") else stem if len(stem) > 1 else variant
 
 

@@ -27,6 +27,7 @@ _templates = Environment(
 _templates.globals.update(
     asset=assets.url, draw=markup.draw, links=links, wording=wording, formats=FORMATS, verdicts=VERDICTS
 )
+_templates.filters["prose"] = markup.prose
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 

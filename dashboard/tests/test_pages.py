@@ -106,7 +106,7 @@ def test_leaderboard_filters_and_sorts(visit, query, expected):
 def test_any_row_can_be_the_baseline(visit):
     visitor = visit(FIRST)
     page = visitor.page("/leaderboard")
-    assert page.column("Change") == ["-50.0%", "", "", ""]
+    assert page.column("Change") == ["-50.0%", "", "", ""] and "Against plain." in page.text
     page = visitor.page(page.all("td", kind="action")[1].link("as baseline"))
     assert page.column("Change") == ["-50.0%", "baseline", "+62.5%", "+175.0%"]
     by_decaps = visitor.page(page.link("Decaps"))
@@ -162,6 +162,15 @@ def test_speed_against_size_joins_the_builds_that_nothing_beats(visit):
     frontier, *traces = visit(FIRST).page("/leaderboard").plots[0]["data"]
     assert list(zip(frontier["x"], frontier["y"], strict=True)) == [(900, 13000), (1900, 8000), (1916, 4000)]
     assert sorted(y for trace in traces for y in trace["y"] if y) == [4000, 8000, 13000, 22000]
+
+
+def test_a_scheme_keeps_its_colour_across_sizes_and_lends_it_to_no_relative(visit):
+    names = ["ml-kem-512", "ml-kem-1024", "ml-kem-768-xote", "ml-kem-plus-768-gmac", "ml-kem-plus-512-kmac"]
+    file = made_up({f"{name}/ref": kem(1, 2, 3) for name in names}, dict.fromkeys(names, VARIANTS["plain"]))
+    traces = [trace for trace in visit(file).page("/leaderboard").plots[0]["data"] if "hovertext" in trace]
+    sizes = {trace["legendgroup"]: len(trace["x"]) for trace in traces}
+    assert sizes == {"ml-kem": 2, "ml-kem-xote": 1, "ml-kem-plus": 2}
+    assert len({trace["marker"]["color"] for trace in traces}) == 3
 
 
 def test_a_number_leads_to_its_evidence(visit):

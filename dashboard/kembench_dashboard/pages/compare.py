@@ -118,11 +118,15 @@ def _size(pair: _Pair) -> float:
 
 def _answer(pairs: list[_Pair], divided: bool) -> str:
     shared = wording.count(len(pairs), "row")
+    if not pairs:
+        return "No row is in both runs."
     if not divided:
         return f"The runs come from different machines and share {shared}."
     counts = Counter(pair.verdict.text for pair in pairs if pair.verdict.tone in ("good", "bad"))
     found = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(counts.items()))
-    return f"Of {shared} in both runs: {found or 'no change beats the noise'}."
+    noisy = sum(pair.change.mark == "noisy" for pair in pairs)
+    doubt = f" Too noisy to judge: {noisy:,}." * bool(noisy)
+    return f"Of {shared} in both runs: {found or 'no change beats the noise'}.{doubt}"
 
 
 def _table(title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str]) -> Table:

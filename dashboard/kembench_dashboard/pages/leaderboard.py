@@ -1,7 +1,7 @@
 """Every build of one machine, ranked."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kembench_dashboard import cells, entries, links, plots, wording
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Entry, Key, Measure
@@ -165,7 +165,8 @@ def _changes(standing: Standing, baseline: Key | None, ranked: Measure) -> Calla
             return Cell("baseline", strong=True)
         if base is None:
             return APART if baseline or entry.facts.baseline else Cell()
-        return cells.change(entry.ratio(base, ranked, methods[entry.facts.run]))
+        cell = cells.change(entry.ratio(base, ranked, methods[entry.facts.run]))
+        return cell if baseline or not cell.text else replace(cell, notes=(f"Against {base.key.variant}.",))
 
     return change
 

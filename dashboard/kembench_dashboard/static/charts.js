@@ -17,7 +17,9 @@ function themed(layout, width) {
     zerolinecolor: field,
     automargin: true,
     tickfont: { color: soft },
-    title: { standoff: 10, font: { size: 12, color: soft } },
+    ticklabeloverflow: "allow",
+    // No standoff: with one, Plotly puts the title at -Infinity whenever it hides every tick label.
+    title: { font: { size: 12, color: soft } },
   };
   const theme = {
     paper_bgcolor: page,
