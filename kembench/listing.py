@@ -7,6 +7,7 @@ from typing import Any
 
 from kembench_harness import building, toolchain
 from kembench_harness.catalog import Catalog
+from kembench_harness.gates import constant_time
 from kembench_harness.job import Compiler
 from kembench_harness.pipeline import Outcome, Report
 from kembench_harness.subject import Subject
@@ -89,4 +90,5 @@ def _covered(outcome: Outcome) -> str:
     checks = outcome.build.checks
     passed = ", ".join(check.name for check in checks if check.outcome == "passed")
     skipped = (f"skipped {check.name}: {check.detail}" for check in checks if check.outcome == "skipped")
-    return "; ".join([passed, *skipped])
+    limits = (check.detail.partition("; ")[2] for check in checks if check.name == constant_time.NAME)
+    return "; ".join([passed, *filter(None, limits), *skipped])

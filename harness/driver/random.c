@@ -50,6 +50,9 @@ void random_bytes(uint8_t *out, size_t len)
         ask_scheduler(out, len);
         return;
     }
+#ifdef KB_VALGRIND
+    const uint8_t *const start = out;
+#endif
     for (; len >= 8; out += 8, len -= 8) {
         const uint64_t word = next_word();
         memcpy(out, &word, 8);
@@ -58,6 +61,9 @@ void random_bytes(uint8_t *out, size_t len)
         const uint64_t word = next_word();
         memcpy(out, &word, len);
     }
+#ifdef KB_VALGRIND
+    mark_secret(start, (size_t)(out - start) + len);
+#endif
 }
 
 /* random(seed) starts the cheap generator. random() sends each call to the scheduler. */

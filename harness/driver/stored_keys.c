@@ -37,5 +37,6 @@ int stored_keypair(const kb_descriptor *kem, uint8_t *pk, uint8_t *sk)
         return kem->keypair(pk, sk);
     memcpy(pk, entry->pair, kem->pk_bytes);
     memcpy(sk, entry->pair + kem->pk_bytes, kem->sk_bytes);
+    mark_secret(sk, kem->sk_bytes);
     return 0;
 }

@@ -9,12 +9,6 @@ enum { MAX_LOADED = 512 };
 
 const kb_descriptor *subject;
 
-static void declassify(const void *data, size_t len)
-{
-    (void)data;
-    (void)len;
-}
-
 /* load(path, member...): members are the numbers of earlier loads. The last load is the subject. */
 void command_load(const message *m)
 {
@@ -40,7 +34,7 @@ void command_load(const message *m)
             fail("member %zu is not loaded", i);
         members[i] = loaded[index];
     }
-    hosts[count] = (kb_host){KB_ABI, random_bytes, declassify, member_count, members, stored_keypair};
+    hosts[count] = (kb_host){KB_ABI, random_bytes, mark_public, member_count, members, stored_keypair};
     subject = describe(&hosts[count]);
     if (!subject || subject->abi != KB_ABI)
         fail("the build gave no descriptor for interface %d", KB_ABI);

@@ -47,9 +47,12 @@ static const struct {
     {"make-keys", command_make_keys},
     {"pin", command_pin},
     {"random", command_random},
+    {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
     {"store-key", command_store_key},
     {"test-counter", command_test_counter},
+    {"trace", command_trace},
+    {"trace-kem", command_trace_kem},
 };
 
 static void answer(const message *m)

@@ -41,6 +41,15 @@ void command_load_keys(const message *m);
 int stored_keypair(const kb_descriptor *kem, uint8_t *pk, uint8_t *sk);
 void command_store_key(const message *m);
 
+/* secrets.c: marks for the constant-time check. */
+void mark_secret(const void *data, size_t len);
+void mark_public(const void *data, size_t len);
+void command_trace(const message *m);
+void command_trace_kem(const message *m);
+
+/* checksum.c */
+void command_salsa_chain(const message *m);
+
 /* kem_operations.c and exchange.c: the operations that every KEM has. */
 extern const kb_operation kem_operations[], exchange_operations[];
 enum { OPERATION_ON_WALL_CLOCK = 1 << 16 };

@@ -69,26 +69,29 @@ class Builder:
             )
             closures.append(closure)
 
-        exports = self._driver / "exports.map"
-        options = ["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,now,-z,noexecstack,--build-id=none"]
-        if not any(flag.startswith("-fsanitize") for flag in flags):
-            options.append("-Wl,-z,defs")
+        options = self._link_options(flags)
         libraries = [*(provided.ldflags if provided else ()), *(f"-l{name}" for name in subject.libraries)]
         if any(source.suffix in CXX_SUFFIXES for source in subject.sources):
             libraries.append("-lstdc++")
-        options += ["-Xlinker", f"--version-script={exports}"]
         step = self._link(".so", toolchain, [*options, *flags], objects, libraries, outside)
 
         files = {path: file.digest for closure in closures[:-1] for path, file in closure.files.items()}
         source_digest = digest(sorted(files.values()), sorted(defines.items()), subject.cflags, outside[0])
         return Plan(step, flags, source_digest, frozenset(files), provided.version if provided else "")
 
-    def worker(self, toolchain: Toolchain) -> Step:
+    def _link_options(self, flags: Sequence[str]) -> list[str]:
+        exports = self._driver / "exports.map"
+        options = ["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,now,-z,noexecstack,--build-id=none"]
+        if not any(flag.startswith("-fsanitize") for flag in flags):
+            options.append("-Wl,-z,defs")
+        return [*options, "-Xlinker", f"--version-script={exports}"]
+
+    def worker(self, toolchain: Toolchain, extra: Sequence[str] = ()) -> Step:
         """One plain worker times every native build. Sanitizers and other targets need their own."""
         if toolchain.native and not toolchain.sanitize:
             toolchain = toolchains.resolve(Compiler())
         targeting = (flag for flag in toolchain.flags if flag.startswith("--target="))
-        flags = ("-O2", "-pthread", *targeting, *(toolchains.SANITIZERS if toolchain.sanitize else ()))
+        flags = ("-O2", "-pthread", *targeting, *(toolchains.SANITIZERS if toolchain.sanitize else extra))
         root = shipped("implementations")
         folders = (root, self._driver / "include")
         roots = {root: "implementations", self._driver: "driver"}

@@ -6,6 +6,7 @@ from pathlib import Path
 from kembench_harness import builder, graph, providers
 from kembench_harness import toolchain as toolchains
 from kembench_harness.catalog import Catalog
+from kembench_harness.dropin import linking, needs
 from kembench_harness.job import Compiler, Job
 from kembench_harness.manifest import Implementation
 from kembench_harness.progress import Progress
@@ -19,7 +20,7 @@ MAX_MEMBER_DEPTH = 4
 
 def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | None:
     """Why this machine cannot run it, whatever its code is like."""
-    if reason := toolchain.lacks(implementation.features):
+    if reason := needs.elsewhere(implementation, toolchain) or toolchain.lacks(implementation.features):
         return reason
     if implementation.provider and not toolchain.native:
         return f"{implementation.provider} is built only for this machine's architecture"
@@ -92,11 +93,13 @@ def with_members(subjects: Sequence[Subject]) -> list[Subject]:
 
 
 def build(subjects: Sequence[Subject], progress: Progress) -> None:
-    planner = builder.Builder()
+    planner = linking.DropInBuilder()
     plans: dict[Subject, builder.Plan] = {}
     for subject in with_members(subjects):
         try:
             plans[subject] = planner.plan(subject.implementation, subject.toolchain, progress.say)
+        except needs.Needs as error:
+            subject.give_up("unsupported", str(error))
         except KembenchError as error:
             subject.give_up("failed", str(error).partition("\n")[0], str(error))
     workers = {toolchain: planner.worker(toolchain) for toolchain in {subject.toolchain for subject in plans}}

@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kembench_harness import manifest
+from kembench_harness.dropin import discovery
 from kembench_harness.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.settings import shipped
@@ -23,21 +24,22 @@ class Catalog:
         self.root = (root or shipped("implementations")).resolve()
         self._all = self._index(self._expand(self.root))
         outside = [found for path in paths for found in self._outside(path)]
+        outside += discovery.discover(paths, self.root, [*self._all.values(), *outside])
+        for path in paths:
+            if not any(_lies_in(found, path.resolve()) for found in outside):
+                raise UsageError(f"--path {path}: holds no manifest.toml, and no api.h of a KEM")
         self._given = self._index(outside)
         self._all |= self._given
         self._inherit()
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))
-        return [found for path in manifests for found in manifest.expand(path, self.root)]
+        return [discovery.adopt(found) for path in manifests for found in manifest.expand(path, self.root)]
 
     def _outside(self, path: Path) -> list[Implementation]:
         if not path.is_dir():
             raise UsageError(f"--path {path}: no such folder")
-        found = self._expand(path.resolve())
-        if not found:
-            raise UsageError(f"--path {path}: holds no manifest.toml")
-        return found
+        return self._expand(path.resolve())
 
     @staticmethod
     def _index(implementations: Iterable[Implementation]) -> dict[str, Implementation]:
@@ -105,6 +107,11 @@ class Catalog:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
             found.append((same or matches)[0])
         return found
+
+
+def _lies_in(found: Implementation, folder: Path) -> bool:
+    places = (found.manifests[0], *([found.origin.folder] if found.origin else []))
+    return any(place.is_relative_to(folder) for place in places)
 
 
 def _usual(found: Implementation) -> bool:

@@ -5,6 +5,7 @@ import itertools
 from collections.abc import Callable, Sequence
 
 from kembench_harness import kat, stored_keys
+from kembench_harness.dropin import references
 from kembench_harness.subject import Subject
 from kembench_harness.worker import DEFAULT, ON_WALL_CLOCK, Fault, Worker
 from kembench_results.model import MAX_LOG, Check
@@ -46,11 +47,18 @@ class Checker:
 
     def known_answers(self) -> str:
         one, three = self.manifest.kat1_sha256, self.manifest.kat3_tampered_sha256
+        if origin := self.manifest.origin:
+            if covered := references.check(origin, self.worker, self.subject.description.sizes, bool(one)):
+                return covered
+            if not (one or three):
+                raise Skipped("it has no checksumsmall, META.yml or .rsp file")
         if not (one or three):
             raise Skipped("its manifest has no digest")
         if stored_keys.slow(self.subject):
             raise Skipped("its key generation is too slow; `kembench kat` runs it")
-        found = list(kat.records(self.worker, 3 if three else 1, tampered=bool(three)))
+        found = list(
+            kat.records(self.worker, 3 if three else 1, tampered=bool(three), rng=kat.rng(self.manifest))
+        )
         for count, expected, tampered in ((1, one, False), (3, three, True)):
             if expected and (got := kat.sha256(found[:count], tampered)) != expected:
                 raise Fault(f"{self._difference(found[0], count)}; the digest is {got}, not {expected}")

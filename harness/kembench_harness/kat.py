@@ -1,10 +1,11 @@
 """NIST's known-answer records."""
 
 import hashlib
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
-from kembench_harness.randomness import DEFAULT_ENTROPY, NistDrbg
+from kembench_harness.manifest import Implementation
+from kembench_harness.randomness import DEFAULT_ENTROPY, NistDrbg, ShakeStream, Source
 from kembench_harness.worker import Fault, Worker
 
 
@@ -32,13 +33,22 @@ def succeed(operation: str, status: int) -> None:
         raise Fault(f"{operation} returned {status} for valid input")
 
 
+def rng(implementation: Implementation) -> Callable[[bytes], Source]:
+    origin = implementation.origin
+    return ShakeStream if origin and origin.generator == "hqc" else NistDrbg
+
+
 def records(
-    worker: Worker, count: int, entropy: bytes = DEFAULT_ENTROPY, tampered: bool = False
+    worker: Worker,
+    count: int,
+    entropy: bytes = DEFAULT_ENTROPY,
+    tampered: bool = False,
+    rng: Callable[[bytes], Source] = NistDrbg,
 ) -> Iterator[KatRecord]:
-    seeds = NistDrbg(entropy)
+    seeds = rng(entropy)
     for index in range(count):
         seed = seeds(48)
-        worker.use(NistDrbg(seed))
+        worker.use(rng(seed))
         status, pk, sk = worker.keypair()
         succeed("keypair", status)
         calls = {"keypair": worker.random_calls}

@@ -58,6 +58,7 @@ class Keys(Record):
         default_factory=dict
     )
     answers: tuple[Answer, ...] = ()
+    directory: Path | None = None
     sources: tuple[Path, ...] = ()
     include_dirs: tuple[Path, ...] = ()
     defines: dict[Macro, int | Line] = Field(default_factory=dict)
@@ -87,6 +88,28 @@ class Manifest(Layer):
     variant: dict[Slug, Layer] = Field(default_factory=dict)
 
 
+class Origin(Record):
+    """What is known of a directory in another project's layout."""
+
+    convention: Literal["supercop", "pqclean", "pq-crystals", "nist"]
+    folder: Path
+    header: str = Field(description="The one that gives the sizes")
+    prefix: str = Field("", description="Of the names of the sizes")
+    scheme: str = Field(description="As the layout names it")
+    architectures: tuple[str, ...] = Field((), description="Empty for any")
+    checksum: tuple[int, str] | None = Field(None, description="SUPERCOP's, after so many rounds")
+    generator: Literal["nist", "hqc"] = "nist"
+    responses: tuple[Path, ...] = Field((), description="NIST's .rsp files")
+    likes: dict[str, str] = Field(default_factory=dict, description="The tree's variants, by kat1_sha256")
+    preferred: bool = Field(True, description="False for a parameter set that is not its folder's default")
+    error: str = Field("", description="Why its description could not be read")
+
+    @property
+    def streams(self) -> bool:
+        """Whether its generator gives the same bytes however they are cut into calls."""
+        return self.convention == "supercop" or self.generator == "hqc"
+
+
 class Implementation(Keys):
     """One back end of one variant: all that is needed to build and check it."""
 
@@ -94,6 +117,7 @@ class Implementation(Keys):
     backend: str
     manifests: tuple[Path, ...] = Field(description="The files that describe it, its own manifest first")
     root: Path = Field(description="The implementations folder whose shared code it may include")
+    origin: Origin | None = None
 
     @property
     def name(self) -> str:
@@ -204,7 +228,9 @@ def _merge(
         for key in layer.model_fields_set & Keys.model_fields.keys():
             value = _fill(getattr(layer, key), values)
             if key in ("sources", "include_dirs"):
-                value = tuple(normalized(file.parent / _fill(str(item), values)) for item in value)
+                value = tuple(_located(_fill(str(item), values), file.parent, root) for item in value)
+            elif key == "directory":
+                value = normalized(file.parent / _fill(str(value), values))
             if isinstance(value, tuple):
                 value = merged.get(key, ()) + value
             elif isinstance(value, dict):
@@ -219,6 +245,12 @@ def _merge(
         return Implementation(variant=name, backend=backend, manifests=manifests, root=root, **merged)
     except ValidationError as error:
         raise explain(error, f"{path} ({name})") from None
+
+
+def _located(name: str, folder: Path, root: Path) -> Path:
+    """Beside the manifest, or else in the tree."""
+    own = normalized(folder / name)
+    return normalized(root / name) if not own.exists() and (root / name).exists() else own
 
 
 def normalized(path: Path) -> Path:

@@ -9,6 +9,7 @@ from typing import Literal
 
 from kembench_harness import building, checks, counters, exchange, keys, machine, provenance, stored_keys
 from kembench_harness.calibration import QuietLevel
+from kembench_harness.gates import agreement, constant_time, sanitizers
 from kembench_harness.job import Job, Selection
 from kembench_harness.progress import Progress
 from kembench_harness.scheduler import Scheduler
@@ -45,6 +46,11 @@ def build_one(selector: str, job: Job, progress: Progress = SILENT) -> Subject:
     """The first build that a selector gives, which must be of one variant and must compile."""
     selection = Selection(selectors=(selector,) if selector else ())
     subjects = building.select(job.model_copy(update={"selections": (selection,)}))
+    if all(subject.implementation.origin for subject in subjects):
+        subjects = [subject for subject in subjects if not subject.failure] or subjects
+        subjects = [
+            s for s in subjects if s.implementation.origin and s.implementation.origin.preferred
+        ] or subjects
     variants = list(dict.fromkeys(subject.implementation.variant for subject in subjects))
     if len(variants) > 1:
         raise UsageError(
@@ -58,16 +64,47 @@ def build_one(selector: str, job: Job, progress: Progress = SILENT) -> Subject:
 
 
 def check(job: Job, progress: Progress = SILENT) -> Report:
-    subjects = build(job, progress)
-    _gate(job, subjects, progress)
+    subjects = build(_plain(job) if job.constant_time else job, progress)
+    gate(job, subjects, progress)
     outcomes = (Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason) for s in subjects)
     return Report(outcomes=tuple(outcomes))
 
 
-def _gate(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
+def _plain(job: Job) -> Job:
+    """Valgrind and the timer get the build without sanitizers; a twin of it has them."""
+    return job.model_copy(update={"sanitize": False})
+
+
+def gate(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
+    marking = constant_time.marking_worker(progress) if job.constant_time else None
     _gate_members(job, subjects, progress)
     stored_keys.attach(subjects, progress)
     in_workers("Checking", subjects, checks.run, progress)
+    _compare_back_ends(job, subjects, progress)
+    if job.sanitize:
+        twins = {s: sanitizers.twin(s) for s in subjects if not s.failure and not s.toolchain.sanitize}
+        if twins:
+            building.build(list(twins.values()), progress)
+            stored_keys.attach(list(twins.values()), progress)
+            in_workers("Sanitizing", list(twins.values()), checks.run, progress)
+        for subject, twin in twins.items():
+            sanitizers.conclude(subject, twin)
+    if marking:
+        in_threads("Tracing secrets", subjects, lambda s, keep: constant_time.run(s, marking, keep), progress)
+
+
+def _compare_back_ends(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
+    groups = agreement.groups(job, subjects)
+    if not groups:
+        return
+    compared = [subject for group in groups for subject in group]
+    added = [subject for subject in compared if not subject.binary]
+    building.build(added, progress)
+    stored_keys.attach(added, progress)
+    transcripts: dict[Subject, agreement.Transcript] = {}
+    in_workers("Comparing", compared, lambda s, worker: agreement.collect(s, worker, transcripts), progress)
+    for group in groups:
+        agreement.judge(group, transcripts)
 
 
 def _gate_members(job: Job, subjects: Sequence[Subject], progress: Progress) -> None:
@@ -75,7 +112,7 @@ def _gate_members(job: Job, subjects: Sequence[Subject], progress: Progress) -> 
     pairs = [(subject, member) for subject in subjects if not subject.failure for member in subject.members]
     distinct = {(member.name, member.binary_digest): member for _, member in pairs}
     if distinct:
-        _gate(job, list(distinct.values()), progress)
+        gate(job, list(distinct.values()), progress)
     for subject, member in pairs:
         checked = distinct[member.name, member.binary_digest]
         if checked.failure and not subject.failure:
@@ -86,13 +123,30 @@ def in_workers(
     stage: str, subjects: Sequence[Subject], work: Callable[[Subject, Worker], None], progress: Progress
 ) -> None:
     """Does untimed work on each subject that has not failed, on all cores. A fault fails its subject."""
+
+    def in_worker(subject: Subject, keep: Callable[[Worker], Worker]) -> None:
+        with keep(subject.start()) as worker:
+            work(subject, worker)
+
+    in_threads(stage, subjects, in_worker, progress)
+
+
+def in_threads(
+    stage: str,
+    subjects: Sequence[Subject],
+    work: Callable[[Subject, Callable[[Worker], Worker]], None],
+    progress: Progress,
+) -> None:
+    """For work that starts its own workers. It passes each to `keep`, so that Ctrl-C can end it."""
     live: list[Worker] = []
+
+    def keep(worker: Worker) -> Worker:
+        live.append(worker)
+        return worker
 
     def attempt(subject: Subject) -> None:
         try:
-            with subject.start() as worker:
-                live.append(worker)
-                work(subject, worker)
+            work(subject, keep)
         except Fault as fault:
             subject.give_up("failed", str(fault), fault.log)
 
@@ -151,15 +205,13 @@ def measure(job: Job, progress: Progress = SILENT) -> Run:
     cpu = machine.choose_cpu(job.cpu)
     if job.peer:
         exchange.parse_address(job.peer)
-    if job.sanitize:
-        raise UsageError("sanitized builds are checked, not timed: use `kembench check --sanitize`")
-    subjects = building.select(job)
+    subjects = building.select(_plain(job))
     if machine.emulated() or not all(subject.toolchain.native for subject in subjects):
         raise UsageError("emulated timings mean nothing; `kembench check` and `kembench kat` do work there")
 
     with machine.exclusive(progress):
         building.build(subjects, progress)
-        _gate(job, subjects, progress)
+        gate(job, subjects, progress)
         _refuse_unknown_operations(subjects)
         pools = make_pools(subjects, progress)
         series = [Series(s, name) for s in subjects if not s.failure for name in _operations(s)]
@@ -217,7 +269,7 @@ def serve_exchanges(job: Job, host: str, port: int, progress: Progress = SILENT)
     """Is the server of other machines' round trips, until interrupted."""
     cpu = machine.choose_cpu(job.cpu)
     subjects = build(job, progress)
-    _gate(job, subjects, progress)
+    gate(job, subjects, progress)
     pools = {subject: pool for subject, pool in make_pools(subjects, progress).items() if pool}
     for subject in subjects:
         if subject not in pools:

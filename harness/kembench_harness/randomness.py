@@ -1,5 +1,6 @@
 """Sources for a build's randombytes during checks. Each is called with the size of one request."""
 
+import hashlib
 from collections.abc import Callable
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -41,3 +42,17 @@ class Script:
             raise KembenchError(f"randombytes asked for {size} bytes, but {len(self.left)} are left")
         data, self.left = self.left[:size], self.left[size:]
         return data
+
+
+class ShakeStream:
+    """One stream, however it is cut into calls: the generator of HQC's known answers."""
+
+    def __init__(self, entropy: bytes = DEFAULT_ENTROPY) -> None:
+        self._shake = hashlib.shake_256(entropy + b"\x01")
+        self._stream, self._used = b"", 0
+
+    def __call__(self, size: int) -> bytes:
+        self._used += size
+        if self._used > len(self._stream):
+            self._stream = self._shake.digest(2 * self._used)
+        return self._stream[self._used - size : self._used]

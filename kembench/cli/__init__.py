@@ -23,6 +23,7 @@ MODULES: list[str] = [
     "comparing",
     "reviewing",
     "checking",
+    "authoring",
     "doctor",
     "showing",
     "reproducing",

@@ -29,7 +29,8 @@ def list_(selectors: o.Selectors = None, paths: o.Paths = None, as_json: o.Json 
 @commands.command()
 def check(
     selectors: o.Selectors = None,
-    sanitize: Annotated[bool, typer.Option("--sanitize", help="Build with ASan and UBSan.")] = False,
+    sanitize: o.Sanitize = False,
+    constant_time: o.ConstantTime = False,
     paths: o.Paths = None,
     cc: o.Cc = None,
     cflags: o.Cflags = None,
@@ -51,6 +52,7 @@ def check(
         sweep=sweep,
         docker=docker,
         sanitize=sanitize,
+        constant_time=constant_time,
         timeout=timeout,
     )
     with bars.shown() as progress:
@@ -101,7 +103,7 @@ def kat(
         raise UsageError(f"{subject.name} is not an ordinary KEM, so it has no such records")
     try:
         with subject.start() as worker:
-            for record in known.records(worker, count, start, tampered):
+            for record in known.records(worker, count, start, tampered, known.rng(subject.implementation)):
                 sys.stdout.write(("\n" if record.count else "") + record.text())
     except Fault as fault:
         print_log(subject.name, fault.log)

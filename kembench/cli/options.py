@@ -15,9 +15,7 @@ class Effort(StrEnum):
 
 Selectors = Annotated[
     list[str] | None,
-    Argument(
-        metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND; quote wildcards.", show_default=False
-    ),
+    Argument(metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND; quote wildcards.", show_default=False),
 ]
 Paths = Annotated[
     list[Path] | None, Option("--path", metavar="DIR", help="Implementations outside the tree. Repeats.")

@@ -1,0 +1,7 @@
+/* Included from assembly. */
+#ifndef KB_SUPPORT_CRYPTO_ASM_HIDDEN_H
+#define KB_SUPPORT_CRYPTO_ASM_HIDDEN_H
+
+#define ASM_HIDDEN .hidden
+
+#endif

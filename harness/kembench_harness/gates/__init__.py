@@ -1,0 +1,1 @@
+"""The gates that need more than a build's own worker: a second build, or Valgrind."""

@@ -1,0 +1,57 @@
+"""`new` and `record`: from an idea to a variant with known answers."""
+
+import shlex
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from kembench.cli import options as o
+
+commands = typer.Typer()
+
+
+@commands.command()
+def new(
+    name: Annotated[str, typer.Argument(metavar="NAME")],
+    template: Annotated[
+        str, typer.Option("--from", metavar="VARIANT", help="What to start from.")
+    ] = "ml-kem-768",
+    parent: Annotated[
+        Path | None,
+        typer.Option(
+            "--path",
+            metavar="DIR",
+            help="Where to make the folder; by default the checkout's implementations, or here.",
+        ),
+    ] = None,
+) -> None:
+    """Make a folder with a variant that builds and passes, ready to be changed."""
+    from kembench_harness import authoring
+    from kembench_results.settings import checkout
+
+    tree = root / "implementations" if (root := checkout()) else None
+    name = name.strip().lower()
+    folder = authoring.scaffold(name, template, (parent or tree or Path()).resolve())
+    print(folder)
+    words = shlex.join([name] if tree and folder.is_relative_to(tree) else [name, "--path", str(folder)])
+    print(f"Edit it, then run:\n  kembench check {words}\n  kembench record {words}", file=sys.stderr)
+
+
+@commands.command()
+def record(
+    variant: Annotated[str, typer.Argument(metavar="VARIANT")],
+    force: Annotated[bool, typer.Option("--force", help="Replace digests that differ.")] = False,
+    paths: o.Paths = None,
+    timeout: o.Timeout = o.TIMEOUT,
+) -> None:
+    """Check a variant, and write its sizes and known-answer digests into its manifest."""
+    from kembench import jobs
+    from kembench.cli import bars
+    from kembench_harness import authoring
+
+    with bars.shown() as progress:
+        path, lines = authoring.record(variant, jobs.make_job(paths=paths, timeout=timeout), force, progress)
+    print(lines, end="")
+    print(f"Recorded in {path}", file=sys.stderr)
