@@ -1,4 +1,4 @@
-"""Times the service's pages, API and ingestion on PostgreSQL, with 100 and then 1,000 synthetic runs.
+"""Times the service's pages, API and ingestion on PostgreSQL, with 100 and with 1,000 synthetic runs.
 
 Each run has 400 rows. At each size the eight newest, of 2,304 samples a row, are uploaded; the older ones
 are copies of those made in SQL, with their own id, time and commit and without a file, which no page reads.
@@ -9,6 +9,7 @@ import http.client
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -115,13 +116,21 @@ def p95(server: Server, paths: list[str]) -> float:
         return float(np.percentile(np.concatenate(list(taken)), 95))
 
 
-def measure(server: Server, store: Store, requests: int) -> dict[str, tuple[float, float]]:
-    """For each address, the first request since an upload, which no cache can answer, and the p95."""
-    figures = {}
-    for name, path in addresses(store).items():
-        figures[name] = fetch(server, [path])[0], p95(server, [path] * requests)
-    unseen = [f"/runs/{run.id}" for run in store.runs(offset=2 * UPLOADED, limit=31)]
-    figures["/runs/ID, another run each time"] = fetch(server, unseen[:1])[0], p95(server, unseen[1:])
+def measure(services: list[tuple[Server, Store]], requests: int) -> list[dict[str, tuple[float, float]]]:
+    """For each address, the first request since an upload, which no cache can answer, and the p95.
+
+    The services take turns, address by address, so that the machine's drift hits both alike.
+    """
+    figures: list[dict[str, tuple[float, float]]] = [{} for _ in services]
+    paths = [
+        {name: [path] * (1 + requests) for name, path in addresses(store).items()} for _, store in services
+    ]
+    for (_, store), asked in zip(services, paths, strict=True):
+        unseen = store.runs(offset=2 * UPLOADED, limit=1 + min(requests, 60))
+        asked["/runs/ID, another run each time"] = [f"/runs/{run.id}" for run in unseen]
+    for name in paths[0]:
+        for (server, _), asked, found in zip(services, paths, figures, strict=True):
+            found[name] = fetch(server, asked[name][:1])[0], p95(server, asked[name][1:])
     return figures
 
 
@@ -130,18 +139,21 @@ def main() -> None:
     parser.add_argument("--requests", type=int, default=100, help="for each address and size")
     parser.add_argument("--runs", type=int, default=1000, help="the larger size")
     options = parser.parse_args()
-    stages = []
-    with Cluster(durable=True) as cluster, Server(url := cluster.create()) as server, Store(url) as store:
-        token = store.tokens.create("benchmark")
-        upload(server, token, 0)
+    with Cluster(durable=True) as cluster, ExitStack() as stack:
+        services = []
         for size in (100, options.runs):
+            url = cluster.create()
+            server, store = stack.enter_context(Server(url)), stack.enter_context(Store(url))
+            token = store.tokens.create("benchmark")
+            upload(server, token, 0)
             copy_runs(store, size - UPLOADED)
-            ingest = upload(server, token, size)
-            print(f"{store.count_runs():,} runs; timing", file=sys.stderr)
-            stages.append(measure(server, store, options.requests))
+            ingest = upload(server, token, UPLOADED)
+            print(f"{store.count_runs():,} runs are stored", file=sys.stderr)
+            services.append((server, store))
+        cluster.execute("CHECKPOINT")
+        small, large = measure(services, options.requests)
         memory = server.peak_mib()
 
-    small, large = stages
     print(f"Synthetic runs of 400 rows on PostgreSQL; milliseconds; p95 with {CLIENTS} clients.")
     print(f"{'':52}{'first request':>16}{'p95':>16}")
     print(f"{'runs:':>52}" + f"{100:8}{options.runs:8}" * 2 + "  growth")

@@ -33,8 +33,14 @@ def create_app(store: Store | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = store
-    app.state.intake = Intake(store, _limits())
-    app.state.tables = tables.table_cache()
+
+    def start_afresh() -> None:
+        store.forget()
+        app.state.tables = tables.table_cache()
+        app.state.dashboard = create_dashboard(store)
+
+    start_afresh()
+    app.state.intake = Intake(store, _limits(), start_afresh)
     app.add_middleware(Guard)
     handle_errors(app)
     for router in ROUTERS:
@@ -42,13 +48,12 @@ def create_app(store: Store | None = None) -> FastAPI:
     app.include_router(docs.router)
     app.get("/healthz", tags=["health"])(health)
     app.head("/healthz", include_in_schema=False)(health)
-    dashboard = create_dashboard(store)
 
     # Not a mount, which would also take the API's wrong addresses and methods and answer them in HTML.
     async def elsewhere(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith("/api/"):
             raise HTTPException(404, "no such route; /api/docs lists them")
-        await dashboard(scope, receive, send)
+        await app.state.dashboard(scope, receive, send)
 
     app.router.default = elsewhere
     return app

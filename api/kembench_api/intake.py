@@ -4,7 +4,7 @@ import asyncio
 import math
 import tempfile
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from time import monotonic
@@ -20,7 +20,7 @@ from kembench_results.store import RunInfo, Store
 
 MAX_OPEN_UPLOADS = 64
 MAX_OPEN_UPLOADS_PER_TOKEN = 32
-SMALL_UPLOAD = 64 << 10
+LARGE_TEXT = 12 << 20
 
 
 class Limits(BaseSettings):
@@ -33,8 +33,10 @@ class Limits(BaseSettings):
 class Intake:
     """Its counts are touched only on the event loop, so they need no lock."""
 
-    def __init__(self, store: Store, limits: Limits) -> None:
+    def __init__(self, store: Store, limits: Limits, forget: Callable[[], None]) -> None:
+        """`forget` empties the caches, to make room for a large file."""
         self._store = store
+        self._forget = forget
         self._limits = limits
         self._started: dict[str, deque[float]] = defaultdict(deque)
         self._open: Counter[str] = Counter()
@@ -61,7 +63,8 @@ class Intake:
     def _add(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
         """A refusal is returned: raised, its traceback would keep the parsed file alive past the lock."""
         with self._store.parsing:
-            if spool.tell() > SMALL_UPLOAD:
+            if runfile.claimed_size(spool) > LARGE_TEXT:
+                self._forget()
                 allocator.release()
             try:
                 file = runfile.parse(spool)

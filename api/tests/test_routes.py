@@ -6,6 +6,7 @@ import io
 import json
 import random
 import re
+import weakref
 from pathlib import Path
 
 import pytest
@@ -79,6 +80,16 @@ def test_a_run_is_stored_once_and_shows_its_sender(service):
     assert service.items("runs") == [first.json()] == [again.json()]
     assert service.get(first.url.join(first.headers["location"])).json() == first.json()
     assert service.get(f"{RUNS}/{GOOD.id[:8]}/file").content == GOOD.data
+
+
+def test_a_large_upload_empties_the_caches(service, monkeypatch):
+    monkeypatch.setattr(intake, "LARGE_TEXT", len(gzip.decompress(GOOD.data)))
+    service.post(RUNS, content=GOOD.data, headers=service.lab)
+    kept = weakref.ref(service.store.view(GOOD.id))
+    assert kept() is not None
+    assert service.post(RUNS, content=FILES[1].data, headers=service.lab).status_code == 201
+    assert kept() is None
+    assert service.get(f"/runs/{GOOD.id}").status_code == 200
 
 
 def test_every_write_needs_a_token_in_force(service):

@@ -84,6 +84,14 @@ def identify(data: bytes, source: str) -> str:
     return _Content(data, source, STORED_ROOM).digest()
 
 
+def claimed_size(file: IO[bytes]) -> int:
+    """The size of the text, as far as the file's own word goes. `parse` refuses one that lies."""
+    file.seek(0)
+    gzipped, size = file.read(2) == GZIP_MAGIC, file.seek(0, io.SEEK_END)
+    file.seek(max(size - 4, 0))
+    return int.from_bytes(file.read(), "little") if gzipped else size
+
+
 def read(path: Path) -> RunFile:
     try:
         with path.open("rb") as file:

@@ -122,6 +122,11 @@ class Store(Queries):
                 self._keep(view, size)
         return view
 
+    def forget(self) -> None:
+        """Lets go of the views that are kept."""
+        with self._keeping:
+            self._kept.clear()
+
     def _keep(self, view: RunView, size: int) -> None:
         with self._keeping:
             if size <= CACHE_BYTES:
