@@ -55,7 +55,8 @@ def scaffold(name: str, template: str, parent: Path) -> Path:
 
 def _own_files(backends: Sequence[Implementation]) -> dict[Path, Path]:
     """The family's files and the source of the KEM's entry points, each with its place in the copy."""
-    home, scanner, copies = backends[0].manifests[0].parent, Scanner(), {}
+    home, scanner = backends[0].manifests[0].parent, Scanner()
+    copies: dict[Path, Path] = {}
     for found in backends:
         for source in found.sources:
             reach = scanner.closure(source, (*found.include_dirs, found.root)).files
@@ -89,6 +90,10 @@ def _manifest(name: str, backends: Sequence[Implementation], copies: dict[Path, 
     first = layers[0]
     shared = {key: value for key, value in first.items() if all(one.get(key) == value for one in layers)}
     shared["sources"] = [one for one in first["sources"] if all(one in keys["sources"] for keys in layers)]
+    if defines := dict(
+        one for one in backends[0].defines.items() if all(one in b.defines.items() for b in backends)
+    ):
+        shared["defines"] = defines
     lines = [
         "# Paths are looked up beside this file, then in implementations/. Keep the claims true as you edit.",
         _lines({"format": 1, "name": name, "baseline": backends[0].variant} | shared),
@@ -97,6 +102,8 @@ def _manifest(name: str, backends: Sequence[Implementation], copies: dict[Path, 
         own = {key: value for key, value in keys.items() if key not in shared}
         if sources := [source for source in keys["sources"] if source not in shared["sources"]]:
             own["sources"] = sources
+        if further := {macro: value for macro, value in found.defines.items() if macro not in defines}:
+            own["defines"] = further
         lines.append(f"[backend.{found.backend}]\n{_lines(own)}")
     return "\n".join(lines)
 

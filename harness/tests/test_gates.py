@@ -35,10 +35,11 @@ def test_a_back_end_that_differs_on_rare_seeds_is_refused(tmp_path):
 
 def test_constant_time_names_file_and_line(tmp_path):
     need("valgrind", "objdump")
-    toy(tmp_path, "branch", dec=f"{SINK} if (sk[0] & 1) sink = 1; /* here */")
-    toy(tmp_path, "address", enc=f"{SINK} sink = table[ss[0]]; /* here */")
-    toy(tmp_path, "division", dec=f"{SINK} sink = sk[0] / (sink | 3); /* here */")
-    toy(tmp_path, "public", dec=f"{SINK} if (ct[0] & 1) sink = 1;")
+    # With a longer pk, sk is not a copy of it and so stays secret.
+    toy(tmp_path, "branch", pk=17, dec=f"{SINK} if (sk[0] & 1) sink = 1; /* here */")
+    toy(tmp_path, "address", pk=17, enc=f"{SINK} sink = table[ss[0]]; /* here */")
+    toy(tmp_path, "division", pk=17, dec=f"{SINK} sink = sk[0] / (sink | 3); /* here */")
+    toy(tmp_path, "public", pk=17, dec=f"{SINK} if (ct[0] & 1) sink = 1;")
     found = checked(paths=(tmp_path,), constant_time=True)
 
     def place(name):

@@ -52,7 +52,9 @@ def parse(text: str, source: str) -> Meta:
         for event in yaml.parse(text, yaml.BaseLoader):
             if isinstance(event, yaml.AliasEvent) and event.start_mark:
                 raise KembenchError(f"{source}, line {event.start_mark.line + 1}: aliases are not supported")
-        return Meta.model_validate(_folded(yaml.load(text, yaml.BaseLoader)))
+        if not isinstance(document := yaml.load(text, yaml.BaseLoader), dict):
+            raise KembenchError(f"{source}, line 1: holds no keys, such as `name: ...`")
+        return Meta.model_validate(_folded(document))
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise KembenchError(f"{source}, line {line}: {error.problem}") from None

@@ -103,7 +103,8 @@ def _trace(subject: Subject, program: Path, tracked: Tracked) -> str:
     if findings:
         more = f" (and {len(findings) - 1} more)" if len(findings) > 1 else ""
         raise Fault(next(iter(findings)) + more, "\n".join(map("".join, findings.items())))
-    if stopped and re.search(r"unhandled instruction", stopped.log):
+    # The other checks have run the same code on the CPU itself.
+    if "<signame>SIGILL</signame>" in text:
         raise checks.Skipped("Valgrind cannot run one of its instructions, as with AVX-512")
     if stopped:
         raise Fault(f"under Valgrind, {stopped}", stopped.log)
@@ -140,7 +141,10 @@ def _errors(report: str) -> Iterator[tuple[str, list[Frame]]]:
             )
             for frame in _all("frame", _all("stack", error)[0])
         ]
-        yield KINDS.get(_one("kind", error)) or _one("what", error).lower() or _one("kind", error), frames
+        # Valgrind lists leaks in XML whatever it is asked, and misreads the loader's string functions.
+        kind = _one("kind", error)
+        if not kind.startswith("Leak_") and not any("/ld-" in frame.library for frame in frames[:2]):
+            yield KINDS.get(kind) or _one("what", error).lower() or kind, frames
 
 
 def _all(tag: str, text: str) -> list[str]:
