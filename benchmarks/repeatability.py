@@ -1,4 +1,4 @@
-"""How well figures repeat, and whether intervals and verdicts are honest. Run it on an idle x86-64 machine."""
+"""How well figures repeat, and whether intervals and verdicts are honest. For an idle x86-64 machine."""
 
 import argparse
 import os
@@ -54,7 +54,8 @@ class Bench:
         for name, results in rows.items():
             kept, plain = unmarked(results), [np.median(result.row.samples) for result in results]
             print(
-                f"{name:14}{np.median(kept):9,.0f}{cv(kept):8.2%}{cv(plain):10.2%}  {len(kept)} of {len(results)}"
+                f"{name:14}{np.median(kept):9,.0f}{cv(kept):8.2%}{cv(plain):10.2%}"
+                f"  {len(kept)} of {len(results)}"
             )
 
     def load(self) -> None:
@@ -110,7 +111,8 @@ class Bench:
         medians = unmarked([view.results[0] for view in views])
         worst = max(abs(median / KNOWN_CYCLES - 1) for median in medians)
         print(
-            f"{KNOWN_CYCLES:,} cycles measured as {min(medians):,.0f} to {max(medians):,.0f}: within {worst:.2%}"
+            f"{KNOWN_CYCLES:,} cycles measured as {min(medians):,.0f} to {max(medians):,.0f}:"
+            f" within {worst:.2%}"
         )
 
 
