@@ -1,6 +1,7 @@
 """Every test gets a home of its own. Builds are content-addressed, so all share one cache."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,9 @@ settings.register_profile(
     suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
+
+# A shell's background job ignores SIGINT, and would pass that on to the commands under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 os.environ.setdefault("KEMBENCH_CACHE", str(Path(__file__).parent / ".test_cache"))
 for name in ("KEMBENCH_DATABASE_URL", "KEMBENCH_TOKEN"):

@@ -144,6 +144,7 @@ def test_a_hung_build_and_its_child_do_not_outlive_the_command(tmp_path, stop):
         wait_until((tmp_path / "hung").exists)
         process.send_signal(stop)
         assert "Traceback" not in process.communicate()[1]
+    assert process.returncode == (130 if stop == signal.SIGINT else -stop)
     wait_until(lambda: not session_members(tmp_path))
 
 
