@@ -99,7 +99,8 @@ class Series:
         steps = max(self.subject.description.operations[self.operation] >> STEPS_SHIFT, 1)
         return slices_row(
             self.slices[part],
-            self.launches[part],
+            # Ctrl-C can come between a slice's two entries.
+            self.launches[: len(self.slices)][part],
             build=build,
             operation=self.operation,
             unit="ns" if self.round_trip else None,
