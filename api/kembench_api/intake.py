@@ -63,15 +63,22 @@ class Intake:
     def _add(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
         """A refusal is returned: raised, its traceback would keep the parsed file alive past the lock."""
         with self._store.parsing:
-            if runfile.claimed_size(spool) > LARGE_TEXT:
-                self._forget()
-                allocator.release()
+            if runfile.claimed_size(spool) <= LARGE_TEXT:
+                return self._ingest(spool, sender)
+            self._forget()
+            allocator.release()
             try:
-                file = runfile.parse(spool)
-            except runfile.BadRunFile as error:
-                return HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error))
-            created = self._store.add(file, sender)
-            return self._store.info(file.id, retracted=True), created
+                return self._ingest(spool, sender)
+            finally:
+                allocator.release()
+
+    def _ingest(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
+        try:
+            file = runfile.parse(spool)
+        except runfile.BadRunFile as error:
+            return HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error))
+        created = self._store.add(file, sender)
+        return self._store.info(file.id, retracted=True), created
 
     @contextmanager
     def _admitted(self, sender: str) -> Iterator[None]:
