@@ -106,7 +106,8 @@ def describe(cpu: int, label: str = "") -> Machine:
     return Machine(
         cpu=one_line(name, 200),
         architecture=architecture(),
-        microarchitecture=microarchitecture,
+        # archspec goes by features, and a hypervisor may hide the newest.
+        microarchitecture=microarchitecture + " or later" * ("hypervisor" in features()),
         features=tuple(sorted(flag for flag in features() if flag.startswith(INSTRUCTION_SETS))),
         label=label,
         conditions=conditions(cpu),
