@@ -226,8 +226,7 @@ def test_a_variant_that_passes_can_neither_hide_a_limit_nor_change_the_cache(tmp
 
 
 def start(arguments, **variables):
-    # Tests started in a shell's background would hand down an ignored SIGINT.
-    command = ["env", "--default-signal=INT", *COMMAND, "run", *map(str, arguments), "--docker"]
+    command = [*COMMAND, "run", *map(str, arguments), "--docker"]
     return subprocess.Popen(command, env=os.environ | variables, stderr=subprocess.PIPE, text=True)
 
 
