@@ -30,7 +30,7 @@ static void chain(uint64_t scale)
 }
 
 /* A third are no-ops, which need an issue slot but no arithmetic unit. */
-static void wide(uint64_t scale)
+static __attribute__((noinline)) void wide(uint64_t scale)
 {
     uint64_t a = 1, b = 2, c = 3, d = 4, e = 5, f = 6, g = 7, h = 8, n = 400 * scale;
     __asm__ volatile(".p2align 6\n 1:\n .rept 4\n"
@@ -80,5 +80,9 @@ static uint64_t time_probe(void (*probe)(uint64_t), uint64_t scale)
 probe_reading probes_read(unsigned scale)
 {
     const uint64_t chain_time = time_probe(chain, scale);
+    /* After a switch of process the wide loop's first runs are up to 4% slow, which would pass for a
+     * neighbour. */
+    for (int i = 0; i < 4; i++)
+        wide(scale);
     return (probe_reading){chain_time, time_probe(wide, scale)};
 }
