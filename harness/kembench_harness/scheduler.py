@@ -24,6 +24,8 @@ GROUP_SIZE = 16
 MAX_LAUNCHES = 400
 # How often a long call is repeated in a launch when the probes around it were not quiet.
 RETRIES = 2
+# Whole runs differ by more than their launches show: with 0.3%, only 85% of 95% intervals held.
+ALLOWANCE = 0.005
 
 
 @dataclass(frozen=True)
@@ -37,8 +39,8 @@ class Preset:
 
 PRESETS: dict[Effort, Preset] = {
     "quick": Preset(precision=0.01, launches=6, seconds=1.5, seconds_per_row=0.1, round_trips=400),
-    "default": Preset(precision=0.004, launches=16, seconds=4.5, seconds_per_row=0.4, round_trips=1500),
-    "thorough": Preset(precision=0.0033, launches=40, seconds=20, seconds_per_row=2, round_trips=10_000),
+    "default": Preset(precision=0.0057, launches=16, seconds=4.5, seconds_per_row=0.4, round_trips=1500),
+    "thorough": Preset(precision=0.0052, launches=40, seconds=20, seconds_per_row=2, round_trips=10_000),
 }
 
 
@@ -75,6 +77,7 @@ class Scheduler:
         self._preset = PRESETS[job.effort]
         self._random = random.Random()
         self._method = Method(
+            allowance=ALLOWANCE,
             effort=job.effort,
             precision=job.precision or self._preset.precision,
             budget_seconds=job.budget or self._preset.seconds + self._preset.seconds_per_row * len(series),
