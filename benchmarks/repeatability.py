@@ -50,11 +50,14 @@ class Bench:
 
     def spread(self) -> None:
         rows = by_row(self.idle_runs())
-        print(f"{'row':14}{'median':>9}{'CV':>8}{'plain CV':>10}  unmarked")
+        print(f"{'row':14}{'median':>9}{'CV':>8}{'plain CV':>10}{'mean/median':>13}  unmarked")
         for name, results in rows.items():
             kept, plain = unmarked(results), [np.median(result.row.samples) for result in results]
+            skew = np.median(
+                [(result.figures.mean or 0) / (result.figures.median or 1) for result in results]
+            )
             print(
-                f"{name:14}{np.median(kept):9,.0f}{cv(kept):8.2%}{cv(plain):10.2%}"
+                f"{name:14}{np.median(kept):9,.0f}{cv(kept):8.2%}{cv(plain):10.2%}{skew:13.3f}"
                 f"  {len(kept)} of {len(results)}"
             )
 

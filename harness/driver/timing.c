@@ -74,7 +74,7 @@ static uint64_t cpu_time(void)
     return (uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec;
 }
 
-/* slice(operation, block, warm-up calls, calls, batch, probe scale)
+/* slice(operation, block, warm-up ns, calls, batch, probe scale)
  *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, samples...) in one field
  *
  * The block's sample numbers are walked from a place that depends on the block alone, so builds that
@@ -82,7 +82,7 @@ static uint64_t cpu_time(void)
 void command_slice(const message *m)
 {
     const kb_operation *op = ready_operation(wire_text(m, 1));
-    const uint64_t block = wire_number(m, 2), warm_up = wire_number(m, 3), calls = wire_number(m, 4);
+    const uint64_t block = wire_number(m, 2), warm_up_ns = wire_number(m, 3), calls = wire_number(m, 4);
     const uint64_t batch = wire_number(m, 5), scale = wire_number(m, 6);
     if (calls > MAX_CALLS || !batch || !scale)
         fail("a slice has at most %d calls, and a batch and a scale of at least 1", MAX_CALLS);
@@ -90,7 +90,7 @@ void command_slice(const message *m)
     uint64_t reply[6 + MAX_CALLS];
 
     const uint64_t cpu_start = cpu_time(), start = clock_read();
-    for (uint64_t i = 0; i < warm_up; i++)
+    for (uint64_t i = 0, now = start; now - start < warm_up_ns; i++, now = clock_read())
         time_sample(op, first + (offset + MAX_CALLS + i % MAX_CALLS) % SAMPLE_BLOCK, batch);
     const probe_reading before = probes_read((unsigned)scale);
     for (uint64_t i = 0; i < calls; i++)

@@ -44,12 +44,13 @@ def take_slice(
     operation: str,
     *,
     block: int = 0,
-    warm_up: int = 0,
+    warm_up_ns: int = 0,
     calls: int,
     batch: int = 1,
     scale: int,
 ) -> Slice:
-    reply = b"".join(worker.request("slice", operation, block, warm_up, calls, batch, scale))
+    """Any warm-up above 0 is at least one call."""
+    reply = b"".join(worker.request("slice", operation, block, warm_up_ns, calls, batch, scale))
     values = np.frombuffer(reply[: len(reply) // 8 * 8], dtype=np.int64)
     if len(values) != 6 + calls or values.min() < 0:
         raise Fault(f"{operation} garbled its reply")
@@ -91,7 +92,7 @@ def examine(worker: Worker, kind: Kind, request: str = "") -> Instrument:
     readings, counted, nanoseconds = worker.request("test-counter")
     step = step_of(np.frombuffer(readings, dtype=np.int64))
     per_ns = number(counted) / number(nanoseconds)
-    empty = [take_slice(worker, "", warm_up=16, calls=MAX_CALLS, scale=1) for _ in range(40)]
+    empty = [take_slice(worker, "", warm_up_ns=5000, calls=MAX_CALLS, scale=1) for _ in range(40)]
     overhead = float(np.percentile([np.median(taken.samples) for taken in empty], 25))
     wide = max(min(taken.wide_before for taken in empty) - overhead, step)
     # A power of two, so that it is the same from run to run. The overhead varies too, by about a tenth.

@@ -14,7 +14,9 @@ from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault
 from kembench_results.model import Row, one_line
 
 SLICE_NS = 1_000_000
-WARM_UP_NS = 250_000
+# After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
+# stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
+WARM_UP_NS = 3_000_000
 SLICES_PER_LAUNCH = 6
 # A long operation gets about this much of each launch, and no warm-up if it takes longer than that.
 LONG_LAUNCH_NS = 10_000_000
@@ -57,7 +59,9 @@ class Series:
         if self.call_ns > LONG_LAUNCH_NS:
             return
         counter = instrument.counter
-        taken = counters.take_slice(worker, self.operation, warm_up=1, calls=5, scale=instrument.scale)
+        taken = counters.take_slice(
+            worker, self.operation, warm_up_ns=WARM_UP_NS, calls=5, scale=instrument.scale
+        )
         cost = max(float(np.median(taken.samples)) - counter.overhead, counter.step)
         self.call_ns = cost if self.round_trip else cost / instrument.per_ns
         if self.subject.description.operations[self.operation] & BATCHABLE:
@@ -69,15 +73,12 @@ class Series:
 
     def measure(self, worker: Worker, launch: int, turn: int, instrument: Instrument) -> Slice:
         """Takes slice number `turn` of a launch. A long operation has one input for the whole launch."""
-        if self.call_ns > LONG_LAUNCH_NS:
-            warm_up = int(turn == 0 and self.call_ns < COLD_NS)
-        else:
-            warm_up = min(math.ceil(WARM_UP_NS / (self.call_ns * self.batch)), counters.MAX_CALLS)
+        warmed = self.call_ns <= LONG_LAUNCH_NS or (turn == 0 and self.call_ns < COLD_NS)
         taken = counters.take_slice(
             worker,
             self.operation,
             block=launch * 1001 + (turn if self.screened else 0),
-            warm_up=warm_up,
+            warm_up_ns=WARM_UP_NS if warmed else 0,
             calls=self.calls,
             batch=self.batch,
             scale=instrument.scale,

@@ -50,6 +50,11 @@ def test_perf_event_is_read_and_self_tested():
     assert found.per_ns > 0
 
 
+def test_a_warm_up_lasts_its_time_however_short_the_call():
+    with Worker(building.plain_worker(Progress()), None, 60) as worker:
+        assert counters.take_slice(worker, "", warm_up_ns=50_000_000, calls=1, scale=1).wall_ns >= 50_000_000
+
+
 def test_the_os_clock_gives_only_nanoseconds(tmp_path, monkeypatch):
     monkeypatch.setenv("KEMBENCH_COUNTER", "clock")
     assert analysis.units(measured(toy(tmp_path), budget=0.1)) == ("ns",)
