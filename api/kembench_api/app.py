@@ -33,14 +33,15 @@ def create_app(store: Store | None = None) -> FastAPI:
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.store = store
+    app.state.tables = tables.table_cache()
+    dashboard = create_dashboard(store)
 
-    def start_afresh() -> None:
+    def forget() -> None:
         store.forget()
-        app.state.tables = tables.table_cache()
-        app.state.dashboard = create_dashboard(store)
+        app.state.tables.clear()
+        dashboard.state.forget()
 
-    start_afresh()
-    app.state.intake = Intake(store, _limits(), start_afresh)
+    app.state.intake = Intake(store, _limits(), forget)
     app.add_middleware(Guard)
     handle_errors(app)
     for router in ROUTERS:
@@ -53,7 +54,7 @@ def create_app(store: Store | None = None) -> FastAPI:
     async def elsewhere(scope: Scope, receive: Receive, send: Send) -> None:
         if scope["path"].startswith("/api/"):
             raise HTTPException(404, "no such route; /api/docs lists them")
-        await app.state.dashboard(scope, receive, send)
+        await dashboard(scope, receive, send)
 
     app.router.default = elsewhere
     return app

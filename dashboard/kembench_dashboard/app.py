@@ -24,9 +24,10 @@ MAX_VALUE = 2000
 
 
 def create_dashboard(store: Store, *, static: bool = False) -> FastAPI:
-    """With `static`, the pages offer only what works without a server."""
+    """With `static`, the pages offer only what works without a server. `state.forget` empties its caches."""
     site = _Site(store, static)
     app = FastAPI(openapi_url=None)
+    app.state.forget = site.forget
     for route in site.routes:
         app.add_route(route.path, site.endpoint(route))
     app.add_route("/runs/{run}/run.json.gz", site.run_file)
@@ -43,6 +44,10 @@ class _Site:
         self.memory = Memory()
         self.pages = Cache[Page](CACHED_PAGES)
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
+
+    def forget(self) -> None:
+        for cache in (self.memory.entries, self.memory.answers, self.pages, self.documents):
+            cache.clear()
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:

@@ -36,6 +36,11 @@ class Cache(Generic[T]):
             with self._lock:
                 self._making.pop(key, None)
 
+    def clear(self) -> None:
+        with self._lock:
+            self._values.clear()
+            self._weight = 0
+
     def _keep(self, key: Hashable, value: T) -> None:
         weight = self._weigh(value)
         with self._lock:

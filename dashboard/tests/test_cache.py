@@ -13,6 +13,13 @@ def test_the_least_recently_used_goes_first_and_the_oversized_is_not_kept():
     assert made == ["aa", "bb", "cc", "bb", "too long", "too long"]
 
 
+def test_clearing_forgets_the_values_and_their_weight():
+    cache = Cache(5, len)
+    cache.get("key", lambda: "older")
+    cache.clear()
+    assert cache.get("key", lambda: "newer") == cache.get("key", lambda: "again") == "newer"
+
+
 def test_a_failure_is_not_kept():
     cache = Cache(5)
     with pytest.raises(ZeroDivisionError):
