@@ -118,9 +118,8 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = No
         )
 
     slices = kept_slices(row, counter, method)
-    kept = np.repeat(slices, row.calls)
-    values = screening.converted(row, counter, unit)[kept]
-    launch_medians = _medians_by_launch(values, np.repeat(row.launch, row.calls)[kept])
+    values = screening.converted(row, counter, unit)[np.repeat(slices, row.calls)]
+    launch_medians = _medians_by_launch(values, row.launch[slices], row.calls[slices])
     q1, median, q3 = (float(value) for value in np.percentile(values, [25, 50, 75]))
     stq1, stq2, stq3 = statistics.stabilized_quartiles(values)
     bounds = statistics.interval(
@@ -149,10 +148,14 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = No
     return replace(figures, status="noisy" if doubt else "ok", note="; ".join(filter(None, notes)))
 
 
-def _medians_by_launch(values: Floats, launches: NDArray[np.int64]) -> dict[int, float]:
-    order = np.lexsort((values, launches))
-    names, starts, counts = np.unique(launches[order], return_index=True, return_counts=True)
-    ordered = values[order]
+def _medians_by_launch(
+    values: Floats, launches: NDArray[np.int64], calls: NDArray[np.int64]
+) -> dict[int, float]:
+    """`launches` and `calls` are per slice. Few arrays are as long as `values`, which can be a million."""
+    names, index = np.unique(launches, return_inverse=True)
+    counts = np.bincount(index, calls).astype(np.int64)
+    starts = np.cumsum(counts) - counts
+    ordered = values[np.lexsort((values, np.repeat(index.astype(np.int32), calls)))]
     medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
     return dict(zip(names.tolist(), medians.tolist(), strict=True))
 
