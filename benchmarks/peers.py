@@ -124,6 +124,7 @@ def main() -> int:
     parser.add_argument("--only", action="append", choices=families, help="may be repeated")
     parser.add_argument("--effort", choices=("quick", "default", "thorough"), default="default")
     parser.add_argument("--cflags", help="for our side; the default is -O3")
+    parser.add_argument("--label", default="", help="a name for this machine in the run file")
     parser.add_argument("--out", type=Path, help="where to write the run file")
     parser.add_argument("--run", help="report on this earlier run instead of measuring")
     arguments = parser.parse_args()
@@ -134,6 +135,7 @@ def main() -> int:
         selections=tuple(selection for target in targets for selection in selections(target)),
         compilers=(Compiler(cflags=arguments.cflags),),
         effort=arguments.effort,
+        label=arguments.label,
     )
     with bars.shown() as progress:
         run = jobs.execute(job, progress, out=arguments.out).file.run
