@@ -36,7 +36,7 @@ def photograph(url: str, chromium: str, out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", type=Path, help="run files; by default those in results/runs")
-    parser.add_argument("--page", default="/", help="an address such as '/leaderboard?level=3'")
+    parser.add_argument("--page", default="/leaderboard?level=3&q=*-768*/avx2", help="its address")
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "images" / "dashboard.png")
     options = parser.parse_args()
     runs = options.runs or sorted((ROOT / "results" / "runs").rglob("*.json.gz"))

@@ -10,6 +10,7 @@ import typer
 
 from kembench.cli import app
 from kembench_harness.catalog import Catalog
+from support.cli import kembench
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -35,6 +36,14 @@ def calls(page):
 def test_the_command_reference_is_current():
     assert REFERENCE.read_text() == runpy.run_path(ROOT / "scripts" / "reference.py")["page"](), (
         "run scripts/reference.py"
+    )
+
+
+def test_the_verdicts_are_those_of_the_committed_runs(tmp_path, monkeypatch):
+    monkeypatch.chdir(ROOT)
+    kembench("verdicts", "results/runs", "--out", tmp_path / "page.md")
+    assert (ROOT / "docs" / "what-reproduces.md").read_text() == (tmp_path / "page.md").read_text(), (
+        "run kembench verdicts results/runs --out docs/what-reproduces.md"
     )
 
 
