@@ -28,9 +28,8 @@ def main() -> None:
             ("warm run ml-kem-768", ["run", "ml-kem-768"], 5, 10),
         ):
             taken = [seconds(home, *arguments) for _ in range(repeats)]
-            print(
-                f"{name}: median {statistics.median(taken):.2f} s, at most {max(taken):.2f} s (target {target} s)"
-            )
+            median = statistics.median(taken)
+            print(f"{name}: median {median:.2f} s, at most {max(taken):.2f} s (target {target} s)")
 
 
 if __name__ == "__main__":
