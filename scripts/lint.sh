@@ -9,5 +9,5 @@ ruff check .
 ruff format --check .
 mypy
 lint-imports
-git ls-files -z '*.c' '*.h' | xargs -0 clang-format --dry-run --Werror
+git ls-files -z '*.c' '*.h' ':!*/fixtures/*' | xargs -0 clang-format --dry-run --Werror
 python scripts/lint_c.py

@@ -36,7 +36,9 @@ def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
         lines.setdefault((Path(step.command[-1]), backend), step.command[1:-2])
 
     # Support code and test programs stand alone, or say what they need in a compile_flags.txt above them.
-    listed = subprocess.run(["git", "ls-files", "*.c"], cwd=ROOT, capture_output=True, text=True, check=True)
+    # Fixtures stay as they were made, and some are wrong on purpose.
+    question = ["git", "ls-files", "*.c", ":!*/fixtures/*"]
+    listed = subprocess.run(question, cwd=ROOT, capture_output=True, text=True, check=True)
     covered = {source for source, _ in lines}
     for source in (ROOT / name for name in listed.stdout.splitlines()):
         if source in covered:
