@@ -9,8 +9,9 @@ from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
-from kembench_results import analysis, runfile
-from kembench_results.model import Run
+from kembench_results import analysis
+from kembench_results.format import runfile
+from kembench_results.format.model import Run
 
 MOST_DIFFERENCE = 0.02
 MOST_SECONDS = 5.0

@@ -15,7 +15,7 @@ from kembench.cli import bars
 from kembench_harness.job import Job, Selection
 from kembench_results import analysis
 from kembench_results.errors import KembenchError
-from kembench_results.model import Run
+from kembench_results.format.model import Run
 
 BACKENDS = ("ref", "avx2")
 KEM, PLUS = "ml-kem-768", "ml-kem-plus-768-poly1305"

@@ -15,7 +15,7 @@ from pathlib import Path
 
 import kembench
 from kembench_results import analysis
-from kembench_results.model import Run
+from kembench_results.format.model import Run
 
 TICKS = {
     ("mceliece-348864/avx2", "keygen"): 110_000_000,

@@ -18,7 +18,7 @@ from kembench.cli import bars
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
-from kembench_results.model import Run
+from kembench_results.format.model import Run
 
 OPERATIONS = ("keygen", "encaps", "decaps")
 KEY_CHECKS = {"encaps": "check-pk", "decaps": "check-sk"}

@@ -15,10 +15,10 @@ import numpy as np
 from kembench import jobs
 from kembench_harness import pipeline
 from kembench_harness.job import Job
-from kembench_results import runfile
 from kembench_results.analysis import Result
+from kembench_results.format import runfile
 from kembench_results.tables.view import RunView, Setting
-from kembench_runners import compare
+from kembench_runners.comparison import compare
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 KNOWN_CYCLES = 50_000

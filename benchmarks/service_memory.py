@@ -16,9 +16,9 @@ import numpy as np
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from kembench_results import runfile
-from kembench_results.model import MAX_LOG, MAX_ROWS, MAX_SAMPLES, Row, Run
-from kembench_results.runfile import BOUNDS, MAX_JSON_BYTES
+from kembench_results.format import runfile
+from kembench_results.format.model import MAX_LOG, MAX_ROWS, MAX_SAMPLES, Row, Run
+from kembench_results.format.runfile import BOUNDS, MAX_JSON_BYTES
 from kembench_results.store import Store
 from support.bad_files import edited
 from support.postgres import Cluster

@@ -18,9 +18,10 @@ import sqlalchemy as sa
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 
-from kembench_results import runfile, suites
+from kembench_results import suites
+from kembench_results.format import runfile
 from kembench_results.store import Store, schema
-from kembench_runners.submit import submit
+from kembench_runners.client import submit
 from support.postgres import Cluster
 from support.runs import full_run
 from support.server import Server

@@ -9,7 +9,7 @@ from kembench_harness.job import Job, Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
 from kembench_results.errors import KembenchError
-from kembench_results.model import Run
+from kembench_results.format.model import Run
 
 SIDES = ("encaps", "decaps")
 SIZES = (2, 8, 64)

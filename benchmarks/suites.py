@@ -10,7 +10,8 @@ import tempfile
 import time
 from pathlib import Path
 
-from kembench_results import runfile, suites
+from kembench_results import suites
+from kembench_results.format import runfile
 from kembench_results.tables.view import RunView
 
 LIMIT_SECONDS = 300

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from kembench.notebook import load, run, table
     from kembench_results.errors import KembenchError
-    from kembench_results.model import Run
+    from kembench_results.format.model import Run
     from kembench_results.tables import Table
 
 __all__ = ["KembenchError", "Run", "Table", "load", "run", "table"]
@@ -19,7 +19,7 @@ __all__ = ["KembenchError", "Run", "Table", "load", "run", "table"]
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {
     "KembenchError": "kembench_results.errors",
-    "Run": "kembench_results.model",
+    "Run": "kembench_results.format.model",
     "Table": "kembench_results.tables",
 }
 

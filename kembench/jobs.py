@@ -10,12 +10,13 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from kembench_harness import pipeline, toolchain
+from kembench_harness import pipeline
+from kembench_harness.build import toolchain
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_harness.progress import Progress
-from kembench_results import runfile
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.runfile import RunFile
+from kembench_results.format import runfile
+from kembench_results.format.runfile import RunFile
 from kembench_results.settings import Settings
 from kembench_results.textfile import explain
 
@@ -73,9 +74,9 @@ def _compilers(cc: Sequence[str], cflags: Sequence[str], sweep: bool, docker: bo
 
 def check(job: Job, progress: Progress, docker: bool = False) -> pipeline.Report:
     if docker:
-        from kembench_runners import container
+        from kembench_runners.container import confined
 
-        return container.check(job, progress)
+        return confined.check(job, progress)
     return pipeline.check(job, progress)
 
 
@@ -101,13 +102,13 @@ def execute(
     if out:
         _refuse_unwritable(out)
     if submit:
-        from kembench_runners import submit as service
+        from kembench_runners import client as service
 
         service.check_target(submit)
     if docker:
-        from kembench_runners import container
+        from kembench_runners.container import confined
 
-        run = container.measure(job, progress)
+        run = confined.measure(job, progress)
     else:
         run = pipeline.measure(job, progress)
     file = runfile.pack(run)

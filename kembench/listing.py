@@ -5,12 +5,13 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from kembench_harness import building, toolchain
+from kembench_harness.build import stage as building
+from kembench_harness.build import toolchain
+from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
-from kembench_harness.gates import constant_time
+from kembench_harness.check import constant_time
 from kembench_harness.job import Compiler
 from kembench_harness.pipeline import Outcome, Report
-from kembench_harness.subject import Subject
 from kembench_results.tables import Cell, Column, Section, Table, cells
 
 SIZES = ("pk", "sk", "ct", "ss")

@@ -7,8 +7,8 @@ from pathlib import Path
 from kembench import jobs
 from kembench.cli import bars
 from kembench_harness.job import Effort
-from kembench_results import runfile
-from kembench_results.model import Run
+from kembench_results.format import runfile
+from kembench_results.format.model import Run
 from kembench_results.tables import Table
 from kembench_results.tables.standard import run_table
 from kembench_results.tables.view import RunView

@@ -9,8 +9,9 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kembench_harness import building, toolchain
-from kembench_harness.builder import Builder
+from kembench_harness.build import stage as building
+from kembench_harness.build import toolchain
+from kembench_harness.build.planner import Builder
 from kembench_harness.catalog import Catalog
 from kembench_harness.job import Compiler
 

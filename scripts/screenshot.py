@@ -11,7 +11,7 @@ from playwright.sync_api import expect, sync_playwright
 ROOT = Path(__file__).resolve().parent.parent
 sys.path.insert(0, str(ROOT / "tests"))
 
-from kembench_results import runfile  # noqa: E402
+from kembench_results.format import runfile  # noqa: E402
 from kembench_results.store import Store  # noqa: E402
 from support.server import Server  # noqa: E402
 

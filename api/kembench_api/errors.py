@@ -9,7 +9,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.model import one_line
+from kembench_results.format.model import one_line
 from kembench_results.store import DatabaseError, NotFound
 
 log = logging.getLogger("uvicorn.error")

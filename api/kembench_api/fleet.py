@@ -5,9 +5,16 @@ from typing import Annotated
 from fastapi import APIRouter, Path, Query
 
 from kembench_api.access import Admin, Stored
-from kembench_results import fleet
-from kembench_results.fleet import MAX_LISTED, NAME_PATTERN, FleetJob, FleetJobs, FleetMachines, JobState
-from kembench_runners.fleet_admin import Fleet, Order
+from kembench_results.fleet import records
+from kembench_results.fleet.records import (
+    MAX_LISTED,
+    NAME_PATTERN,
+    FleetJob,
+    FleetJobs,
+    FleetMachines,
+    JobState,
+)
+from kembench_runners.fleet.admin import Fleet, Order
 
 router = APIRouter(prefix="/fleet", tags=["fleet"])
 
@@ -17,7 +24,7 @@ Number = Annotated[int, Path(ge=1, lt=2**53)]
 @router.get("/machines")
 def list_fleet_machines(store: Stored) -> FleetMachines:
     """The machines whose workers have registered."""
-    return FleetMachines(machines=fleet.machines(store.database))
+    return FleetMachines(machines=records.machines(store.database))
 
 
 @router.get("/jobs")
@@ -28,13 +35,13 @@ def list_jobs(
     limit: Annotated[int, Query(ge=1, le=MAX_LISTED)] = 100,
 ) -> FleetJobs:
     """The newest first."""
-    return FleetJobs(jobs=fleet.jobs(store.database, machine=machine, state=state, limit=limit))
+    return FleetJobs(jobs=records.jobs(store.database, machine=machine, state=state, limit=limit))
 
 
 @router.get("/jobs/{number}")
 def get_job(store: Stored, number: Number) -> FleetJob:
     """One job, with its progress or its run."""
-    return fleet.job(store.database, number)
+    return records.job(store.database, number)
 
 
 @router.post("/jobs", status_code=201)

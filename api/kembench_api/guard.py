@@ -4,7 +4,7 @@ from fastapi import HTTPException
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from kembench_results import runfile
+from kembench_results.format import runfile
 
 UPLOAD_PATH = "/api/v1/runs"
 MAX_OTHER_BODY = 2 << 20

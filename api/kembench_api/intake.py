@@ -15,7 +15,7 @@ from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from kembench_api import allocator
-from kembench_results import runfile
+from kembench_results.format import runfile
 from kembench_results.store import RunInfo, Store
 
 MAX_OPEN_UPLOADS = 64

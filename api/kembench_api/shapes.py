@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from kembench_results.model import Sizes, Status, Unit
+from kembench_results.format.model import Sizes, Status, Unit
 
 T = TypeVar("T")
 

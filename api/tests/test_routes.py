@@ -14,8 +14,9 @@ from fastapi.testclient import TestClient
 
 from kembench_api import intake
 from kembench_api.app import create_app
-from kembench_results import render, runfile, suites
-from kembench_results.model import SuiteCopy
+from kembench_results import render, suites
+from kembench_results.format import runfile
+from kembench_results.format.model import SuiteCopy
 from kembench_results.store import Store
 from kembench_results.suites.report import Report
 from support.bad_files import BAD_FILES, GOOD, edited

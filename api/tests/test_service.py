@@ -16,7 +16,7 @@ import pytest
 from kembench_api.intake import MAX_OPEN_UPLOADS_PER_TOKEN
 from kembench_results import suites
 from kembench_results.store import Store
-from kembench_runners.submit import TryLater, submit
+from kembench_runners.client import TryLater, submit
 from support.bad_files import GOOD
 from support.postgres import PASSWORD, Cluster, wait_for
 from support.runs import synthetic_file

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kembench_dashboard import links, wording
 from kembench_results.analysis import Figures, Ratio
-from kembench_results.model import Variant
+from kembench_results.format.model import Variant
 from kembench_results.store import StoredResult
 from kembench_results.tables import Cell, Column, Table, cells
 from kembench_results.tables.cells import MISSING, change, number

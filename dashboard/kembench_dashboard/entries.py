@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kembench_dashboard import cells
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
-from kembench_results.model import Method, Unit
+from kembench_results.format.model import Method, Unit
 from kembench_results.store import StoredResult
 from kembench_results.tables import Cell
 

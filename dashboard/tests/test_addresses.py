@@ -13,8 +13,8 @@ from hypothesis import strategies as st
 
 from kembench_dashboard.pages import ROUTES
 from kembench_results import suites
-from kembench_results.model import Check, Environment, Machine, Sizes, SuiteCopy
-from kembench_results.runfile import pack
+from kembench_results.format.model import Check, Environment, Machine, Sizes, SuiteCopy
+from kembench_results.format.runfile import pack
 from kembench_results.store import Store
 from support.made_up import made_up
 from support.pages import Visitor

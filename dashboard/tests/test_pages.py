@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from kembench_results import suites
-from kembench_results.model import Check, Counter, Environment, Machine, Sizes, SuiteCopy
+from kembench_results.format.model import Check, Counter, Environment, Machine, Sizes, SuiteCopy
 from kembench_results.store import Store
 from support.made_up import made_up
 from support.pages import Visitor

@@ -21,12 +21,12 @@ void random_seed(uint64_t seed);
 uint64_t random_drawn(void);
 void command_random(const message *m);
 
-/* guarded.c: single KEM calls on buffers that show overruns. */
+/* kem/guarded.c: single KEM calls on buffers that show overruns. */
 void command_keypair(const message *m);
 void command_enc(const message *m);
 void command_dec(const message *m);
 
-/* pool.c: the keys and ciphertexts that samples rotate over. Samples are numbered in blocks of
+/* kem/pool.c: the keys and ciphertexts that samples rotate over. Samples are numbered in blocks of
  * SAMPLE_BLOCK, one block per slice. */
 enum { SAMPLE_BLOCK = 32 };
 typedef struct {
@@ -37,7 +37,7 @@ pool_item pool_get(uint64_t sample);
 void command_make_keys(const message *m);
 void command_load_keys(const message *m);
 
-/* stored_keys.c */
+/* kem/stored_keys.c */
 int stored_keypair(const kb_descriptor *kem, uint8_t *pk, uint8_t *sk);
 void command_store_key(const message *m);
 
@@ -47,10 +47,10 @@ void mark_public(const void *data, size_t len);
 void command_trace(const message *m);
 void command_trace_kem(const message *m);
 
-/* checksum.c */
+/* kem/checksum.c */
 void command_salsa_chain(const message *m);
 
-/* kem_operations.c and exchange.c: the operations that every KEM has. */
+/* kem/operations.c and kem/exchange.c: the operations that every KEM has. */
 extern const kb_operation kem_operations[], exchange_operations[];
 enum { OPERATION_ON_WALL_CLOCK = 1 << 16 };
 void command_exchange(const message *m);

@@ -11,12 +11,14 @@ from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
-from kembench_harness import building, kat, manifest, pipeline
-from kembench_harness.catalog import Catalog
+from kembench_harness import pipeline
+from kembench_harness.build import stage as building
+from kembench_harness.catalog import Catalog, manifest
+from kembench_harness.catalog.includes import Scanner
+from kembench_harness.catalog.manifest import Implementation, Keys
+from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection
-from kembench_harness.manifest import Implementation, Keys
 from kembench_harness.progress import Progress
-from kembench_harness.sources import Scanner
 from kembench_results.atomic import replacing
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.textfile import MAX_TOML_BYTES, read_text

@@ -7,15 +7,18 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from kembench_harness import building, counters, machine, toolchain
-from kembench_harness.calibration import QuietLevel
+from kembench_harness.build import stage as building
+from kembench_harness.build import toolchain
+from kembench_harness.host import machine
 from kembench_harness.job import Compiler
+from kembench_harness.measure import counters
+from kembench_harness.measure.calibration import QuietLevel
+from kembench_harness.measure.series import slices_row
 from kembench_harness.progress import Progress
-from kembench_harness.series import slices_row
 from kembench_harness.worker import Worker
-from kembench_results import screening
+from kembench_results.analysis import screening
 from kembench_results.errors import KembenchError
-from kembench_results.model import Machine, Method
+from kembench_results.format.model import Machine, Method
 
 LISTEN_SECONDS = 1.5
 AVX2_FEATURES = ("avx2", "bmi1", "bmi2", "popcnt")

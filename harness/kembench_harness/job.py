@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from kembench_results.model import Line, Name, Record, SuiteCopy
+from kembench_results.format.model import Line, Name, Record, SuiteCopy
 
 Effort = Literal["quick", "default", "thorough"]
 

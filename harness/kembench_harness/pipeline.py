@@ -7,17 +7,19 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Literal
 
-from kembench_harness import building, checks, counters, exchange, keys, machine, provenance, stored_keys
-from kembench_harness.calibration import QuietLevel
-from kembench_harness.gates import agreement, constant_time, sanitizers
+from kembench_harness.build import stage as building
+from kembench_harness.build.subject import Subject
+from kembench_harness.check import agreement, checks, constant_time, sanitizers, stored_keys
+from kembench_harness.host import machine, provenance
 from kembench_harness.job import Job, Selection
+from kembench_harness.measure import counters, exchange, inputs
+from kembench_harness.measure.calibration import QuietLevel
+from kembench_harness.measure.scheduler import Scheduler
+from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress
-from kembench_harness.scheduler import Scheduler
-from kembench_harness.series import Series
-from kembench_harness.subject import Subject
 from kembench_harness.worker import DEFAULT, Fault, Worker
 from kembench_results.errors import KembenchError, UsageError, unknown
-from kembench_results.model import Build, Line, Record, Row, Run
+from kembench_results.format.model import Build, Line, Record, Row, Run
 
 KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 SILENT = Progress()
@@ -164,10 +166,10 @@ def in_threads(
             raise
 
 
-def make_pools(subjects: Sequence[Subject], progress: Progress) -> dict[Subject, keys.Pool | None]:
-    pools: dict[Subject, keys.Pool | None] = {}
+def make_pools(subjects: Sequence[Subject], progress: Progress) -> dict[Subject, inputs.Pool | None]:
+    pools: dict[Subject, inputs.Pool | None] = {}
     in_workers(
-        "Making keys", subjects, lambda s, worker: pools.update({s: keys.provide(s, worker)}), progress
+        "Making keys", subjects, lambda s, worker: pools.update({s: inputs.provide(s, worker)}), progress
     )
     return pools
 

@@ -93,7 +93,7 @@ def test_known_answers_on_aarch64(selector):
 @x86
 def test_the_aarch64_timer_and_probes_run_but_are_not_used_for_timing():
     need(CROSS.cc, "qemu-aarch64")
-    from kembench_harness import counters
+    from kembench_harness.measure import counters
 
     job = Job(selections=(Selection(selectors=("ml-kem-768/ref",)),), compilers=(CROSS,))
     with pipeline.build_one("ml-kem-768/ref", job).start() as worker:

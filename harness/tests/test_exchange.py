@@ -10,8 +10,9 @@ import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.job import Job, Selection
-from kembench_harness.randomness import NistDrbg
-from kembench_results import analysis, runfile
+from kembench_harness.worker.randomness import NistDrbg
+from kembench_results import analysis
+from kembench_results.format import runfile
 from support.cli import COMMAND, kembench
 from support.tools import lacking, need
 from support.toy import toy

@@ -8,10 +8,12 @@ from pathlib import Path
 
 import pytest
 
-from kembench_harness import kat, machine, pipeline
+from kembench_harness import pipeline
+from kembench_harness.check import kat
+from kembench_harness.host import machine
 from kembench_harness.job import Job
 from kembench_harness.progress import Progress
-from kembench_results import runfile
+from kembench_results.format import runfile
 from support.cli import COMMAND, kembench
 from support.toy import rows, sha256, toy
 

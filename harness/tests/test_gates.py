@@ -4,9 +4,10 @@ import re
 
 import pytest
 
-from kembench_harness import machine, pipeline
+from kembench_harness import pipeline
+from kembench_harness.host import machine
 from kembench_harness.job import Job, Selection
-from kembench_results import runfile
+from kembench_results.format import runfile
 from support.cli import kembench
 from support.tools import need
 from support.toy import toy

@@ -3,11 +3,14 @@ import json
 import numpy as np
 import pytest
 
-from kembench_harness import building, calibration, counters, machine, pipeline, scheduler
+from kembench_harness import pipeline
+from kembench_harness.build import stage as building
+from kembench_harness.host import machine
 from kembench_harness.job import Job, Selection
+from kembench_harness.measure import calibration, counters, scheduler
 from kembench_harness.progress import Progress
-from kembench_harness.randomness import NistDrbg
 from kembench_harness.worker import Fault, Worker
+from kembench_harness.worker.randomness import NistDrbg
 from kembench_results import analysis
 from kembench_results.errors import UsageError
 from support.cli import kembench

@@ -6,9 +6,10 @@ import struct
 import pytest
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
 
-from kembench_harness import machine, pipeline
+from kembench_harness import pipeline
+from kembench_harness.host import machine
 from kembench_harness.job import Job
-from kembench_harness.randomness import Script
+from kembench_harness.worker.randomness import Script
 from support import directories as d
 
 DATA = hashlib.shake_128(b"support").digest(300)

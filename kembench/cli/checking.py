@@ -84,9 +84,9 @@ def kat(
     """Print NIST known-answer records."""
     from kembench import jobs
     from kembench.cli import bars
-    from kembench_harness import kat as known
-    from kembench_harness import pipeline, randomness
-    from kembench_harness.worker import Fault
+    from kembench_harness import pipeline
+    from kembench_harness.check import kat as known
+    from kembench_harness.worker import Fault, randomness
 
     try:
         start = randomness.DEFAULT_ENTROPY if entropy is None else bytes.fromhex(entropy)

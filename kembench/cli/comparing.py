@@ -60,8 +60,8 @@ def compare(
     from kembench.cli import bars
     from kembench_results.render import render, terminal
     from kembench_results.tables.view import RunView
-    from kembench_runners import compare as comparison
-    from kembench_runners import revisions
+    from kembench_runners.comparison import compare as comparison
+    from kembench_runners.comparison import revisions
 
     job = jobs.make_job(
         operations=operations,

@@ -9,9 +9,9 @@ import typer
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
-    from kembench_results.fleet import FleetJob
-    from kembench_runners.fleet_admin import Fleet
-    from kembench_runners.fleet_remote import RemoteFleet
+    from kembench_results.fleet.records import FleetJob
+    from kembench_runners.fleet.admin import Fleet
+    from kembench_runners.fleet.remote import RemoteFleet
 
 commands = typer.Typer()
 worker = typer.Typer()
@@ -54,7 +54,7 @@ def work(
     import threading
     import time
 
-    from kembench_runners.fleet_setup import make_worker
+    from kembench_runners.fleet.setup import make_worker
 
     def log(message: str) -> None:
         print(time.strftime("%Y-%m-%d %H:%M:%S"), message, file=sys.stderr, flush=True)
@@ -85,8 +85,8 @@ def forget(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
 @worker.command("list")
 def list_workers(server: Server = None, as_json: Json = False) -> None:
     """List the machines and their heartbeats."""
-    from kembench_results.fleet import FleetMachines
-    from kembench_results.fleet_tables import machines_table
+    from kembench_results.fleet.records import FleetMachines
+    from kembench_results.fleet.tables import machines_table
     from kembench_results.render.terminal import show
 
     machines = _fleet(server).machines()
@@ -121,7 +121,7 @@ def add(
     from pydantic import ValidationError
 
     from kembench_results.textfile import explain
-    from kembench_runners.fleet_admin import Order
+    from kembench_runners.fleet.admin import Order
 
     try:
         order = Order(
@@ -177,20 +177,20 @@ def cancel(numbers: Numbers, server: Server = None, as_json: Json = False) -> No
 
 def _local() -> "Fleet":
     from kembench_results.store import Database
-    from kembench_runners.fleet_admin import Fleet
+    from kembench_runners.fleet.admin import Fleet
 
     return Fleet(Database())
 
 
 def _fleet(server: str | None) -> "Fleet | RemoteFleet":
-    from kembench_runners.fleet_remote import RemoteFleet
+    from kembench_runners.fleet.remote import RemoteFleet
 
     return RemoteFleet(server) if server else _local()
 
 
 def _show(jobs: Sequence["FleetJob"], as_json: bool) -> None:
-    from kembench_results.fleet import FleetJobs
-    from kembench_results.fleet_tables import jobs_table
+    from kembench_results.fleet.records import FleetJobs
+    from kembench_results.fleet.tables import jobs_table
     from kembench_results.render.terminal import show
 
     if as_json:

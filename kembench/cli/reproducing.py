@@ -67,9 +67,10 @@ def reproduce(
     """Measure what a suite needs; print its paper's tables and a verdict on each claim."""
     from typing import get_args
 
-    from kembench_results import model, suites
+    from kembench_results import suites
     from kembench_results.errors import unknown
     from kembench_results.figures.files import require_kaleido
+    from kembench_results.format import model
     from kembench_results.render import terminal
     from kembench_results.suites.report import Report
 

@@ -30,8 +30,9 @@ def review(
     from kembench import jobs
     from kembench.cli import bars
     from kembench_results.tables.view import RunView
-    from kembench_runners import changes, compare, revisions
-    from kembench_runners import review as report
+    from kembench_runners.comparison import compare, revisions
+    from kembench_runners.review import changes
+    from kembench_runners.review import findings as report
 
     before, after = revisions.tree(base), revisions.tree(None)
     affected = changes.affected(before, after)
@@ -74,6 +75,6 @@ def comment(
     file: Annotated[Path, typer.Argument(help="The review.json that a pull request's job left.")],
 ) -> None:
     """Post or update a review's comment, from a workflow_run job on GitHub."""
-    from kembench_runners import github
+    from kembench_runners.review import github
 
     print(github.comment(file), file=sys.stderr)

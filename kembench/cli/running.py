@@ -67,8 +67,8 @@ def run(
 
     from kembench import jobs
     from kembench.cli import bars
-    from kembench_results import model
     from kembench_results.errors import unknown
+    from kembench_results.format import model
     from kembench_results.render import terminal
     from kembench_results.tables.standard import run_table
     from kembench_results.tables.view import RunView

@@ -20,7 +20,7 @@ def submit(
 ) -> None:
     """Send runs to a service, with the token in KEMBENCH_TOKEN. Prints each run's address."""
     from kembench_results.store import resolve
-    from kembench_runners import submit as sending
+    from kembench_runners import client as sending
 
     sending.Service(url)
     failed = 0

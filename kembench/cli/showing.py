@@ -16,7 +16,7 @@ from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
     from kembench_results.analysis import Result
-    from kembench_results.runfile import RunFile
+    from kembench_results.format.runfile import RunFile
     from kembench_results.suites import Suite
     from kembench_results.tables import Table
     from kembench_results.tables.view import RunView

@@ -83,7 +83,7 @@ def import_(
     A bad file is reported and the others are still taken. Importing a file twice is harmless.
     """
     from kembench_results import analysis, imports
-    from kembench_results.runfile import SHORT_ID
+    from kembench_results.format.runfile import SHORT_ID
     from kembench_results.store import Store
 
     files = [file for path in paths for file in _run_files(path)]
@@ -119,13 +119,13 @@ def retract(
     url: Annotated[str | None, typer.Option(help="Ask this service, with KEMBENCH_TOKEN.")] = None,
 ) -> None:
     """Hide a run from every table, page and listing. Nothing is erased."""
-    from kembench_results.model import one_line
-    from kembench_results.runfile import SHORT_ID
+    from kembench_results.format.model import one_line
+    from kembench_results.format.runfile import SHORT_ID
 
     if not (run.isascii() and run.isalnum()):
         raise UsageError(f"{run!r} is not a run's id")
     if url:
-        from kembench_runners.submit import Service
+        from kembench_runners.client import Service
 
         if undo:
             _, answer = Service(url).call("POST", f"/runs/{run}/reinstate")

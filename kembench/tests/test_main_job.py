@@ -9,7 +9,7 @@ import sys
 import pytest
 
 import kembench as package
-from kembench_results import runfile
+from kembench_results.format import runfile
 from support.cli import kembench
 from support.postgres import free_port
 from support.toy import toy

@@ -6,8 +6,9 @@ import json
 import pandas as pd
 import pytest
 
-from kembench_results import runfile, suites
-from kembench_results.model import Counter
+from kembench_results import suites
+from kembench_results.format import runfile
+from kembench_results.format.model import Counter
 from kembench_results.store import Store
 from support.cli import kembench
 from support.latex import typeset

@@ -8,9 +8,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
-from kembench_results import analysis, runfile, screening, statistics
+from kembench_results import analysis
+from kembench_results.analysis import screening, statistics
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.model import Counter, Method, Row
+from kembench_results.format import runfile
+from kembench_results.format.model import Counter, Method, Row
 
 COUNTER = Counter(kind="timer", name="test", hertz=2e9, overhead=50, chain_cycles=6000)
 METHOD = Method(quiet_level=0.5)

@@ -14,7 +14,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
-from kembench_results import runfile
+from kembench_results.format import runfile
 from kembench_results.store import Store, backup
 from kembench_results.tables import tidy
 from kembench_results.tables.view import RunView

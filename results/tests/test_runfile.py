@@ -13,10 +13,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kembench_results import runfile
-from kembench_results.boundedjson import BadJson, load
 from kembench_results.errors import KembenchError
-from kembench_results.runfile import BadRunFile, TooLarge
+from kembench_results.format import runfile
+from kembench_results.format.boundedjson import BadJson, load
+from kembench_results.format.runfile import BadRunFile, TooLarge
 from support.bad_files import BAD_FILES, GOOD, edited
 
 SCHEMA = Path(__file__).parents[2] / "docs" / "run.schema.json"

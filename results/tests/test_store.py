@@ -7,10 +7,11 @@ from datetime import timedelta, timezone
 
 import pytest
 
-from kembench_results import render, runfile
+from kembench_results import render
 from kembench_results.analysis import analyse
 from kembench_results.errors import UsageError
-from kembench_results.model import Counter, Reported, Row, SuiteCopy
+from kembench_results.format import runfile
+from kembench_results.format.model import Counter, Reported, Row, SuiteCopy
 from kembench_results.store import NotFound, blobs, derived, resolve
 from kembench_results.tables import standard
 from kembench_results.tables.view import RunView

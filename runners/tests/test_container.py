@@ -9,7 +9,7 @@ import subprocess
 
 import pytest
 
-from kembench_results import runfile
+from kembench_results.format import runfile
 from kembench_results.store import Store
 from support.cli import COMMAND, kembench
 from support.containers import ROOT, base_image, containers_of, docker, runner_image
@@ -125,9 +125,9 @@ def test_a_run_records_its_image_and_the_next_one_reuses_its_builds(tmp_path, im
 
 
 def test_an_installed_wheel_would_build_the_same_image(image):
-    from kembench_runners.container_image import context, tag_for
+    from kembench_runners.container.image import context, tag_for
 
-    script = "from kembench_runners.container_image import *; print(tag_for(dict(context()), None))"
+    script = "from kembench_runners.container.image import *; print(tag_for(dict(context()), None))"
     inside = docker("run", "--rm", "--network=none", "--entrypoint=python", image, "-c", script)
     assert inside.stdout.strip() == tag_for(dict(context()), None)
 

@@ -12,10 +12,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kembench_harness.calibration import levels_file
 from kembench_harness.job import Job, Tree
+from kembench_harness.measure.calibration import levels_file
 from kembench_results.errors import KembenchError, UsageError
-from kembench_runners import container, container_files, container_wire
+from kembench_runners.container import confined, files, wire
 from support.runs import synthetic_run
 
 ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
@@ -67,13 +67,13 @@ def engine(tmp_path, monkeypatch):
 def test_a_bad_answer_is_an_error_that_names_the_cause(engine, data, status, message):
     engine(data, status)
     with pytest.raises(KembenchError, match=message):
-        container.measure(Job())
+        confined.measure(Job())
 
 
 def test_a_check_must_name_a_build(engine):
     engine(frame(b"R", b'{"outcomes": []}'))
     with pytest.raises(KembenchError, match="names no build"):
-        container.check(Job())
+        confined.check(Job())
 
 
 def test_a_container_does_not_choose_its_image_label_or_origin(engine):
@@ -81,7 +81,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
     claimed["environment"] |= {"image": "another", "commit": "feedface"}
     claimed["machine"]["label"] = "another"
     engine(frame(b"R", json.dumps(claimed).encode()))
-    run = container.measure(Job(label="mine"))
+    run = confined.measure(Job(label="mine"))
     assert (run.environment.image, run.environment.commit) == ("sha256:0123", "")
     assert (run.machine.label, run.origin) == ("mine", "measured")
 
@@ -93,7 +93,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
 def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_path, levels, outside, kept):
     engine(frame(b"V", levels) + frame(b"R", synthetic_run(1).model_dump_json().encode()))
     (tmp_path / "variant").mkdir()
-    container.measure(Job(paths=[tmp_path / "variant"] if outside else []))
+    confined.measure(Job(paths=[tmp_path / "variant"] if outside else []))
     assert (levels_file().exists() and levels_file().read_bytes()) == (kept and levels)
 
 
@@ -107,24 +107,24 @@ def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_
 def test_an_engine_that_cannot_confine_is_refused(engine, info, message):
     engine(info=info)
     with pytest.raises(KembenchError, match=message):
-        container.check(Job())
+        confined.check(Job())
 
 
 def test_wrong_calls(engine, monkeypatch, tmp_path):
     engine()
     with pytest.raises(UsageError, match="no network"):
-        container.measure(Job(peer="127.0.0.1:1"))
+        confined.measure(Job(peer="127.0.0.1:1"))
     with pytest.raises(UsageError, match="absent is not a folder"):
-        container.check(Job(paths=[tmp_path / "absent"]))
+        confined.check(Job(paths=[tmp_path / "absent"]))
     monkeypatch.setenv("KEMBENCH_CONTAINER_MEMORY_MIB", "4g")
     with pytest.raises(UsageError, match="KEMBENCH_CONTAINER_MEMORY_MIB: "):
-        container.check(Job())
+        confined.check(Job())
 
 
 def test_without_docker(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     with pytest.raises(KembenchError, match="need the `docker` command"):
-        container.check(Job())
+        confined.check(Job())
 
 
 def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_path):
@@ -136,7 +136,7 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     (folder / "file").symlink_to(tmp_path / "key")
     (folder / "folder").symlink_to(tmp_path)
     os.mkfifo(folder / "pipe")
-    job, (archive,) = container_files.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
+    job, (archive,) = files.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
     with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
         sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
     assert sent == {"file": True, "folder": True, "ref/kem.c": False}
@@ -144,19 +144,19 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     assert job.trees[0].folder == job.paths[0]
 
     (folder / "ref/kem.c").write_text("int y;")
-    assert container_files.packed(Job(paths=[folder]))[0].paths != job.paths
+    assert files.packed(Job(paths=[folder]))[0].paths != job.paths
     with (folder / "huge").open("wb") as sparse:
         sparse.truncate(129 << 20)
     with pytest.raises(UsageError, match="128 MiB"):
-        container_files.packed(job.model_copy(update={"paths": (folder,)}))
+        files.packed(job.model_copy(update={"paths": (folder,)}))
 
 
-@given(st.lists(st.tuples(st.sampled_from(container_wire.Kind), st.binary())), st.integers(0, 200))
+@given(st.lists(st.tuples(st.sampled_from(wire.Kind), st.binary())), st.integers(0, 200))
 def test_a_cut_stream_gives_only_whole_frames(frames, cut):
     stream = io.BytesIO()
     ends = []
     for kind, payload in frames:
-        container_wire.write(stream, kind, payload)
+        wire.write(stream, kind, payload)
         ends.append(stream.tell())
     part = io.BytesIO(stream.getvalue()[:cut])
-    assert list(iter(lambda: container_wire.read(part), None)) == frames[: sum(end <= cut for end in ends)]
+    assert list(iter(lambda: wire.read(part), None)) == frames[: sum(end <= cut for end in ends)]

@@ -10,11 +10,11 @@ from fastapi.testclient import TestClient
 
 from kembench_api.app import create_app
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.model import Machine
+from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError, Store
-from kembench_runners.fleet_admin import Fleet, Order, WrongState
-from kembench_runners.fleet_worker import Identity, Worker
-from kembench_runners.submit import Refused
+from kembench_runners.client import Refused
+from kembench_runners.fleet.admin import Fleet, Order, WrongState
+from kembench_runners.fleet.worker import Identity, Worker
 from support.postgres import wait_for
 from support.runs import synthetic_run
 

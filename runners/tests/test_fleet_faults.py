@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from kembench_results.store import Store
-from kembench_runners.fleet_admin import Fleet, Order
+from kembench_runners.fleet.admin import Fleet, Order
 from support.cli import kembench
 from support.containers import containers_of, runner_image
 from support.fleet import WorkerProcess

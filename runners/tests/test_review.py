@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kembench_harness.job import Tree
-from kembench_results.model import one_line
+from kembench_results.format.model import one_line
 from kembench_results.settings import shipped
-from kembench_runners import changes, github, review
+from kembench_runners.review import changes, findings, github
 from support.cli import kembench
 from support.tools import need
 from support.toy import toy
@@ -59,27 +59,27 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
     )
     assert "`edited/ref`" not in shown
     assert "`edited/ref` | `encaps` | unchanged" in folded
-    assert {gate.build for gate in review.read(tmp_path / "out/review.json").gates} == {
+    assert {gate.build for gate in findings.read(tmp_path / "out/review.json").gates} == {
         *("added/ref", "edited/ref", "leaky/ref")
     }
 
 
 def timing(verdict, build="a/ref"):
-    return review.Timing(build=build, operation="encaps", verdict=verdict, unit="ticks", base=100, head=110)
+    return findings.Timing(build=build, operation="encaps", verdict=verdict, unit="ticks", base=100, head=110)
 
 
 @given(st.text(st.sampled_from("`|\\<>@[]()!#*&-\n a"), max_size=30))
 def test_a_forks_text_stays_inside_code_spans(text):
     text = one_line(f"@{text}")
-    found = review.Review(
-        gates=(review.Gate(build=text, status="failed", detail=text),),
+    found = findings.Review(
+        gates=(findings.Gate(build=text, status="failed", detail=text),),
         timings=(timing("slower", text),),
         notes=(text,),
     )
     plain = found.model_dump_json().replace(json.dumps(text), '"x"')
     shapes = (
-        re.sub(r"`[^`|<\\\n]+`", "CODE", review.markdown(one, 10_000))
-        for one in (found, review.Review.model_validate_json(plain))
+        re.sub(r"`[^`|<\\\n]+`", "CODE", findings.markdown(one, 10_000))
+        for one in (found, findings.Review.model_validate_json(plain))
     )
     assert len(set(shapes)) == 1
 
@@ -139,7 +139,7 @@ def hub(tmp_path, monkeypatch):
 
 
 def written(folder, *timings):
-    (folder / "review.json").write_text(review.Review(timings=timings).model_dump_json())
+    (folder / "review.json").write_text(findings.Review(timings=timings).model_dump_json())
     return folder / "review.json"
 
 

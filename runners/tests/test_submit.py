@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from kembench_results.errors import UsageError
-from kembench_runners import submit as client
-from kembench_runners.submit import Refused, TryLater, check_target, submit
+from kembench_runners import client
+from kembench_runners.client import Refused, TryLater, check_target, submit
 from support.bad_files import GOOD
 
 STORED = (201, {"id": GOOD.id}, {})

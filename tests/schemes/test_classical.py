@@ -8,10 +8,11 @@ from cryptography.hazmat.primitives.asymmetric import padding, rsa, x25519
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kembench_harness import kat, pipeline
+from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
+from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection
-from kembench_harness.randomness import Script
+from kembench_harness.worker.randomness import Script
 from support.tools import need
 
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)

@@ -6,9 +6,10 @@ from hashlib import sha256, shake_256
 import pytest
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from kembench_harness import kat, pipeline
+from kembench_harness import pipeline
+from kembench_harness.check import kat
 from kembench_harness.job import Job
-from kembench_harness.randomness import Script
+from kembench_harness.worker.randomness import Script
 from support import elgamal_model as model
 from support.cli import kembench
 

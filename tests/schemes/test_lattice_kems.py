@@ -6,9 +6,9 @@ from functools import cache
 
 import pytest
 
-from kembench_harness import kat
 from kembench_harness.catalog import Catalog
-from kembench_harness.randomness import Script
+from kembench_harness.check import kat
+from kembench_harness.worker.randomness import Script
 from support import lattice_model as model
 from support.cli import kembench
 from support.lattice import both_ways, each_backend, start, vectors

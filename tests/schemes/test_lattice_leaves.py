@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kembench_harness import machine
+from kembench_harness.host import machine
 from support import lattice_model as model
 from support.lattice import BACKENDS, both_ways, call, coefficients, start, word
 

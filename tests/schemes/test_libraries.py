@@ -9,8 +9,10 @@ import sys
 
 import pytest
 
-from kembench_harness import kat, pipeline, providers
+from kembench_harness import pipeline
+from kembench_harness.build import providers
 from kembench_harness.catalog import Catalog
+from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection
 from kembench_results.errors import KembenchError
 from support.cli import kembench
@@ -51,7 +53,7 @@ def calls(tmp_path, monkeypatch):
 
 def test_a_library_is_built_once_however_many_processes_ask(calls, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O0")
-    program = "from kembench_harness.providers import prepare; print(prepare('liboqs', len).ldflags[0])"
+    program = "from kembench_harness.build.providers import prepare; print(prepare('liboqs', len).ldflags[0])"
     processes = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
     printed = {process.communicate()[0].decode().strip() for process in processes}
     said = []

@@ -8,10 +8,11 @@ from pathlib import Path
 
 import pytest
 
-from kembench_harness import kat, pipeline
+from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
+from kembench_harness.check import kat
 from kembench_harness.job import Compiler, Job, Selection
-from kembench_harness.randomness import NistDrbg, Script
+from kembench_harness.worker.randomness import NistDrbg, Script
 from support.elgamal_model import MACS
 from support.mceliece_model import SETS, Model, pack
 from support.tools import need

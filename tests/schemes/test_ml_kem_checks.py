@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kembench_harness import kat
+from kembench_harness.check import kat
 from support import lattice_model as model
 from support.lattice import both_ways, call, each_backend, start
 from support.tools import shared

@@ -8,11 +8,12 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kembench_harness import kat, pipeline
+from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
+from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection, Tree
-from kembench_harness.randomness import NistDrbg
-from kembench_results import runfile
+from kembench_harness.worker.randomness import NistDrbg
+from kembench_results.format import runfile
 from kembench_results.settings import shipped
 from support import skem_model as model
 from support.cli import kembench

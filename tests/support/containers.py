@@ -61,8 +61,8 @@ def base_image(variable):
 @cache
 def runner_image():
     """Its id. Built as `kembench run --docker` builds it."""
-    from kembench_runners.container_engine import ContainerSettings
-    from kembench_runners.container_image import image_id
+    from kembench_runners.container.engine import ContainerSettings
+    from kembench_runners.container.image import image_id
 
     settings = ContainerSettings(base_image=base_image("KEMBENCH_BASE_IMAGE"))
     with _alone():

@@ -5,7 +5,7 @@ import struct
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
-from kembench_harness.randomness import NistDrbg
+from kembench_harness.worker.randomness import NistDrbg
 
 SIZES = {"PUBLICKEYBYTES": "16", "SECRETKEYBYTES": "(2 * 8)", "CIPHERTEXTBYTES": "20", "BYTES": "32"}
 KEM = """

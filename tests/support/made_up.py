@@ -5,8 +5,8 @@ from zlib import crc32
 
 import numpy as np
 
-from kembench_results import runfile
-from kembench_results.model import Build, Counter, Machine, Method, Row, Run, Toolchain, Variant
+from kembench_results.format import runfile
+from kembench_results.format.model import Build, Counter, Machine, Method, Row, Run, Toolchain, Variant
 from kembench_results.tables.view import RunView
 
 LAUNCHES, SLICES = 8, 24

@@ -5,8 +5,8 @@ from datetime import UTC, datetime, timedelta
 
 import numpy as np
 
-from kembench_results import runfile
-from kembench_results.model import (
+from kembench_results.format import runfile
+from kembench_results.format.model import (
     Build,
     Check,
     Counter,

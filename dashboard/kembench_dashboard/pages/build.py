@@ -3,7 +3,7 @@
 from kembench_dashboard import cells, links, plots, wording
 from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
 from kembench_results.analysis import Result
-from kembench_results.model import Build
+from kembench_results.format.model import Build
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table, provenance
 from kembench_results.tables.cells import figure, security_notes

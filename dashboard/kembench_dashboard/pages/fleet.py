@@ -4,21 +4,21 @@ from typing import cast, get_args
 
 from kembench_dashboard import links
 from kembench_dashboard.page import Choice, Exhibit, Page, Route, Visit
-from kembench_results import fleet
-from kembench_results.fleet import JobState
-from kembench_results.fleet_tables import jobs_table, machines_table
+from kembench_results.fleet import records
+from kembench_results.fleet.records import JobState
+from kembench_results.fleet.tables import jobs_table, machines_table
 
 SHOWN_JOBS = 200
 
 
 def view(visit: Visit) -> Page:
     database = visit.library.store.database
-    machines = fleet.machines(database)
+    machines = records.machines(database)
     if not machines:
         return Page("Fleet", "fleet_empty.html", context={"postgresql": database.is_postgresql})
     names = [machine.name for machine in machines]
     name, state = visit.one_of("machine", names), visit.one_of("state", get_args(JobState))
-    jobs = fleet.jobs(database, machine=name or None, state=cast(JobState, state) or None, limit=SHOWN_JOBS)
+    jobs = records.jobs(database, machine=name or None, state=cast(JobState, state) or None, limit=SHOWN_JOBS)
     online = sum(machine.state != "offline" for machine in machines)
     lead = f"Machines online: {online} of {len(machines)}."
     if len(jobs) == SHOWN_JOBS:

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from kembench_results.screening import Floats
+from kembench_results.analysis.screening import Floats
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")

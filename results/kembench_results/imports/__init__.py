@@ -11,11 +11,12 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from kembench_results import runfile, textfile
+from kembench_results import textfile
 from kembench_results.errors import KembenchError, UsageError, unknown
+from kembench_results.format import runfile
+from kembench_results.format.runfile import RunFile
 from kembench_results.imports import liboqs, pq_crystals, supercop
 from kembench_results.imports.common import BadLine, Given, Lines
-from kembench_results.runfile import RunFile
 
 _READERS = {"supercop": supercop, "liboqs": liboqs, "pq-crystals": pq_crystals}
 TOOLS = ("kembench", *_READERS)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Final
 
-from kembench_results.model import MAX_ROWS, Build, Row, Run, Variant, one_line
+from kembench_results.format.model import MAX_ROWS, Build, Row, Run, Variant, one_line
 
 Lines = Iterator[tuple[int, str]]
 

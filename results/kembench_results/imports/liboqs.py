@@ -4,19 +4,7 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from kembench_results.imports.common import (
-    MAX_RUNS,
-    UNDATED,
-    UNKNOWN,
-    BadLine,
-    Given,
-    Lines,
-    Measured,
-    name,
-    runs,
-    whole,
-)
-from kembench_results.model import (
+from kembench_results.format.model import (
     MAX_ROWS,
     Build,
     Counter,
@@ -30,6 +18,18 @@ from kembench_results.model import (
     Unit,
     Variant,
     one_line,
+)
+from kembench_results.imports.common import (
+    MAX_RUNS,
+    UNDATED,
+    UNKNOWN,
+    BadLine,
+    Given,
+    Lines,
+    Measured,
+    name,
+    runs,
+    whole,
 )
 
 SIGNATURE = re.compile(r"operation\s*\|\s*iterations\s*\|", re.IGNORECASE)

@@ -4,6 +4,17 @@ import re
 from dataclasses import dataclass, field
 
 from kembench_results.errors import UsageError
+from kembench_results.format.model import (
+    MAX_ROWS,
+    Build,
+    Counter,
+    Machine,
+    Reported,
+    Row,
+    Run,
+    Toolchain,
+    Variant,
+)
 from kembench_results.imports.common import (
     UNDATED,
     UNKNOWN,
@@ -15,7 +26,6 @@ from kembench_results.imports.common import (
     runs,
     whole,
 )
-from kembench_results.model import MAX_ROWS, Build, Counter, Machine, Reported, Row, Run, Toolchain, Variant
 
 SIGNATURE = re.compile(r"median\s*:.*cycles/ticks", re.IGNORECASE)
 

@@ -8,8 +8,7 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
-from kembench_results.model import (
+from kembench_results.format.model import (
     MAX_SAMPLES,
     Build,
     Check,
@@ -24,6 +23,7 @@ from kembench_results.model import (
     Variant,
     one_line,
 )
+from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
 
 SIGNATURE = re.compile(r"[0-9]{8}\s+\S+\s+\S+\s+[0-9]{8}\s+\S")
 

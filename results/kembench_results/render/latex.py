@@ -5,7 +5,7 @@ import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
-from kembench_results.model import one_line
+from kembench_results.format.model import one_line
 from kembench_results.tables import Cell, Section, Table
 
 PACKAGES = r"\usepackage{array,booktabs,graphicx,siunitx}"

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from kembench_results.model import one_line
+from kembench_results.format.model import one_line
 from kembench_results.render.flat import key_columns
 from kembench_results.tables import Cell, Table
 

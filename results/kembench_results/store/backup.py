@@ -15,10 +15,10 @@ from typing import IO, Annotated, Literal
 
 from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError
 
-from kembench_results import runfile
 from kembench_results.atomic import replacing
 from kembench_results.errors import KembenchError
-from kembench_results.model import Line, Name, Record
+from kembench_results.format import runfile
+from kembench_results.format.model import Line, Name, Record
 from kembench_results.store.records import Retraction
 from kembench_results.store.runs import Store
 from kembench_results.store.tokens import Scope, Token

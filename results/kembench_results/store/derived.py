@@ -9,7 +9,7 @@ from typing import Any
 import sqlalchemy as sa
 
 from kembench_results.analysis import Result
-from kembench_results.model import Run
+from kembench_results.format.model import Run
 from kembench_results.store import outline, schema
 from kembench_results.store.records import LAUNCH_MEDIAN
 from kembench_results.store.schema import builds, latest, machines, outlines, results, runs, variants

@@ -8,7 +8,7 @@ from pydantic_core import from_json, to_json
 
 from kembench_results import analysis
 from kembench_results.analysis import Result
-from kembench_results.model import Reported, Row, Run
+from kembench_results.format.model import Reported, Row, Run
 
 SKETCH_POINTS = 41
 

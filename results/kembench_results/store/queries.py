@@ -9,8 +9,8 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from kembench_results.errors import UsageError, unknown
-from kembench_results.model import Method, Sizes
-from kembench_results.runfile import SHORT_ID
+from kembench_results.format.model import Method, Sizes
+from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store import blobs
 from kembench_results.store.database import Database
 from kembench_results.store.records import (

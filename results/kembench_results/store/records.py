@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 from kembench_results.analysis import Figures
 from kembench_results.errors import UsageError
-from kembench_results.model import Method, Sizes, Status, Unit
-from kembench_results.runfile import SHORT_ID
+from kembench_results.format.model import Method, Sizes, Status, Unit
+from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store.schema import FIGURES
 
 LAUNCH_MEDIAN = struct.Struct("<qd")

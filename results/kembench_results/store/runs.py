@@ -12,10 +12,11 @@ from weakref import WeakValueDictionary
 
 import sqlalchemy as sa
 
-from kembench_results import analysis, runfile
+from kembench_results import analysis
 from kembench_results.analysis import Figures, Result
-from kembench_results.model import one_line
-from kembench_results.runfile import SHORT_ID, RunFile
+from kembench_results.format import runfile
+from kembench_results.format.model import one_line
+from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.store import blobs, derived, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries

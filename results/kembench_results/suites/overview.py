@@ -6,8 +6,8 @@ from dataclasses import replace
 from typing import get_args
 
 from kembench_results.errors import KembenchError
+from kembench_results.format.runfile import RunFile
 from kembench_results.render import markdown
-from kembench_results.runfile import RunFile
 from kembench_results.suites import claims, reading, verdicts
 from kembench_results.suites.suite import of_run
 from kembench_results.tables import Cell, Column, Section, Table, cells

@@ -2,7 +2,17 @@
 
 from datetime import UTC, datetime
 
-from kembench_results.model import Build, Counter, Machine, Reported, Row, Run, Toolchain, Unit, Variant
+from kembench_results.format.model import (
+    Build,
+    Counter,
+    Machine,
+    Reported,
+    Row,
+    Run,
+    Toolchain,
+    Unit,
+    Variant,
+)
 from kembench_results.suites.schema import Printed, SuiteFile
 from kembench_results.tables.view import RunView, Setting
 

@@ -3,7 +3,7 @@
 from dataclasses import dataclass, replace
 
 from kembench_results.analysis import Ratio, Result
-from kembench_results.model import Build
+from kembench_results.format.model import Build
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Entry
 from kembench_results.suites.quantity import Choice, Quantity, Term, terms

@@ -8,8 +8,8 @@ from typing import TypeVar
 from kembench_results import analysis, render
 from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.figures import Figure, files
+from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.render import latex
-from kembench_results.runfile import SHORT_ID, RunFile
 from kembench_results.suites import charts, layout, reading, verdicts
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table, provenance, standard, tidy

@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
-from kembench_results.model import Amount, Count, Line, Name, Record
+from kembench_results.format.model import Amount, Count, Line, Name, Record
 
 MAX_ITEMS = 500
 STATISTICS = ("median", "mean", "q1", "q3", "size")

@@ -12,7 +12,7 @@ from pydantic import ValidationError
 
 from kembench_results import textfile
 from kembench_results.errors import KembenchError, unknown
-from kembench_results.model import Run, SuiteCopy
+from kembench_results.format.model import Run, SuiteCopy
 from kembench_results.settings import shipped
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Claim, Entry, Expander, Grid

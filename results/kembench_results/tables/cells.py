@@ -4,7 +4,7 @@ import math
 from dataclasses import replace
 
 from kembench_results.analysis import Figures, Ratio
-from kembench_results.model import Variant
+from kembench_results.format.model import Variant
 from kembench_results.tables.model import Cell, Tone
 
 MISSING = Cell("missing", mark="missing")

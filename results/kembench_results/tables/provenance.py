@@ -2,8 +2,8 @@
 
 from datetime import UTC
 
-from kembench_results.model import Run
-from kembench_results.runfile import SHORT_ID
+from kembench_results.format.model import Run
+from kembench_results.format.runfile import SHORT_ID
 from kembench_results.tables.view import RunView
 
 MAX_COMPILERS = 4

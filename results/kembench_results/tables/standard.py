@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kembench_results.analysis import Result
-from kembench_results.model import Build, Variant
+from kembench_results.format.model import Build, Variant
 from kembench_results.tables import cells, provenance
 from kembench_results.tables.model import Cell, Column, Section, Table
 from kembench_results.tables.view import RunView, Setting

@@ -5,11 +5,11 @@ from datetime import UTC
 
 import numpy as np
 
-from kembench_results import analysis, screening
-from kembench_results.analysis import Result
+from kembench_results import analysis
+from kembench_results.analysis import Result, screening
+from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
-from kembench_results.runfile import SHORT_ID
 from kembench_results.tables import provenance
 from kembench_results.tables.view import RunView
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
-from kembench_results.model import Build, Run
-from kembench_results.runfile import RunFile
-from kembench_results.screening import Floats
+from kembench_results.analysis.screening import Floats
+from kembench_results.format.model import Build, Run
+from kembench_results.format.runfile import RunFile
 
 
 class Setting(NamedTuple):

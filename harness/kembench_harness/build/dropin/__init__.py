@@ -1,0 +1,1 @@
+"""Builds other people's folders as they are."""

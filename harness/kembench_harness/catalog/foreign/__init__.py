@@ -1,0 +1,1 @@
+"""Recognises other people's folders, which have no manifest."""

@@ -1,0 +1,123 @@
+"""All implementations that can be built, and the selectors that pick among them."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from pathlib import Path
+
+from kembench_harness.catalog import manifest
+from kembench_harness.catalog.foreign import discovery
+from kembench_harness.catalog.manifest import Implementation
+from kembench_results.errors import KembenchError, UsageError, unknown
+from kembench_results.settings import shipped
+
+# What a manifest that only adds back ends takes from the one that defines the variant.
+VARIANT_KEYS = (
+    *("kind", "title", "sizes", "level", "security", "caveat", "baseline"),
+    *("kat1_sha256", "kat3_tampered_sha256", "kat_fields"),
+)
+
+
+class Catalog:
+    """The tree's implementations, and those under `paths`, which replace any of the same name."""
+
+    def __init__(self, root: Path | None = None, paths: Sequence[Path] = ()) -> None:
+        self.root = (root or shipped("implementations")).resolve()
+        self._all = self._index(self._expand(self.root))
+        outside = [found for path in paths for found in self._outside(path)]
+        outside += discovery.discover(paths, self.root, [*self._all.values(), *outside])
+        for path in paths:
+            if not any(_lies_in(found, path.resolve()) for found in outside):
+                raise UsageError(f"--path {path}: holds no manifest.toml, and no api.h of a KEM")
+        self._given = self._index(outside)
+        self._all |= self._given
+        self._inherit()
+
+    def _expand(self, folder: Path) -> list[Implementation]:
+        manifests = sorted(folder.rglob("manifest.toml"))
+        return [discovery.adopt(found) for path in manifests for found in manifest.expand(path, self.root)]
+
+    def _outside(self, path: Path) -> list[Implementation]:
+        if not path.is_dir():
+            raise UsageError(f"--path {path}: no such folder")
+        return self._expand(path.resolve())
+
+    @staticmethod
+    def _index(implementations: Iterable[Implementation]) -> dict[str, Implementation]:
+        index: dict[str, Implementation] = {}
+        for found in implementations:
+            if earlier := index.get(found.name):
+                raise KembenchError(f"{found.manifests[0]}: {earlier.manifests[0]} also defines {found.name}")
+            index[found.name] = found
+        # A variant's own back ends come before those that libraries add.
+        first = {variant: place for place, variant in enumerate(_variants_in_order(index.values()))}
+        return dict(sorted(index.items(), key=lambda item: (first[item[1].variant], item[1].adds_backends)))
+
+    def _inherit(self) -> None:
+        defining = {found.variant: found for found in reversed(self._all.values()) if not found.adds_backends}
+        for name, found in self._all.items():
+            if found.adds_backends:
+                if found.variant not in defining:
+                    raise KembenchError(f"{found.manifests[0]}: no other manifest defines {found.variant}")
+                inherited = set(VARIANT_KEYS) - found.model_fields_set
+                update = {key: getattr(defining[found.variant], key) for key in inherited}
+                self._all[name] = found.model_copy(update=update)
+
+    def __contains__(self, name: str) -> bool:
+        return name in self._all
+
+    def everything(self) -> list[Implementation]:
+        """With `paths`, only what they hold."""
+        return [self._all[name] for name in self._given or self._all]
+
+    def matching(self, selector: str) -> list[Implementation]:
+        """Every match of `VARIANT[/BACKEND]`, those that are off by default included."""
+        variant, _, backend = selector.strip().lower().partition("/")
+        named = [found for found in self._all.values() if fnmatchcase(found.variant, variant)]
+        if not named:
+            raise unknown("variant", variant, (found.variant for found in self._all.values()))
+        matches = [found for found in named if fnmatchcase(found.backend, backend or "*")]
+        if not matches:
+            raise unknown(f"back end of {variant}", backend, (found.backend for found in named))
+        return matches
+
+    def select(self, selectors: Sequence[str] = ()) -> list[Implementation]:
+        """What the selectors ask to build, in their order. None asks for all that is on by default."""
+        if not selectors:
+            return [found for found in self.everything() if _usual(found) or self._given]
+        chosen: dict[str, Implementation] = {}
+        for selector in selectors:
+            matches = self.matching(selector)
+            usual = {found.backend for found in matches if _usual(found)}
+            names_backend = "/" in selector
+            for found in matches:
+                if _usual(found) or not usual or (names_backend and found.backend not in usual):
+                    chosen[found.name] = found
+        return list(chosen.values())
+
+    def members(self, combiner: Implementation) -> list[Implementation]:
+        """A combiner's ingredients. One without a back end takes the combiner's, or its only one."""
+        found = []
+        for member in combiner.members:
+            try:
+                matches = self.matching(member)
+            except UsageError as error:
+                raise KembenchError(f"a member is missing: {error}") from None
+            same = [match for match in matches if match.backend == combiner.backend]
+            if len(same or matches) > 1:
+                raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
+            found.append((same or matches)[0])
+        return found
+
+
+def _lies_in(found: Implementation, folder: Path) -> bool:
+    places = (found.manifests[0], *([found.origin.folder] if found.origin else []))
+    return any(place.is_relative_to(folder) for place in places)
+
+
+def _usual(found: Implementation) -> bool:
+    return found.default and not found.provider
+
+
+def _variants_in_order(implementations: Iterable[Implementation]) -> list[str]:
+    ordered = sorted(implementations, key=lambda found: found.adds_backends)
+    return list(dict.fromkeys(found.variant for found in ordered))

@@ -1,0 +1,258 @@
+"""Reads a family's manifest and expands it to implementations."""
+
+import itertools
+import os
+import re
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Annotated, Any, Literal
+
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
+
+from kembench_results.errors import KembenchError
+from kembench_results.format.model import Line, Record, Sizes, Variant
+from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
+
+FORMAT = 1
+MAX_INCLUDE_DEPTH = 8
+MAX_VARIANTS = 1000
+NAME = r"^[a-z0-9][a-z0-9._+-]{0,99}$"
+PLACEHOLDER = re.compile(r"\{(\w+)\}")
+
+
+def _lower(value: Any) -> Any:
+    return value.strip().lower() if isinstance(value, str) else value
+
+
+Lower = BeforeValidator(_lower)
+Slug = Annotated[str, StringConstraints(pattern=NAME), Lower]
+Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$"), Lower]
+Hex = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{2})*$"), Lower]
+Macro = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+KatField = Literal["pk", "sk", "ct", "ss", "ss_first", "ss_last"]
+
+
+class Answer(Record):
+    function: str
+    input: Hex = ""
+    output: Hex | None = None
+    output_sha256: Sha256 | None = None
+    returns: int = 0
+
+
+class Keys(Record):
+    """The keys that any layer of a manifest may set."""
+
+    kind: Annotated[Literal["kem", "primitive", "stateful"], Lower] = "kem"
+    title: Line = ""
+    sizes: dict[Literal["pk", "sk", "ct", "ss"], Annotated[int, Field(ge=1, le=1 << 28, strict=True)]] = (
+        Field(default_factory=dict)
+    )
+    level: Annotated[int, Field(ge=0, le=5)] | None = None
+    security: Line = ""
+    caveat: Line = ""
+    baseline: Annotated[str, Lower] = ""
+    kat1_sha256: Sha256 | None = None
+    kat3_tampered_sha256: Sha256 | None = None
+    kat_fields: dict[KatField, Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$"), Lower]] = Field(
+        default_factory=dict
+    )
+    answers: tuple[Answer, ...] = ()
+    directory: Path | None = None
+    sources: tuple[Path, ...] = ()
+    include_dirs: tuple[Path, ...] = ()
+    defines: dict[Macro, int | Line] = Field(default_factory=dict)
+    cflags: tuple[Line, ...] = ()
+    libraries: tuple[Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")], ...] = ()
+    features: tuple[Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower], ...] = ()
+    validates_inputs: bool = False
+    timed_work: Line = ""
+    default: bool = True
+    members: tuple[Annotated[str, Lower], ...] = Field((), max_length=256)
+    keys: Annotated[int, Field(ge=1, le=4096)] | None = None
+    slow_keygen: bool = False
+    variable_time_keygen: bool = False
+    provider: str = ""
+    adds_backends: bool = False
+
+
+class Layer(Keys):
+    include: tuple[str, ...] = ()
+    backend: dict[Slug, "Layer"] = Field(default_factory=dict)
+
+
+class Manifest(Layer):
+    format: Literal[1] = 1
+    name: Annotated[str, Lower] = ""
+    axis: dict[Macro, dict[Slug, Layer]] = Field(default_factory=dict)
+    variant: dict[Slug, Layer] = Field(default_factory=dict)
+
+
+class Origin(Record):
+    """What is known of a directory in another project's layout."""
+
+    convention: Literal["supercop", "pqclean", "pq-crystals", "nist"]
+    folder: Path
+    header: str = Field(description="The one that gives the sizes")
+    prefix: str = Field("", description="Of the names of the sizes")
+    scheme: str = Field(description="As the layout names it")
+    architectures: tuple[str, ...] = Field((), description="Empty for any")
+    checksum: tuple[int, str] | None = Field(None, description="SUPERCOP's, after so many rounds")
+    generator: Literal["nist", "hqc"] = "nist"
+    responses: tuple[Path, ...] = Field((), description="NIST's .rsp files")
+    likes: dict[str, str] = Field(default_factory=dict, description="The tree's variants, by kat1_sha256")
+    preferred: bool = Field(True, description="False for a parameter set that is not its folder's default")
+    error: str = Field("", description="Why its description could not be read")
+
+    @property
+    def streams(self) -> bool:
+        """Whether its generator gives the same bytes however they are cut into calls."""
+        return self.convention == "supercop" or self.generator == "hqc"
+
+
+class Implementation(Keys):
+    """One back end of one variant: all that is needed to build and check it."""
+
+    variant: str
+    backend: str
+    manifests: tuple[Path, ...] = Field(description="The files that describe it, its own manifest first")
+    root: Path = Field(description="The implementations folder whose shared code it may include")
+    origin: Origin | None = None
+
+    @property
+    def name(self) -> str:
+        return f"{self.variant}/{self.backend}"
+
+    def describe(self) -> Variant:
+        return Variant(
+            title=self.title,
+            kind=self.kind,
+            sizes=Sizes(**self.sizes) if self.sizes else None,
+            level=self.level,
+            baseline=self.baseline or None,
+            security=self.security,
+            caveat=self.caveat,
+        )
+
+
+def expand(path: Path, root: Path) -> list[Implementation]:
+    files: dict[Path, Manifest] = {}
+    manifest = _read(path, files)
+    if not manifest.name:
+        raise KembenchError(f"{path}: name is missing")
+    named = set(PLACEHOLDER.findall(manifest.name))
+    found: list[Implementation] = []
+    variants: set[str] = set()
+    for values in _choices(path, manifest):
+        if named != set(values):
+            raise KembenchError(f"{path}: name must hold one {{placeholder}} for each axis: {sorted(values)}")
+        name = _fill(manifest.name, values)
+        if not re.match(NAME, name):
+            raise KembenchError(f"{path}: {name!r} is not a name: use letters, digits and . _ + -")
+        variants.add(name)
+        own: list[Layer] = [manifest, *(manifest.axis[axis][value] for axis, value in values.items())]
+        if name in manifest.variant:
+            own.append(manifest.variant[name])
+        layers = [part for layer in own for part in _with_includes(path, layer, root, files, values)]
+        backends = dict.fromkeys(backend for _, layer in layers for backend in layer.backend)
+        if not backends:
+            raise KembenchError(f"{path}: {name} has no back end; add a table such as [backend.ref]")
+        for backend in backends:
+            specific = [
+                part
+                for file, layer in layers
+                if backend in layer.backend
+                for part in _with_includes(file, layer.backend[backend], root, files, values)
+            ]
+            found.append(_merge(name, backend, [*layers, *specific], values, path, root))
+    if strays := sorted(set(manifest.variant) - variants):
+        raise KembenchError(
+            f"{path}: [variant.{strays[0]}] is not among the names that {manifest.name} gives"
+        )
+    return found
+
+
+def _read(path: Path, files: dict[Path, Manifest]) -> Manifest:
+    if path not in files:
+        text = read_text(path, MAX_TOML_BYTES)
+        document = parse_toml(text, str(path))
+        if isinstance(version := document.get("format"), int) and version > FORMAT:
+            raise KembenchError(f"{path}: format {version} is newer than format {FORMAT}; upgrade kembench")
+        try:
+            files[path] = Manifest.model_validate(document)
+        except ValidationError as error:
+            raise explain(error, str(path), text) from None
+    return files[path]
+
+
+def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
+    """Every combination of axis values."""
+    for count, combination in enumerate(itertools.product(*manifest.axis.values())):
+        if count == MAX_VARIANTS:
+            raise KembenchError(f"{path}: expands to more than the limit of {MAX_VARIANTS} variants")
+        yield dict(zip(manifest.axis, combination, strict=True))
+
+
+def _with_includes(
+    path: Path, layer: Layer, root: Path, files: dict[Path, Manifest], values: dict[str, str], depth: int = 0
+) -> Iterator[tuple[Path, Layer]]:
+    if depth > MAX_INCLUDE_DEPTH:
+        raise KembenchError(f"{path}: includes go round in a circle, or deeper than {MAX_INCLUDE_DEPTH}")
+    for name in layer.include:
+        places = ((folder / _fill(name, values)).resolve() for folder in (path.parent, root))
+        target = next((place for place in places if place.is_file()), None)
+        if not target:
+            raise KembenchError(f"{path}: include {name!r} does not exist")
+        fragment = _read(target, files)
+        if fragment.axis or fragment.variant:
+            raise KembenchError(f"{target}: an included file cannot have [axis] or [variant] tables")
+        yield from _with_includes(target, fragment, root, files, values, depth + 1)
+    yield path, layer
+
+
+def _fill(value: Any, values: dict[str, str]) -> Any:
+    if isinstance(value, str):
+        return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), value) if "{" in value else value
+    if isinstance(value, tuple):
+        return tuple(_fill(item, values) for item in value)
+    if isinstance(value, dict):
+        return {key: _fill(item, values) for key, item in value.items()}
+    return value
+
+
+def _merge(
+    name: str, backend: str, layers: list[tuple[Path, Layer]], values: dict[str, str], path: Path, root: Path
+) -> Implementation:
+    merged: dict[str, Any] = {}
+    for file, layer in layers:
+        for key in layer.model_fields_set & Keys.model_fields.keys():
+            value = _fill(getattr(layer, key), values)
+            if key in ("sources", "include_dirs"):
+                value = tuple(_located(_fill(str(item), values), file.parent, root) for item in value)
+            elif key == "directory":
+                value = normalized(file.parent / _fill(str(value), values))
+            if isinstance(value, tuple):
+                value = merged.get(key, ()) + value
+            elif isinstance(value, dict):
+                value = merged.get(key, {}) | value
+            merged[key] = value
+    for key in {"sources", "include_dirs", "libraries", "features"} & merged.keys():
+        merged[key] = tuple(dict.fromkeys(merged[key]))
+    if missing := merged.get("sizes") and {"pk", "sk", "ct", "ss"} - merged["sizes"].keys():
+        raise KembenchError(f"{path}: the sizes of {name} lack {', '.join(sorted(missing))}")
+    manifests = tuple(dict.fromkeys([path, *(file for file, _ in layers)]))
+    try:
+        return Implementation(variant=name, backend=backend, manifests=manifests, root=root, **merged)
+    except ValidationError as error:
+        raise explain(error, f"{path} ({name})") from None
+
+
+def _located(name: str, folder: Path, root: Path) -> Path:
+    """Beside the manifest, or else in the tree."""
+    own = normalized(folder / name)
+    return normalized(root / name) if not own.exists() and (root / name).exists() else own
+
+
+def normalized(path: Path) -> Path:
+    """Without `..`, but with links left alone: a linked source includes the headers beside the link."""
+    return Path(os.path.normpath(path))

@@ -1,0 +1,149 @@
+"""This machine: what it is, what state it is in, and the lock that keeps two runs apart."""
+
+import fcntl
+import os
+import platform
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import cache
+from pathlib import Path
+
+from kembench_harness.progress import Progress
+from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.model import Machine, one_line
+
+CPUS = Path("/sys/devices/system/cpu")
+# One path for all users, whatever their TMPDIR.
+LOCK = "/tmp/kembench.lock"
+# Intel's Atom and Xeon Phi cores with AVX2, whose multiplication is slower than the Core line's.
+SMALL_INTEL_CORES = {0x57, 0x85, 0xAF, 0xB6, 0xBE, 0xDD}
+# The rest of /proc/cpuinfo's flags change with the kernel and the microcode, and would rename the machine.
+INSTRUCTION_SETS = (
+    *("sse", "ssse", "avx", "bmi", "aes", "vaes", "pclmul", "vpclmul", "sha", "gfni", "adx", "fma", "popcnt"),
+    *("asimd", "pmull", "sve", "crc32"),
+)
+
+
+def read_fact(path: Path) -> str:
+    try:
+        return path.read_text().strip()
+    except OSError:
+        return ""
+
+
+@cache
+def cpuinfo() -> dict[str, str]:
+    """The first processor's entry in /proc/cpuinfo."""
+    entry = read_fact(Path("/proc/cpuinfo")).split("\n\n")[0]
+    return {
+        key.strip(): value.strip() for key, _, value in (line.partition(":") for line in entry.split("\n"))
+    }
+
+
+def features() -> frozenset[str]:
+    """KEMBENCH_WITHOUT hides some, to show what a CPU that lacks them would do."""
+    present = (cpuinfo().get("flags") or cpuinfo().get("Features", "")).split()
+    return frozenset(present) - set(os.environ.get("KEMBENCH_WITHOUT", "").replace(",", " ").split())
+
+
+def architecture() -> str:
+    return platform.machine()
+
+
+def emulated() -> bool:
+    """Under qemu-user the kernel still describes the host's CPU; a whole emulated machine names itself."""
+    foreign = "flags" in cpuinfo() and architecture() not in ("x86_64", "i686")
+    foreign |= "CPU implementer" in cpuinfo() and not architecture().startswith(("aarch64", "arm"))
+    return foreign or "QEMU TCG" in cpuinfo().get("model name", "")
+
+
+def multiply_latency() -> int | None:
+    """Cycles of a dependent 64-bit multiplication, where every core of the CPU is known to agree."""
+    info = cpuinfo()
+    family, model = int(info.get("cpu family", 0)), int(info.get("model", 0))
+    if info.get("vendor_id") == "AuthenticAMD" and family in (0x17, 0x19, 0x1A):
+        return 3
+    hybrid = Path("/sys/devices/cpu_atom").exists() or "hybrid_cpu" in features()
+    core = family == 6 and "avx" in info.get("flags", "").split() and model not in SMALL_INTEL_CORES
+    return 3 if info.get("vendor_id") == "GenuineIntel" and core and not hybrid else None
+
+
+def choose_cpu(wanted: int | None) -> int:
+    """The last one by default, since the first takes most interrupts."""
+    allowed = sorted(os.sched_getaffinity(0))
+    if wanted is not None and wanted not in allowed:
+        raise UsageError(f"--cpu {wanted}: this process may use only CPUs {', '.join(map(str, allowed))}")
+    return allowed[-1] if wanted is None else wanted
+
+
+def conditions(cpu: int) -> dict[str, str]:
+    virtual = "hypervisor" in features() or bool(read_fact(Path("/sys/hypervisor/type")))
+    hidden = "unknown"
+    turbo = {"0": "on", "1": "off"}.get(read_fact(CPUS / "intel_pstate/no_turbo"))
+    turbo = turbo or {"1": "on", "0": "off"}.get(read_fact(CPUS / "cpufreq/boost"))
+    # A guest that sees no sibling may still share its core with another guest.
+    smt = {"1": "on", "0": hidden if virtual else "off"}.get(read_fact(CPUS / "smt/active"))
+    return {
+        "turbo": turbo or hidden,
+        "SMT": smt or hidden,
+        "governor": read_fact(CPUS / f"cpu{cpu}/cpufreq/scaling_governor") or hidden,
+        "hypervisor": "yes" if virtual else "no" if architecture() == "x86_64" else hidden,
+        "ASLR": {"0": "off", "": hidden}.get(read_fact(Path("/proc/sys/kernel/randomize_va_space")), "on"),
+    }
+
+
+def describe(cpu: int, label: str = "") -> Machine:
+    import archspec.cpu
+
+    info = cpuinfo()
+    microarchitecture = archspec.cpu.host().name
+    name = info.get("model name") or microarchitecture
+    # Cloud CPUs often have only a brand for a name; the numbers tell the generations apart.
+    if "cpu family" in info:
+        name += f" (family {info['cpu family']}, model {info.get('model', '?')})"
+    elif "CPU part" in info:
+        name += f" (implementer {info.get('CPU implementer', '?')}, part {info['CPU part']})"
+    return Machine(
+        cpu=one_line(name, 200),
+        architecture=architecture(),
+        # archspec goes by features, and a hypervisor may hide the newest.
+        microarchitecture=microarchitecture + " or later" * ("hypervisor" in features()),
+        features=tuple(sorted(flag for flag in features() if flag.startswith(INSTRUCTION_SETS))),
+        label=label,
+        conditions=conditions(cpu),
+    )
+
+
+@contextmanager
+def exclusive(progress: Progress) -> Iterator[None]:
+    """Waits for any other run on this machine. KEMBENCH_LOCK names another lock file."""
+    path = os.environ.get("KEMBENCH_LOCK") or LOCK
+    try:
+        try:
+            # Another user's file in /tmp may be opened, but not with O_CREAT.
+            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
+        except FileNotFoundError:
+            file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
+            os.fchmod(file, 0o644)
+    except OSError as error:
+        raise KembenchError(f"cannot open the lock {path}: {error.strerror}; set KEMBENCH_LOCK") from None
+    try:
+        try:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            progress.say("Waiting for another run on this machine to finish")
+            fcntl.flock(file, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(file)
+
+
+@contextmanager
+def pinned(cpu: int) -> Iterator[None]:
+    """Keeps the scheduler on the workers' core, where it sleeps while they run, and off its sibling."""
+    allowed = os.sched_getaffinity(0)
+    os.sched_setaffinity(0, {cpu})
+    try:
+        yield
+    finally:
+        os.sched_setaffinity(0, allowed)

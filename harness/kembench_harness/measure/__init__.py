@@ -1,0 +1,1 @@
+"""Stage 4: takes samples of the builds that passed."""

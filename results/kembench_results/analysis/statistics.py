@@ -1,0 +1,51 @@
+"""Estimators over plain arrays."""
+
+import math
+from functools import lru_cache
+
+import numpy as np
+
+from kembench_results.analysis.screening import Floats
+
+TRIM = 0.2
+
+
+def stabilized_quartiles(values: Floats) -> tuple[float, float, float]:
+    """SUPERCOP's: the means of the values ranked 1/8 to 3/8, 3/8 to 5/8 and 5/8 to 7/8."""
+    count = len(values)
+    sums = np.concatenate(([0.0], np.cumsum(np.sort(values))))
+    edges = np.interp(np.array([1, 3, 5, 7]) * count / 8, np.arange(count + 1), sums)
+    first, second, third = np.diff(edges) / (count / 4)
+    return float(first), float(second), float(third)
+
+
+@lru_cache(maxsize=1024)
+def _student(freedom: int, confidence: float) -> float:
+    from scipy.special import stdtrit
+
+    return float(stdtrit(freedom, (1 + confidence) / 2))
+
+
+def interval(
+    centre: float, launches: Floats, confidence: float, allowance: float
+) -> tuple[float, float] | None:
+    """An interval around `centre`, from one positive value per launch. None with fewer than three.
+
+    It is the Tukey-McLaughlin interval of the logarithms' trimmed mean, since an unlucky address
+    layout makes a few launches much slower. It is stretched to hold `centre`, and `allowance`, the
+    relative error that all launches share, is added in quadrature.
+    """
+    count = len(launches)
+    if count < 3 or centre <= 0 or launches.min() <= 0:
+        return None
+    logs = np.sort(np.log(launches / centre))
+    cut = int(TRIM * count)
+    kept = logs[cut : count - cut]
+    winsorized = np.clip(logs, kept[0], kept[-1])
+    error = math.sqrt(winsorized.var(ddof=1) * (count - 1) / (len(kept) * (len(kept) - 1)))
+    reach = _student(len(kept) - 1, confidence) * error
+    # The allowance is stated at 95%, and grows with the confidence like a normal error.
+    unseen = allowance * _student(10**6, confidence) / _student(10**6, 0.95)
+    below = math.hypot(max(reach - kept.mean(), 0), unseen)
+    above = math.hypot(max(reach + kept.mean(), 0), unseen)
+    return centre * math.exp(-min(below, 50)), centre * math.exp(min(above, 50))

@@ -1,0 +1,1 @@
+"""The fleet's machines and jobs, as readers see them."""

@@ -1,0 +1,1 @@
+"""The run, and the file that holds it."""

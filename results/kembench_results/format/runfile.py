@@ -1,0 +1,191 @@
+"""Reads and writes run files: gzipped JSON, named by the hash of the uncompressed bytes."""
+
+import gzip
+import hashlib
+import io
+import json
+import shutil
+import zlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from pydantic import TypeAdapter, ValidationError
+
+from kembench_results.atomic import replacing
+from kembench_results.errors import KembenchError
+from kembench_results.format import boundedjson
+from kembench_results.format.boundedjson import BadJson, Bounds
+from kembench_results.format.model import FORMAT, MAX_ROWS, MAX_SAMPLES, Name, Run, Variant, one_line
+from kembench_results.textfile import explain
+
+SHORT_ID = 12
+GZIP_MAGIC = b"\x1f\x8b"
+MAX_FILE_BYTES = 40 << 20
+MAX_JSON_BYTES = 96 << 20
+MAX_ROW_LAUNCHES = 250_000
+BOUNDS = Bounds(
+    integers=14_000_000, list_length=MAX_SAMPLES, other_values=1_000_000, other_bytes=12 << 20, keys=MAX_ROWS
+)
+# A run measured here is stored whatever its size, so what comes back from a database gets more room.
+STORED_ROOM = 16
+
+_PIECE = 1 << 20
+_VARIANTS = TypeAdapter(dict[Name, Variant])
+
+
+class BadRunFile(KembenchError):
+    """The bytes are not a run file that this version can read."""
+
+
+class TooLarge(BadRunFile):
+    """The file is beyond a limit on bytes."""
+
+
+@dataclass(frozen=True)
+class RunFile:
+    """A validated run with its id and its gzipped bytes."""
+
+    id: str
+    run: Run
+    data: bytes
+
+    def write(self, path: Path) -> None:
+        """Gzipped unless the name ends in .json; whole or not at all."""
+        with replacing(path) as file:
+            file.write(gzip.decompress(self.data) if path.suffix.lower() == ".json" else self.data)
+
+
+def pack(run: Run) -> RunFile:
+    text = run.model_dump_json().encode()
+    return RunFile(hashlib.sha256(text).hexdigest(), run, gzip.compress(text, 6, mtime=0))
+
+
+def parse(data: bytes | IO[bytes], source: str = "run file", *, stored: bool = False) -> RunFile:
+    """Validates untrusted bytes or a seekable file, gzipped or not. `stored` ones come from a database."""
+    room = STORED_ROOM if stored else 1
+    content = _Content(data, source, room)
+    id = content.digest()
+    try:
+        bounds = Bounds(**{name: room * most for name, most in vars(BOUNDS).items()})
+        run = _validate(boundedjson.load(content.pieces(), bounds), source)
+    except BadJson as error:
+        raise BadRunFile(f"{source}: {error}") from None
+    # The analysis keeps a median for each launch of each row.
+    if sum(len(np.unique(row.launch)) for row in run.rows) > room * MAX_ROW_LAUNCHES:
+        raise BadRunFile(f"{source}: more than {room * MAX_ROW_LAUNCHES:,} launches, summed over the rows")
+    return RunFile(id, run, content.gzipped())
+
+
+def identify(data: bytes, source: str) -> str:
+    """The id of a stored file, which this checks for damage without parsing it."""
+    return _Content(data, source, STORED_ROOM).digest()
+
+
+def claimed_size(file: IO[bytes]) -> int:
+    """The size of the text, as far as the file's own word goes. `parse` refuses one that lies."""
+    file.seek(0)
+    gzipped, size = file.read(2) == GZIP_MAGIC, file.seek(0, io.SEEK_END)
+    file.seek(max(size - 4, 0))
+    return int.from_bytes(file.read(), "little") if gzipped else size
+
+
+def read(path: Path) -> RunFile:
+    try:
+        with path.open("rb") as file:
+            data = file.read(MAX_JSON_BYTES + 1)
+    except OSError as error:
+        raise BadRunFile(f"{path}: {error.strerror}") from None
+    return parse(data, str(path))
+
+
+def json_schema() -> dict[str, Any]:
+    """What docs/run.schema.json holds."""
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **Run.model_json_schema()}
+
+
+def _validate(document: Any, source: str) -> Run:
+    if not isinstance(document, dict):
+        raise BadRunFile(f"{source}: not a run file, which is a JSON object")
+    version = document.get("format", FORMAT)
+    if type(version) is not int:
+        raise BadRunFile(f"{source}: format: must be a whole number")
+    if version > FORMAT:
+        newer = f"{version}"[:20]
+        raise BadRunFile(f"{source}: format {newer} is newer than format {FORMAT}; upgrade kembench")
+    place = f"{source}: variants"
+    try:
+        # One at a time, since a dict does not stop at its first fault and each costs memory.
+        if isinstance(variants := document.get("variants"), dict):
+            for name, variant in variants.items():
+                variants.update(_VARIANTS.validate_python({name: variant}))
+        place = source
+        return Run.model_validate(document)
+    except ValidationError as error:
+        message = one_line(str(explain(error, place)))
+        if "String should match pattern" in message:
+            message = message.partition("String should match")[0] + "must not hold control characters"
+        hint = "; if a newer kembench wrote the file, upgrade" if message.endswith("unknown key") else ""
+        raise BadRunFile(message + hint) from None
+
+
+class _Content:
+    """A file's text, which can be gone through several times without being held in memory."""
+
+    def __init__(self, data: bytes | IO[bytes], source: str, room: int) -> None:
+        self._file = io.BytesIO(data) if isinstance(data, bytes) else data
+        self._source = source
+        self._most_packed, self._most_text = room * MAX_FILE_BYTES, room * MAX_JSON_BYTES
+        self._file.seek(0)
+        self._is_gzipped = self._file.read(2) == GZIP_MAGIC
+        size = self._file.seek(0, io.SEEK_END)
+        if not size:
+            raise BadRunFile(f"{source}: empty")
+        self._limit(size, self._most_packed if self._is_gzipped else self._most_text, "larger than")
+
+    def digest(self) -> str:
+        digest = hashlib.sha256()
+        for piece in self.pieces():
+            digest.update(piece)
+        return digest.hexdigest()
+
+    def pieces(self) -> Iterator[bytes]:
+        self._file.seek(0)
+        return self._inflated() if self._is_gzipped else iter(lambda: self._file.read(_PIECE), b"")
+
+    def gzipped(self) -> bytes:
+        self._file.seek(0)
+        if self._is_gzipped:
+            return self._file.read()
+        packed = io.BytesIO()
+        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as stream:
+            shutil.copyfileobj(self._file, stream)
+        # What is accepted as plain JSON must be accepted again in the form that is stored.
+        self._limit(packed.tell(), self._most_packed, "gzipped, it is larger than")
+        return packed.getvalue()
+
+    def _inflated(self) -> Iterator[bytes]:
+        stream, size = zlib.decompressobj(wbits=31), 0
+        while not stream.eof:
+            packed = stream.unconsumed_tail or self._file.read(_PIECE)
+            try:
+                piece = stream.decompress(packed, _PIECE)
+            except zlib.error as error:
+                raise BadRunFile(f"{self._source}: damaged gzip data: {error}") from None
+            if not (packed or piece or stream.eof):
+                raise BadRunFile(f"{self._source}: the gzip data is cut short")
+            size += len(piece)
+            self._limit(size, self._most_text, "unpacks to more than")
+            yield piece
+        if stream.unused_data or self._file.read(1):
+            raise BadRunFile(f"{self._source}: more data follows the end of the gzip stream")
+
+    def _limit(self, size: int, most: int, fault: str) -> None:
+        if size > most:
+            raise TooLarge(f"{self._source}: {fault} the limit of {most >> 20} MiB")
+
+
+if __name__ == "__main__":
+    print(json.dumps(json_schema(), indent=2))

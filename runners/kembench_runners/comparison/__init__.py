@@ -1,0 +1,1 @@
+"""Compares builds or revisions in one interleaved job."""

@@ -1,0 +1,246 @@
+"""Plans a comparison as one job, so that its two sides are interleaved, and judges the run."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Literal, NamedTuple
+
+from kembench_harness.build import toolchain
+from kembench_harness.catalog import Catalog
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.job import Job, Selection, Tree
+from kembench_results.analysis import Ratio, Result
+from kembench_results.errors import UsageError
+from kembench_results.format.model import Build
+from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
+from kembench_results.tables.view import RunView
+
+Verdict = Literal[
+    "faster", "slower", "no difference", "inconclusive", "unchanged", "new", "failed", "unsupported"
+]
+TONES: dict[Verdict, Literal["good", "bad", "muted"]] = {
+    "faster": "good",
+    "slower": "bad",
+    "failed": "bad",
+    "unchanged": "muted",
+}
+
+
+class Side(NamedTuple):
+    """One build of a run."""
+
+    name: str
+    toolchain: str
+    revision: str
+
+    @classmethod
+    def of(cls, build: Build) -> "Side":
+        return cls(f"{build.variant}/{build.backend}", build.toolchain.name, build.revision)
+
+
+@dataclass(frozen=True)
+class Plan:
+    """`pairs` are (base, head). A new variant without a baseline has no base."""
+
+    job: Job
+    pairs: tuple[tuple[Side | None, Side], ...]
+
+
+@dataclass(frozen=True)
+class Line:
+    base: Result | None
+    head: Result
+    ratio: Ratio | None
+    verdict: Verdict
+
+    def exceeds(self, percent: float) -> bool:
+        """Slower beyond doubt, and by more than `percent` at the best estimate."""
+        return self.verdict == "slower" and self.ratio is not None and self.ratio.value > 1 + percent / 100
+
+
+def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[Tree]) -> Plan:
+    names = dict.fromkeys(side.name for pair in pairs for side in pair if side)
+    selection = Selection(selectors=tuple(names), operations=job.selections[0].operations)
+    return Plan(job.model_copy(update={"selections": (selection,), "trees": tuple(trees)}), tuple(pairs))
+
+
+def _toolchains(job: Job) -> list[str]:
+    return list(dict.fromkeys(map(toolchain.name_of, job.compilers)))
+
+
+def _counterpart(head: Implementation, bases: Sequence[Implementation]) -> Implementation | None:
+    """The same variant, else its baseline, else the only one; then the same back end, else the only one."""
+    others = [base for base in bases if base.name != head.name] or list(bases)
+    for variant in (head.variant, head.baseline, *{base.variant for base in others}):
+        alike = [base for base in others if base.variant == variant]
+        if alike and (variant in (head.variant, head.baseline) or len(alike) == len(others)):
+            same = [base for base in alike if base.backend == head.backend]
+            return (same or alike)[0] if len(same or alike) == 1 else None
+    return None
+
+
+def _baseline(head: Implementation, catalog: Catalog) -> Implementation | None:
+    if not head.baseline:
+        return None
+    candidates = catalog.select([head.baseline])
+    return next((base for base in candidates if base.backend == head.backend), candidates[0])
+
+
+def of_selectors(job: Job, base: str, head: str) -> Plan:
+    catalog = Catalog(paths=job.paths)
+    bases, heads = catalog.select([base]), catalog.select([head])
+    if bases == heads:
+        return of_trees(job, [head], Tree(revision="base"), Tree(revision="head"))
+    matched = []
+    for one in heads:
+        if not (other := _counterpart(one, bases)):
+            raise UsageError(f"cannot tell which build of {base} to compare {one.name} with; name one")
+        matched += [(other, one)] if other.name != one.name else []
+    chains = _toolchains(job)
+    return _plan(
+        job, [(Side(a.name, c, ""), Side(b.name, c, "")) for a, b in matched for c in chains], job.trees
+    )
+
+
+def of_toolchains(job: Job, selectors: Sequence[str]) -> Plan:
+    """Each toolchain after the first against the first."""
+    first, *others = _toolchains(job)
+    names = [found.name for found in Catalog(paths=job.paths).select(selectors)]
+    return _plan(
+        job, [(Side(n, first, ""), Side(n, other, "")) for n in names for other in others], job.trees
+    )
+
+
+def of_baselines(job: Job, selectors: Sequence[str]) -> Plan:
+    catalog = Catalog(paths=job.paths)
+    pairs = [
+        (Side(base.name, chain, ""), Side(head.name, chain, ""))
+        for head in catalog.select(selectors)
+        if (base := _baseline(head, catalog))
+        for chain in _toolchains(job)
+    ]
+    if not pairs:
+        raise UsageError("there is no baseline to compare with: give two selectors, two toolchains or --base")
+    return _plan(job, pairs, job.trees)
+
+
+def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Plan:
+    """A build that the base lacks is compared with its baseline in the head."""
+    if base.revision == head.revision:
+        base = base.model_copy(update={"revision": f"{base.revision} (base)"})
+    earlier, catalog = Catalog(base.folder, job.paths), Catalog(head.folder, job.paths)
+    pairs: list[tuple[Side | None, Side]] = []
+    for found in catalog.select(selectors):
+        for chain in _toolchains(job):
+            other = None
+            if found.name in earlier:
+                other = Side(found.name, chain, base.revision)
+            elif baseline := _baseline(found, catalog):
+                other = Side(baseline.name, chain, head.revision)
+            pairs.append((other, Side(found.name, chain, head.revision)))
+    return _plan(job, pairs, (base, head))
+
+
+def judge(view: RunView, plan: Plan, trust_identity: bool = True) -> list[Line]:
+    """Intervals are corrected for the number of rows that get a verdict from them."""
+    results: dict[Side | None, dict[str, Result]] = {}
+    for result in view.results:
+        results.setdefault(Side.of(result.build), {})[result.row.operation] = result
+    matched = [
+        (results.get(base, {}).get(operation), result)
+        for base, head in plan.pairs
+        for operation, result in results.get(head, {}).items()
+    ]
+
+    def settled(base: Result | None, head: Result) -> Verdict | None:
+        if failure := head.row.failure or (base and base.row.failure):
+            return failure
+        if base is None:
+            return "new"
+        return (
+            "unchanged" if trust_identity and base.build.binary_digest == head.build.binary_digest else None
+        )
+
+    tested = sum(settled(*pair) is None for pair in matched)
+    lines = []
+    for base, head in matched:
+        verdict = settled(base, head)
+        ratio = view.ratio([head], [base], tested) if base and not verdict else None
+        lines.append(Line(base, head, ratio, verdict or (ratio.verdict if ratio else "inconclusive")))
+    return lines
+
+
+def summary(lines: Sequence[Line]) -> str:
+    verdicts = [line.verdict for line in lines]
+    return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
+
+
+def _heading(base: Build | None, head: Build) -> str:
+    """Each side by what tells it from the other."""
+    if base is None:
+        return Side.of(head).name
+    first, second = Side.of(base), Side.of(head)
+    differing = [index for index in range(3) if first[index] != second[index]]
+    sides = (" ".join(filter(None, (side[index] for index in differing))) for side in (second, first))
+    return ("" if 0 in differing else f"{second.name}: ") + " against ".join(sides)
+
+
+def table(view: RunView, lines: Sequence[Line]) -> Table:
+    units = {line.head.figures.unit for line in lines}
+    unit = next(iter(units)) if len(units) == 1 else ""
+    several = len({line.head.build.toolchain.name for line in lines}) > 1
+
+    def median(result: Result | None) -> Cell:
+        if result is None:
+            return Cell()
+        cell = cells.figure(result.figures, result.figures.median)
+        return replace(
+            cell,
+            row=view.index(result),
+            suffix="" if unit or cell.value is None else f" {result.figures.unit}",
+        )
+
+    sections: dict[tuple[Side | None, Side], list[Line]] = {}
+    for line in lines:
+        sections.setdefault(
+            (Side.of(line.base.build) if line.base else None, Side.of(line.head.build)), []
+        ).append(line)
+    drawn = []
+    for group in sections.values():
+        builds = [result.build for result in (group[0].head, group[0].base) if result]
+        notes = [note for build in builds for note in cells.security_notes(view.run.variants[build.variant])]
+        if len({(build.timed_work, build.validates_inputs) for build in builds}) > 1:
+            notes += [f"{Side.of(b).name}: {cells.sentence(b.timed_work)}" for b in builds if b.timed_work]
+        title = _heading(builds[1] if len(builds) > 1 else None, builds[0])
+        rows = [
+            [
+                Cell(line.head.row.operation, notes=cells.row_notes(line.head.figures)),
+                median(line.base),
+                median(line.head),
+                *(cells.number(value, 3) for value in _bounds(line.ratio)),
+                Cell(line.verdict, tone=TONES.get(line.verdict)),
+            ]
+            for line in group
+        ]
+        chain = builds[0].toolchain.name
+        drawn.append(
+            Section(rows, Cell(title, notes=tuple(notes)), chain if several and chain not in title else "")
+        )
+    columns = [
+        Column("Operation"),
+        Column("Base", unit=unit, numeric=True),
+        Column("Head", unit=unit, numeric=True),
+        *(Column(title, "Head / base", numeric=True) for title in ("Ratio", "Low", "High")),
+        Column("Verdict"),
+    ]
+    notes = [
+        f"{summary(lines)}. The intervals hold together with 95% confidence.",
+        *(
+            ["unchanged: the two binaries are identical."]
+            * any(line.verdict == "unchanged" for line in lines)
+        ),
+    ]
+    return Table("Comparison", columns, drawn, notes, provenance.facts(view), "comparison", "Builds")
+
+
+def _bounds(ratio: Ratio | None) -> tuple[float | None, ...]:
+    return (ratio.value, ratio.low, ratio.high) if ratio else (None, None, None)

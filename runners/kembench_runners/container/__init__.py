@@ -1,0 +1,1 @@
+"""Runs a job in containers of the runner image."""

@@ -1,0 +1,1 @@
+"""Workers that take jobs from a queue in PostgreSQL."""

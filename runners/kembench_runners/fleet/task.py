@@ -1,0 +1,102 @@
+"""One job on a worker: measure, keep the run file, and deliver it. It needs no database."""
+
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from kembench_harness.job import Job
+from kembench_harness.progress import Progress
+from kembench_results.errors import KembenchError
+from kembench_results.format import runfile
+from kembench_results.format.model import Run
+from kembench_results.format.runfile import RunFile
+from kembench_runners.client import TryLater
+
+Measure = Callable[[Job, Progress, threading.Event], Run]
+Deliver = Callable[[RunFile], object]
+
+LONGEST_PAUSE = 10.0
+# Below the silence that marks a machine offline. A task may be stuck behind another run's lock.
+CANCEL_SECONDS = 15.0
+
+
+@dataclass(frozen=True)
+class Outcome:
+    succeeded: bool
+    message: str = ""
+    run: str | None = None
+
+
+class Status(Progress):
+    """The latest news, as one line."""
+
+    def __init__(self) -> None:
+        self.text = "Starting"
+        self._stage = ("", 0.0)
+
+    def stage(self, name: str, total: float) -> None:
+        self._stage = (name, total)
+        self.text = name
+
+    def reach(self, done: float) -> None:
+        name, total = self._stage
+        self.text = f"{name}: {min(done / total, 1):.0%}" if total else name
+
+    def say(self, text: str) -> None:
+        self.text = text
+
+
+class Task(threading.Thread):
+    """The run waits in `kept` until the queue has recorded its delivery.
+
+    So a job that is taken up again sends the same bytes, and the service stores them once.
+    """
+
+    def __init__(self, job: Job, kept: Path, measure: Measure, deliver: Deliver) -> None:
+        super().__init__(daemon=True)
+        self.kept = kept
+        self.status = Status()
+        self.outcome: Outcome | None = None
+        self._job = job
+        self._measure = measure
+        self._deliver = deliver
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self.join(CANCEL_SECONDS)
+
+    def run(self) -> None:
+        try:
+            self.outcome = self._send(self._result())
+        except KembenchError as error:
+            self.outcome = Outcome(False, str(error))
+        except Exception as error:  # One job's surprise must not end the worker.
+            self.outcome = Outcome(False, f"{type(error).__name__}: {error}")
+
+    def _result(self) -> RunFile:
+        try:
+            return runfile.read(self.kept)
+        except runfile.BadRunFile:
+            pass
+        file = runfile.pack(self._measure(self._job, self.status, self._cancelled))
+        file.write(self.kept)
+        return file
+
+    def _send(self, file: RunFile) -> Outcome:
+        pause = 1.0
+        while not self._cancelled.is_set():
+            try:
+                self._deliver(file)
+            except TryLater as error:
+                self.status.say(f"Measured; waiting for the service: {error}")
+                self._cancelled.wait(max(pause, min(error.pause, 600)))
+                pause = min(2 * pause, LONGEST_PAUSE)
+            except KembenchError as error:
+                return Outcome(False, f"{error}; the worker keeps the run, and a retry sends it again")
+            else:
+                failed = [row for row in file.run.rows if row.failure == "failed"]
+                summary = f"{len(failed)} of {len(file.run.rows)} rows failed: " if failed else ""
+                return Outcome(not failed, summary + (failed[0].reason if failed else ""), file.id)
+        return Outcome(False, "cancelled")

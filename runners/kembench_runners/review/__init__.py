@@ -1,0 +1,1 @@
+"""Reviews a pull request, and tells its author."""

@@ -1,0 +1,163 @@
+"""What a pull request's checks and measurements found: a small file, and its Markdown.
+
+A fork controls the job that writes the file. So it holds only data, every text in it is shown as
+code, and the verdict is worked out again from its rows.
+"""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Literal
+
+from pydantic import Field, ValidationError
+
+from kembench_harness.pipeline import Outcome
+from kembench_results.format.model import Amount, Line, Name, Record, Unit, one_line
+from kembench_results.tables import provenance
+from kembench_results.tables.view import RunView
+from kembench_results.textfile import explain, read_text
+from kembench_runners.comparison import compare
+
+MAX_BYTES = 4 << 20
+MAX_ENTRIES = 5000
+ORDER = ("failed", "slower", "faster", "new", "inconclusive", "unsupported", "no difference", "unchanged")
+FOLDED = ("unsupported", "no difference", "unchanged")
+GATE_HEAD = "| Build | Checks | Detail |\n|---|---|---|"
+ROW_HEAD = "| Build | Operation | Verdict | Change (95%) | Base | Head |\n|---|---|---|--:|--:|--:|"
+
+
+class Gate(Record):
+    build: Name
+    status: Literal["ok", "failed", "unsupported", "not built"]
+    detail: Line = ""
+
+
+class Timing(Record):
+    build: Name
+    against: Name | None = Field(None, description="A new variant's baseline")
+    operation: Name
+    verdict: compare.Verdict
+    reason: Line = ""
+    unit: Unit
+    base: Amount | None = None
+    head: Amount | None = None
+    ratio: tuple[Amount, Amount, Amount] | None = Field(None, description="Value, low and high")
+
+
+class Review(Record):
+    format: Literal[1] = 1
+    gates: tuple[Gate, ...] = Field((), max_length=MAX_ENTRIES, fail_fast=True)
+    timings: tuple[Timing, ...] = Field((), max_length=MAX_ENTRIES, fail_fast=True)
+    notes: tuple[Line, ...] = Field((), max_length=500, fail_fast=True)
+
+    @property
+    def failures(self) -> int:
+        gates = {gate.build for gate in self.gates if gate.status == "failed"}
+        return len(gates | {timing.build for timing in self.timings if timing.verdict == "failed"})
+
+
+def gate(outcome: Outcome) -> Gate:
+    checks = (check.name + " (skipped)" * (check.outcome == "skipped") for check in outcome.build.checks)
+    detail = outcome.reason or one_line(", ".join(checks))
+    return Gate(build=compare.Side.of(outcome.build).name, status=outcome.status, detail=detail)
+
+
+def timing(line: compare.Line) -> Timing:
+    name, ratio = compare.Side.of(line.head.build).name, line.ratio
+    base = compare.Side.of(line.base.build).name if line.base else name
+    base_reason = line.base and line.base.row.reason and f"base: {line.base.row.reason}"
+    # That the base was broken is no fault of the change.
+    mended = line.verdict == "failed" and not line.head.row.failure
+    return Timing(
+        build=name,
+        against=None if base == name else base,
+        operation=line.head.row.operation,
+        verdict="new" if mended else line.verdict,
+        reason=one_line(line.head.row.reason or base_reason or ""),
+        unit=line.head.figures.unit,
+        base=line.base.figures.median if line.base else None,
+        head=line.head.figures.median,
+        ratio=(ratio.value, ratio.low, ratio.high) if ratio and ratio.low and ratio.high else None,
+    )
+
+
+def notes(view: RunView) -> tuple[str, ...]:
+    """The machine's facts, then each caveat once."""
+    caveats: dict[str, list[str]] = {}
+    for name, variant in view.run.variants.items():
+        if variant.caveat:
+            caveats.setdefault(variant.caveat, []).append(name)
+    named = (
+        f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {text}"
+        for text, names in caveats.items()
+    )
+    return tuple(map(one_line, [*(f"{label}: {text}" for label, text in provenance.facts(view)), *named]))[
+        :500
+    ]
+
+
+def read(path: Path) -> Review:
+    try:
+        return Review.model_validate_json(read_text(path, MAX_BYTES))
+    except ValidationError as error:
+        raise explain(error, str(path)) from None
+
+
+def _code(text: str, limit: int = 400) -> str:
+    """Inside a code span, GitHub makes no links, mentions or markup."""
+    plain = one_line(text, limit).replace("`", "'").replace("|", "\N{BROKEN BAR}").replace("\\", "/")
+    return f"`{plain.replace('<', chr(0x2039))}`" if plain else ""
+
+
+def headline(review: Review) -> str:
+    if not review.gates and not review.timings:
+        return "no variant is affected"
+    verdicts = [timing.verdict for timing in review.timings]
+    counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in ORDER[1:] if verdict in verdicts]
+    passed = sum(gate.status == "ok" for gate in review.gates)
+    builds = review.failures or passed
+    checks = f"{builds} build{'s' * (builds != 1)} {'failed' if review.failures else 'passed the checks'}"
+    return checks + (f"; rows: {', '.join(counts)}" if counts else "")
+
+
+def _gate_row(gate: Gate) -> str:
+    return f"| {_code(gate.build)} | {gate.status} | {_code(gate.detail)} |"
+
+
+def _timing_row(row: Timing) -> str:
+    build = _code(row.build) + (f" against {_code(row.against)}" if row.against else "")
+    change = "{:+.1%} ({:+.1%} to {:+.1%})".format(*(value - 1 for value in row.ratio)) if row.ratio else ""
+    medians = " | ".join(
+        "" if value is None else f"{value:,.0f} {row.unit}" for value in (row.base, row.head)
+    )
+    verdict = f"**{row.verdict}**" if row.verdict in ORDER[:3] else row.verdict
+    return f"| {build} | {_code(row.operation)} | {verdict} {_code(row.reason)} | {change} | {medians} |"
+
+
+def markdown(review: Review, limit: int, footer: str = "") -> str:
+    """At most `limit` bytes. Whole rows are dropped, the least telling first."""
+    timings = sorted(review.timings, key=lambda row: ORDER.index(row.verdict))
+    blocks: Sequence[tuple[str, str, list[str]]] = [
+        ("", GATE_HEAD, [_gate_row(gate) for gate in review.gates if gate.status == "failed"]),
+        ("", ROW_HEAD, [_timing_row(row) for row in timings if row.verdict not in FOLDED]),
+        ("", "", [f"- {_code(note, 1000)}" for note in review.notes]),
+        ("Checks", GATE_HEAD, [_gate_row(gate) for gate in review.gates if gate.status != "failed"]),
+        ("Rows that did not move", ROW_HEAD, [_timing_row(row) for row in timings if row.verdict in FOLDED]),
+    ]
+    parts = [f"## kembench: {headline(review)}"]
+    # The reserve is for the folds and the line on what was dropped.
+    room, dropped = limit - len(parts[0]) - len(footer.encode()) - 400, 0
+    for fold, head, rows in blocks:
+        kept: list[str] = []
+        room -= len(head) + 3
+        for row in rows:
+            room -= len(row.encode()) + 1
+            kept += [row] * (room >= 0)
+        dropped += len(rows) - len(kept)
+        if kept:
+            body = "\n".join([head, *kept]).strip()
+            parts.append(
+                f"<details><summary>{fold} ({len(rows)})</summary>\n\n{body}\n\n</details>" if fold else body
+            )
+    if dropped:
+        parts.append(f"{dropped} more lines are left out; the job's artifact has them all.")
+    return "\n\n".join([*parts, *filter(None, [footer])]) + "\n"
