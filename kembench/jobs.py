@@ -72,7 +72,7 @@ def _compilers(cc: Sequence[str], cflags: Sequence[str], sweep: bool, docker: bo
     return tuple(Compiler(cc=name, cflags=flags) for name in names or [None] for flags in lines)
 
 
-def check(job: Job, progress: Progress, docker: bool = False) -> pipeline.Report:
+def check(job: Job, progress: Progress, docker: bool = False) -> pipeline.Outcomes:
     if docker:
         from kembench_runners.container import confined
 

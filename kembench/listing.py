@@ -5,13 +5,12 @@ from itertools import groupby
 from pathlib import Path
 from typing import Any
 
-from kembench_harness.build import stage as building
-from kembench_harness.build import toolchain
+from kembench_harness.build import selection, toolchain
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
 from kembench_harness.check import constant_time
 from kembench_harness.job import Compiler
-from kembench_harness.pipeline import Outcome, Report
+from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_results.tables import Cell, Column, Section, Table, cells
 
 SIZES = ("pk", "sk", "ct", "ss")
@@ -23,8 +22,7 @@ def entries(selectors: Sequence[str], paths: Sequence[Path]) -> list[dict[str, A
     chain = toolchain.resolve(Compiler())
     listed = []
     for found in {found.name: found for found in matches or catalog.everything()}.values():
-        subject = Subject(found, chain)
-        building.resolve(subject, catalog)
+        subject = selection.resolve(Subject(found, chain), catalog)
         listed.append(
             {
                 "variant": found.variant,
@@ -68,7 +66,7 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
     return Table("Variants", columns, [Section(rows)], ["`kembench list --json` adds each variant's caveat."])
 
 
-def checks_table(report: Report) -> Table:
+def checks_table(report: Outcomes) -> Table:
     several = len({outcome.build.toolchain.name for outcome in report.outcomes}) > 1
     rows = [
         [

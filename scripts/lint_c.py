@@ -9,9 +9,8 @@ import sys
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kembench_harness.build import stage as building
-from kembench_harness.build import toolchain
-from kembench_harness.build.planner import Builder
+from kembench_harness.build import selection, toolchain
+from kembench_harness.build.planner import Planner
 from kembench_harness.catalog import Catalog
 from kembench_harness.job import Compiler
 
@@ -23,15 +22,15 @@ NOT_BUILT = ("liboqs-r3",)
 
 def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
     chain = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
-    builder = Builder()
-    steps = [("", step) for step in builder.worker(chain).inputs]
+    planner = Planner()
+    steps = [("", step) for step in planner.worker(chain).inputs]
     seen: set[tuple[Path, str]] = set()
     for found in sorted(Catalog().everything(), key=lambda found: bool(found.provider)):
-        backend = "avx2" if found.backend == "avx2" else ""
+        backend = found.backend if found.features else ""
         new = {(source, backend) for source in found.sources} - seen
-        if new and found.provider not in NOT_BUILT and not building.unavailable(found, chain):
+        if new and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
             seen |= new
-            steps += [(backend, step) for step in builder.plan(found, chain, print).step.inputs]
+            steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
     lines: dict[tuple[Path, str], tuple[str, ...]] = {}
     for backend, step in steps:
         lines.setdefault((Path(step.command[-1]), backend), step.command[1:-2])

@@ -9,6 +9,7 @@ from pathlib import Path
 
 from kembench_harness.build import stage as building
 from kembench_harness.build import toolchain
+from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
 from kembench_harness.job import Compiler
 from kembench_harness.measure import counters
@@ -21,7 +22,6 @@ from kembench_results.errors import KembenchError
 from kembench_results.format.model import Machine, Method
 
 LISTEN_SECONDS = 1.5
-AVX2_FEATURES = ("avx2", "bmi1", "bmi2", "popcnt")
 
 
 @dataclass(frozen=True)
@@ -34,13 +34,17 @@ class Finding:
 def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
     cpu = machine.choose_cpu(wanted_cpu)
     host = machine.describe(cpu)
-    lacking = [name for name in AVX2_FEATURES if name not in machine.features()]
+    lacking = sorted(
+        {one.backend for one in Catalog().everything() if set(one.features) - machine.features()}
+    )
     findings = [
         Finding("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}"),
         Finding(
             "Features",
             " ".join(host.features),
-            f"None: without {', '.join(lacking)} the avx2 back ends are unsupported." if lacking else "",
+            f"None: these back ends need others and are unsupported: {', '.join(lacking)}."
+            if lacking
+            else "",
         ),
     ]
     try:

@@ -4,6 +4,7 @@ import numpy as np
 import pytest
 
 from kembench_harness import pipeline
+from kembench_harness.build import selection
 from kembench_harness.build import stage as building
 from kembench_harness.host import machine
 from kembench_harness.job import Job, Selection
@@ -112,7 +113,7 @@ def test_a_mistyped_operation_gets_the_nearest(tmp_path):
 
 
 def test_groups_are_bounded_and_hold_their_baselines():
-    subjects = building.select(Job())
+    subjects = selection.select(Job())
     groups = scheduler.groups(subjects)
     assert {subject for group in groups for subject in group} == set(subjects)
     assert max(map(len, groups)) <= scheduler.GROUP_SIZE

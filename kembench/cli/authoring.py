@@ -28,12 +28,12 @@ def new(
     ] = None,
 ) -> None:
     """Make a folder with a variant that builds and passes, ready to be changed."""
-    from kembench_harness import authoring
+    from kembench_harness.catalog.scaffold import scaffold
     from kembench_results.settings import checkout
 
     tree = root / "implementations" if (root := checkout()) else None
     name = name.strip().lower()
-    folder = authoring.scaffold(name, template, (parent or tree or Path()).resolve())
+    folder = scaffold(name, template, (parent or tree or Path()).resolve())
     print(folder)
     words = shlex.join([name] if tree and folder.is_relative_to(tree) else [name, "--path", str(folder)])
     print(f"Edit it, then run:\n  kembench check {words}\n  kembench record {words}", file=sys.stderr)
@@ -49,9 +49,9 @@ def record(
     """Check a variant, and write its sizes and known-answer digests into its manifest."""
     from kembench import jobs
     from kembench.cli import bars
-    from kembench_harness import authoring
+    from kembench_harness import recording
 
     with bars.shown() as progress:
-        path, lines = authoring.record(variant, jobs.make_job(paths=paths, timeout=timeout), force, progress)
+        path, lines = recording.record(variant, jobs.make_job(paths=paths, timeout=timeout), force, progress)
     print(lines, end="")
     print(f"Recorded in {path}", file=sys.stderr)

@@ -99,7 +99,7 @@ def kat(
     with bars.shown() as progress:
         job = jobs.make_job(paths=paths, cc=cc, cflags=cflags, timeout=timeout)
         subject = pipeline.build_one(selector, job, progress)
-    if subject.implementation.kind != "kem":
+    if not subject.kind.has_records:
         raise UsageError(f"{subject.name} is not an ordinary KEM, so it has no such records")
     try:
         with subject.start() as worker:

@@ -31,7 +31,9 @@ def conclude(executed: "Executed") -> None:
 
 def print_log(name: str, log: str, limit: int = 30) -> None:
     """A build's own output, without the control characters that it could use on a terminal."""
-    lines = ["".join(c if c.isprintable() else " " for c in line) for line in log.strip().splitlines()]
+    from kembench_results.format.model import printable
+
+    lines = [printable(line) for line in log.strip().splitlines()]
     if lines:
         rest = [f"... and {len(lines) - limit} more lines"] if len(lines) > limit else []
         print("\n  ".join([f"Output of {name}:", *lines[:limit], *rest]), file=sys.stderr)

@@ -189,7 +189,9 @@ def print_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> No
 def _printable(value: object) -> str:
     if isinstance(value, datetime):
         return f"{value:%Y-%m-%d %H:%M}"
-    return "-" if value in (None, "") else "".join(c if c.isprintable() else "?" for c in str(value))
+    from kembench_results.format.model import printable
+
+    return "-" if value in (None, "") else printable(str(value))
 
 
 def _run_files(path: Path) -> list[Path]:

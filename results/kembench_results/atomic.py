@@ -1,13 +1,26 @@
 """Writes a file whole or not at all."""
 
 import os
-import secrets
+import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import BinaryIO
 
 from kembench_results.errors import KembenchError
+
+
+@contextmanager
+def drafted(path: Path) -> Iterator[Path]:
+    """A name for the file or folder that takes the place of `path` once the block has ended well."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=".kembench-", dir=path.parent) as scratch:
+            yield Path(scratch, "draft")
+            Path(scratch, "draft").replace(path)
+    except OSError as error:
+        raise KembenchError(f"cannot write {path}: {error.strerror}") from None
 
 
 @contextmanager
@@ -18,16 +31,9 @@ def replacing(path: Path, mode: int = 0o666) -> Iterator[BinaryIO]:
             with path.open("wb") as file:
                 yield file
             return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        scratch = target.with_name(f".kembench-{secrets.token_hex(8)}.part")
-        try:
-            with os.fdopen(os.open(scratch, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
-                yield file
-                file.flush()
-                os.fsync(file.fileno())
-            scratch.replace(target)
-        finally:
-            scratch.unlink(missing_ok=True)
     except OSError as error:
         raise KembenchError(f"cannot write {path}: {error.strerror}") from None
+    with drafted(path.resolve()) as draft, open(draft, "xb", opener=partial(os.open, mode=mode)) as file:
+        yield file
+        file.flush()
+        os.fsync(file.fileno())

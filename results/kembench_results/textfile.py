@@ -1,10 +1,10 @@
 """Reads the text files that people write or save, whatever their editor did to them."""
 
-import codecs
 import tomllib
 from pathlib import Path
 from typing import Any
 
+import webencodings
 from pydantic import ValidationError
 
 from kembench_results.errors import KembenchError
@@ -14,9 +14,8 @@ MAX_TOML_BYTES = 1 << 20
 
 def decode(data: bytes, source: str) -> str:
     """UTF-8 or marked UTF-16, without its byte-order mark and with plain line feeds."""
-    wide = data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
     try:
-        text = data.decode("utf-16" if wide else "utf-8-sig")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
         raise KembenchError(f"{source}, line {line}: not UTF-8 text; save the file as UTF-8") from None

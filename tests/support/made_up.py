@@ -6,7 +6,7 @@ from zlib import crc32
 import numpy as np
 
 from kembench_results.format import runfile
-from kembench_results.format.model import Build, Counter, Machine, Method, Row, Run, Toolchain, Variant
+from kembench_results.format.model import Build, Compilation, Counter, Machine, Method, Row, Run, Variant
 from kembench_results.tables.view import RunView
 
 LAUNCHES, SLICES = 8, 24
@@ -53,7 +53,7 @@ def made_up(figures, variants=None, builds=None, **fields):
             Build(
                 variant=variant,
                 backend=backend,
-                toolchain=Toolchain(name=toolchain, version="12.2.0"),
+                toolchain=Compilation(name=toolchain, version="12.2.0"),
                 **(builds or {}).get(name, {}),
             )
         )

@@ -9,6 +9,7 @@ from kembench_results.format import runfile
 from kembench_results.format.model import (
     Build,
     Check,
+    Compilation,
     Counter,
     Environment,
     Machine,
@@ -16,7 +17,6 @@ from kembench_results.format.model import (
     Row,
     Run,
     Sizes,
-    Toolchain,
     Variant,
 )
 
@@ -117,7 +117,7 @@ def _build(variant, backend, toolchain, failure):
     return Build(
         variant=variant,
         backend=backend,
-        toolchain=Toolchain(name=toolchain, version="12.2.0", flags="-O3"),
+        toolchain=Compilation(name=toolchain, version="12.2.0", flags="-O3"),
         source_digest=f"{zlib.crc32(f'{variant} {backend}'.encode()):08x}",
         checks=(Check(name="known-answers", outcome=outcome),),
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kembench_harness import kinds
 from kembench_harness.build import providers
 from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.graph import Step, digest
@@ -37,11 +38,11 @@ class Plan:
     library: str = ""
 
 
-class Builder:
+class Planner:
     def __init__(self) -> None:
-        self._cache = Settings().cache_dir / "builds"
-        self._driver = shipped("harness/driver")
-        self._scanner = Scanner()
+        self.cache = Settings().cache_dir / "builds"
+        self.driver = shipped("harness/driver")
+        self.scanner = Scanner()
         self._cpu = digest(machine.cpuinfo().get("model name"), sorted(machine.features()))
 
     def plan(self, subject: Implementation, toolchain: Toolchain, say: Callable[[str], None]) -> Plan:
@@ -56,32 +57,31 @@ class Builder:
             toolchains.openssl_version(toolchain.command) if "crypto" in subject.libraries else "",
         )
         defines = {SIZE_MACROS[name]: size for name, size in subject.sizes.items()} | subject.defines
-        if subject.kind == "kem" and subject.sizes:
-            defines["KB_KEM"] = 1
-        folders = (*subject.include_dirs, subject.root, self._driver / "include")
+        defines |= kinds.of(subject).macros(subject)
+        folders = (*subject.include_dirs, subject.root, self.driver / "include")
         compile_flags = (*(provided.cflags if provided else ()), *flags)
         objects, closures = [], []
-        for source in (*subject.sources, self._driver / "shim.c"):
-            closure = self._scanner.closure(source, *_search(folders, flags))
+        for source in (*subject.sources, self.driver / "shim.c"):
+            closure = self.scanner.closure(source, *_search(folders, flags))
             used = [f"-D{name}={value}" for name, value in defines.items() if closure.mentions(name)]
-            roots = {subject.root: "implementations", self._driver: "driver"}
+            roots = {subject.root: "implementations", self.driver: "driver"}
             objects.append(
-                self._object(source, closure, toolchain, (*used, *compile_flags), folders, roots, outside)
+                self.compile(source, closure, toolchain, (*used, *compile_flags), folders, roots, outside)
             )
             closures.append(closure)
 
-        options = self._link_options(flags)
+        options = self.link_options(flags)
         libraries = [*(provided.ldflags if provided else ()), *(f"-l{name}" for name in subject.libraries)]
         if any(source.suffix in CXX_SUFFIXES for source in subject.sources):
             libraries.append("-lstdc++")
-        step = self._link(".so", toolchain, [*options, *flags], objects, libraries, outside)
+        step = self.link(".so", toolchain, [*options, *flags], objects, libraries, outside)
 
         files = {path: file.digest for closure in closures[:-1] for path, file in closure.files.items()}
         source_digest = digest(sorted(files.values()), sorted(defines.items()), subject.cflags, outside[0])
         return Plan(step, flags, source_digest, frozenset(files), provided.version if provided else "")
 
-    def _link_options(self, flags: Sequence[str]) -> list[str]:
-        exports = self._driver / "exports.map"
+    def link_options(self, flags: Sequence[str]) -> list[str]:
+        exports = self.driver / "exports.map"
         options = ["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,now,-z,noexecstack,--build-id=none"]
         if not any(flag.startswith("-fsanitize") for flag in flags):
             options.append("-Wl,-z,defs")
@@ -94,18 +94,16 @@ class Builder:
         targeting = (flag for flag in toolchain.flags if flag.startswith("--target="))
         flags = ("-O2", "-pthread", *targeting, *(toolchains.SANITIZERS if toolchain.sanitize else extra))
         root = shipped("implementations")
-        folders = (root, self._driver / "include")
-        roots = {root: "implementations", self._driver: "driver"}
-        sources = sorted(
-            {*self._driver.glob("*.c"), *self._driver.glob("kem/*.c")} - {self._driver / "shim.c"}
-        )
+        folders = (root, self.driver / "include")
+        roots = {root: "implementations", self.driver: "driver"}
+        sources = sorted({*self.driver.glob("*.c"), *self.driver.glob("kem/*.c")} - {self.driver / "shim.c"})
         objects = [
-            self._object(source, self._scanner.closure(source, folders), toolchain, flags, folders, roots, ())
+            self.compile(source, self.scanner.closure(source, folders), toolchain, flags, folders, roots, ())
             for source in (*sources, root / "common" / "keccak.c")
         ]
-        return self._link(".worker", toolchain, flags, objects, ["-ldl"], ())
+        return self.link(".worker", toolchain, flags, objects, ["-ldl"], ())
 
-    def _object(
+    def compile(
         self,
         source: Path,
         closure: Closure,
@@ -136,9 +134,9 @@ class Builder:
             "-c",
             str(source),
         )
-        return Step(self._cache / f"{key[:32]}.o", command)
+        return Step(self.cache / f"{key[:32]}.o", command)
 
-    def _link(
+    def link(
         self,
         suffix: str,
         toolchain: Toolchain,
@@ -151,7 +149,7 @@ class Builder:
         options = [flag for flag in flags if not flag.startswith("--version-script=")]
         key = digest(self._identity(toolchain), options, names, tuple(libraries), tuple(outside))
         command = (*toolchain.command, *flags, *(str(step.output) for step in objects), *libraries)
-        return Step(self._cache / f"{key[:32]}{suffix}", command, tuple(objects))
+        return Step(self.cache / f"{key[:32]}{suffix}", command, tuple(objects))
 
     def _identity(self, toolchain: Toolchain) -> tuple[object, ...]:
         """The CPU counts because -march=native depends on it."""

@@ -1,6 +1,5 @@
 """Third-party libraries that back ends link: pinned, fetched by cargo and built once for this CPU."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -14,6 +13,10 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from filelock import FileLock
+
+from kembench_harness.build.graph import digest
+from kembench_harness.host import machine
 from kembench_results.errors import KembenchError, unknown
 from kembench_results.settings import Settings, shipped
 
@@ -48,7 +51,7 @@ class _Recipe:
     options: tuple[str, ...] = ()  # for CMake; {crate} is the folder of the sources
     own_files: tuple[str, ...] = ()  # in implementations/libraries/NAME
     links: tuple[str, ...] = ()
-    needs_avx2: bool = False
+    features: tuple[str, ...] = ()
 
 
 def _switch_off(prefix: str, names: str) -> tuple[str, ...]:
@@ -102,14 +105,14 @@ _RECIPES = {
         ),
         options=("-DPQCLEAN={crate}/pqclean",),
         own_files=("CMakeLists.txt",),
-        needs_avx2=True,
+        features=("avx2",),
     ),
     "libcrux": _Recipe(
         version="libcrux-ml-kem 0.0.11",
         archive="libkembench_libcrux.a",
         own_files=("Cargo.toml", "crates.lock", "lib.rs"),
         links=("-pthread", "-ldl"),
-        needs_avx2=True,
+        features=("avx2",),
     ),
 }
 
@@ -134,8 +137,8 @@ def missing(name: str) -> str | None:
     if name == "openssl":
         return None if _find_openssl() else _openssl_advice()
     recipe = _recipe(name)
-    if recipe.needs_avx2 and "avx2" not in _cpu_features():
-        return f"{name} needs a CPU with AVX2"
+    if lacking := set(recipe.features) - machine.features():
+        return f"{name} needs a CPU with {', '.join(sorted(lacking)).upper()}"
     if shutil.which("cc") and _folder(name).is_dir():
         return None
     tools = ("cargo", "cmake", "cc") if recipe.crate else ("cargo", "cc")
@@ -153,10 +156,8 @@ def prepare(name: str, say: Callable[[str], None]) -> Provided:
         return found
     recipe, folder = _recipe(name), _folder(name)
     if not folder.is_dir():
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with folder.with_suffix(".lock").open("w") as lock:
-            say(f"Building {recipe.version} for this CPU; it takes a minute or two, once")
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        say(f"Building {recipe.version} for this CPU; it takes a minute or two, once")
+        with FileLock(folder.with_suffix(".lock")):
             if not folder.is_dir():
                 _build(name, folder)
     return Provided(
@@ -177,20 +178,10 @@ def _own_folder(name: str) -> Path:
     return shipped("implementations") / "libraries" / name
 
 
-def _hash(*parts: object) -> str:
-    return hashlib.sha256(repr(parts).encode()).hexdigest()
-
-
 def _digest(name: str) -> str:
     recipe = _recipe(name)
     own = [(_own_folder(name) / file).read_bytes() for file in recipe.own_files]
-    return _hash(recipe.crate and recipe.crate.sha256, recipe.options, own)
-
-
-@cache
-def _cpu_features() -> tuple[str, ...]:
-    found = re.search(r"^(?:flags|Features)\s*:(.*)", Path("/proc/cpuinfo").read_text(), re.MULTILINE)
-    return tuple(sorted(found[1].split())) if found else ()
+    return digest(recipe.crate and recipe.crate.sha256, recipe.options, own)
 
 
 @cache
@@ -200,7 +191,7 @@ def _compiler_version() -> str:
 
 def _folder(name: str) -> Path:
     """Native code is tied to its CPU, and a cache may be shared between machines."""
-    key = _hash(_digest(name), platform.machine(), _cpu_features(), _compiler_version())
+    key = digest(_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version())
     return Settings().cache_dir / "libraries" / f"{name}-{key[:16]}"
 
 

@@ -9,6 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
+from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import Line, Record, Sizes, Variant
 from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
@@ -88,28 +89,6 @@ class Manifest(Layer):
     variant: dict[Slug, Layer] = Field(default_factory=dict)
 
 
-class Origin(Record):
-    """What is known of a directory in another project's layout."""
-
-    convention: Literal["supercop", "pqclean", "pq-crystals", "nist"]
-    folder: Path
-    header: str = Field(description="The one that gives the sizes")
-    prefix: str = Field("", description="Of the names of the sizes")
-    scheme: str = Field(description="As the layout names it")
-    architectures: tuple[str, ...] = Field((), description="Empty for any")
-    checksum: tuple[int, str] | None = Field(None, description="SUPERCOP's, after so many rounds")
-    generator: Literal["nist", "hqc"] = "nist"
-    responses: tuple[Path, ...] = Field((), description="NIST's .rsp files")
-    likes: dict[str, str] = Field(default_factory=dict, description="The tree's variants, by kat1_sha256")
-    preferred: bool = Field(True, description="False for a parameter set that is not its folder's default")
-    error: str = Field("", description="Why its description could not be read")
-
-    @property
-    def streams(self) -> bool:
-        """Whether its generator gives the same bytes however they are cut into calls."""
-        return self.convention == "supercop" or self.generator == "hqc"
-
-
 class Implementation(Keys):
     """One back end of one variant: all that is needed to build and check it."""
 
@@ -122,6 +101,10 @@ class Implementation(Keys):
     @property
     def name(self) -> str:
         return f"{self.variant}/{self.backend}"
+
+    @property
+    def claims_cca(self) -> bool:
+        return self.security.upper().startswith("IND-CCA")
 
     def describe(self) -> Variant:
         return Variant(

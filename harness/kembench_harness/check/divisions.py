@@ -3,7 +3,7 @@
 import re
 import subprocess
 
-from kembench_harness.build.subject import Subject
+from kembench_harness.build.subject import Built
 from kembench_harness.check import places
 from kembench_harness.worker import Fault
 
@@ -16,7 +16,7 @@ DIVISION = re.compile(
 )
 
 
-def find(subject: Subject) -> list[str]:
+def find(subject: Built) -> list[str]:
     """Such as `idiv at poly.c:12 in compress`, once for each line."""
     if not subject.binary:
         return []

@@ -2,14 +2,14 @@
 
 from pathlib import Path
 
-from kembench_harness.build.subject import Subject
+from kembench_harness.build.subject import Built
 
 
-def files(subject: Subject) -> set[Path]:
+def files(subject: Built) -> set[Path]:
     return set(subject.files).union(*map(files, subject.members))
 
 
-def source(subject: Subject, recorded: str) -> str | None:
+def source(subject: Built, recorded: str) -> str | None:
     """The build's own file that debug information means, if any. A cached object holds older paths."""
     parts = Path(recorded).resolve().parts[::-1] if ".." in recorded else Path(recorded).parts[::-1]
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
-from kembench_harness.catalog.manifest import Origin
+from kembench_harness.catalog.origin import Origin
 from kembench_harness.check import kat
 from kembench_harness.worker import Fault, Worker
 

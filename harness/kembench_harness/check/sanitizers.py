@@ -1,23 +1,36 @@
 """Checks a sanitized twin of a build, so that the outcome can stand beside the plain build's numbers."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from kembench_harness.build.subject import Subject
-from kembench_results.format.model import Check
+from kembench_harness.build import stage as building
+from kembench_harness.build.subject import Built, Subject
+from kembench_harness.check.subject import Checked
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Fault
 
 NAME = "sanitizers"
 
 
-def twin(subject: Subject) -> Subject:
-    """Not yet built."""
+def twins(subjects: Sequence[Checked], progress: Progress) -> list[Built]:
+    """Of those that have not failed, and were not built with the sanitizers in the first place."""
+    return building.build(
+        [_twin(s) for s in subjects if not s.failure and not s.toolchain.sanitize], progress
+    )
+
+
+def _twin(subject: Subject) -> Subject:
     toolchain = replace(subject.toolchain, sanitize=True)
-    members = [twin(member) for member in subject.members]
+    members = tuple(map(_twin, subject.members))
     return Subject(subject.implementation, toolchain, subject.revision, subject.timeout, members=members)
 
 
-def conclude(subject: Subject, checked: Subject) -> None:
-    if checked.failure:
-        subject.checks.append(Check(name=NAME, outcome="failed", detail=checked.reason))
-        subject.give_up("failed", f"{NAME}: {checked.reason}", checked.log)
-    else:
-        subject.checks += [check for check in checked.checks if check.name == NAME]
+def conclude(subjects: Sequence[Checked], checked_twins: Sequence[Checked]) -> list[Checked]:
+    faults = {twin.key: Fault(twin.reason, twin.log) for twin in checked_twins if twin.failure}
+
+    def concluded(subject: Checked) -> Checked:
+        if subject.key in faults:
+            return subject.failing(NAME, faults[subject.key])
+        return subject if subject.failure else subject.noting(NAME, "passed", "ASan and UBSan saw no fault")
+
+    return [concluded(subject) for subject in subjects]

@@ -4,39 +4,46 @@ A build gets one if its manifest says `slow_keygen`, as the long-term key of a s
 under the constant-time check if its manifest says `variable_time_keygen`.
 """
 
-import fcntl
 import time
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from filelock import FileLock
+
 from kembench_harness.build.graph import digest
-from kembench_harness.build.subject import Subject
+from kembench_harness.build.subject import Built
 from kembench_harness.check import kat
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary, Fault
 from kembench_harness.worker.randomness import NistDrbg
+from kembench_results.atomic import drafted
 from kembench_results.settings import Settings
 
 SLOW_TIMEOUT = 3600.0
 REPORT_SECONDS = 10.0
 
 
-def slow(subject: Subject) -> bool:
+def slow(subject: Built) -> bool:
     """Whether its key pair is wholly or partly a stored one, so that its key generation cannot be timed."""
     return subject.implementation.slow_keygen or any(map(slow, subject.members))
 
 
-def attach(subjects: Sequence[Subject], progress: Progress) -> None:
-    """From here on, the workers of these subjects start with their stored keys."""
-    for subject in subjects:
-        try:
-            _attach(subject, progress, long_term=False)
-        except Fault as fault:
-            subject.give_up("failed", str(fault), fault.log)
+def attach(subject: Built, progress: Progress, long_term: bool = False) -> Built:
+    """The same build, whose workers start with its stored keys and those of its members."""
+    if subject.failure or not subject.binary:
+        return subject
+    members = tuple(attach(member, progress, subject.kind.keeps_member_keys) for member in subject.members)
+    binary = replace(subject.binary, members=tuple(member.binary for member in members if member.binary))
+    subject = replace(subject, members=members, binary=binary).unless_refused(members)
+    if subject.failure or not (long_term or subject.implementation.slow_keygen):
+        return subject
+    try:
+        return replace(subject, binary=replace(binary, key=_provide(subject, progress)))
+    except Fault as fault:
+        return subject.refused("failed", str(fault), fault.log)
 
 
-def for_tracing(subject: Subject) -> Binary:
+def for_tracing(subject: Built) -> Binary:
     """Its binary, with stored keys also where key generation does not claim to be constant time."""
     assert subject.binary
     binary = replace(subject.binary, members=tuple(map(for_tracing, subject.members)))
@@ -45,36 +52,21 @@ def for_tracing(subject: Subject) -> Binary:
     return binary
 
 
-def _attach(subject: Subject, progress: Progress, long_term: bool) -> None:
-    if subject.failure or not subject.binary:
-        return
-    for member in subject.members:
-        try:
-            _attach(member, progress, long_term=subject.implementation.kind == "stateful")
-        except Fault as fault:
-            raise Fault(f"member {member.name}: {fault}", fault.log) from None
-    subject.binary = replace(subject.binary, members=tuple(m.binary for m in subject.members if m.binary))
-    if long_term or subject.implementation.slow_keygen:
-        subject.binary = replace(subject.binary, key=_provide(subject, progress))
-
-
-def _provide(subject: Subject, progress: Progress) -> Path:
+def _provide(subject: Built, progress: Progress) -> Path:
     """A slow key is shared between toolchains."""
     code = subject.source_digest if subject.implementation.slow_keygen else subject.binary_digest
     path = Settings().cache_dir / "keys" / f"{digest(subject.name, code)[:32]}.pair"
     if not path.exists():
-        path.parent.mkdir(parents=True, exist_ok=True)
         if subject.implementation.slow_keygen:
             progress.say(f"Making the key of {subject.name}; it takes minutes, once")
-        with path.with_suffix(".lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
+        with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                path.with_suffix(".part").write_bytes(_make(subject, progress))
-                path.with_suffix(".part").replace(path)
+                with drafted(path) as draft:
+                    draft.write_bytes(_make(subject, progress))
     return path
 
 
-def _make(subject: Subject, progress: Progress) -> bytes:
+def _make(subject: Built, progress: Progress) -> bytes:
     generator = NistDrbg()
     started = reported = time.monotonic()
     with subject.start() as worker:

@@ -1,12 +1,13 @@
 """This machine: what it is, what state it is in, and the lock that keeps two runs apart."""
 
-import fcntl
 import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+
+from filelock import FileLock, Timeout
 
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
@@ -107,7 +108,9 @@ def describe(cpu: int, label: str = "") -> Machine:
         cpu=one_line(name, 200),
         architecture=architecture(),
         # archspec goes by features, and a hypervisor may hide the newest.
-        microarchitecture=microarchitecture + " or later" * ("hypervisor" in features()),
+        microarchitecture=f"{microarchitecture} or later"
+        if "hypervisor" in features()
+        else microarchitecture,
         features=tuple(sorted(flag for flag in features() if flag.startswith(INSTRUCTION_SETS))),
         label=label,
         conditions=conditions(cpu),
@@ -117,25 +120,21 @@ def describe(cpu: int, label: str = "") -> Machine:
 @contextmanager
 def exclusive(progress: Progress) -> Iterator[None]:
     """Waits for any other run on this machine. KEMBENCH_LOCK names another lock file."""
-    path = os.environ.get("KEMBENCH_LOCK") or LOCK
+    lock = FileLock(os.environ.get("KEMBENCH_LOCK") or LOCK, mode=0o666)
     try:
         try:
-            # Another user's file in /tmp may be opened, but not with O_CREAT.
-            file = os.open(path, os.O_RDONLY | os.O_NOFOLLOW)
-        except FileNotFoundError:
-            file = os.open(path, os.O_RDONLY | os.O_CREAT | os.O_NOFOLLOW, 0o644)
-            os.fchmod(file, 0o644)
-    except OSError as error:
-        raise KembenchError(f"cannot open the lock {path}: {error.strerror}; set KEMBENCH_LOCK") from None
-    try:
-        try:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-        except BlockingIOError:
+            lock.acquire(blocking=False)
+        except Timeout:
             progress.say("Waiting for another run on this machine to finish")
-            fcntl.flock(file, fcntl.LOCK_EX)
+            lock.acquire(poll_interval=0.5)
+    except OSError as error:
+        raise KembenchError(
+            f"cannot open the lock {lock.lock_file}: {error.strerror}; set KEMBENCH_LOCK"
+        ) from None
+    try:
         yield
     finally:
-        os.close(file)
+        lock.release()
 
 
 @contextmanager

@@ -6,8 +6,6 @@ import subprocess
 from importlib.metadata import version
 from pathlib import Path
 
-from kembench_harness.build import toolchain
-from kembench_harness.job import Compiler
 from kembench_results.format.model import Environment, one_line
 from kembench_results.settings import checkout
 
@@ -30,7 +28,7 @@ def commit() -> str:
     return head + ("-dirty" if changed else "")
 
 
-def environment() -> Environment:
+def environment(openssl: str) -> Environment:
     try:
         system = platform.freedesktop_os_release().get("PRETTY_NAME", "")
     except OSError:
@@ -39,7 +37,7 @@ def environment() -> Environment:
     return Environment(
         kembench=version("kembench"),
         system=one_line(f"{system}, {kernel}" if system else kernel),
-        openssl=toolchain.openssl_version(toolchain.resolve(Compiler()).command),
+        openssl=openssl,
         # The runner image's launcher passes these, since the container has neither git nor Docker.
         commit=commit() or one_line(os.environ.get("KEMBENCH_COMMIT", "")),
         image=one_line(os.environ.get("KEMBENCH_IMAGE", "")),

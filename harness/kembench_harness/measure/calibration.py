@@ -1,7 +1,6 @@
 """Remembers what the probes read on an idle core. A neighbour can stay for longer than a run lasts."""
 
 import json
-import os
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
@@ -10,6 +9,8 @@ import numpy as np
 
 from kembench_harness.measure.counters import Instrument, Slice
 from kembench_results.analysis import screening
+from kembench_results.atomic import drafted
+from kembench_results.errors import KembenchError
 from kembench_results.format.model import Machine, machine_key
 from kembench_results.settings import Settings
 
@@ -49,10 +50,8 @@ class QuietLevel:
         if self._own is not None:
             levels = _load()
             levels[self._key] = [*levels.get(self._key, []), round(self._own, 5)][-REMEMBERED:]
-            scratch = levels_file().with_suffix(f".{os.getpid()}")
-            with suppress(OSError):
-                scratch.write_text(json.dumps(levels))
-                scratch.replace(levels_file())
+            with suppress(KembenchError), drafted(levels_file()) as draft:
+                draft.write_text(json.dumps(levels))
 
 
 def agreed(levels: list[float]) -> float | None:

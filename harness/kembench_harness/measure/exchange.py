@@ -8,9 +8,8 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
-from kembench_harness.build.subject import Subject
-from kembench_harness.check.checks import PROTOCOLS
-from kembench_harness.measure.inputs import Pool
+from kembench_harness.kinds import PROTOCOLS
+from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 from kembench_results.errors import KembenchError, UsageError
@@ -33,7 +32,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 def _attach(
-    subject: Subject, pool: Pool, protocol: str, connection: socket.socket, cpu: int, patience: float
+    subject: Ready, pool: Pool, protocol: str, connection: socket.socket, cpu: int, patience: float
 ) -> Worker:
     """A worker that owns the connection. It gives up on a peer that is silent for `patience` seconds."""
     connection.settimeout(None)
@@ -52,7 +51,7 @@ def _attach(
 
 
 @contextmanager
-def client(subject: Subject, pool: Pool, operation: str, cpu: int, peer: str) -> Iterator[Worker]:
+def client(subject: Ready, pool: Pool, operation: str, cpu: int, peer: str) -> Iterator[Worker]:
     """A worker ready to time `operation`. Ask it to `hang-up` at the end, which compares the keys."""
     protocol = operation.removesuffix("-rtt")
     with ExitStack() as stack:
@@ -72,11 +71,11 @@ def client(subject: Subject, pool: Pool, operation: str, cpu: int, peer: str) ->
         yield stack.enter_context(_attach(subject, pool, protocol, connection, cpu, subject.timeout))
 
 
-def _identity(subject: Subject, pool: Pool) -> dict[str, Any]:
+def _identity(subject: Ready, pool: Pool) -> dict[str, Any]:
     return {"sizes": subject.description.sizes, "kat": subject.implementation.kat1_sha256, "keys": pool.keys}
 
 
-def _greet(subject: Subject, pool: Pool, protocol: str, peer: str) -> socket.socket:
+def _greet(subject: Ready, pool: Pool, protocol: str, peer: str) -> socket.socket:
     with ExitStack() as stack:
         limit = min(subject.timeout, GREETING_SECONDS)
         connection = stack.enter_context(socket.create_connection(parse_address(peer), timeout=limit))
@@ -105,7 +104,7 @@ def _hear(connection: socket.socket) -> dict[str, Any]:
     raise Fault(f"the peer does not speak version {VERSION} of kembench's greeting")
 
 
-def serve(pools: Mapping[Subject, Pool], host: str, port: int, cpu: int, progress: Progress) -> None:
+def serve(pools: Mapping[Ready, Pool], host: str, port: int, cpu: int, progress: Progress) -> None:
     """Answers clients until interrupted. A client keeps one connection open for each row."""
     try:
         listener = socket.create_server(
@@ -130,7 +129,7 @@ def serve(pools: Mapping[Subject, Pool], host: str, port: int, cpu: int, progres
             threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
 
 
-def _answer(connection: socket.socket, pools: Mapping[Subject, Pool], cpu: int) -> None:
+def _answer(connection: socket.socket, pools: Mapping[Ready, Pool], cpu: int) -> None:
     connection.settimeout(GREETING_SECONDS)
     greeting = _hear(connection)
     wanted, protocol = one_line(str(greeting.get("build")), 200), str(greeting.get("protocol"))

@@ -4,16 +4,15 @@ import math
 import random
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 
-from kembench_harness.build.subject import Subject
 from kembench_harness.job import Effort, Job
 from kembench_harness.measure import exchange
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.counters import Instrument
-from kembench_harness.measure.inputs import Pool
+from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
@@ -46,12 +45,12 @@ PRESETS: dict[Effort, Preset] = {
 }
 
 
-def groups(subjects: Sequence[Subject]) -> list[list[Subject]]:
+def groups(subjects: Sequence[Ready]) -> list[list[Ready]]:
     """At most about GROUP_SIZE builds run at once, and a variant's baseline is always among them."""
-    families: dict[str, list[Subject]] = defaultdict(list)
+    families: dict[str, list[Ready]] = defaultdict(list)
     for subject in subjects:
         families[subject.implementation.baseline or subject.implementation.variant].append(subject)
-    found: list[list[Subject]] = [[]]
+    found: list[list[Ready]] = [[]]
     for name, family in families.items():
         base = [subject for subject in subjects if subject.implementation.variant == name]
         rest = [subject for subject in family if subject not in base]
@@ -69,12 +68,11 @@ class Scheduler:
         self,
         job: Job,
         series: Sequence[Series],
-        pools: Mapping[Subject, Pool | None],
         instrument: Instrument,
         level: QuietLevel,
         cpu: int,
     ) -> None:
-        self._job, self._series, self._pools = job, series, pools
+        self._job, self._series = job, series
         self._instrument, self._level, self._cpu = instrument, level, cpu
         self._preset = PRESETS[job.effort]
         self._random = random.Random()
@@ -154,7 +152,7 @@ class Scheduler:
     def _launch(self, group: Sequence[Series], launch: int) -> None:
         """A fault costs its row. The build's other rows go on in a new worker."""
         with ExitStack() as stack:
-            workers: dict[Subject | Series, Worker] = {}
+            workers: dict[Ready | Series, Worker] = {}
             turns = dict.fromkeys(group, 0)
             while ready := [series for series in group if self._has_turn(series, turns[series])]:
                 self._random.shuffle(ready)
@@ -193,7 +191,7 @@ class Scheduler:
         return not screening.quiet(row, self._instrument.counter, self._method).any()
 
     def _start(self, series: Series, stack: ExitStack) -> Worker:
-        subject, pool = series.subject, self._pools[series.subject]
+        subject, pool = series.subject, series.subject.pool
         if series.round_trip and pool:
             worker = stack.enter_context(
                 exchange.client(subject, pool, series.operation, self._cpu, self._job.peer)

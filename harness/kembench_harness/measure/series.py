@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kembench_harness.build.subject import Subject
 from kembench_harness.measure import counters, inputs
 from kembench_harness.measure.counters import Instrument, Slice
+from kembench_harness.measure.inputs import Ready
 from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault, Worker, number
 from kembench_results.format.model import Row, one_line
 
@@ -25,10 +25,13 @@ COLD_NS = 1_000_000_000
 
 @dataclass(eq=False)
 class Series:
-    subject: Subject
+    subject: Ready
     operation: str
     note: str = ""
     reason: str = ""
+    log: str = ""
+    stack_bytes: int | None = None
+    random_bytes: int | None = None
     call_ns: float = 0
     batch: int = 1
     launches: list[int] = field(default_factory=list)
@@ -53,9 +56,8 @@ class Series:
     def size_up(self, worker: Worker, instrument: Instrument) -> None:
         """Learns how long a call takes, and what stack and randomness it needs."""
         if not self.round_trip:
-            stack, drawn, self.call_ns = map(number, worker.request("footprint", self.operation))
-            self.subject.stack_bytes[self.operation] = stack
-            self.subject.random_bytes[self.operation] = drawn
+            footprint = worker.request("footprint", self.operation)
+            self.stack_bytes, self.random_bytes, self.call_ns = map(number, footprint)
         if self.call_ns > LONG_LAUNCH_NS:
             return
         counter = instrument.counter
@@ -68,7 +70,7 @@ class Series:
             # The overhead is subtracted, but it varies, so a sample must dwarf that too.
             shortest = max(counters.MIN_STEPS * counter.step, 40 * counter.overhead)
             self.batch = 2 ** max(math.ceil(math.log2(shortest / cost)), 0)
-        if inputs.large(self.subject) and self.operation == "encaps":
+        if self.subject.description.large and self.operation == "encaps":
             self.note = inputs.LARGE_NOTE
 
     def measure(self, worker: Worker, launch: int, turn: int, instrument: Instrument) -> Slice:
@@ -89,7 +91,7 @@ class Series:
 
     def fail(self, fault: Fault) -> None:
         self.reason = one_line(str(fault))
-        self.subject.log = self.subject.log or fault.log
+        self.log = fault.log
 
     def row(self, build: int, last: int | None = None) -> Row:
         """All slices, or the `last` few."""

@@ -17,10 +17,11 @@ from typing import Self
 
 from kembench_harness.worker.randomness import Source
 from kembench_results.errors import KembenchError
-from kembench_results.format.model import MAX_LOG
+from kembench_results.format.model import MAX_LOG, as_log
 
 MAX_FIELD_BYTES = 1 << 29
 MAX_FIELDS = 10_000
+LARGE_PAIR_BYTES = 128 << 10
 # The flags of kembench.h and worker.h.
 DEFAULT, BATCHABLE, ON_WALL_CLOCK = 1, 2, 1 << 16
 STEPS_SHIFT = 20
@@ -46,12 +47,23 @@ class Binary:
     key: Path | None = None
 
 
-@dataclass
+@dataclass(frozen=True)
 class Description:
     sizes: dict[str, int] = field(default_factory=dict)
     operations: dict[str, int] = field(default_factory=dict)
     functions: dict[str, int] = field(default_factory=dict)
     facts: dict[str, int] = field(default_factory=dict)
+
+    @property
+    def large(self) -> bool:
+        return self.sizes.get("pk", 0) + self.sizes.get("sk", 0) > LARGE_PAIR_BYTES
+
+    @property
+    def self_verifying(self) -> list[str]:
+        """The usual operations that need no peer."""
+        return [
+            name for name, flags in self.operations.items() if flags & DEFAULT and not flags & ON_WALL_CLOCK
+        ]
 
 
 def number(data: bytes) -> int:
@@ -231,7 +243,7 @@ class Worker:
         """The start of what the process has printed."""
         if self._closed:
             return ""
-        return os.pread(self._output.fileno(), MAX_LOG, 0).decode(errors="replace").replace("\0", "")
+        return as_log(os.pread(self._output.fileno(), MAX_LOG, 0).decode(errors="replace"))
 
     def kill(self) -> None:
         """Safe from another thread, whose request then fails."""

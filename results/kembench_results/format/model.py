@@ -65,9 +65,19 @@ def _none() -> NDArray[np.int64]:
     return _counts([])
 
 
+def printable(text: str, keep: str = "") -> str:
+    """With a space for each character that could steer a terminal, except those to `keep`."""
+    return "".join(c if c.isprintable() or c in keep else " " for c in text)
+
+
 def one_line(text: str, limit: int = 2000) -> str:
     """Any text, made fit for a `Line`."""
-    return " ".join("".join(c if c.isprintable() else " " for c in text).split())[:limit]
+    return " ".join(printable(text).split())[:limit]
+
+
+def as_log(text: str) -> str:
+    """Any text, made fit for a `Text`."""
+    return printable(text[:MAX_LOG], keep="\n\t")
 
 
 class Record(BaseModel):
@@ -138,7 +148,7 @@ class Variant(Record):
     caveat: Line = ""
 
 
-class Toolchain(Record):
+class Compilation(Record):
     name: Name = Field(description="Compiler and flags as tables show them, such as `gcc -O3`")
     version: Line = ""
     flags: Line = Field("", description="All flags, those that the back end adds included")
@@ -150,25 +160,26 @@ class Check(Record):
     detail: Text = ""
 
 
-Figures = Annotated[dict[Name, Count], Field(max_length=500)]
+NamedCounts = Annotated[dict[Name, Count], Field(max_length=500)]
 
 
 class Build(Record):
     variant: Name
     backend: Name
-    toolchain: Toolchain
+    toolchain: Compilation
     revision: Line = ""
     source_digest: Line = ""
     binary_digest: Line = ""
     validates_inputs: bool = False
     timed_work: Line = ""
+    notes: tuple[Line, ...] = Field((), max_length=50, fail_fast=True, description="Shown beside its figures")
     members: tuple[Name, ...] = Field((), max_length=256, fail_fast=True)
     checks: tuple[Check, ...] = Field((), max_length=50, fail_fast=True)
     log: Text = ""
     code_bytes: Count | None = None
-    stack_bytes: Figures = Field(default_factory=dict, description="Peak stack, by operation")
-    random_bytes: Figures = Field(default_factory=dict, description="Randomness drawn, by operation")
-    facts: Figures = Field(default_factory=dict)
+    stack_bytes: NamedCounts = Field(default_factory=dict, description="Peak stack, by operation")
+    random_bytes: NamedCounts = Field(default_factory=dict, description="Randomness drawn, by operation")
+    facts: NamedCounts = Field(default_factory=dict)
 
 
 class Reported(Record):

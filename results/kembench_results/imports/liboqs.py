@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 from kembench_results.format.model import (
     MAX_ROWS,
     Build,
+    Compilation,
     Counter,
     Environment,
     Machine,
@@ -14,7 +15,6 @@ from kembench_results.format.model import (
     Row,
     Run,
     Sizes,
-    Toolchain,
     Unit,
     Variant,
     one_line,
@@ -144,7 +144,7 @@ def _runs(log: _Log, given: Given) -> list[Run]:
         return one_line(log.settings.get(key, ""))
 
     compiler, _, version = setting("compiler").partition("(")
-    toolchain = Toolchain(
+    toolchain = Compilation(
         name=name(compiler),
         version=version.removesuffix(")"),
         flags=setting("compile options").strip("[]").replace(";", " "),

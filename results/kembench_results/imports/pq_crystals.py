@@ -7,12 +7,12 @@ from kembench_results.errors import UsageError
 from kembench_results.format.model import (
     MAX_ROWS,
     Build,
+    Compilation,
     Counter,
     Machine,
     Reported,
     Row,
     Run,
-    Toolchain,
     Variant,
 )
 from kembench_results.imports.common import (
@@ -104,6 +104,6 @@ def _measured(program: _Program, selector: str) -> Measured:
     build = Build(
         variant=name(variant or f"{UNNAMED}-{program.size}".rstrip("-")),
         backend=name(backend),
-        toolchain=Toolchain(name=UNKNOWN),
+        toolchain=Compilation(name=UNKNOWN),
     )
     return Measured(program.line, Variant(), build, list(program.rows.values()))

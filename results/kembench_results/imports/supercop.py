@@ -12,13 +12,13 @@ from kembench_results.format.model import (
     MAX_SAMPLES,
     Build,
     Check,
+    Compilation,
     Counter,
     Machine,
     Reported,
     Row,
     Run,
     Sizes,
-    Toolchain,
     Unit,
     Variant,
     one_line,
@@ -197,7 +197,7 @@ def _build(subject: Subject, version: str = "") -> Build:
     return Build(
         variant=name(primitive),
         backend=name(path.split("/", 2)[-1].replace("/", "-").lower()),
-        toolchain=Toolchain(
+        toolchain=Compilation(
             name=name(command), version=one_line(version.replace("_", " ")), flags=one_line(command)
         ),
     )

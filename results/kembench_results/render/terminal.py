@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text
 
-from kembench_results.format.model import one_line
+from kembench_results.format.model import one_line, printable
 from kembench_results.render.flat import key_columns
 from kembench_results.tables import Cell, Table
 
@@ -98,7 +98,7 @@ class _Block:
 
     def _text(self, index: int, cell: Cell) -> str:
         tail = self._tail(cell)
-        text = "".join(c if c.isprintable() else " " for c in cell.sign + cell.text + tail)
+        text = printable(cell.sign + cell.text + tail)
         return text + " " * (self.tails[index] - cell_len(tail)) * self.table.columns[index].numeric
 
     def _line(self, texts: Sequence[str], styles: Sequence[str]) -> Text:

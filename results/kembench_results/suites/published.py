@@ -4,12 +4,12 @@ from datetime import UTC, datetime
 
 from kembench_results.format.model import (
     Build,
+    Compilation,
     Counter,
     Machine,
     Reported,
     Row,
     Run,
-    Toolchain,
     Unit,
     Variant,
 )
@@ -38,7 +38,9 @@ def view(file: SuiteFile) -> RunView | None:
     builds, rows = [], []
     for index, key in enumerate(times | sizes):
         facts = {name.lower(): size for name, size in sizes.get(key, {}).items()}
-        builds.append(Build(variant=key[0], backend=key[1], toolchain=Toolchain(name=TOOLCHAIN), facts=facts))
+        builds.append(
+            Build(variant=key[0], backend=key[1], toolchain=Compilation(name=TOOLCHAIN), facts=facts)
+        )
         rows += [
             _row(index, name.lower(), printed, paper.unit) for name, printed in times.get(key, {}).items()
         ]

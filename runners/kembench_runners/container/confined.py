@@ -17,7 +17,7 @@ from pydantic import Field, TypeAdapter, ValidationError
 from kembench_harness.host import machine, provenance
 from kembench_harness.job import Job
 from kembench_harness.measure.calibration import REMEMBERED, levels_file
-from kembench_harness.pipeline import SILENT, Report
+from kembench_harness.pipeline import SILENT, Outcomes
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
@@ -71,15 +71,15 @@ def measure(job: Job, progress: Progress = SILENT, cancelled: threading.Event | 
         raise KembenchError(str(explain(error, "the container's result"))) from None
 
 
-def check(job: Job, progress: Progress = SILENT) -> Report:
+def check(job: Job, progress: Progress = SILENT) -> Outcomes:
     answer = _Containers(job, progress, threading.Event()).run("check")
     try:
-        outcomes = Report.model_validate_json(answer.result).outcomes
+        outcomes = Outcomes.model_validate_json(answer.result).outcomes
     except ValidationError as error:
         raise KembenchError(str(explain(error, "the container's result"))) from None
     if not outcomes:
         raise KembenchError("the container's result names no build")
-    return Report(
+    return Outcomes(
         outcomes=tuple(
             each.model_copy(update={"reason": _with_limits(each.reason, answer)})
             if each.status == "failed"

@@ -13,6 +13,7 @@ from pydantic import ValidationError
 
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.model import printable
 from kembench_runners.container import wire
 from kembench_runners.container.engine import ContainerSettings, docker
 from kembench_runners.container.wire import BadFrame, Kind, Step
@@ -201,4 +202,4 @@ class Session:
 
 def _text(data: bytes) -> str:
     """Without control characters, which could rewrite the terminal."""
-    return "".join(c if c.isprintable() or c == "\n" else " " for c in data.decode(errors="replace"))
+    return printable(data.decode(errors="replace"), keep="\n")

@@ -1,12 +1,11 @@
 """Writes the headers of SUPERCOP that come in families. The rest are in the driver's support folder."""
 
 import re
-import uuid
 from collections.abc import Iterable
 from pathlib import Path
 
 from kembench_harness.build.graph import digest
-from kembench_results.errors import KembenchError
+from kembench_results.atomic import drafted
 
 BYTES = "unsigned char *"
 HASH_BYTES = {"sha256": 32, "sha384": 48, "sha512": 64, "sha3256": 32, "sha3512": 64}
@@ -50,13 +49,8 @@ def write(includes: Iterable[str], primitive: str, cache: Path) -> Path:
     names = sorted(name[:-2] for name in includes if re.fullmatch(r"\w+\.h", name, re.A))
     texts = {name: text for name in names if (text := body(name, primitive))}
     folder = cache / f"headers-{digest(texts)[:32]}"
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-        for name, text in texts.items():
-            if not (folder / f"{name}.h").exists():
-                part = folder / uuid.uuid4().hex
-                part.write_text(f'#pragma once\n#include "kb_support.h"\n{text}\n')
-                part.replace(folder / f"{name}.h")
-    except OSError as error:
-        raise KembenchError(f"cannot build in {cache}: {error.strerror}; set KEMBENCH_CACHE") from None
+    for name, text in texts.items():
+        if not (folder / f"{name}.h").exists():
+            with drafted(folder / f"{name}.h") as draft:
+                draft.write_text(f'#pragma once\n#include "kb_support.h"\n{text}\n')
     return folder

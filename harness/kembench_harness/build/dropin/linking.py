@@ -13,7 +13,8 @@ from kembench_harness.build.dropin import headers, needs
 from kembench_harness.build.graph import Step
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog.foreign import layouts
-from kembench_harness.catalog.manifest import Implementation, Origin
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.catalog.origin import Origin
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError
 
@@ -47,89 +48,88 @@ class Unit:
     used: set[str] = field(default_factory=set)
 
 
-class DropInBuilder(planner.Builder):
-    def plan(self, subject: Implementation, toolchain: Toolchain, say: Callable[[str], None]) -> planner.Plan:
-        """For a directory this also compiles, since only the objects tell what to link."""
-        if not (origin := subject.origin):
-            return super().plan(subject, toolchain, say)
-        if origin.error:
-            raise KembenchError(origin.error)
-        files = _files(origin)
-        sources = list(dict.fromkeys([*subject.sources, *(f for f in files if f.suffix in SUFFIXES)]))
-        if any(file.suffix == ".rs" for file in files) and not sources:
-            raise needs.Needs("needs Rust, which kembench does not build from a directory")
-        code = "\n".join(map(layouts.text_of, [*sources, *(f for f in files if f.suffix in (".h", ".inc"))]))
-        includes = set(layouts.INCLUDE.findall(code))
-        features = toolchain.feature_flags(needs.features(subject, code, toolchain))
-        flags = (*features, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
-        support = self._driver / "support"
-        folders = (
-            *dict.fromkeys(
-                [origin.folder, *subject.include_dirs, *(f.parent for f in files if f.suffix == ".h")]
-            ),
-            headers.write(includes, origin.scheme, self._cache),
-            support / "include",
-        )
-        ours = (support / "include", subject.root, self._driver / "include")
-        roots = {subject.root: "implementations", self._driver: "driver"}
-        macros = (
-            *_macros(subject, origin),
-            *(f"-D{name}={value}" for name, value in subject.defines.items()),
-        )
-        cxx = any(source.suffix in planner.CXX_SUFFIXES for source in sources) or "<NTL/" in code
-        openssl = (toolchains.openssl_version(toolchain.command),)
+def plan(
+    steps: planner.Planner, subject: Implementation, toolchain: Toolchain, say: Callable[[str], None]
+) -> planner.Plan:
+    """This also compiles, since only the objects tell what to link."""
+    origin = subject.origin
+    assert origin
+    if origin.error:
+        raise KembenchError(origin.error)
+    files = _files(origin)
+    sources = list(dict.fromkeys([*subject.sources, *(f for f in files if f.suffix in SUFFIXES)]))
+    if any(file.suffix == ".rs" for file in files) and not sources:
+        raise needs.Needs("needs Rust, which kembench does not build from a directory")
+    code = "\n".join(map(layouts.text_of, [*sources, *(f for f in files if f.suffix in (".h", ".inc"))]))
+    includes = set(layouts.INCLUDE.findall(code))
+    features = toolchain.feature_flags(needs.features(subject, code, toolchain))
+    flags = (*features, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
+    support = steps.driver / "support"
+    folders = (
+        *dict.fromkeys(
+            [origin.folder, *subject.include_dirs, *(f.parent for f in files if f.suffix == ".h")]
+        ),
+        headers.write(includes, origin.scheme, steps.cache),
+        support / "include",
+    )
+    ours = (support / "include", subject.root, steps.driver / "include")
+    roots = {subject.root: "implementations", steps.driver: "driver"}
+    macros = (
+        *_macros(subject, origin),
+        *(f"-D{name}={value}" for name, value in subject.defines.items()),
+    )
+    cxx = any(source.suffix in planner.CXX_SUFFIXES for source in sources) or "<NTL/" in code
+    openssl = (toolchains.openssl_version(toolchain.command),)
 
-        def compiled(source: Path, places: Sequence[Path], *extra: str) -> Step:
-            language = ("-x", "c++") if cxx and source.suffix == ".c" and places is folders else ()
-            closure = self._scanner.closure(source, places)
-            return self._object(
-                source, closure, toolchain, (*extra, *flags, *language), places, roots, openssl
-            )
+    def compiled(source: Path, places: Sequence[Path], *extra: str) -> Step:
+        language = ("-x", "c++") if cxx and source.suffix == ".c" and places is folders else ()
+        closure = steps.scanner.closure(source, places)
+        return steps.compile(source, closure, toolchain, (*extra, *flags, *language), places, roots, openssl)
 
-        units = [Unit(compiled(source, folders, *macros)) for source in sources]
-        named = (f'-DKB_HEADER="{origin.header}"', f"-DKB_SIZE(name)={origin.prefix}CRYPTO_##name")
-        sizes = compiled(support / "sizes.c", folders, *macros, *named)
-        if not sizes.output.exists():
-            say(f"Compiling {subject.name}")
-        logs = graph.make([sizes, *(unit.step for unit in units)], Progress())
-        _read_symbols(units)
-        entries = _entries(units, _namespace(subject, origin))
-        if not entries:
-            _refuse(logs, "defines no crypto_kem_keypair, crypto_kem_enc and crypto_kem_dec")
-        reached, supplied = _resolve(units, entries)
+    units = [Unit(compiled(source, folders, *macros)) for source in sources]
+    named = (f'-DKB_HEADER="{origin.header}"', f"-DKB_SIZE(name)={origin.prefix}CRYPTO_##name")
+    sizes = compiled(support / "sizes.c", folders, *macros, *named)
+    if not sizes.output.exists():
+        say(f"Compiling {subject.name}")
+    logs = graph.make([sizes, *(unit.step for unit in units)], Progress())
+    _read_symbols(units)
+    entries = _entries(units, _namespace(subject, origin))
+    if not entries:
+        _refuse(logs, "defines no crypto_kem_keypair, crypto_kem_enc and crypto_kem_dec")
+    reached, supplied = _resolve(units, entries)
 
-        shared = dict.fromkeys(name for source in supplied if (name := SUPPORT[source][1]))
-        labels = (f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries))
-        objects = [
-            # First, so that its randombytes is the one.
-            compiled(self._driver / "shim.c", ours),
-            compiled(support / "entries.c", ours, *labels),
-            sizes,
-            *(unit.step for unit in reached),
-            *(compiled(support / source, ours) for source in supplied),
-            *(compiled(subject.root / "common" / name, ours) for name in shared),
-        ]
-        reach = {
-            f: file
-            for unit in reached
-            for f, file in self._scanner.closure(Path(unit.step.command[-1]), folders).files.items()
-        }
-        wanted = needs.libraries({name for file in reach.values() for name in file.includes})
-        if not openssl[0] and not WITH_OPENSSL & set(supplied):
-            wanted = [name for name in wanted if name != "crypto"]
-        libraries = [*subject.libraries, *wanted, *["crypto"] * bool(WITH_OPENSSL & set(supplied))]
-        libraries += ["stdc++", "m"] if cxx else ["m"]
-        options = [*self._link_options(flags), "-Wl,-z,muldefs,--as-needed", *flags]
-        step = self._link(".so", toolchain, options, objects, [f"-l{name}" for name in libraries], openssl)
-        logs |= graph.make([step], Progress())
-        if not step.output.exists():
-            _refuse(logs, "does not link")
+    shared = dict.fromkeys(name for source in supplied if (name := SUPPORT[source][1]))
+    labels = (f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries))
+    objects = [
+        # First, so that its randombytes is the one.
+        compiled(steps.driver / "shim.c", ours),
+        compiled(support / "entries.c", ours, *labels),
+        sizes,
+        *(unit.step for unit in reached),
+        *(compiled(support / source, ours) for source in supplied),
+        *(compiled(subject.root / "common" / name, ours) for name in shared),
+    ]
+    reach = {
+        f: file
+        for unit in reached
+        for f, file in steps.scanner.closure(Path(unit.step.command[-1]), folders).files.items()
+    }
+    wanted = needs.libraries({name for file in reach.values() for name in file.includes})
+    if not openssl[0] and not WITH_OPENSSL & set(supplied):
+        wanted = [name for name in wanted if name != "crypto"]
+    libraries = [*subject.libraries, *wanted]
+    if WITH_OPENSSL & set(supplied):
+        libraries.append("crypto")
+    libraries += ["stdc++", "m"] if cxx else ["m"]
+    options = [*steps.link_options(flags), "-Wl,-z,muldefs,--as-needed", *flags]
+    step = steps.link(".so", toolchain, options, objects, [f"-l{name}" for name in libraries], openssl)
+    logs |= graph.make([step], Progress())
+    if not step.output.exists():
+        _refuse(logs, "does not link")
 
-        digests = sorted(file.digest for file in reach.values())
-        note = f"with kembench's {', '.join(supplied)}" if supplied else ""
-        return planner.Plan(
-            step, flags, graph.digest(digests, macros, subject.cflags), frozenset(reach), note
-        )
+    digests = sorted(file.digest for file in reach.values())
+    note = f"with kembench's {', '.join(supplied)}" if supplied else ""
+    return planner.Plan(step, flags, graph.digest(digests, macros, subject.cflags), frozenset(reach), note)
 
 
 def _files(origin: Origin) -> list[Path]:

@@ -7,7 +7,8 @@ from itertools import count
 from pathlib import Path
 
 from kembench_harness.catalog.foreign import layouts
-from kembench_harness.catalog.manifest import Implementation, Origin
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError, UsageError
 
 MAX_FOLDERS = 100_000

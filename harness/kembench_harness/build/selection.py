@@ -1,0 +1,71 @@
+"""Turns a job into subjects: what it asks for, with their members, and whether they can run here."""
+
+from collections import defaultdict
+from dataclasses import replace
+
+from kembench_harness.build import providers
+from kembench_harness.build import toolchain as toolchains
+from kembench_harness.build.dropin import needs
+from kembench_harness.build.subject import Subject
+from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog import Catalog
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.job import Job
+from kembench_results.errors import KembenchError, UsageError
+
+MAX_MEMBER_DEPTH = 4
+
+
+def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | None:
+    """Why this machine cannot run it, whatever its code is like."""
+    if reason := needs.elsewhere(implementation, toolchain) or toolchain.lacks(implementation.features):
+        return reason
+    if implementation.provider and not toolchain.native:
+        return f"{implementation.provider} is built only for this machine's architecture"
+    if implementation.provider and (reason := providers.missing(implementation.provider)):
+        return reason
+    if "crypto" in implementation.libraries and not implementation.provider:
+        version = toolchains.openssl_version(toolchain.command)
+        if not version or version.startswith("OpenSSL 1."):
+            return f"needs the headers of OpenSSL 3 for {toolchain.architecture}: sudo apt install libssl-dev"
+    return None
+
+
+def select(job: Job) -> list[Subject]:
+    """A selector may be missing from some of the job's trees, but not from all."""
+    chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
+    catalogs = [(tree.revision, Catalog(tree.folder, job.paths)) for tree in job.trees]
+    subjects: dict[tuple[str, str, str], Subject] = {}
+    wanted: dict[tuple[str, str, str], tuple[str, ...]] = defaultdict(tuple)
+    for selection in job.selections:
+        for selectors in [[selector] for selector in selection.selectors] or [[]]:
+            errors = []
+            for revision, catalog in catalogs:
+                try:
+                    found = catalog.select(selectors)
+                except UsageError as error:
+                    errors.append(error)
+                    continue
+                for one in (
+                    Subject(each, chain, revision, job.timeout) for each in found for chain in chains
+                ):
+                    if one.key not in subjects:
+                        subjects[one.key] = resolve(one, catalog)
+                    wanted[one.key] += selection.operations or ("",)
+            if len(errors) == len(catalogs):
+                raise errors[-1]
+    return [replace(subject, wanted=wanted[key]) for key, subject in subjects.items()]
+
+
+def resolve(subject: Subject, catalog: Catalog, depth: int = 0) -> Subject:
+    """With its members, and unsupported if it or any of them is."""
+    if reason := unavailable(subject.implementation, subject.toolchain):
+        return subject.refused("unsupported", reason)
+    if depth > MAX_MEMBER_DEPTH:
+        return subject.refused("failed", f"members go round in a circle, or deeper than {MAX_MEMBER_DEPTH}")
+    try:
+        found = catalog.members(subject.implementation)
+    except KembenchError as error:
+        return subject.refused("unsupported", str(error))
+    members = tuple(resolve(replace(subject, implementation=one), catalog, depth + 1) for one in found)
+    return replace(subject, members=members).unless_refused(members)

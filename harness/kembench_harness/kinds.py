@@ -1,0 +1,71 @@
+"""What differs between the kinds of subject that a manifest's `kind` names."""
+
+from dataclasses import replace
+
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.worker import Description, Fault, Worker, number
+
+PROTOCOLS = ("ke", "uake", "ake")
+TRACED_ENCAPSULATIONS = 2
+
+
+class Kind:
+    """A primitive: it defines its operations and verifies them itself."""
+
+    # What its rows are called if it could not be loaded and the job names no operation.
+    usual_operations: tuple[str, ...] = ()
+    gates: tuple[str, ...] = ("operations",)
+    # Whether it has NIST's known-answer records, on which its back ends must agree.
+    has_records = False
+    keeps_member_keys = False
+
+    def macros(self, implementation: Implementation) -> dict[str, int]:
+        return {}
+
+    def complete(self, found: Description) -> Description:
+        """What a loaded build said of itself, with the facts that follow. A `Fault` if it is another kind."""
+        if not found.operations:
+            raise Fault("the build has no operations: define kb_operations")
+        return found
+
+    def trace(self, worker: Worker, description: Description, stored_key: bool) -> str:
+        """Runs it with its secrets marked. Returns what that covered, or nothing if it had no secret."""
+        drawn = 0
+        for name in description.self_verifying:
+            worker.send("trace", name)
+            drawn += number(worker.reply(name)[0])
+        return f"{len(description.self_verifying)} operations" if drawn else ""
+
+
+class Stateful(Kind):
+    keeps_member_keys = True
+
+
+class Kem(Kind):
+    usual_operations = ("keygen", "encaps", "decaps")
+    gates = ("known answers", "round trip", "tampered ciphertext")
+    has_records = True
+
+    def macros(self, implementation: Implementation) -> dict[str, int]:
+        return {"KB_KEM": 1} if implementation.sizes else {}
+
+    def complete(self, found: Description) -> Description:
+        if not found.sizes:
+            raise Fault("the build has no KEM: give sizes in its manifest, or set them in kb_configure")
+        pk, ct = found.sizes["pk"], found.sizes["ct"]
+        facts = dict(found.facts)
+        for protocol, sent, answered in zip(PROTOCOLS, (pk, pk + ct, pk + ct), (ct, ct, 2 * ct), strict=True):
+            facts |= {f"{protocol}-client-tx": sent, f"{protocol}-server-tx": answered}
+        return replace(found, facts=facts)
+
+    def trace(self, worker: Worker, description: Description, stored_key: bool) -> str:
+        worker.send("trace-kem", TRACED_ENCAPSULATIONS)
+        worker.reply("a round trip")
+        return "enc and dec" if stored_key else "keypair, enc and dec"
+
+
+_KINDS = {"kem": Kem(), "primitive": Kind(), "stateful": Stateful()}
+
+
+def of(implementation: Implementation) -> Kind:
+    return _KINDS[implementation.kind]

@@ -1,0 +1,59 @@
+"""Untimed work on many subjects, on all cores."""
+
+import os
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from typing import TypeVar
+
+from kembench_harness.build.subject import Built
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Fault, Worker
+
+S = TypeVar("S", bound=Built)
+Tracked = Callable[[Worker], Worker]
+
+
+def in_workers(
+    stage: str, subjects: Sequence[S], work: Callable[[S, Worker], S], progress: Progress
+) -> list[S]:
+    """Each subject as `work` returns it. One that has failed is passed over, and a fault fails one."""
+
+    def in_worker(subject: S, tracked: Tracked) -> S:
+        with tracked(subject.start()) as worker:
+            return work(subject, worker)
+
+    return in_threads(stage, subjects, in_worker, progress)
+
+
+def in_threads(
+    stage: str, subjects: Sequence[S], work: Callable[[S, Tracked], S], progress: Progress
+) -> list[S]:
+    """For work that starts its own workers. It passes each to `tracked`, so that Ctrl-C can end it."""
+    live: list[Worker] = []
+
+    def tracked(worker: Worker) -> Worker:
+        live.append(worker)
+        return worker
+
+    def attempt(subject: S) -> S:
+        try:
+            return work(subject, tracked)
+        except Fault as fault:
+            return subject.refused("failed", str(fault), fault.log)
+
+    ready = [subject for subject in subjects if not subject.failure]
+    if ready:
+        progress.stage(stage, len(ready))
+    results: dict[S, S] = {}
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+        try:
+            futures = {threads.submit(attempt, subject): subject for subject in ready}
+            for future in as_completed(futures):
+                results[futures[future]] = future.result()
+                progress.reach(len(results))
+        except BaseException:
+            threads.shutdown(wait=False, cancel_futures=True)
+            for worker in live:
+                worker.kill()
+            raise
+    return [results.get(subject, subject) for subject in subjects]
