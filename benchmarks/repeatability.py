@@ -87,7 +87,7 @@ class Bench:
                     )
         print(f"intervals of avx2 over ref that cover the long-run ratio: {sum(covered)} of {len(covered)}")
 
-    def verdicts(self, plan: compare.Plan, count: int, name: str) -> list[list[compare.Line]]:
+    def verdicts(self, plan: compare.Comparison, count: int, name: str) -> list[list[compare.Judged]]:
         return [
             compare.judge(view, plan, trust_identity=False) for view in self.measure(plan.job, count, name)
         ]

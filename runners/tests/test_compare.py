@@ -46,7 +46,7 @@ def test_an_ambiguous_pairing_is_refused():
 def judged(heads):
     view = RunView.of(made_up({"a/ref": dict.fromkeys(heads, 100_000), "b/ref": heads}))
     sides = [compare.Side.of(build) for build in view.run.builds]
-    return compare.judge(view, compare.Plan(jobs.make_job(), (tuple(sides),)), trust_identity=False)
+    return compare.judge(view, compare.Comparison(jobs.make_job(), (tuple(sides),)), trust_identity=False)
 
 
 def test_verdicts_and_the_threshold():

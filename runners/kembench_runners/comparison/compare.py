@@ -9,15 +9,16 @@ from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.job import Job, Selection, Tree
 from kembench_results.analysis import Ratio, Result
+from kembench_results.analysis.baselines import Place
 from kembench_results.errors import UsageError
 from kembench_results.format.model import Build
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
 
-Verdict = Literal[
+Judgement = Literal[
     "faster", "slower", "no difference", "inconclusive", "unchanged", "new", "failed", "unsupported"
 ]
-TONES: dict[Verdict, Literal["good", "bad", "muted"]] = {
+TONES: dict[Judgement, Literal["good", "bad", "muted"]] = {
     "faster": "good",
     "slower": "bad",
     "failed": "bad",
@@ -38,7 +39,7 @@ class Side(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Plan:
+class Comparison:
     """`pairs` are (base, head). A new variant without a baseline has no base."""
 
     job: Job
@@ -46,21 +47,27 @@ class Plan:
 
 
 @dataclass(frozen=True)
-class Line:
+class Judged:
     base: Result | None
     head: Result
     ratio: Ratio | None
-    verdict: Verdict
+    verdict: Judgement
 
     def exceeds(self, percent: float) -> bool:
         """Slower beyond doubt, and by more than `percent` at the best estimate."""
         return self.verdict == "slower" and self.ratio is not None and self.ratio.value > 1 + percent / 100
 
 
-def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[Tree]) -> Plan:
+Line = Judged
+Verdict = Judgement
+
+
+def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[Tree]) -> Comparison:
     names = dict.fromkeys(side.name for pair in pairs for side in pair if side)
     selection = Selection(selectors=tuple(names), operations=job.selections[0].operations)
-    return Plan(job.model_copy(update={"selections": (selection,), "trees": tuple(trees)}), tuple(pairs))
+    return Comparison(
+        job.model_copy(update={"selections": (selection,), "trees": tuple(trees)}), tuple(pairs)
+    )
 
 
 def _toolchains(job: Job) -> list[str]:
@@ -79,13 +86,12 @@ def _counterpart(head: Implementation, bases: Sequence[Implementation]) -> Imple
 
 
 def _baseline(head: Implementation, catalog: Catalog) -> Implementation | None:
-    if not head.baseline:
-        return None
-    candidates = catalog.select([head.baseline])
-    return next((base for base in candidates if base.backend == head.backend), candidates[0])
+    found = {base.backend: base for base in catalog.select([head.baseline])} if head.baseline else {}
+    place = Place(head.variant, head.backend).baseline(head.baseline, list(found))
+    return found[place.backend] if place else None
 
 
-def of_selectors(job: Job, base: str, head: str) -> Plan:
+def of_selectors(job: Job, base: str, head: str) -> Comparison:
     catalog = Catalog(paths=job.paths)
     bases, heads = catalog.select([base]), catalog.select([head])
     if bases == heads:
@@ -101,7 +107,7 @@ def of_selectors(job: Job, base: str, head: str) -> Plan:
     )
 
 
-def of_toolchains(job: Job, selectors: Sequence[str]) -> Plan:
+def of_toolchains(job: Job, selectors: Sequence[str]) -> Comparison:
     """Each toolchain after the first against the first."""
     first, *others = _toolchains(job)
     names = [found.name for found in Catalog(paths=job.paths).select(selectors)]
@@ -110,7 +116,7 @@ def of_toolchains(job: Job, selectors: Sequence[str]) -> Plan:
     )
 
 
-def of_baselines(job: Job, selectors: Sequence[str]) -> Plan:
+def of_baselines(job: Job, selectors: Sequence[str]) -> Comparison:
     catalog = Catalog(paths=job.paths)
     pairs = [
         (Side(base.name, chain, ""), Side(head.name, chain, ""))
@@ -123,7 +129,7 @@ def of_baselines(job: Job, selectors: Sequence[str]) -> Plan:
     return _plan(job, pairs, job.trees)
 
 
-def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Plan:
+def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Comparison:
     """A build that the base lacks is compared with its baseline in the head."""
     if base.revision == head.revision:
         base = base.model_copy(update={"revision": f"{base.revision} (base)"})
@@ -140,7 +146,7 @@ def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Plan
     return _plan(job, pairs, (base, head))
 
 
-def judge(view: RunView, plan: Plan, trust_identity: bool = True) -> list[Line]:
+def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[Judged]:
     """Intervals are corrected for the number of rows that get a verdict from them."""
     results: dict[Side | None, dict[str, Result]] = {}
     for result in view.results:
@@ -151,7 +157,7 @@ def judge(view: RunView, plan: Plan, trust_identity: bool = True) -> list[Line]:
         for operation, result in results.get(head, {}).items()
     ]
 
-    def settled(base: Result | None, head: Result) -> Verdict | None:
+    def settled(base: Result | None, head: Result) -> Judgement | None:
         if failure := head.row.failure or (base and base.row.failure):
             return failure
         if base is None:
@@ -165,11 +171,11 @@ def judge(view: RunView, plan: Plan, trust_identity: bool = True) -> list[Line]:
     for base, head in matched:
         verdict = settled(base, head)
         ratio = view.ratio([head], [base], tested) if base and not verdict else None
-        lines.append(Line(base, head, ratio, verdict or (ratio.verdict if ratio else "inconclusive")))
+        lines.append(Judged(base, head, ratio, verdict or (ratio.verdict if ratio else "inconclusive")))
     return lines
 
 
-def summary(lines: Sequence[Line]) -> str:
+def summary(lines: Sequence[Judged]) -> str:
     verdicts = [line.verdict for line in lines]
     return ", ".join(f"{verdicts.count(verdict)} {verdict}" for verdict in dict.fromkeys(verdicts))
 
@@ -184,7 +190,7 @@ def _heading(base: Build | None, head: Build) -> str:
     return ("" if 0 in differing else f"{second.name}: ") + " against ".join(sides)
 
 
-def table(view: RunView, lines: Sequence[Line]) -> Table:
+def table(view: RunView, lines: Sequence[Judged]) -> Table:
     units = {line.head.figures.unit for line in lines}
     unit = next(iter(units)) if len(units) == 1 else ""
     several = len({line.head.build.toolchain.name for line in lines}) > 1
@@ -199,7 +205,7 @@ def table(view: RunView, lines: Sequence[Line]) -> Table:
             suffix="" if unit or cell.value is None else f" {result.figures.unit}",
         )
 
-    sections: dict[tuple[Side | None, Side], list[Line]] = {}
+    sections: dict[tuple[Side | None, Side], list[Judged]] = {}
     for line in lines:
         sections.setdefault(
             (Side.of(line.base.build) if line.base else None, Side.of(line.head.build)), []
@@ -232,13 +238,9 @@ def table(view: RunView, lines: Sequence[Line]) -> Table:
         *(Column(title, "Head / base", numeric=True) for title in ("Ratio", "Low", "High")),
         Column("Verdict"),
     ]
-    notes = [
-        f"{summary(lines)}. The intervals hold together with 95% confidence.",
-        *(
-            ["unchanged: the two binaries are identical."]
-            * any(line.verdict == "unchanged" for line in lines)
-        ),
-    ]
+    notes = [f"{summary(lines)}. The intervals hold together with 95% confidence."]
+    if any(line.verdict == "unchanged" for line in lines):
+        notes.append("unchanged: the two binaries are identical.")
     return Table("Comparison", columns, drawn, notes, provenance.facts(view), "comparison", "Builds")
 
 

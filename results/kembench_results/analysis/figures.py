@@ -1,0 +1,78 @@
+"""What an analysis gives."""
+
+from dataclasses import dataclass, field
+from typing import Literal
+
+from kembench_results.format.model import Build, Row, Status, Unit
+
+Verdict = Literal["faster", "slower", "no difference", "inconclusive"]
+
+CONFIDENCE = 0.95
+# An interval that holds 1 and lies within this of it means "no difference".
+NEGLIGIBLE = 0.01
+ADVICE = "raise --budget, stop other work, or see `kembench doctor`"
+
+
+@dataclass(frozen=True)
+class Figures:
+    """One row's statistics, per call. All of them, the mean included, cover the same kept samples.
+
+    `remarks` hold for the row on any machine, `doubt` is why it is noisy, and `note` says both in one line.
+    """
+
+    unit: Unit
+    status: Status
+    note: str = ""
+    remarks: tuple[str, ...] = field(default=(), compare=False)
+    doubt: str = field(default="", compare=False)
+    median: float | None = None
+    mean: float | None = None
+    q1: float | None = None
+    q3: float | None = None
+    stq1: float | None = None
+    stq2: float | None = None
+    stq3: float | None = None
+    ci_low: float | None = None
+    ci_high: float | None = None
+    samples: int = 0
+    slices: int = 0
+    quiet_slices: int = 0
+    launch_medians: dict[int, float] = field(default_factory=dict)
+
+    @property
+    def half_width(self) -> float | None:
+        """Half the interval, as a share of the median."""
+        if self.ci_low is None or self.ci_high is None or not self.median:
+            return None
+        return (self.ci_high - self.ci_low) / 2 / self.median
+
+
+@dataclass(frozen=True)
+class Result:
+    """A row of a run with its build and its figures."""
+
+    row: Row
+    build: Build
+    figures: Figures
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """Head over base; below 1 is faster. `noisy` if either side is."""
+
+    value: float
+    low: float | None
+    high: float | None
+    noisy: bool = False
+
+    @property
+    def verdict(self) -> Verdict:
+        if self.noisy or self.low is None or self.high is None:
+            return "inconclusive"
+        if self.high < 1:
+            return "faster"
+        if self.low > 1:
+            return "slower"
+        return (
+            "no difference" if self.low >= 1 - NEGLIGIBLE and self.high <= 1 + NEGLIGIBLE else "inconclusive"
+        )
