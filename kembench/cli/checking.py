@@ -27,36 +27,13 @@ def list_(selectors: o.Selectors = None, paths: o.Paths = None, as_json: o.Json 
 
 
 @commands.command()
-def check(
-    selectors: o.Selectors = None,
-    sanitize: o.Sanitize = False,
-    constant_time: o.ConstantTime = False,
-    paths: o.Paths = None,
-    cc: o.Cc = None,
-    cflags: o.Cflags = None,
-    sweep: o.Sweep = False,
-    timeout: o.Timeout = o.TIMEOUT,
-    docker: o.Docker = False,
-    as_json: o.Json = False,
-) -> None:
+@o.grouped
+def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = False) -> None:
     """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
-    from kembench import jobs, listing
-    from kembench.cli import bars
+    from kembench import listing
     from kembench_results.render import terminal
 
-    job = jobs.make_job(
-        selectors,
-        paths=paths,
-        cc=cc,
-        cflags=cflags,
-        sweep=sweep,
-        docker=docker,
-        sanitize=sanitize,
-        constant_time=constant_time,
-        timeout=timeout,
-    )
-    with bars.shown() as progress:
-        report = jobs.check(job, progress, docker)
+    report = how.check(how.job(selectors))
     if as_json:
         print(report.model_dump_json(indent=2))
     else:
@@ -82,11 +59,11 @@ def kat(
     timeout: o.Timeout = o.TIMEOUT,
 ) -> None:
     """Print NIST known-answer records."""
-    from kembench import jobs
     from kembench.cli import bars
     from kembench_harness import pipeline
     from kembench_harness.check import kat as known
     from kembench_harness.worker import Fault, randomness
+    from kembench_runners import jobs
 
     try:
         start = randomness.DEFAULT_ENTROPY if entropy is None else bytes.fromhex(entropy)

@@ -1,8 +1,7 @@
 """`compare`."""
 
 import sys
-from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,16 +12,10 @@ from kembench_results.errors import UsageError
 commands = typer.Typer()
 
 
-class Format(StrEnum):
-    text = "text"
-    csv = "csv"
-    latex = "latex"
-    markdown = "markdown"
-    json = "json"
-
-
 @commands.command()
+@o.grouped
 def compare(
+    how: o.Measuring,
     selectors: o.Selectors = None,
     base: Annotated[str | None, typer.Option(metavar="REV", help="Compare with this git revision.")] = None,
     head: Annotated[
@@ -34,18 +27,10 @@ def compare(
     time_identical: Annotated[
         bool, typer.Option("--time-identical", help="Judge identical binaries by their times too.")
     ] = False,
-    format: Annotated[Format, typer.Option(help="How to print the table.")] = Format.text,
+    format: Annotated[
+        Literal["text", "csv", "latex", "markdown", "json"], typer.Option(help="How to print the table.")
+    ] = "text",
     operations: o.Operations = None,
-    paths: o.Paths = None,
-    cc: o.Cc = None,
-    cflags: o.Cflags = None,
-    sweep: o.Sweep = False,
-    effort: o.EffortOption = o.Effort.default,
-    precision: o.Precision = None,
-    budget: o.Budget = None,
-    timeout: o.Timeout = o.TIMEOUT,
-    cpu: o.Cpu = None,
-    docker: o.Docker = False,
     out: o.RunOut = None,
 ) -> None:
     """Time two things interleaved, and give their ratio and a verdict.
@@ -56,29 +41,16 @@ def compare(
     compare SELECTOR... --base REV        two revisions of implementations/
     compare SELECTOR                      variants and their baselines
     """
-    from kembench import jobs
-    from kembench.cli import bars
     from kembench_results.render import render, terminal
     from kembench_results.tables.view import RunView
+    from kembench_runners import jobs
     from kembench_runners.comparison import compare as comparison
     from kembench_runners.comparison import revisions
 
-    job = jobs.make_job(
-        operations=operations,
-        paths=paths,
-        cc=cc,
-        cflags=cflags,
-        sweep=sweep,
-        docker=docker,
-        effort=effort.value,
-        precision=precision,
-        budget=budget,
-        timeout=timeout,
-        cpu=cpu,
-    )
+    job = how.job(operations=operations)
     if head and not base:
         raise UsageError("--head needs --base")
-    chosen = selectors or (() if paths else jobs.MAIN_JOB)
+    chosen = jobs.or_default(selectors, how.paths)
     if base:
         plan = comparison.of_trees(job, chosen, revisions.tree(base), revisions.tree(head))
     elif selectors and len(selectors) == 2:
@@ -88,15 +60,14 @@ def compare(
     else:
         plan = comparison.of_baselines(job, chosen)
 
-    with bars.shown() as progress:
-        executed = jobs.execute(plan.job, progress, docker=docker, out=out)
+    executed = how.execute(plan.job, out)
     view = RunView.of(executed.file)
     lines = comparison.judge(view, plan, trust_identity=not time_identical)
     tables = [comparison.table(view, lines)]
-    if format == Format.text:
+    if format == "text":
         terminal.show(tables)
     else:
-        sys.stdout.write(render(tables, format.value))
+        sys.stdout.write(render(tables, format))
     conclude(executed)
     if fail_above is not None and (slow := sum(line.exceeds(fail_above) for line in lines)):
         print(f"error: {slow} of {len(lines)} rows are more than {fail_above:g}% slower", file=sys.stderr)

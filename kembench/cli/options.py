@@ -1,10 +1,19 @@
 """Options that several commands share, so that they are spelled and explained alike."""
 
+import dataclasses
+import functools
+import inspect
+from collections.abc import Callable, Sequence
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
+
+if TYPE_CHECKING:
+    from kembench_harness.job import Job
+    from kembench_harness.pipeline import Outcomes
+    from kembench_runners.execute import Executed
 
 
 class Effort(StrEnum):
@@ -61,3 +70,76 @@ ConstantTime = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 TIMEOUT = 120.0
+
+
+@dataclasses.dataclass(frozen=True)
+class Building:
+    """The options of every command that builds and checks. See `grouped`."""
+
+    paths: Paths = None
+    cc: Cc = None
+    cflags: Cflags = None
+    sweep: Sweep = False
+    sanitize: Sanitize = False
+    constant_time: ConstantTime = False
+    timeout: Timeout = TIMEOUT
+    docker: Docker = False
+
+    @property
+    def place(self) -> str:
+        return "docker" if self.docker else "local"
+
+    def job(self, selectors: Sequence[str] | None = None, **what: Any) -> "Job":
+        """`what` is for `make_job`: a suite, operations and so on."""
+        from kembench_runners.jobs import make_job
+
+        how = {name: value for name, value in vars(self).items() if name not in ("docker", "submit")}
+        return make_job(selectors, elsewhere=self.place != "local", **how | what)
+
+    def check(self, job: "Job") -> "Outcomes":
+        from kembench.cli import bars
+        from kembench_runners.execute import check
+
+        with bars.shown() as progress:
+            return check(job, progress, self.place)
+
+    def given(self) -> list[str]:
+        """The flags whose values are not the defaults."""
+        changed = (field for field in dataclasses.fields(self) if getattr(self, field.name) != field.default)
+        return [get_args(field.type)[1].default for field in changed]
+
+
+@dataclasses.dataclass(frozen=True)
+class Measuring(Building):
+    """The options of every command that also times."""
+
+    effort: EffortOption = Effort.default
+    precision: Precision = None
+    budget: Budget = None
+    cpu: Cpu = None
+    peer: Peer = ""
+    label: Label = ""
+    submit: Submit = None
+
+    def execute(self, job: "Job", out: Path | None = None) -> "Executed":
+        from kembench.cli import bars
+        from kembench_runners.execute import execute
+
+        with bars.shown() as progress:
+            return execute(job, progress, self.place, out=out, submit=self.submit)
+
+
+def grouped(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of a command's parameter `how`, a Building or a Measuring, as options."""
+    own = dict(inspect.signature(command).parameters)
+    group = own.pop("how").annotation
+    shared = inspect.signature(group).parameters
+
+    @functools.wraps(command)
+    def spread(**given: Any) -> None:
+        command(how=group(**{name: given.pop(name) for name in shared}), **given)
+
+    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (own | shared).values()]
+    vars(spread)["__signature__"] = inspect.Signature(parameters)
+    spread.__annotations__ = {each.name: each.annotation for each in parameters}
+    return spread

@@ -8,7 +8,7 @@ import typer
 from kembench.cli import options as o
 
 if TYPE_CHECKING:
-    from kembench.jobs import Executed
+    from kembench_runners.execute import Executed
 
 commands = typer.Typer()
 INTERRUPTED = 130
@@ -40,64 +40,31 @@ def print_log(name: str, log: str, limit: int = 30) -> None:
 
 
 @commands.command()
+@o.grouped
 def run(
+    how: o.Measuring,
     selectors: o.Selectors = None,
     suite: Annotated[
         str | None, typer.Option(metavar="NAME", help="Measure what a suite or its file needs.")
     ] = None,
     operations: o.Operations = None,
-    paths: o.Paths = None,
-    cc: o.Cc = None,
-    cflags: o.Cflags = None,
-    sweep: o.Sweep = False,
-    sanitize: o.Sanitize = False,
-    constant_time: o.ConstantTime = False,
-    effort: o.EffortOption = o.Effort.default,
-    precision: o.Precision = None,
-    budget: o.Budget = None,
-    timeout: o.Timeout = o.TIMEOUT,
-    cpu: o.Cpu = None,
-    peer: o.Peer = "",
-    label: o.Label = "",
     unit: o.Unit = None,
-    docker: o.Docker = False,
     out: o.RunOut = None,
-    submit: o.Submit = None,
 ) -> None:
     """Build, check, time and store; then print the table. Without a selector: ML-KEM."""
     from typing import get_args
 
-    from kembench import jobs
-    from kembench.cli import bars
     from kembench_results.errors import unknown
     from kembench_results.format import model
     from kembench_results.render import terminal
     from kembench_results.tables.standard import run_table
     from kembench_results.tables.view import RunView
+    from kembench_runners import jobs
 
     if unit and unit not in get_args(model.Unit):
         raise unknown("unit", unit, get_args(model.Unit))
-    job = jobs.make_job(
-        selectors or (() if suite or paths else jobs.MAIN_JOB),
-        operations=operations,
-        suite=suite,
-        paths=paths,
-        cc=cc,
-        cflags=cflags,
-        sweep=sweep,
-        sanitize=sanitize,
-        constant_time=constant_time,
-        docker=docker,
-        effort=effort.value,
-        precision=precision,
-        budget=budget,
-        timeout=timeout,
-        cpu=cpu,
-        peer=peer,
-        label=label,
-    )
-    with bars.shown() as progress:
-        executed = jobs.execute(job, progress, docker=docker, out=out, submit=submit)
+    job = how.job(jobs.or_default(selectors, suite, how.paths), operations=operations, suite=suite)
+    executed = how.execute(job, out)
     terminal.show([run_table(RunView.of(executed.file, unit=unit))])
     conclude(executed)
 
@@ -112,9 +79,9 @@ def peer(
     cpu: o.Cpu = None,
 ) -> None:
     """Serve the other end of `run --peer`, until Ctrl-C. Without a selector: ML-KEM."""
-    from kembench import jobs
     from kembench.cli import bars
     from kembench_harness import pipeline
+    from kembench_runners import jobs
 
-    job = jobs.make_job(selectors or (() if paths else jobs.MAIN_JOB), paths=paths, timeout=timeout, cpu=cpu)
+    job = jobs.make_job(jobs.or_default(selectors, paths), paths=paths, timeout=timeout, cpu=cpu)
     pipeline.serve_exchanges(job, host, port, bars.Lines())

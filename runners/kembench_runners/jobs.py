@@ -1,0 +1,75 @@
+"""Makes a job from what a user asked for. This is the one place where a suite becomes a job."""
+
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from pydantic import ValidationError
+
+from kembench_harness.build import toolchain
+from kembench_harness.job import Compiler, Job, Selection
+from kembench_results.errors import UsageError
+from kembench_results.textfile import explain
+
+DEFAULT_SELECTORS = ("ml-kem-512", "ml-kem-768", "ml-kem-1024")
+
+
+def or_default(selectors: Sequence[str] | None, *other_choices: object) -> Sequence[str]:
+    """ML-KEM, unless the user chose something: by selectors, or by a suite or folders."""
+    return selectors or (() if any(other_choices) else DEFAULT_SELECTORS)
+
+
+def make_job(
+    selectors: Sequence[str] | None = None,
+    *,
+    operations: Sequence[str] | None = None,
+    suite: str | None = None,
+    backends: Sequence[str] | None = None,
+    extras: Sequence[str] | None = None,
+    cc: Sequence[str] | None = None,
+    cflags: Sequence[str] | None = None,
+    sweep: bool = False,
+    elsewhere: bool = False,
+    paths: Sequence[Path] | None = None,
+    precision: float | None = None,
+    **fields: Any,
+) -> Job:
+    """`precision` is in percent. A job for `elsewhere` does not depend on this machine's compilers.
+
+    `backends` and `extras` choose from the suite. The other `fields` are a Job's own.
+    """
+    try:
+        selections = [Selection(selectors=tuple(selectors or ()), operations=tuple(operations or ()))]
+        if suite:
+            from kembench_results import suites
+
+            if operations and not selectors:
+                raise UsageError("a suite names its own operations; give selectors to measure others too")
+            loaded = suites.load(suite)
+            needed = [
+                Selection(selectors=names, operations=timed)
+                for names, timed in loaded.selections(backends or (), extras or ())
+            ]
+            selections = needed + (selections if selectors else [])
+            fields["suite"] = loaded.copy
+        return Job(
+            selections=tuple(selections),
+            compilers=_compilers(cc or (), cflags or (), sweep, elsewhere),
+            paths=tuple(path.absolute() for path in paths or ()),
+            precision=None if precision is None else precision / 100,
+            **fields,
+        )
+    except ValidationError as error:
+        raise UsageError(str(explain(error, "option"))) from None
+
+
+def _compilers(
+    cc: Sequence[str], cflags: Sequence[str], sweep: bool, elsewhere: bool
+) -> tuple[Compiler, ...]:
+    names: Sequence[str | None] = cc
+    if sweep:
+        names = cc or [name for name in toolchain.SWEEP_COMPILERS if elsewhere or shutil.which(name)]
+        cflags = [f"{level} {flags}".strip() for level in toolchain.SWEEP_LEVELS for flags in cflags or [""]]
+    lines: Sequence[str | None] = cflags or [None]
+    return tuple(Compiler(cc=name, cflags=flags) for name in names or [None] for flags in lines)
