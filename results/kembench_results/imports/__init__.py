@@ -1,14 +1,15 @@
 """Reads run files and other tools' output. An import keeps the tool's figures and adds none."""
 
-import codecs
 import gzip
 import io
 import re
 import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
 
+import webencodings
 from pydantic import ValidationError
 
 from kembench_results import textfile
@@ -68,11 +69,7 @@ def _recognise(path: Path) -> str:
 def _lines(path: Path) -> Iterator[Lines]:
     try:
         with path.open("rb") as file:
-            stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
-            wide = stream.peek(2).startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-            # Compilers' messages in a log may be in any encoding.
-            with io.TextIOWrapper(stream, "utf-16" if wide else "utf-8", errors="replace") as text:
-                yield _numbered(text)
+            yield _numbered(gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file)
     except BadLine as fault:
         raise KembenchError(f"{path}, line {fault.number}: {fault.cause}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
@@ -81,14 +78,19 @@ def _lines(path: Path) -> Iterator[Lines]:
         raise KembenchError(f"{path}: {error.strerror}") from None
 
 
-def _numbered(text: io.TextIOBase) -> Lines:
+def _numbered(stream: io.BufferedIOBase) -> Lines:
     """The lines that are not blank, trimmed. Joined files may have a byte-order mark on any of them."""
-    total = 0
-    for number, line in enumerate(iter(lambda: text.readline(MAX_LINE + 1), ""), 1):
-        total += len(line)
-        if len(line) > MAX_LINE and not line.lstrip("\ufeff \t").startswith("{"):
-            raise BadLine(number, f"longer than the limit of {MAX_LINE:,} characters")
-        if total > MAX_TEXT:
-            raise BadLine(number, f"the file is larger than the limit of {MAX_TEXT >> 30} GiB")
-        if trimmed := COLOUR.sub("", line).lstrip("\ufeff").strip():
-            yield number, trimmed
+    # Compilers' messages in a log may be in any encoding.
+    pieces, _ = webencodings.iter_decode(iter(lambda: stream.read(MAX_LINE), b""), "utf-8", "replace")
+    ends = io.IncrementalNewlineDecoder(None, translate=True)
+    number, total, rest = 0, 0, ""
+    for piece in chain(pieces, ["\n"]):
+        *lines, rest = (rest + ends.decode(piece)).split("\n")
+        for line in [*lines, rest] if len(rest) > MAX_LINE else lines:
+            number, total = number + 1, total + len(line) + 1
+            if trimmed := COLOUR.sub("", line).lstrip("\ufeff").strip():
+                yield number, trimmed
+            if len(line) > MAX_LINE:
+                raise BadLine(number, f"longer than the limit of {MAX_LINE:,} characters")
+            if total > MAX_TEXT:
+                raise BadLine(number, f"the file is larger than the limit of {MAX_TEXT >> 30} GiB")

@@ -4,33 +4,10 @@ import re
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from kembench_results.format.model import (
-    MAX_ROWS,
-    Build,
-    Compilation,
-    Counter,
-    Environment,
-    Machine,
-    Reported,
-    Row,
-    Run,
-    Sizes,
-    Unit,
-    Variant,
-    one_line,
-)
-from kembench_results.imports.common import (
-    MAX_RUNS,
-    UNDATED,
-    UNKNOWN,
-    BadLine,
-    Given,
-    Lines,
-    Measured,
-    name,
-    runs,
-    whole,
-)
+from kembench_results.format import model
+from kembench_results.format.model import Row, Run, one_line
+from kembench_results.imports import common
+from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
 
 SIGNATURE = re.compile(r"operation\s*\|\s*iterations\s*\|", re.IGNORECASE)
 
@@ -46,14 +23,14 @@ class _Algorithm:
     title: str
     rows: dict[str, Row] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
-    sizes: Sizes | None = None
+    sizes: model.Sizes | None = None
 
 
 @dataclass
 class _Log:
     settings: dict[str, str] = field(default_factory=dict)
-    started: datetime = UNDATED
-    unit: Unit | None = None
+    started: datetime = common.UNDATED
+    unit: model.Unit | None = None
     algorithms: list[_Algorithm] = field(default_factory=list)
 
 
@@ -65,8 +42,8 @@ def read(lines: Lines, given: Given) -> list[Run]:
         setting = key.lower() in SETTINGS or key.lower().startswith("cpu exts")
         header = SIGNATURE.match(line)
         if logs[-1].unit and (setting or header or words.startswith("started at")):
-            if len(logs) == MAX_RUNS:
-                raise BadLine(number, f"the file holds more than the limit of {MAX_RUNS} runs")
+            if len(logs) == common.MAX_RUNS:
+                raise BadLine(number, f"the file holds more than the limit of {common.MAX_RUNS} runs")
             logs.append(_Log())
         log = logs[-1]
         if header:
@@ -89,7 +66,7 @@ def _cells(line: str, number: int) -> list[str]:
     return cells
 
 
-def _unit(header: list[str], number: int) -> Unit:
+def _unit(header: list[str], number: int) -> model.Unit:
     """What liboqs calls CPU cycles are the ticks of a timer on x86-64 and on Windows."""
     if header[5].startswith("cpu cycles"):
         return "ticks"
@@ -109,8 +86,8 @@ def _moment(text: str, number: int) -> datetime:
 
 def _take_row(log: _Log, cells: list[str], number: int) -> None:
     if not any(cells[1:]):
-        if len(log.algorithms) == MAX_ROWS:
-            raise BadLine(number, f"the table has more than the limit of {MAX_ROWS:,} algorithms")
+        if len(log.algorithms) == model.MAX_ROWS:
+            raise BadLine(number, f"the table has more than the limit of {model.MAX_ROWS:,} algorithms")
         log.algorithms.append(_Algorithm(number, name(cells[0])))
         return
     if not log.algorithms:
@@ -120,7 +97,7 @@ def _take_row(log: _Log, cells: list[str], number: int) -> None:
         raise BadLine(number, f"{operation[:40]!r} is not an operation of speed_kem")
     if operation in algorithm.rows:
         raise BadLine(number, f"{algorithm.title} has a second {operation} row")
-    reported = Reported(
+    reported = model.Reported(
         count=whole(cells[1], number, "the iterations"),
         mean=whole(cells[5], number, "the mean"),
         deviation=whole(cells[6], number, "the deviation"),
@@ -131,7 +108,7 @@ def _take_row(log: _Log, cells: list[str], number: int) -> None:
 def _take_sizes(algorithm: _Algorithm, words: str, number: int) -> None:
     pairs = (part.partition(":") for part in words.split(", "))
     algorithm.facts = {key.strip(): value.strip() for key, _, value in pairs}
-    algorithm.sizes = Sizes(
+    algorithm.sizes = model.Sizes(
         **{
             size: whole(algorithm.facts.get(f"{key} bytes", ""), number, f"{key} bytes")
             for key, size in SIZES.items()
@@ -144,39 +121,37 @@ def _runs(log: _Log, given: Given) -> list[Run]:
         return one_line(log.settings.get(key, ""))
 
     compiler, _, version = setting("compiler").partition("(")
-    toolchain = Compilation(
+    toolchain = model.Compilation(
         name=name(compiler),
         version=version.removesuffix(")"),
         flags=setting("compile options").strip("[]").replace(";", " "),
     )
     found = []
-    for algorithm in log.algorithms:
+    for algorithm in (algorithm for algorithm in log.algorithms if algorithm.rows):
         level = algorithm.facts.get("nist level", "")
-        variant = Variant(
+        variant = model.Variant(
             title=algorithm.title,
             sizes=algorithm.sizes,
             level=int(level) if level in tuple("12345") else None,
-            security="IND-CCA" * (algorithm.facts.get("ind-cca") == "y"),
+            security="IND-CCA" if algorithm.facts.get("ind-cca") == "y" else "",
         )
-        build = Build(variant=algorithm.title.lower(), backend="liboqs", toolchain=toolchain)
-        found += [Measured(algorithm.line, variant, build, list(algorithm.rows.values()))] * bool(
-            algorithm.rows
-        )
+        build = model.Build(variant=algorithm.title.lower(), backend="liboqs", toolchain=toolchain)
+        found.append(Measured(algorithm.line, variant, build, list(algorithm.rows.values())))
     architecture, _, system = setting("target platform").partition("-")
     openssl = re.search(r"\((.+)\)", setting("openssl enabled"))
-    commit = setting("git commit").partition(" ")[0]
-    source = f"liboqs {setting('oqs version').partition(' ')[0]} {commit[:12] * (commit.lower() != UNKNOWN)}"
+    commit = setting("git commit").partition(" ")[0].lower().removeprefix(UNKNOWN)
+    source = f"liboqs {setting('oqs version').partition(' ')[0]} {commit[:12]}"
     return runs(
         found,
         created=log.started,
         source=name(f"{source} speed_kem"),
-        machine=Machine(
+        machine=model.Machine(
             cpu=name(given.cpu),
             architecture=name(architecture.lower()),
             features=tuple(map(name, setting("cpu exts").lower().split())),
         ),
-        counter=Counter(
+        counter=model.Counter(
             kind=UNKNOWN, name='liboqs\'s "CPU cycles"' if log.unit == "ticks" else "liboqs's clock"
         ),
-        environment=Environment(system=system, openssl=openssl[1] if openssl else ""),
+        environment=model.Environment(system=system, openssl=openssl[1] if openssl else ""),
     )

@@ -4,28 +4,10 @@ import re
 from dataclasses import dataclass, field
 
 from kembench_results.errors import UsageError
-from kembench_results.format.model import (
-    MAX_ROWS,
-    Build,
-    Compilation,
-    Counter,
-    Machine,
-    Reported,
-    Row,
-    Run,
-    Variant,
-)
-from kembench_results.imports.common import (
-    UNDATED,
-    UNKNOWN,
-    BadLine,
-    Given,
-    Lines,
-    Measured,
-    name,
-    runs,
-    whole,
-)
+from kembench_results.format import model
+from kembench_results.format.model import Row, Run
+from kembench_results.imports import common
+from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
 
 SIGNATURE = re.compile(r"median\s*:.*cycles/ticks", re.IGNORECASE)
 
@@ -66,7 +48,7 @@ def read(lines: Lines, given: Given) -> list[Run]:
         figure = FIGURE.fullmatch(line)
         if not figure:
             require_finished(label_line)
-            label, label_line = line[:-1].strip() * line.endswith(":"), number
+            label, label_line = line[:-1].strip() if line.endswith(":") else "", number
             if command := COMMAND.search(line):
                 programs.append(_Program(number, command[1]))
             continue
@@ -79,21 +61,21 @@ def read(lines: Lines, given: Given) -> list[Run]:
         operation = name(OPERATIONS.get(label, label))
         if operation in programs[-1].rows:
             programs.append(_Program(label_line, ""))
-        reported = Reported(median=median, mean=value)
+        reported = model.Reported(median=median, mean=value)
         programs[-1].rows[operation] = Row(build=0, operation=operation, unit="ticks", reported=reported)
         label, median, count = "", None, count + 1
-        if count > MAX_ROWS:
-            raise BadLine(number, f"the file has more than the limit of {MAX_ROWS:,} results")
+        if count > model.MAX_ROWS:
+            raise BadLine(number, f"the file has more than the limit of {model.MAX_ROWS:,} results")
     require_finished(label_line)
     programs = [program for program in programs if program.rows]
     if given.variant and "{size}" not in given.variant and len({program.size for program in programs}) > 1:
         raise UsageError("the log has several parameter sets; write --variant as in 'ml-kem-{size}/ref'")
     return runs(
         [_measured(program, given.variant) for program in programs],
-        created=UNDATED,
+        created=common.UNDATED,
         source="pq-crystals test_speed",
-        machine=Machine(cpu=name(given.cpu), architecture=UNKNOWN),
-        counter=Counter(kind=UNKNOWN, name='test_speed\'s "cycles/ticks"'),
+        machine=model.Machine(cpu=name(given.cpu), architecture=UNKNOWN),
+        counter=model.Counter(kind=UNKNOWN, name='test_speed\'s "cycles/ticks"'),
     )
 
 
@@ -101,9 +83,9 @@ def _measured(program: _Program, selector: str) -> Measured:
     if "{size}" in selector and not program.size:
         raise BadLine(program.line, "no test_speed command above these figures gives {size}; name it in full")
     variant, _, backend = selector.lower().replace("{size}", program.size).partition("/")
-    build = Build(
+    build = model.Build(
         variant=name(variant or f"{UNNAMED}-{program.size}".rstrip("-")),
         backend=name(backend),
-        toolchain=Compilation(name=UNKNOWN),
+        toolchain=model.Compilation(name=UNKNOWN),
     )
-    return Measured(program.line, Variant(), build, list(program.rows.values()))
+    return Measured(program.line, model.Variant(), build, list(program.rows.values()))

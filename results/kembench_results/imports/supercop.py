@@ -8,21 +8,8 @@ from datetime import UTC, datetime
 
 import numpy as np
 
-from kembench_results.format.model import (
-    MAX_SAMPLES,
-    Build,
-    Check,
-    Compilation,
-    Counter,
-    Machine,
-    Reported,
-    Row,
-    Run,
-    Sizes,
-    Unit,
-    Variant,
-    one_line,
-)
+from kembench_results.format import model
+from kembench_results.format.model import Row, Run, one_line
 from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
 
 SIGNATURE = re.compile(r"[0-9]{8}\s+\S+\s+\S+\s+[0-9]{8}\s+\S")
@@ -37,7 +24,7 @@ CORE_COUNTER = re.compile("pmc|perf", re.IGNORECASE)
 TIMER = "SUPERCOP calls these cycles, but they are readings of a timer"
 MAX_KEPT_SAMPLES = 10_000_000
 
-Subject = tuple[str, str, str]  # Primitive, implementation and compiler.
+Attempt = tuple[str, str, str]  # Primitive, implementation and compiler.
 
 
 @dataclass
@@ -61,8 +48,8 @@ class _Block:
 class _Host:
     date: datetime
     blocks: list[_Block] = field(default_factory=list)
-    checks: dict[Subject, dict[str, Check]] = field(default_factory=lambda: defaultdict(dict))
-    failures: dict[Subject, tuple[int, list[str]]] = field(default_factory=dict)
+    checks: dict[Attempt, dict[str, model.Check]] = field(default_factory=lambda: defaultdict(dict))
+    failures: dict[Attempt, tuple[int, list[str]]] = field(default_factory=dict)
 
 
 def read(lines: Lines, given: Given) -> list[Run]:
@@ -108,7 +95,7 @@ def _take(host: _Host, number: int, primitive: str, keyword: str, values: list[s
         need(7)
         subject, outcome = (primitive, values[5], values[6]), values[1].lower()
         if outcome in ("ok", "unknown"):
-            host.checks[subject]["checksum"] = Check(
+            host.checks[subject]["checksum"] = model.Check(
                 name="checksum", outcome="passed" if outcome == "ok" else "skipped"
             )
         else:
@@ -116,10 +103,11 @@ def _take(host: _Host, number: int, primitive: str, keyword: str, values: list[s
     elif keyword == "tryfails":
         need(2)
         causes = host.failures.setdefault((primitive, values[0], values[1]), (number, []))[1]
-        causes += [" ".join(values[2:])] * (len(causes) < 10)
+        if len(causes) < 10:
+            causes.append(" ".join(values[2:]))
     elif keyword in ("timecop_pass", "timecop_fail"):
         need(2)
-        check = Check(name="timecop", outcome="passed" if keyword == "timecop_pass" else "failed")
+        check = model.Check(name="timecop", outcome="passed" if keyword == "timecop_pass" else "failed")
         host.checks[primitive, values[0], values[1]]["timecop"] = check
     elif series or keyword in SIZES or keyword in DETAILS:
         if not host.blocks or host.blocks[-1].primitive != primitive:
@@ -169,7 +157,7 @@ def _runs(host: _Host, given: Given, version: str, label: str, abi: str) -> list
             reason=one_line("; ".join(causes)),
             unit=_unit(first[1]),
         )
-        found[first].append(Measured(number, Variant(), _build(subject), [row]))
+        found[first].append(Measured(number, model.Variant(), _build(subject), [row]))
     return [
         run
         for (cpuid, counter), measured in found.items()
@@ -177,27 +165,27 @@ def _runs(host: _Host, given: Given, version: str, label: str, abi: str) -> list
             measured,
             created=host.date,
             source=name(f"SUPERCOP {version}"),
-            machine=Machine(
+            machine=model.Machine(
                 cpu=name(given.cpu or cpuid),
                 architecture=name({"amd64": "x86_64"}.get(abi.lower(), abi)),
                 label=one_line(label),
             ),
-            counter=Counter(kind=UNKNOWN, name=name(counter)),
+            counter=model.Counter(kind=UNKNOWN, name=name(counter)),
         )
     ]
 
 
-def _unit(counter: str) -> Unit:
+def _unit(counter: str) -> model.Unit:
     return "cycles" if CORE_COUNTER.search(counter) else "ticks"
 
 
-def _build(subject: Subject, version: str = "") -> Build:
+def _build(subject: Attempt, version: str = "") -> model.Build:
     primitive, path, compiler = subject
     command = compiler.replace("_-", " -")
-    return Build(
+    return model.Build(
         variant=name(primitive),
         backend=name(path.split("/", 2)[-1].replace("/", "-").lower()),
-        toolchain=Compilation(
+        toolchain=model.Compilation(
             name=name(command), version=one_line(version.replace("_", " ")), flags=one_line(command)
         ),
     )
@@ -207,23 +195,25 @@ def _measured(block: _Block, host: _Host) -> Measured:
     subject = block.primitive, block.path, block.detail("compiler")
     more = {"checks": tuple(host.checks[subject].values()), "random_bytes": block.random}
     build = _build(subject, block.detail("compiler", 1)).model_copy(update=more)
-    sizes = Sizes(**block.sizes) if len(block.sizes) == len(SIZES) else None
+    sizes = model.Sizes(**block.sizes) if len(block.sizes) == len(SIZES) else None
     rows = [_row(block, operation) for operation in block.passes]
-    return Measured(block.line, Variant(sizes=sizes), build, rows)
+    return Measured(block.line, model.Variant(sizes=sizes), build, rows)
 
 
 def _row(block: _Block, operation: str) -> Row:
     passes = block.passes[operation]
     unit = _unit(block.detail("cpucycles_implementation"))
-    notes = [TIMER] * (unit == "ticks")
+    notes = [TIMER] if unit == "ticks" else []
     if not any(samples for _, samples in passes):
         # Quartiles or a mean of summaries would pass for those of samples.
-        reported = Reported(median=statistics.median(summary for summary, _ in passes), count=len(passes))
+        reported = model.Reported(
+            median=statistics.median(summary for summary, _ in passes), count=len(passes)
+        )
         notes.append("the median of the passes' summaries, as the file has no samples")
         return Row(build=0, operation=operation, unit=unit, reported=reported, note="; ".join(notes))
     observed = [samples or [summary] for summary, samples in passes]
-    if sum(map(len, observed)) > MAX_SAMPLES:
-        raise BadLine(block.line, f"{operation} has more than the limit of {MAX_SAMPLES:,} samples")
+    if sum(map(len, observed)) > model.MAX_SAMPLES:
+        raise BadLine(block.line, f"{operation} has more than the limit of {model.MAX_SAMPLES:,} samples")
     # The passes share a process, so they are one launch and give no interval.
     return Row(
         build=0,
