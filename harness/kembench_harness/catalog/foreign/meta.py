@@ -22,7 +22,7 @@ class Platform(BaseModel):
     required_flags: tuple[Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower], ...] = ()
 
 
-class Entry(BaseModel):
+class MetaBackend(BaseModel):
     name: Annotated[str, Lower]
     supported_platforms: tuple[Platform, ...] = ()
 
@@ -39,7 +39,7 @@ class Meta(BaseModel):
     length_shared_secret: Length
     nistkat_sha256: Sha256
     nistkat_rng: Annotated[Literal["nist", "hqc"], Lower] = "nist"
-    implementations: tuple[Entry, ...] = ()
+    implementations: tuple[MetaBackend, ...] = ()
 
 
 def read(path: Path) -> Meta:
