@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.showing import Backends, emit, run_and_suite
+from kembench.cli.showing import Backends, emit
 from kembench_results.errors import UsageError
 
 commands = typer.Typer()
@@ -72,6 +72,7 @@ def reproduce(
     from kembench_results.figures.files import require_kaleido
     from kembench_results.format import model
     from kembench_results.render import terminal
+    from kembench_results.suites import folder, lookup
     from kembench_results.suites.report import Report
 
     if suite is None:
@@ -96,7 +97,7 @@ def reproduce(
 
     executed = None
     if run:
-        file, loaded = run_and_suite(run, suite)
+        loaded, file = lookup.suite_and_run(suite, run)
     else:
         from kembench import jobs
         from kembench.cli import bars
@@ -126,8 +127,8 @@ def reproduce(
 
     report = Report(loaded, file, unit, backends or ())
     if out:
-        report.write(out, [image.value for image in images or ()])
-    terminal.show([*report.tables, *report.claims])
+        folder.write(report, out, [image.value for image in images or ()])
+    terminal.show(report.named())
     if out:
         print(f"The run, its tables and its figures are in {out}", file=sys.stderr)
     elif report.figures:
@@ -152,13 +153,6 @@ def verdicts(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
 ) -> None:
     """Write one Markdown page with the verdicts of runs that were made for suites."""
-    from kembench_results.store import resolve
-    from kembench_results.suites import overview
+    from kembench_results.suites import lookup, overview
 
-    names = [
-        name
-        for run in runs
-        for name in (map(str, sorted(Path(run).rglob("*.json.gz"))) if Path(run).is_dir() else [run])
-    ]
-    files = {file.id: file for file in map(resolve, names)}
-    emit([overview.page(list(files.values()), shlex.join(["kembench", "verdicts", *runs]))], out)
+    emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)

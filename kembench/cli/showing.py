@@ -2,9 +2,7 @@
 
 import sys
 from collections.abc import Iterable
-from dataclasses import dataclass
 from enum import StrEnum
-from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,11 +13,7 @@ from kembench_results.atomic import replacing
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
-    from kembench_results.analysis import Result
-    from kembench_results.format.runfile import RunFile
-    from kembench_results.suites import Suite
-    from kembench_results.tables import Table
-    from kembench_results.tables.view import RunView
+    from kembench_results.suites.report import Report
 
 commands = typer.Typer()
 
@@ -58,70 +52,12 @@ Operations = Annotated[
 ]
 
 
-def run_and_suite(run: str | None, name: str) -> tuple["RunFile", "Suite"]:
-    """A name means the copy in the run, if the run was made for that suite; a file is always read."""
-    from kembench_results import suites
-    from kembench_results.store import resolve
+def report_of(run: str | None, suite: str | None, unit: str | None, *filters: list[str] | None) -> "Report":
+    from kembench_results.suites import lookup
+    from kembench_results.suites.report import Report
 
-    own = suites.load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
-    file = resolve(run, own.name if own else name.lower())
-    carried = file.run.suite is not None and file.run.suite.name == name.lower()
-    return file, own or (suites.of_run(file.run) if carried else None) or suites.load(name)
-
-
-@dataclass
-class Request:
-    """What both commands choose from a run."""
-
-    run: str | None
-    suite: str | None
-    names: list[str]
-    backends: list[str]
-    selectors: list[str]
-    operations: list[str]
-    unit: str | None
-
-    @cached_property
-    def _sources(self) -> tuple["RunFile", "Suite | None"]:
-        from kembench_results.store import resolve
-
-        if self.suite and (self.selectors or self.operations):
-            raise UsageError("a suite chooses its own rows; use --table or --backend with it")
-        return run_and_suite(self.run, self.suite) if self.suite else (resolve(self.run), None)
-
-    @cached_property
-    def view(self) -> "RunView":
-        from kembench_results.tables.view import RunView
-
-        return RunView.of(self._sources[0], self.unit)
-
-    @cached_property
-    def rows(self) -> list["Result"]:
-        from kembench_results.tables import choice
-
-        return choice.rows(self.view, self.selectors, self.operations, self.backends)
-
-    def tables(self) -> list["Table"]:
-        from kembench_results.tables import choice, standard
-
-        file, suite = self._sources
-        usual = [standard.run_table(self.view, self.rows), standard.resources_table(self.view, self.rows)]
-        if suite is None:
-            return choice.tables(usual, self.names or ["times"])
-
-        from kembench_results.suites import published_tables
-        from kembench_results.suites.report import Report
-
-        report = Report(suite, file, self.unit, self.backends)
-        if not self.names:
-            return [*report.tables, *report.claims]
-        chosen = {}
-        for name in self.names:
-            wanted = "*-published" if name.lower() == "published" else name
-            paper = published_tables(suite) if name.lower().endswith("published") else []
-            available = paper or [*report.tables, *report.claims, *report.cases, *usual]
-            chosen.update({t.name: t for t in choice.tables(available, [wanted], f"{suite.name}-")})
-        return list(chosen.values())
+    backends, selectors, operations = (names or () for names in filters)
+    return Report(*lookup.suite_and_run(suite, run), unit, backends, selectors, operations)
 
 
 def emit(texts: Iterable[str], out: Path | None = None) -> None:
@@ -147,9 +83,7 @@ def table(
     """Print a run's table, or a suite's tables and verdicts."""
     from kembench_results.render import terminal
 
-    terminal.show(
-        Request(run, suite, names or [], backends or [], selectors or [], operations or [], unit).tables()
-    )
+    terminal.show(report_of(run, suite, unit, backends, selectors, operations).named(names or ()))
 
 
 @commands.command()
@@ -186,14 +120,12 @@ def export(
         raise UsageError("--standalone is for tables in --format latex or html")
     if out and run and out.resolve() == Path(run).resolve():
         raise UsageError(f"--out {out} is the run file itself")
-    request = Request(run, suite, names or [], backends or [], selectors or [], operations or [], unit)
+    report = report_of(run, suite, unit, backends, selectors, operations)
     if samples:
-        emit(tidy.samples_csv(request.view, request.rows), out)
+        emit(tidy.samples_csv(report.view, report.rows), out)
     elif setup:
         escapes = {Format.latex: render.latex.escape, Format.markdown: render.markdown.escape}
-        paragraph = provenance.setup_paragraph(request.view)
+        paragraph = provenance.setup_paragraph(report.view)
         emit([escapes[format](paragraph) if format in escapes else paragraph, "\n"], out)
-    elif not suite and not names and format in (Format.csv, Format.json):
-        emit([(tidy.tidy_csv if format == Format.csv else tidy.tidy_json)(request.view, request.rows)], out)
     else:
-        emit([render.render(request.tables(), format.value, standalone=standalone)], out)
+        emit([report.export(format.value, names or (), standalone)], out)

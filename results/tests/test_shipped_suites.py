@@ -8,6 +8,7 @@ import pytest
 from kembench_results import suites
 from kembench_results.figures import files
 from kembench_results.render import latex
+from kembench_results.suites import folder
 from kembench_results.suites.report import Report
 from kembench_results.tables.view import RunView
 from support.latex import typeset
@@ -135,7 +136,7 @@ def test_figures_show_in_a_browser_with_no_network(tmp_path):
 
     need("chromium")
     suite = suites.load("forro-xote")
-    Report(suite, for_suite(suite, ["ref"])).write(tmp_path)
+    folder.write(Report(suite, for_suite(suite, ["ref"])), tmp_path)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=files.browser())
         page = browser.new_context(offline=True).new_page()
@@ -153,7 +154,7 @@ def test_figures_as_svg_and_pdf(tmp_path):
         lacking("needs kaleido")
     suite = suites.load("skem")
     file = for_suite(suite, ["ref"])
-    Report(suite, file).write(tmp_path, ["svg", "pdf"])
+    folder.write(Report(suite, file), tmp_path, ["svg", "pdf"])
     svg = (tmp_path / "figures/skem-cost-scale-ref.svg").read_text()
     assert "parallel" in svg
     assert file.id[:12] in svg

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from kembench_results.errors import unknown
-from kembench_results.render import flat, html, json, latex, markdown
-from kembench_results.tables import Table
+from kembench_results.render import flat, json, latex, markdown
+from kembench_results.render.sheet import Sheet
 
 SUFFIXES = {"csv": ".csv", "latex": ".tex", "markdown": ".md", "json": ".json", "html": ".html"}
 MEDIA_TYPES = {
@@ -16,7 +16,7 @@ MEDIA_TYPES = {
 }
 
 
-def render(tables: Sequence[Table], format: str, *, standalone: bool = False) -> str:
+def render(tables: Sequence[Sheet], format: str, *, standalone: bool = False) -> str:
     """`standalone` makes LaTeX or HTML a whole document."""
     match format:
         case "csv":
@@ -28,6 +28,8 @@ def render(tables: Sequence[Table], format: str, *, standalone: bool = False) ->
         case "json":
             return json.dumps({"tables": [json.as_data(table) for table in tables]})
         case "html":
-            body = "\n".join(map(html.draw, tables))
+            from kembench_results.render import html
+
+            body = "\n".join(map(html.draw, tables))  # type: ignore[arg-type]
             return html.page(tables[0].title if tables else "kembench", body) if standalone else body
     raise unknown("format", format, SUFFIXES)

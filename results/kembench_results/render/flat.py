@@ -4,8 +4,9 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Sequence
+from itertools import compress
 
-from kembench_results.tables import Cell, Column, Table
+from kembench_results.render.sheet import Cell, Column, Sheet
 
 Value = str | float | None
 
@@ -36,27 +37,27 @@ def write_csv(lines: Iterable[Sequence[Value]]) -> str:
     return out.getvalue()
 
 
-def flatten(table: Table) -> tuple[list[str], list[list[Value]]]:
+def flatten(table: Sheet) -> tuple[list[str], list[list[Value]]]:
     """Names and rows. A numeric column holds only numbers: its changes and its words move out."""
     changes = [any(row[i].change is not None for row in table.rows) for i in range(len(table.columns))]
     titled = any(section.title.text for section in table.sections)
     detailed = any(section.detail for section in table.sections)
-    names = [table.section_heading] * titled + ["Detail"] * detailed
+    names = list(compress([table.section_heading, "Detail"], [titled, detailed]))
     for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
         percent = {row[index].suffix for row in table.rows if row[index].value is not None} == {"%"}
-        names += [
-            column.name + " (%)" * percent,
-            *[f"{column.group} {column.title} change (%)".strip()] * changed,
-        ]
+        names.append(f"{column.name} (%)" if percent else column.name)
+        if changed:
+            names.append(f"{column.group} {column.title} change (%)".strip())
 
     rows = []
     for section in table.sections:
         for row in section.rows:
-            values: list[Value] = [*[section.title.text] * titled, *[section.detail] * detailed]
+            values: list[Value] = list(compress([section.title.text, section.detail], [titled, detailed]))
             notes = list(section.title.notes)
             for column, changed, cell in zip(table.columns, changes, row, strict=True):
                 values.append(plain(cell.value) if column.numeric else str(cell))
-                values += [plain(cell.change)] * changed
+                if changed:
+                    values.append(plain(cell.change))
                 notes += [*_words(column, cell), *cell.notes]
             rows.append([*values, " ".join(dict.fromkeys(notes))])
     return _distinct([*names, "Notes"]), rows
@@ -76,7 +77,7 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
-def tables_csv(tables: Sequence[Table]) -> str:
+def tables_csv(tables: Sequence[Sheet]) -> str:
     """One table keeps its layout. Several become one line per number, so that the file has one header."""
     if len(tables) == 1:
         names, rows = flatten(tables[0])
@@ -94,10 +95,11 @@ def tables_csv(tables: Sequence[Table]) -> str:
                 for column, cell in zip(table.columns[keys:], row[keys:], strict=True):
                     notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
                     shown = [cell.value, cell.change, str(cell), cell.mark, notes]
-                    lines += [[*place, column.name, *shown, *source]] * bool(cell.text)
+                    if cell.text:
+                        lines.append([*place, column.name, *shown, *source])
     return write_csv(lines)
 
 
-def key_columns(table: Table) -> int:
+def key_columns(table: Sheet) -> int:
     """How many columns at the left name a row: those before the first number, and at least one."""
     return max(1, next((i for i, column in enumerate(table.columns) if column.numeric), 1))

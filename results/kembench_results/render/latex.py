@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kembench_results.format.model import one_line
-from kembench_results.tables import Cell, Section, Table
+from kembench_results.render.sheet import Cell, Section, Sheet
 
 PACKAGES = r"\usepackage{array,booktabs,graphicx,siunitx}"
 # A float cannot break across pages, so a longer table continues in another.
@@ -73,27 +73,27 @@ def _character(character: str) -> str:
     return f"{{[}}U+{ord(character):04X}{{]}}"
 
 
-def fragments(tables: Sequence[Table]) -> str:
+def fragments(tables: Sequence[Sheet]) -> str:
     return f"% Needs {PACKAGES}\n" + "\n".join(text for table in tables for text in _floats(table))
 
 
-def document(tables: Sequence[Table], introduction: str = "") -> str:
+def document(tables: Sequence[Sheet], introduction: str = "") -> str:
     # LaTeX holds only so many floats back, and \clearpage lets them out.
     floats = [text for table in tables for text in _floats(table)]
-    body = "\n".join(text + "\\clearpage\n" * (number % 12 == 0) for number, text in enumerate(floats, 1))
+    body = "\n".join(text if number % 12 else f"{text}\\clearpage\n" for number, text in enumerate(floats, 1))
     preamble = [r"\documentclass[a4paper]{article}", r"\usepackage[margin=2cm]{geometry}", PACKAGES]
     opening = [rf"\noindent {escape(introduction)}", ""] if introduction else []
     return "\n".join([*preamble, r"\begin{document}", r"\sloppy", *opening, body, r"\end{document}", ""])
 
 
-def _floats(table: Table) -> Iterator[str]:
+def _floats(table: Sheet) -> Iterator[str]:
     for number, part in enumerate(_parts(table)):
         label = re.sub("[^A-Za-z0-9]+", "-", table.name)
-        caption = rf"\caption{{{escape(table.title)}{' (continued)' * bool(number)}}}"
+        caption = rf"\caption{{{escape(table.title)}{' (continued)' if number else ''}}}"
         notes = [rf"\textsuperscript{{{letter}}}\,{escape(text)}" for text, letter in part.footnotes.items()]
         notes += (re.sub(r"^\\textasciitilde", lambda _: NOISY, escape(text)) for text in part.remarks)
         if table.facts:
-            notes.append(" ".join(f"{escape(name)}: {escape(text)}." for name, text in table.facts))
+            notes.append(escape(table.source))
         lines = [
             *(f"% {escape(one_line(f'{name}: {text}'))}" for name, text in table.facts),
             r"\begin{table}[htbp]",
@@ -111,7 +111,7 @@ def _floats(table: Table) -> Iterator[str]:
         yield "\n".join(lines) + "\n"
 
 
-def _parts(table: Table) -> Iterator[Table]:
+def _parts(table: Sheet) -> Iterator[Sheet]:
     """The table in pieces that each fit a page with their footnotes."""
 
     def note_lines(texts: set[str]) -> float:
@@ -127,7 +127,7 @@ def _parts(table: Table) -> Iterator[Table]:
             wrapped = (len(cell.text) for c, cell in zip(table.columns, row, strict=True) if c.wraps)
             height = 1 + max(wrapped, default=0) // WRAP_CHARACTERS + (0 if rows else 1.5)
             if used + height + note_lines(notes | own) > LINES_PER_FLOAT and (rows or sections):
-                yield replace(table, sections=sections + [replace(section, rows=rows)] * bool(rows))
+                yield replace(table, sections=[*sections, replace(section, rows=rows)] if rows else sections)
                 sections, rows, used, notes = [], [], fixed + 1.5, set()
             rows.append(row)
             used += height
@@ -136,7 +136,7 @@ def _parts(table: Table) -> Iterator[Table]:
     yield replace(table, sections=sections)
 
 
-def _tabular(table: Table) -> list[str]:
+def _tabular(table: Sheet) -> list[str]:
     """Numbers with something after them take two columns: the number set right, and the rest set left."""
     sizes = [
         1 + (column.numeric and any(row[index].suffix or row[index].notes for row in table.rows))
@@ -149,7 +149,7 @@ def _tabular(table: Table) -> list[str]:
         for group, span in table.groups:
             first, size = sum(sizes[:start]) + 1, sum(sizes[start : start + span])
             headings.append(rf"\multicolumn{{{size}}}{{c}}{{{escape(group)}}}")
-            rules += [rf"\cmidrule(lr){{{first}-{first + size - 1}}}"] * bool(group)
+            rules.append(rf"\cmidrule(lr){{{first}-{first + size - 1}}}" if group else "")
             start += span
         lines += [_row(headings), "".join(rules)]
     lines.append(_headings([column.title for column in table.columns], sizes))
@@ -166,7 +166,7 @@ def _tabular(table: Table) -> list[str]:
     return [*lines, r"\bottomrule", r"\end{tabular}}"]
 
 
-def _layout(table: Table, index: int) -> str:
+def _layout(table: Sheet, index: int) -> str:
     column = table.columns[index]
     if column.numeric:
         return "r"
@@ -183,13 +183,13 @@ def _headings(texts: list[str], sizes: list[int]) -> str:
     return _row([rf"\multicolumn{{2}}{{c}}{{{text}}}" if size == 2 else text for text, size in escaped])
 
 
-def _letters(table: Table, cell: Cell) -> str:
+def _letters(table: Sheet, cell: Cell) -> str:
     return rf"\textsuperscript{{{table.letters(cell)}}}" if cell.notes else ""
 
 
-def _cell(table: Table, cell: Cell, size: int) -> str:
+def _cell(table: Sheet, cell: Cell, size: int) -> str:
     text = _number(cell.text) if cell.value is not None else _signed(cell.text)
-    text = NOISY * bool(cell.sign) + text
+    text = NOISY + text if cell.sign else text
     if cell.strong:
         text = rf"{{\bfseries\boldmath {text}}}"
     suffix = re.sub("^ ", "~", _signed(cell.suffix))
@@ -211,4 +211,4 @@ def _number(text: str) -> str:
         ",": "group-digits=integer,group-minimum-digits=4,group-separator={,}",
         " ": "group-digits=integer,group-minimum-digits=4",
     }[separator]
-    return rf"{f'${sign}$' * bool(sign)}\num[{options}]{{{re.sub('[, ]', '', digits)}}}"
+    return rf"{f'${sign}$' if sign else ''}\num[{options}]{{{re.sub('[, ]', '', digits)}}}"

@@ -4,8 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from kembench_results.render.html import safe_link
-from kembench_results.tables import Cell, Table
+from kembench_results.render.sheet import Cell, Sheet, safe_link
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
 
@@ -16,7 +15,7 @@ def escape(text: str) -> str:
     return re.sub("[&<>@]", lambda found: _ENTITIES[found[0]], text)
 
 
-def draw(table: Table) -> str:
+def draw(table: Sheet) -> str:
     lines = [f"**{escape(table.title)}**", ""] if table.title else []
     lines.append(_line(escape(column.name) for column in table.columns))
     lines.append(_line("--:" if column.numeric else ":--" for column in table.columns))
@@ -32,8 +31,7 @@ def draw(table: Table) -> str:
     if notes:
         lines += ["", *(f"- {note}" for note in notes)]
     if table.facts:
-        facts = " ".join(f"{escape(label)}: {escape(text)}." for label, text in table.facts)
-        lines += ["", f"<sub>{facts}</sub>"]
+        lines += ["", f"<sub>{escape(table.source)}</sub>"]
     return "\n".join(lines) + "\n"
 
 
@@ -41,11 +39,11 @@ def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _letters(table: Table, cell: Cell) -> str:
+def _letters(table: Sheet, cell: Cell) -> str:
     return f"<sup>{table.letters(cell)}</sup>" if cell.notes else ""
 
 
-def _cell(table: Table, cell: Cell) -> str:
+def _cell(table: Sheet, cell: Cell) -> str:
     text = escape(str(cell))
     if text and safe_link(cell.link):
         text = f"[{text}]({quote(cell.link, safe='/:?&=#%+')})"

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kembench_results.format.model import one_line, printable
 from kembench_results.render.flat import key_columns
-from kembench_results.tables import Cell, Table
+from kembench_results.render.sheet import Cell, Sheet
 
 GAP = 2
 PIPE_WIDTH = 120
@@ -20,7 +20,7 @@ WIDEST_PROSE = 110
 STYLES = {"good": "green", "bad": "red", "muted": "dim", "failed": "red", "noisy": "yellow"}
 
 
-def show(tables: Sequence[Table]) -> None:
+def show(tables: Sequence[Sheet]) -> None:
     """Prints to standard output, as wide as the terminal or as COLUMNS says."""
     console = Console(highlight=False)
     width = shutil.get_terminal_size((PIPE_WIDTH, 24)).columns
@@ -30,7 +30,7 @@ def show(tables: Sequence[Table]) -> None:
         console.print(text, soft_wrap=True)
 
 
-def draw(table: Table, width: int, compact: bool = False) -> Text:
+def draw(table: Sheet, width: int, compact: bool = False) -> Text:
     """Columns that do not fit continue in a block below, which repeats those that name the rows."""
     prose = min(width, WIDEST_PROSE)
     lines = [Text(line, "bold") for line in _wrap(table.title, prose)]
@@ -40,7 +40,7 @@ def draw(table: Table, width: int, compact: bool = False) -> Text:
     facts = [f"{label}: {text}" for label, text in table.facts]
     facts = [". ".join(facts)] if compact and facts else facts
     for texts, style in ((notes, ""), (facts, "dim")):
-        lines += [Text()] * bool(texts)
+        lines += [Text()] if texts else []
         lines += [Text(line, style) for text in texts for line in _wrap(text, prose, "    ")]
     for line in lines:
         line.rstrip()
@@ -53,7 +53,7 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(text, max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _blocks(table: Table, width: int) -> list[list[int]]:
+def _blocks(table: Sheet, width: int) -> list[list[int]]:
     keys = list(range(min(key_columns(table), len(table.columns))))
     rest = range(len(keys), len(table.columns))
     blocks = [keys]
@@ -69,7 +69,7 @@ def _blocks(table: Table, width: int) -> list[list[int]]:
 class _Block:
     """Some of a table's columns, laid out for a width."""
 
-    def __init__(self, table: Table, indices: list[int], limit: int) -> None:
+    def __init__(self, table: Sheet, indices: list[int], limit: int) -> None:
         self.table, self.indices, self.limit = table, indices, limit
         self.columns = [table.columns[i] for i in indices]
         rows = table.rows
@@ -99,7 +99,9 @@ class _Block:
     def _text(self, index: int, cell: Cell) -> str:
         tail = self._tail(cell)
         text = printable(cell.sign + cell.text + tail)
-        return text + " " * (self.tails[index] - cell_len(tail)) * self.table.columns[index].numeric
+        return (
+            text + " " * (self.tails[index] - cell_len(tail)) if self.table.columns[index].numeric else text
+        )
 
     def _line(self, texts: Sequence[str], styles: Sequence[str]) -> Text:
         parts = []
@@ -121,7 +123,7 @@ class _Block:
     def lines(self) -> list[Text]:
         lines = self._headings()
         for number, section in enumerate(self.table.sections):
-            lines += [Text()] * bool(number)
+            lines += [Text()] if number else []
             if section.title.text:
                 title = f"{section.title.text}{self._tail(section.title)}"
                 for line in _wrap(f"{title} {section.detail}", self.limit, "    "):
@@ -139,4 +141,4 @@ class _Block:
 
 
 def _style(cell: Cell) -> str:
-    return f"{'bold' * cell.strong} {STYLES.get(cell.mark or cell.tone or '', '')}".strip()
+    return f"{'bold' if cell.strong else ''} {STYLES.get(cell.mark or cell.tone or '', '')}".strip()

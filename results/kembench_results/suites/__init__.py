@@ -4,7 +4,7 @@ from kembench_results.suites.charts import figures
 from kembench_results.suites.claims import Finding, judge
 from kembench_results.suites.layout import published_tables, tables
 from kembench_results.suites.reading import settings
-from kembench_results.suites.suite import Suite, load, names, of_run, parse
+from kembench_results.suites.suite import Suite, for_run, load, names, of_run, parse
 from kembench_results.suites.verdicts import cases_table, claims_table
 
 __all__ = [
@@ -13,6 +13,7 @@ __all__ = [
     "cases_table",
     "claims_table",
     "figures",
+    "for_run",
     "judge",
     "load",
     "names",

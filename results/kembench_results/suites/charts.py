@@ -28,17 +28,17 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
         series = " ".join(filter(None, names))
         boxes, points = {}, {}
         for line in lines:
-            entry = line.entries[index]
-            if not entry.head:
+            formula = line.formulas[index]
+            if not formula.head:
                 continue
-            reading = reader.head(entry)
+            reading = reader.head(formula)
             if reading.absent or reading.noisy:
                 gaps[f"{series} is {reading.absent or 'noisy'}"].append(line.label)
             if reading.absent:
                 continue
-            factor, unit = scaled(entry.spec, reading)
+            factor, unit = scaled(formula.spec, reading)
             units[unit] = None
-            for note in reader.security_notes(entry):
+            for note in reader.security_notes(formula):
                 caveats[note][series] = None
             points[line.label] = reading.value * factor
             if grid.kind == "box" and len(reading.results) == 1:
@@ -51,7 +51,7 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
     name, title = qualified(grid, reader)
     plot = plots.plot(traces, grid.heading, " or ".join(units))
     remarks = [
-        *[plots.BOX_KEY] * (grid.kind == "box"),
+        *([plots.BOX_KEY] if grid.kind == "box" else []),
         *grid.notes,
         *(f"{', '.join(named)}: {note}" for note, named in caveats.items()),
         *(f"{gap} at {', '.join(places)}." for gap, places in gaps.items()),

@@ -6,14 +6,14 @@ from dataclasses import dataclass
 from typing import Literal
 
 from kembench_results.analysis import Ratio
-from kembench_results.suites.expansion import Claim, Entry
+from kembench_results.suites.expansion import Claim, Formula
 from kembench_results.suites.layout import expressed
 from kembench_results.suites.reading import Reader
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell
 from kembench_results.tables.view import RunView, Setting
 
-Verdict = Literal["reproduced", "not reproduced", "inconclusive", "not measured"]
+Judgement = Literal["reproduced", "not reproduced", "inconclusive", "not measured"]
 
 SMALLEST_RATIO = 1e-12
 
@@ -22,8 +22,8 @@ SMALLEST_RATIO = 1e-12
 class Case:
     """One comparison. Its figures are in the claim's own form: a percentage, a factor or a size."""
 
-    entry: Entry
-    verdict: Verdict
+    formula: Formula
+    verdict: Judgement
     remark: str = ""
     published: float | None = None
     value: float | None = None
@@ -39,7 +39,7 @@ class Finding:
     accepted: tuple[float, float] | None  # The published range with its tolerance.
 
     @property
-    def verdict(self) -> Verdict:
+    def verdict(self) -> Judgement:
         verdicts = {case.verdict for case in self.cases}
         if len(verdicts) == 1:
             return verdicts.pop()
@@ -61,9 +61,9 @@ def judge(suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
     reader, paper = Reader(suite, view, setting), Reader.of_paper(suite)
     findings = []
     for claim in suite.claims:
-        timed = claim.entries[0].spec.statistic != "size"
+        timed = claim.formulas[0].spec.statistic != "size"
         bounds = _accepted(claim, suite.file.tolerance)
-        cases = [_case(claim, entry, reader, paper, bounds) for entry in claim.entries]
+        cases = [_case(claim, formula, reader, paper, bounds) for formula in claim.formulas]
         accepted = _shown(claim.show, bounds) if timed and claim.range else None
         findings.append(Finding(claim, cases, accepted))
     return findings
@@ -87,39 +87,41 @@ def _accepted(claim: Claim, tolerance: float) -> tuple[float, float]:
     return math.exp(low - tolerance * abs(low)), math.exp(high + tolerance * abs(high))
 
 
-def _figure(entry: Entry, reader: Reader, comparisons: int) -> tuple[float | None, Ratio | None, Cell | None]:
-    head, show = reader.head(entry), entry.spec.show
-    base = None if show == "value" else reader.base(entry)
+def _figure(
+    formula: Formula, reader: Reader, comparisons: int
+) -> tuple[float | None, Ratio | None, Cell | None]:
+    head, show = reader.head(formula), formula.spec.show
+    base = None if show == "value" else reader.base(formula)
     absent = head.absent or (base.absent if base else None)
     if absent or show == "value":
         return None if absent else head.value, None, absent
     if base and show == "difference":
         return head.value - base.value, None, None
-    ratio = reader.ratio(entry, head, base, comparisons) if base else None
+    ratio = reader.ratio(formula, head, base, comparisons) if base else None
     return expressed(show, ratio.value) if ratio else None, ratio, None
 
 
 def _case(
-    claim: Claim, entry: Entry, reader: Reader, paper: Reader | None, bounds: tuple[float, float]
+    claim: Claim, formula: Formula, reader: Reader, paper: Reader | None, bounds: tuple[float, float]
 ) -> Case:
-    published = _figure(entry, paper, 1)[0] if paper else None
-    value, ratio, absent = _figure(entry, reader, len(claim.entries))
+    published = _figure(formula, paper, 1)[0] if paper else None
+    value, ratio, absent = _figure(formula, reader, len(claim.formulas))
     if value is None:
-        return Case(entry, "not measured", published=published, absent=absent)
-    if ratio is None or entry.spec.statistic == "size":
+        return Case(formula, "not measured", published=published, absent=absent)
+    if ratio is None or formula.spec.statistic == "size":
         wanted = claim.range or (None if published is None else (published, published))
         if wanted is None:
-            return Case(entry, "inconclusive", "no published figure", value=value)
-        verdict: Verdict = "reproduced" if wanted[0] <= value <= wanted[1] else "not reproduced"
-        return Case(entry, verdict, "", published, value)
+            return Case(formula, "inconclusive", "no published figure", value=value)
+        verdict: Judgement = "reproduced" if wanted[0] <= value <= wanted[1] else "not reproduced"
+        return Case(formula, verdict, "", published, value)
     verdict, remark = _weigh(ratio, *bounds)
     interval = (
         None if ratio.low is None or ratio.high is None else _shown(claim.show, (ratio.low, ratio.high))
     )
-    return Case(entry, verdict, remark, published, value, interval, ratio.noisy)
+    return Case(formula, verdict, remark, published, value, interval, ratio.noisy)
 
 
-def _weigh(ratio: Ratio, low: float, high: float) -> tuple[Verdict, str]:
+def _weigh(ratio: Ratio, low: float, high: float) -> tuple[Judgement, str]:
     if ratio.noisy:
         return "inconclusive", "noisy"
     if ratio.low is None or ratio.high is None:

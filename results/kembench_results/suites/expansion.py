@@ -34,21 +34,21 @@ Kind = TypeVar("Kind", bound=Layer)
 
 
 @dataclass(frozen=True)
-class Entry:
+class Formula:
     """One cell or comparison. Without `base`, a comparison is against the variant's own baseline."""
 
     spec: Spec
     head: Quantity = ()
     base: Quantity = ()
     label: str = ""
-    printed: "Entry | None" = None  # What to read instead among the paper's figures.
+    printed: "Formula | None" = None  # What to read instead among the paper's figures.
 
 
 @dataclass(frozen=True)
-class Line:
+class GridRow:
     label: str
     note: str
-    entries: list[Entry]
+    formulas: list[Formula]
 
 
 @dataclass(frozen=True)
@@ -60,11 +60,11 @@ class Grid:
     notes: list[str]
     errata: list[str]
     columns: list[tuple[str, str]]  # Group and title.
-    sections: list[tuple[str, list[Line]]]
+    sections: list[tuple[str, list[GridRow]]]
 
     @property
-    def entries(self) -> list[Entry]:
-        return [entry for _, lines in self.sections for line in lines for entry in line.entries]
+    def formulas(self) -> list[Formula]:
+        return [formula for _, lines in self.sections for line in lines for formula in line.formulas]
 
 
 @dataclass(frozen=True)
@@ -74,7 +74,7 @@ class Claim:
     range: tuple[float, float] | None
     ordering: bool
     notes: tuple[str, ...]
-    entries: list[Entry]
+    formulas: list[Formula]
 
 
 @dataclass(frozen=True)
@@ -132,7 +132,7 @@ class Expander:
             choices = self.file.lists[listed]
         return [{name: choice} if isinstance(choice, str) else choice for choice in choices]
 
-    def _entry(self, scope: Scope, label: str = "") -> Entry:
+    def _formula(self, scope: Scope, label: str = "") -> Formula:
         self._spend()
         keys: dict[str, Any] = {
             key: scope.fill(v) if isinstance(v, str) else v for key, v in scope.keys.items()
@@ -142,7 +142,7 @@ class Expander:
         if spec.statistic not in STATISTICS:
             raise ValueError(f"unknown statistic {spec.statistic!r}; choose from {', '.join(STATISTICS)}")
         if spec.text is not None:
-            return Entry(spec)
+            return Formula(spec)
         if spec.extra and spec.extra not in self.file.extras:
             raise ValueError(f"extra {spec.extra!r} is not in [extras]")
         base: Quantity = ()
@@ -150,12 +150,12 @@ class Expander:
             same = spec.variant.partition("/")[0] if spec.baseline.startswith("/") else ""
             base = _parse(spec.baseline_operation or spec.operation, same + spec.baseline or spec.variant)
         instead = Scope({"operation": spec.published, "published": ""}, {})
-        printed = self._entry(scope | instead) if spec.published else None
+        printed = self._formula(scope | instead) if spec.published else None
         head = _parse(spec.operation, spec.variant)
         self.terms += sum(1 for _ in quantity.terms(head + base))
         if self.terms > MAX_TERMS:
             raise ValueError(f"the suite's operations have more than {MAX_TERMS:,} terms in all")
-        return Entry(spec, head, base, label, printed)
+        return Formula(spec, head, base, label, printed)
 
     def grids(self, spec: TableSpec) -> Iterator[Grid]:
         for _, table in self._repeat([spec], Scope({}, {})):
@@ -177,36 +177,38 @@ class Expander:
                 sections=sections,
             )
 
-    def _line(self, row: RowSpec, scope: Scope, columns: list[tuple[ColumnSpec, Scope]], first: bool) -> Line:
+    def _line(
+        self, row: RowSpec, scope: Scope, columns: list[tuple[ColumnSpec, Scope]], first: bool
+    ) -> GridRow:
         blank = Scope({"text": ""}, {})
-        entries = [self._entry(blank if c.once and not first else scope | own) for c, own in columns]
+        formulas = [self._formula(blank if c.once and not first else scope | own) for c, own in columns]
         label = row.label or row.variant or row.operation
-        return Line(scope.fill(label), scope.fill(row.note), entries)
+        return GridRow(scope.fill(label), scope.fill(row.note), formulas)
 
     def claim(self, spec: ClaimSpec) -> Claim:
-        entries: list[Entry] = []
+        formulas: list[Formula] = []
         for _, claim in self._repeat([spec], Scope({}, {})):
             for case, own in self._repeat(spec.cases or [RowSpec()], claim):
                 scope = Scope({"show": spec.show}, {}) | claim | own | Scope({"text": None}, {})
                 label = scope.fill(case.label or spec.label)
-                entries += self._order(spec, scope, label) if spec.order else [self._entry(scope, label)]
-        for entry in entries:
-            timed = entry.spec.statistic != "size"
-            if timed and (entry.spec.statistic != "median" or entry.spec.show not in RATIOS):
+                formulas += self._order(spec, scope, label) if spec.order else [self._formula(scope, label)]
+        for formula in formulas:
+            timed = formula.spec.statistic != "size"
+            if timed and (formula.spec.statistic != "median" or formula.spec.show not in RATIOS):
                 raise ValueError(f"a claim compares medians, shown as one of {', '.join(RATIOS)}")
-            if entry.spec.show != spec.show or entry.spec.show in ("value+change", "throughput"):
-                raise ValueError(f"a case of this claim cannot be shown as {entry.spec.show}")
-        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, entries)
+            if formula.spec.show != spec.show or formula.spec.show in ("value+change", "throughput"):
+                raise ValueError(f"a case of this claim cannot be shown as {formula.spec.show}")
+        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, formulas)
 
-    def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Entry]:
+    def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Formula]:
         """Each entry of an order against the next, which the claim says is slower."""
         steps = [
-            self._entry(scope | own, (scope | own).fill(step.label or step.variant or step.operation))
+            self._formula(scope | own, (scope | own).fill(step.label or step.variant or step.operation))
             for step, own in self._repeat(spec.order, scope)
         ]
         if len(steps) < 2:
             raise ValueError("an order needs two or more entries")
         for fast, slow in pairwise(steps):
             pair = f"{fast.label} against {slow.label}"
-            printed = Entry(fast.spec, (fast.printed or fast).head, (slow.printed or slow).head)
-            yield Entry(fast.spec, fast.head, slow.head, f"{label}: {pair}" if label else pair, printed)
+            printed = Formula(fast.spec, (fast.printed or fast).head, (slow.printed or slow).head)
+            yield Formula(fast.spec, fast.head, slow.head, f"{label}: {pair}" if label else pair, printed)

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_results.analysis import Ratio
-from kembench_results.suites.expansion import COMPARISONS, Entry, Grid, Line
+from kembench_results.suites.expansion import COMPARISONS, Formula, Grid, GridRow
 from kembench_results.suites.published import NANOSECONDS
 from kembench_results.suites.quantity import terms
 from kembench_results.suites.reading import Reader, Reading
@@ -29,12 +29,12 @@ def tables(suite: Suite, view: RunView, setting: Setting) -> list[Table]:
     measured = {"", *suite.extras_in(view.run)}
     drawn = []
     for grid in suite.tables:
-        entries = [entry for entry in grid.entries if entry.head]
-        if not entries or any(entry.spec.extra in measured for entry in entries):
+        formulas = [formula for formula in grid.formulas if formula.head]
+        if not formulas or any(formula.spec.extra in measured for formula in formulas):
             name, title = qualified(grid, reader)
             drawn.append(replace(_table(grid, reader), name=name, title=title, facts=facts))
         elif paper and (table := _published(grid, paper)):
-            reasons = dict.fromkeys(suite.file.extras[entry.spec.extra] for entry in entries)
+            reasons = dict.fromkeys(suite.file.extras[formula.spec.extra] for formula in formulas)
             title = f"{grid.title} (not measured: the published figures)"
             drawn.append(replace(table, title=title, notes=[*reasons, *table.notes]))
     return drawn
@@ -50,16 +50,16 @@ def qualified(grid: Grid, reader: Reader) -> tuple[str, str]:
     """A name and a title that tell this setting's table from the run's others."""
     free = any(
         not term.backend
-        for entry in grid.entries
-        if entry.spec.statistic != "size"
-        for term in terms(entry.head)
+        for formula in grid.formulas
+        if formula.spec.statistic != "size"
+        for term in terms(formula.head)
     )
     return with_setting(grid.name, grid.title, reader, free)
 
 
 def with_setting(name: str, title: str, reader: Reader, backend: bool = True) -> tuple[str, str]:
     known, setting = reader.view.settings, reader.setting
-    parts = [setting.backend] * backend
+    parts = [setting.backend] if backend else []
     parts += [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
     slug = re.sub("[^A-Za-z0-9_.]+", "-", " ".join([reader.suite.name, name, *parts])).strip("-")
     if len(slug) > LONGEST_NAME:
@@ -68,7 +68,7 @@ def with_setting(name: str, title: str, reader: Reader, backend: bool = True) ->
 
 
 def _published(grid: Grid, paper: Reader) -> Table | None:
-    if all(paper.head(entry).absent for entry in grid.entries if entry.head):
+    if all(paper.head(formula).absent for formula in grid.formulas if formula.head):
         return None
     suite = paper.suite
     facts = [("Source", suite.citation or suite.title), ("CPU", paper.view.run.machine.cpu)]
@@ -84,24 +84,24 @@ def _published(grid: Grid, paper: Reader) -> Table | None:
 
 def _table(grid: Grid, reader: Reader) -> Table:
     lines = [line for _, own in grid.sections for line in own]
-    filled = {id(line): [fill(entry, reader) for entry in line.entries] for line in lines}
+    filled = {id(line): [fill(formula, reader) for formula in line.formulas] for line in lines}
     columns = [Column(grid.heading)]
     for index, (group, title) in enumerate(grid.columns):
         units = {filled[id(line)][index][1] for line in lines} - {""}
-        numeric = any(line.entries[index].head for line in lines)
+        numeric = any(line.formulas[index].head for line in lines)
         columns.append(Column(title, group, units.pop() if len(units) == 1 else "", numeric))
 
-    def row(line: Line, seen: set[tuple[int, str]]) -> list[Cell]:
+    def row(line: GridRow, seen: set[tuple[int, str]]) -> list[Cell]:
         own = filled[id(line)]
         loose = [
             unit if unit != column.unit else "" for (_, unit), column in zip(own, columns[1:], strict=True)
         ]
         shared = next(filter(None, loose)) if len(set(loose) - {""}) == 1 else ""
-        security = [reader.security_notes(entry) for entry in line.entries]
-        common = {notes for notes, entry in zip(security, line.entries, strict=True) if entry.head}
+        security = [reader.security_notes(formula) for formula in line.formulas]
+        common = {notes for notes, formula in zip(security, line.formulas, strict=True) if formula.head}
         on_label = common.pop() if len(common) == 1 else ()
         label = f"{line.label} ({shared})" if shared else line.label
-        made = [Cell(label, notes=(*on_label, *[line.note] * bool(line.note)))]
+        made = [Cell(label, notes=(*on_label, line.note) if line.note else on_label)]
         for index, ((cell, _), unit, notes) in enumerate(zip(own, loose, security, strict=True)):
             # Where the variants are columns, a caveat stands once in each, at the top of the section.
             fresh = [note for note in notes if note not in on_label and (index, note) not in seen]
@@ -114,29 +114,29 @@ def _table(grid: Grid, reader: Reader) -> Table:
     for title, own in grid.sections:
         seen: set[tuple[int, str]] = set()
         sections.append(Section([row(line, seen) for line in own], Cell(title)))
-    return Table(grid.title, columns, sections, [*grid.notes, *_row_notes(grid.entries, reader)])
+    return Table(grid.title, columns, sections, [*grid.notes, *_row_notes(grid.formulas, reader)])
 
 
-def _row_notes(entries: Sequence[Entry], reader: Reader) -> list[str]:
+def _row_notes(formulas: Sequence[Formula], reader: Reader) -> list[str]:
     """Remarks on how rows were measured, each once, after the operations that it concerns."""
     operations: dict[str, dict[str, None]] = defaultdict(dict)
-    for result in (result for entry in entries if entry.head for result in reader.head(entry).results):
+    for result in (result for formula in formulas if formula.head for result in reader.head(formula).results):
         for note in cells.row_notes(result.figures):
             operations[note][result.row.operation] = None
     return [f"{', '.join(names)}: {note}" for note, names in operations.items()]
 
 
-def fill(entry: Entry, reader: Reader) -> Filled:
-    spec = entry.spec
-    if not entry.head:
+def fill(formula: Formula, reader: Reader) -> Filled:
+    spec = formula.spec
+    if not formula.head:
         return Cell(spec.text or ""), ""
-    head = reader.head(entry)
-    base = reader.base(entry) if spec.show in COMPARISONS else None
+    head = reader.head(formula)
+    base = reader.base(formula) if spec.show in COMPARISONS else None
     alone = spec.show in ("value", "value+change", "throughput")
     absent = head.absent or (base.absent if base and not alone else None)
     if absent:
         return Cell() if reader.is_paper else absent, ""
-    ratio = reader.ratio(entry, head, base) if base else None
+    ratio = reader.ratio(formula, head, base) if base else None
     if alone or (base and spec.show == "difference"):
         cell, unit = _amount(spec, head, base)
         if ratio and spec.show == "value+change":
@@ -194,4 +194,4 @@ def compared(spec: Spec, show: str, ratio: Ratio) -> Cell:
         return Cell(text, value, TIMES, tone=plain.tone)
     decimals = len(plain.text.partition(".")[2]) if spec.percent_decimals is None else spec.percent_decimals
     text = cells.digits(value, decimals, spec.separator, signed=show == "change")
-    return Cell(text, value, "%" * spec.percent_sign, tone=plain.tone)
+    return Cell(text, value, "%" if spec.percent_sign else "", tone=plain.tone)

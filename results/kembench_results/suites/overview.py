@@ -32,7 +32,7 @@ def page(files: Sequence[RunFile], command: str) -> str:
         for setting in reading.settings(suite, view):
             found = Counter(finding.verdict for finding in claims.judge(suite, view, setting))
             named = map(Cell, (suite.name, setting.backend, file.run.machine.cpu))
-            counts.append([*named, *(cells.number(found[verdict]) for verdict in get_args(claims.Verdict))])
+            counts.append([*named, *(cells.number(found[verdict]) for verdict in get_args(claims.Judgement))])
             table = verdicts.claims_table(suite, view, setting)
             fresh = [note for note in table.notes if note not in rules and note not in said]
             said.update(
@@ -41,7 +41,7 @@ def page(files: Sequence[RunFile], command: str) -> str:
             parts.append(markdown.draw(replace(table, notes=fresh)).rstrip())
     columns = [
         *map(Column, ("Suite", "Back end", "CPU")),
-        *(Column(verdict.capitalize(), numeric=True) for verdict in get_args(claims.Verdict)),
+        *(Column(verdict.capitalize(), numeric=True) for verdict in get_args(claims.Judgement)),
     ]
     opening = [
         "# What reproduces",

@@ -5,13 +5,13 @@ from dataclasses import dataclass, replace
 from kembench_results.analysis import Ratio, Result
 from kembench_results.format.model import Build
 from kembench_results.suites import published
-from kembench_results.suites.expansion import Entry
+from kembench_results.suites.expansion import Formula
 from kembench_results.suites.quantity import Choice, Quantity, Term, terms
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
 from kembench_results.tables.view import RunView, Setting
 
-KEY_SIZES = ("pk", "sk", "ct", "ss")
+IN_BYTES = ("pk", "sk", "ct", "ss", "-tx", "bytes")
 
 
 @dataclass(frozen=True)
@@ -30,7 +30,7 @@ class Reading:
 
 def settings(suite: Suite, view: RunView) -> list[Setting]:
     """The back ends and toolchains for which the run can fill the suite's tables."""
-    wanted = {(t.variant, t.name) for e in suite.entries for t in terms(e.head) if not t.backend}
+    wanted = {(t.variant, t.name) for e in suite.formulas for t in terms(e.head) if not t.backend}
     found = (r.build for r in view.results if (r.build.variant.lower(), r.row.operation.lower()) in wanted)
     chosen = list(dict.fromkeys(map(Setting.of, found)))
     # Where every cell names its back end, only the toolchain is left to choose.
@@ -55,32 +55,32 @@ class Reader:
     def build(self, term: Term) -> Build | None:
         return self._builds.get((term.variant, term.backend or self.setting.backend.lower()))
 
-    def head(self, entry: Entry) -> Reading:
-        return self._read(self._own(entry).head, entry)
+    def head(self, formula: Formula) -> Reading:
+        return self._read(self._own(formula).head, formula)
 
-    def base(self, entry: Entry) -> Reading | None:
+    def base(self, formula: Formula) -> Reading | None:
         """None where there is nothing to compare with, as in the baseline's own row."""
-        entry = self._own(entry)
-        base = entry.base or self._own_baseline(entry.head)
-        return self._read(base, entry) if base and base != entry.head else None
+        formula = self._own(formula)
+        base = formula.base or self._own_baseline(formula.head)
+        return self._read(base, formula) if base and base != formula.head else None
 
-    def ratio(self, entry: Entry, head: Reading, base: Reading, comparisons: int = 1) -> Ratio | None:
+    def ratio(self, formula: Formula, head: Reading, base: Reading, comparisons: int = 1) -> Ratio | None:
         if head.absent or base.absent or not base.value:
             return None
-        if entry.spec.statistic == "median":
+        if formula.spec.statistic == "median":
             return self.view.ratio(head.results, base.results, comparisons)
-        comparable = head.unit == base.unit or entry.spec.statistic == "size"
+        comparable = head.unit == base.unit or formula.spec.statistic == "size"
         return Ratio(head.value / base.value, None, None, head.noisy or base.noisy) if comparable else None
 
-    def security_notes(self, entry: Entry) -> tuple[str, ...]:
-        builds = filter(None, map(self.build, terms(entry.head)))
+    def security_notes(self, formula: Formula) -> tuple[str, ...]:
+        builds = filter(None, map(self.build, terms(formula.head)))
         notes = (
             note for build in builds for note in cells.security_notes(self.view.run.variants[build.variant])
         )
         return tuple(dict.fromkeys(notes))
 
-    def _own(self, entry: Entry) -> Entry:
-        return entry.printed if self.is_paper and entry.printed else entry
+    def _own(self, formula: Formula) -> Formula:
+        return formula.printed if self.is_paper and formula.printed else formula
 
     def _own_baseline(self, head: Quantity) -> Quantity:
         base = []
@@ -92,19 +92,19 @@ class Reader:
             base.append(replace(term, variant=name.lower()))
         return tuple(base)
 
-    def _read(self, quantity: Quantity, entry: Entry) -> Reading:
-        parts = [self._part(part, entry) for part in quantity]
+    def _read(self, quantity: Quantity, formula: Formula) -> Reading:
+        parts = [self._part(part, formula) for part in quantity]
         return _obstacle(parts) or Reading(
             sum(part.value for part in parts), parts[0].unit, tuple(r for part in parts for r in part.results)
         )
 
-    def _part(self, part: Term | Choice, entry: Entry) -> Reading:
+    def _part(self, part: Term | Choice, formula: Formula) -> Reading:
         if isinstance(part, Choice):
-            options = [self._read(option, entry) for option in part.options]
+            options = [self._read(option, formula) for option in part.options]
             pick = min if part.function == "min" else max
             return _obstacle(options) or pick(options, key=lambda option: option.value)
-        reading = self._size(part) if entry.spec.statistic == "size" else self._time(part, entry)
-        why = (self.suite.file.extras[entry.spec.extra],) if entry.spec.extra else ()
+        reading = self._size(part) if formula.spec.statistic == "size" else self._time(part, formula)
+        why = (self.suite.file.extras[formula.spec.extra],) if formula.spec.extra else ()
         return reading or Reading(absent=replace(cells.MISSING, notes=why))
 
     def _size(self, term: Term) -> Reading | None:
@@ -114,10 +114,10 @@ class Reader:
             sizes = self.view.run.variants[build.variant].sizes
             known = (sizes.model_dump() if sizes else {}) | build.facts
             if term.name in known:
-                return Reading(known[term.name], "bytes" * term.name.endswith((*KEY_SIZES, "-tx", "bytes")))
+                return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
         return None
 
-    def _time(self, term: Term, entry: Entry) -> Reading | None:
+    def _time(self, term: Term, formula: Formula) -> Reading | None:
         build = self.build(term)
         if build is None:
             return None
@@ -131,7 +131,7 @@ class Reader:
         absent = cells.absent(result.figures)
         if absent:
             return Reading(absent=replace(absent, row=self.view.index(result)))
-        value = getattr(result.figures, entry.spec.statistic)
+        value = getattr(result.figures, formula.spec.statistic)
         return None if value is None else Reading(value, result.figures.unit, (result,))
 
 

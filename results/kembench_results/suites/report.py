@@ -1,18 +1,17 @@
-"""Everything that a suite draws from one run, and the folder of files that holds it."""
+"""Everything that is drawn from one run, for the command line, the API and the dashboard alike."""
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
-from pathlib import Path
-from typing import TypeVar
+from dataclasses import dataclass
+from functools import cached_property, partial
+from typing import NamedTuple, TypeVar
 
 from kembench_results import analysis, render
-from kembench_results.errors import KembenchError, UsageError, unknown
-from kembench_results.figures import Figure, files
-from kembench_results.format.runfile import SHORT_ID, RunFile
-from kembench_results.render import latex
+from kembench_results.errors import UsageError, unknown
+from kembench_results.figures import Figure
+from kembench_results.format.runfile import RunFile
 from kembench_results.suites import charts, layout, reading, verdicts
 from kembench_results.suites.suite import Suite
-from kembench_results.tables import Table, provenance, standard, tidy
+from kembench_results.tables import Table, choice, standard, tidy
 from kembench_results.tables.view import RunView, Setting
 
 Drawn = TypeVar("Drawn", Table, Figure)
@@ -22,104 +21,120 @@ MAX_CELLS_DRAWN = 50_000
 MAX_SETTINGS = 100
 
 
-def for_each(
-    suite: Suite, settings: Sequence[Setting], draw: Callable[[Setting], list[Drawn]]
-) -> list[Drawn]:
-    """What does not depend on the back end has one name, and so comes once."""
-    most = min(MAX_SETTINGS, MAX_CELLS_DRAWN // len(suite.entries))
-    if len(settings) > most:
-        raise UsageError(
-            f"the suite {suite.name} is drawn for at most {most} back ends and toolchains at once, "
-            f"but the run has {len(settings)}; choose among them"
-        )
-    return list({item.name: item for setting in settings for item in draw(setting)}.values())
+class Analysed(NamedTuple):
+    """A run's figures in any of its `units`. `view(None)` gives the best unit."""
+
+    view: Callable[[str | None], RunView]
+    units: Sequence[str]
 
 
+@dataclass
 class Report:
-    def __init__(
-        self, suite: Suite, file: RunFile, unit: str | None = None, backends: Sequence[str] = ()
-    ) -> None:
-        self.suite, self.file = suite, file
-        if not set(suite.variants) & {name.lower() for name in file.run.variants}:
-            raise KembenchError(
-                f"run {file.id[:SHORT_ID]} has none of the variants of the suite {suite.name}; "
-                "measure them with `kembench reproduce`"
-            )
-        # Verdicts always use the run's best unit, so that they do not change with the unit shown.
-        self._judged = RunView.of(file)
-        shown = unit or (suite.file.unit if suite.file.unit in analysis.units(file.run) else None)
-        self.view = RunView.of(file, shown) if shown else self._judged
-        settings = reading.settings(suite, self.view)
-        wanted = [backend.lower() for backend in backends]
+    """The sequences are names or wildcards as a user typed them; `keep` picks among the settings."""
+
+    suite: Suite | None
+    run: RunFile | Analysed
+    unit: str | None = None
+    backends: Sequence[str] = ()
+    selectors: Sequence[str] = ()
+    operations: Sequence[str] = ()
+    keep: Callable[[Setting], bool] = bool
+
+    def __post_init__(self) -> None:
+        if self.suite and (self.selectors or self.operations):
+            raise UsageError("a suite chooses its own rows; use --table or --backend with it")
+        run = self.run
+        if isinstance(run, RunFile):
+            run = Analysed(partial(RunView.of, run), analysis.units(run.run))
+        self._analysed = run
+        if not self.unit and self.suite and self.suite.file.unit in run.units:
+            self.unit = self.suite.file.unit
+
+    @cached_property
+    def judged(self) -> RunView:
+        """Verdicts always use the run's best unit, so that they do not change with the unit shown."""
+        return self._analysed.view(None)
+
+    @cached_property
+    def view(self) -> RunView:
+        return self._analysed.view(self.unit) if self.unit else self.judged
+
+    @cached_property
+    def rows(self) -> list[analysis.Result]:
+        chosen = choice.rows(self.view, self.selectors, self.operations, self.backends)
+        return [result for result in chosen if self.keep(Setting.of(result.build))]
+
+    @cached_property
+    def settings(self) -> list[Setting]:
+        """The back ends and toolchains for which the suite is drawn."""
+        known = {setting.backend.lower() for setting in self.judged.settings}
+        wanted = [backend.lower() for backend in self.backends]
         for backend in wanted:
-            if backend not in {setting.backend.lower() for setting in self.view.settings}:
-                raise unknown("back end of this run:", backend, (s.backend for s in self.view.settings))
-        self.settings = [s for s in settings if s.backend.lower() in wanted] or settings
+            if backend not in known:
+                raise unknown("back end of this run:", backend, known)
+        settings = reading.settings(self.suite, self.judged) if self.suite else []
+        return list(filter(self.keep, [s for s in settings if s.backend.lower() in wanted] or settings))
+
+    def _each(self, draw: Callable[[Suite, RunView, Setting], list[Drawn]], view: RunView) -> list[Drawn]:
+        """What does not depend on the back end has one name, and so comes once."""
+        if self.suite is None:
+            return []
+        most = min(MAX_SETTINGS, MAX_CELLS_DRAWN // len(self.suite.formulas))
+        if len(self.settings) > most:
+            raise UsageError(
+                f"the suite {self.suite.name} is drawn for at most {most} back ends and toolchains at once, "
+                f"but the run has {len(self.settings)}; choose among them"
+            )
+        return list({item.name: item for s in self.settings for item in draw(self.suite, view, s)}.values())
 
     @cached_property
     def tables(self) -> list[Table]:
-        return for_each(
-            self.suite, self.settings, lambda setting: layout.tables(self.suite, self.view, setting)
-        )
+        """The suite's tables or, without a suite, the time of each row."""
+        if self.suite:
+            return self._each(layout.tables, self.view)
+        return [standard.run_table(self.view, self.rows)] if self.rows else []
 
     @cached_property
     def claims(self) -> list[Table]:
-        return for_each(
-            self.suite,
-            self.settings,
-            lambda s: [verdicts.claims_table(self.suite, self._judged, s)] * bool(self.suite.claims),
-        )
+        return self._verdicts(verdicts.claims_table)
 
     @cached_property
     def cases(self) -> list[Table]:
-        return for_each(
-            self.suite,
-            self.settings,
-            lambda s: [verdicts.cases_table(self.suite, self._judged, s)] * bool(self.suite.claims),
-        )
+        return self._verdicts(verdicts.cases_table)
+
+    def _verdicts(self, draw: Callable[[Suite, RunView, Setting], Table]) -> list[Table]:
+        return self._each(lambda *of: [draw(*of)], self.judged) if self.suite and self.suite.claims else []
+
+    @cached_property
+    def published(self) -> list[Table]:
+        return layout.published_tables(self.suite) if self.suite else []
 
     @cached_property
     def figures(self) -> list[Figure]:
-        return for_each(
-            self.suite, self.settings, lambda setting: charts.figures(self.suite, self.view, setting)
-        )
+        return self._each(charts.figures, self.view)
 
-    def write(self, folder: Path, images: Sequence[str] = ()) -> None:
-        """The run file, its data, every table in every format, and the figures."""
-        suite, view = self.suite, self.view
-        main = [*self.tables, *self.claims]
-        more = [*self.cases, standard.resources_table(view), *layout.published_tables(suite)]
-        setup = provenance.setup_paragraph(view)
-        texts = {
-            "suite.toml": suite.copy.toml,
-            "results.csv": tidy.tidy_csv(view),
-            "results.json": tidy.tidy_json(view),
-            "setup.txt": f"{setup}\n",
-            "setup.tex": f"{latex.escape(setup)}\n",
-            "report.tex": latex.document([*main, *self.cases], setup),
-            **{
-                f"report{render.SUFFIXES[format]}": render.render(
-                    [*main, *self.cases], format, standalone=True
-                )
-                for format in ("markdown", "html", "json")
-            },
-            **{
-                f"tables/{table.name}{render.SUFFIXES[format]}": render.render([table], format)
-                for table in (*main, *more)
-                for format in ("csv", "latex", "markdown", "json")
-            },
-        }
-        if self.figures:
-            texts["figures.html"] = files.html_page(suite.title, self.figures)
-        self.file.write(folder / "run.json.gz")
-        try:
-            (folder / "tables").mkdir(exist_ok=True)
-            for name, text in texts.items():
-                (folder / name).write_bytes(text.encode())
-            with (folder / "samples.csv").open("w", encoding="utf-8", newline="") as samples:
-                samples.writelines(tidy.samples_csv(view))
-            if images and self.figures:
-                (folder / "figures").mkdir(exist_ok=True)
-                files.write_images(self.figures, images, folder / "figures")
-        except OSError as error:
-            raise KembenchError(f"cannot write {error.filename or folder}: {error.strerror}") from None
+    def named(self, names: Sequence[str] = ()) -> list[Table]:
+        """The tables that a user names; by default the main ones and the verdicts."""
+        if not names:
+            return [*self.tables, *self.claims]
+        usual = [draw(self.view, self.rows) for draw in (standard.run_table, standard.resources_table)]
+        chosen = {}
+        for name in map(str.lower, names):
+            paper = self.published if name.endswith("published") else []
+            available = paper or [*self.tables, *self.claims, *self.cases, *usual]
+            prefix = f"{self.suite.name}-" if self.suite else ""
+            found = choice.tables(available, "*-published" if name == "published" else name, prefix)
+            chosen.update({table.name: table for table in found})
+        return list(chosen.values())
+
+    def export(self, format: str, names: Sequence[str] = (), standalone: bool = False) -> str:
+        """Without a suite or names, CSV and JSON are tidy: one record for each row of the run."""
+        if not self.suite and not names and format in ("csv", "json"):
+            return (tidy.tidy_csv if format == "csv" else tidy.tidy_json)(self.view, self.rows)
+        return render.render(self.named(names), format, standalone=standalone)
+
+
+def for_each(_: Suite, settings: Sequence[Setting], draw: Callable[[Setting], list[Table]]) -> list[Table]:
+    if len(settings) > MAX_SETTINGS:
+        raise UsageError(f"a suite is drawn for at most {MAX_SETTINGS} back ends and toolchains at once")
+    return list({item.name: item for setting in settings for item in draw(setting)}.values())

@@ -1,11 +1,14 @@
 """A suite file as it is written. Runs keep a copy of theirs, so every later release must read this."""
 
+import tomllib
+from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from kembench_results.format.model import Amount, Count, Line, Name, Record
 
+DEFAULTS = tomllib.loads(Path(__file__).with_name("format-1.toml").read_text(encoding="utf-8"))
 MAX_ITEMS = 500
 STATISTICS = ("median", "mean", "q1", "q3", "size")
 
@@ -125,7 +128,7 @@ class Published(Record):
     """The paper's own figures, by `VARIANT[/BACKEND]`."""
 
     machine: Name
-    backend: Name = "ref"
+    backend: Name = DEFAULTS["published_backend"]
     unit: Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded] = "cycles"
     errata: Notes = ()
     times: dict[Name, Annotated[dict[Name, Printed], Field(max_length=MAX_ITEMS)]] = Field(
@@ -141,7 +144,9 @@ class SuiteFile(Record):
     name: Slug
     title: Line = ""
     citation: Line = ""
-    backends: tuple[Annotated[Name, Folded], ...] = Field(("ref", "avx2"), min_length=1, max_length=20)
+    backends: tuple[Annotated[Name, Folded], ...] = Field(
+        tuple(DEFAULTS["backends"]), min_length=1, max_length=20
+    )
     unit: Annotated[Literal["cycles", "est-cycles", "ticks", "ns"], Folded] | None = None
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1
     lists: dict[Name, Choices] = Field(default_factory=dict, max_length=MAX_ITEMS)

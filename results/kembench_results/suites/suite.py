@@ -15,7 +15,7 @@ from kembench_results.errors import KembenchError, unknown
 from kembench_results.format.model import Run, SuiteCopy
 from kembench_results.settings import shipped
 from kembench_results.suites import published
-from kembench_results.suites.expansion import Claim, Entry, Expander, Grid
+from kembench_results.suites.expansion import Claim, Expander, Formula, Grid
 from kembench_results.suites.quantity import terms
 from kembench_results.suites.schema import SuiteFile
 from kembench_results.tables.view import RunView
@@ -45,14 +45,14 @@ class Suite:
         return self.file.citation
 
     @cached_property
-    def entries(self) -> list[Entry]:
+    def formulas(self) -> list[Formula]:
         parts: list[Grid | Claim] = [*self.tables, *self.figures, *self.claims]
-        return [entry for part in parts for entry in part.entries if entry.head]
+        return [formula for part in parts for formula in part.formulas if formula.head]
 
     @property
     def variants(self) -> list[str]:
         return list(
-            dict.fromkeys(t.variant for entry in self.entries for t in terms(entry.head + entry.base))
+            dict.fromkeys(t.variant for formula in self.formulas for t in terms(formula.head + formula.base))
         )
 
     @cached_property
@@ -63,8 +63,8 @@ class Suite:
     def extras_in(self, run: Run) -> list[str]:
         """The optional parts of which the run has a variant that nothing else needs."""
         needs: dict[str, set[str]] = defaultdict(set)
-        for entry in self.entries:
-            needs[entry.spec.extra].update(term.variant for term in terms(entry.head))
+        for formula in self.formulas:
+            needs[formula.spec.extra].update(term.variant for term in terms(formula.head))
         built = {name.lower() for name in run.variants} - needs[""]
         return [extra for extra in self.file.extras if needs[extra] & built]
 
@@ -76,12 +76,12 @@ class Suite:
             if extra not in self.file.extras:
                 raise unknown(f"extra of the suite {self.name}:", extra, self.file.extras)
         needs: dict[str, dict[str, None]] = defaultdict(dict)
-        for entry in self.entries:
-            if entry.spec.extra and entry.spec.extra not in extras:
+        for formula in self.formulas:
+            if formula.spec.extra and formula.spec.extra not in extras:
                 continue
-            for term in terms(entry.head + entry.base):
+            for term in terms(formula.head + formula.base):
                 for backend in [term.backend] if term.backend else backends or self.file.backends:
-                    timed = [term.name] * (entry.spec.statistic != "size")
+                    timed = [] if formula.spec.statistic == "size" else [term.name]
                     needs[f"{term.variant}/{backend}"].update(dict.fromkeys(timed))
         alike = defaultdict(list)
         for selector, operations in needs.items():
@@ -107,6 +107,15 @@ def load(name: str | Path) -> Suite:
 def of_run(run: Run) -> Suite | None:
     """The suite as it was when the run was made."""
     return parse(run.suite.toml, f"the run's suite {run.suite.name}") if run.suite else None
+
+
+def for_run(name: str, run: Run) -> Suite:
+    """The run's own copy, if it was made for that suite, or else the shipped one. Never a path."""
+    if run.suite and run.suite.name == name and (carried := of_run(run)):
+        return carried
+    if name not in names():
+        raise unknown("suite", name, names())
+    return load(name)
 
 
 @lru_cache(maxsize=32)
@@ -142,7 +151,7 @@ def parse(text: str, source: str) -> Suite:
         with located("claim", number):
             claims.append(expander.claim(claim))
     suite = Suite(file, SuiteCopy(name=file.name, toml=text), grids["table"], grids["figure"], claims)
-    if not suite.entries:
+    if not suite.formulas:
         raise KembenchError(f"{source}: nothing to measure; add a [[table]], a [[figure]] or a [[claim]]")
     with located("published"):
         _ = suite.paper

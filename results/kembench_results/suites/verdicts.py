@@ -4,17 +4,17 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kembench_results.suites.claims import Case, Finding, Verdict, judge, rule
+from kembench_results.suites.claims import Case, Finding, Judgement, judge, rule
 from kembench_results.suites.expansion import Claim
 from kembench_results.suites.layout import TIMES, with_setting
 from kembench_results.suites.quantity import terms
 from kembench_results.suites.reading import Reader
 from kembench_results.suites.suite import Suite
-from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.model import Tone
+from kembench_results.tables import Cell, Column, Section, Table, Tone, cells, provenance
 from kembench_results.tables.view import RunView, Setting
 
-TONES: dict[Verdict, Tone] = {"reproduced": "good", "not reproduced": "bad", "not measured": "muted"}
+TONES: dict[Judgement, Tone] = {"reproduced": "good", "not reproduced": "bad", "not measured": "muted"}
+IMPROVEMENTS = "The figures are improvements: positive is faster."
 SUFFIXES = {"change": "%", "improvement": "%", "ratio": TIMES, "speedup": TIMES}
 
 
@@ -68,13 +68,13 @@ def _remarks(suite: Suite, setting: Setting) -> list[str]:
     if paper is None:
         return [rule(suite)]
     other = f"Unless a claim names a back end, the paper's code corresponds to {paper.backend}."
-    return [rule(suite), *[other] * (setting.backend != paper.backend), *paper.errata]
+    return [rule(suite), *([other] if setting.backend != paper.backend else []), *paper.errata]
 
 
 def _notes(finding: Finding, reader: Reader) -> tuple[str, ...]:
     causes = (note for case in finding.cases if case.absent for note in case.absent.notes)
-    security = (note for entry in finding.claim.entries for note in reader.security_notes(entry))
-    sign = ["The figures are improvements: positive is faster."] * (finding.claim.show == "improvement")
+    security = (note for formula in finding.claim.formulas for note in reader.security_notes(formula))
+    sign = [IMPROVEMENTS] if finding.claim.show == "improvement" else []
     return tuple(dict.fromkeys([*sign, *finding.claim.notes, *causes, *security]))
 
 
@@ -94,7 +94,7 @@ def _span(claim: Claim, values: Sequence[float]) -> str:
 def _published(finding: Finding) -> str:
     claim = finding.claim
     if claim.range:
-        sign = "+" * (claim.show in ("change", "difference"))
+        sign = "+" if claim.show in ("change", "difference") else ""
         return " to ".join(f"{end:{sign}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(
             claim.show, ""
         )
@@ -122,8 +122,10 @@ def _in_order(claim: Claim, value: float) -> bool:
 
 
 def _case_row(claim: Claim, case: Case) -> list[Cell]:
-    entry = case.entry
-    label = entry.label or " ".join(dict.fromkeys(p for t in terms(entry.head) for p in (t.variant, t.name)))
+    formula = case.formula
+    label = formula.label or " ".join(
+        dict.fromkeys(p for t in terms(formula.head) for p in (t.variant, t.name))
+    )
     measured = replace(_number(claim, case.value), mark="noisy" if case.noisy else None)
     return [
         Cell(label),

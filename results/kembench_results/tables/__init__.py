@@ -1,5 +1,6 @@
 """The table model, and the tables that any run can give."""
 
-from kembench_results.tables.model import Cell, Column, Section, Table
+from kembench_results.render.sheet import Cell, Column, Section, Tone
+from kembench_results.tables.model import Table
 
-__all__ = ["Cell", "Column", "Section", "Table"]
+__all__ = ["Cell", "Column", "Section", "Table", "Tone"]

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kembench_results.analysis import Figures, Ratio
 from kembench_results.format.model import Variant
-from kembench_results.tables.model import Cell, Tone
+from kembench_results.tables import Cell, Tone
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
@@ -14,7 +14,7 @@ TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
 def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool = False) -> str:
     """Negative `decimals` round to tens, hundreds and so on. There is no negative zero."""
     rounded = round(value, decimals) + 0.0
-    return f"{rounded:{'+' * signed},.{max(decimals, 0)}f}".replace(",", separator)
+    return f"{rounded:{'+' if signed else ''},.{max(decimals, 0)}f}".replace(",", separator)
 
 
 def number(value: float | None, decimals: int = 0, separator: str = ",") -> Cell:
@@ -39,7 +39,7 @@ def absent(figures: Figures) -> Cell | None:
     """The word, with its cause, for a row that has no figures."""
     if figures.status not in ("failed", "unsupported"):
         return None
-    return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) * bool(figures.note))
+    return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) if figures.note else ())
 
 
 def figure(figures: Figures, value: float | None) -> Cell:

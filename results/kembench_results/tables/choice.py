@@ -5,7 +5,7 @@ from fnmatch import fnmatchcase
 
 from kembench_results.analysis import Result
 from kembench_results.errors import UsageError, unknown
-from kembench_results.tables.model import Table
+from kembench_results.tables import Table
 from kembench_results.tables.view import RunView
 
 
@@ -37,14 +37,9 @@ def _names(result: Result) -> tuple[str, str, str]:
     return f"{result.build.variant}/{result.build.backend}", result.row.operation, result.build.backend
 
 
-def tables(available: Sequence[Table], names: Sequence[str], prefix: str = "") -> list[Table]:
+def tables(available: Sequence[Table], name: str, prefix: str = "") -> list[Table]:
     """By name, with or without the suite's `prefix` and the back end; `table-1` is not `table-10`."""
-    chosen = {}
-    for name in names:
-        patterns = [f"{start}{name.lower()}{end}" for start in (prefix, "") for end in ("", "-*")]
-        matches = ([t for t in available if fnmatchcase(t.name.lower(), pattern)] for pattern in patterns)
-        found = next(filter(None, matches), None)
-        if not found:
-            raise unknown("table", name, (table.name.removeprefix(prefix) for table in available))
-        chosen.update({table.name: table for table in found})
-    return list(chosen.values())
+    for pattern in (f"{start}{name}{end}" for start in (prefix, "") for end in ("", "-*")):
+        if found := [table for table in available if fnmatchcase(table.name.lower(), pattern)]:
+            return found
+    raise unknown("table", name, (table.name.removeprefix(prefix) for table in available))

@@ -7,12 +7,12 @@ from typing import TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import Build, Variant
-from kembench_results.tables import cells, provenance
-from kembench_results.tables.model import Cell, Column, Section, Table
+from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView, Setting
 
 Item = TypeVar("Item")
 
+VALIDATES = "Validates its keys inside the timed calls."
 BEST = "The lowest median among this back end's toolchains."
 BEST_BY_A_HAIR = "The lowest median among this back end's toolchains, but not clearly below the next."
 
@@ -107,7 +107,7 @@ class _BuildColumns:
         self.columns = [column for column, varies in zip(named, self.varies, strict=True) if varies]
 
     def cells(self, build: Build) -> list[Cell]:
-        notes = ["Validates its keys inside the timed calls." * build.validates_inputs, build.timed_work]
+        notes = [VALIDATES if build.validates_inputs else "", build.timed_work]
         named = [
             Cell(build.backend, notes=tuple(map(cells.sentence, filter(None, notes)))),
             Cell(build.toolchain.name),

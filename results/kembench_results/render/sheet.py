@@ -1,0 +1,139 @@
+"""What every renderer draws: cells in columns and sections, with their notes."""
+
+import re
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from itertools import count, groupby, product
+from string import ascii_lowercase
+from typing import Literal, Self
+
+Mark = Literal["missing", "failed", "unsupported", "noisy"]
+Tone = Literal["good", "bad", "muted"]
+
+NOISY_SIGN = "~"
+LEGEND: dict[Mark, str] = {
+    "noisy": f"{NOISY_SIGN} noisy: the machine was too busy, or the launches disagreed.",
+    "missing": "missing: not in this run.",
+}
+
+
+def safe_link(address: str) -> bool:
+    """Web addresses and relative ones, but no other scheme."""
+    return bool(address) and bool(re.match(r"https?://|[^:]*(?:[/?#]|$)", address))
+
+
+@dataclass(frozen=True)
+class Cell:
+    """`text` and `suffix` are what a reader sees; `value` and `change` are the numbers behind them."""
+
+    text: str = ""
+    value: float | None = None
+    suffix: str = ""  # Follows the number without upsetting its alignment: "%" or " (-72.2%)".
+    change: float | None = None  # In percent, where the suffix shows one.
+    mark: Mark | None = None
+    notes: tuple[str, ...] = ()  # The footnotes' texts; the table gives them their letters.
+    tone: Tone | None = None
+    strong: bool = False
+    link: str = ""
+    row: int | None = None  # The row of the run that is this cell's evidence.
+
+    @property
+    def sign(self) -> str:
+        return NOISY_SIGN if self.mark == "noisy" else ""
+
+    def __str__(self) -> str:
+        return f"{self.sign}{self.text}{self.suffix}"
+
+
+@dataclass(frozen=True)
+class Column:
+    """Neighbours with the same `group` share a heading. Only a column that `wraps` may break its lines."""
+
+    title: str
+    group: str = ""
+    unit: str = ""
+    numeric: bool = False
+    wraps: bool = False
+
+    @property
+    def heading(self) -> str:
+        return f"{self.title} ({self.unit})" if self.unit else self.title
+
+    @property
+    def name(self) -> str:
+        """The heading with its group, for formats that have one line of headings."""
+        return f"{self.group} {self.heading}".strip()
+
+
+@dataclass(frozen=True)
+class Section:
+    """A panel of rows under an optional title."""
+
+    rows: Sequence[Sequence[Cell]]
+    title: Cell = field(default_factory=Cell)
+    detail: str = ""
+
+
+@dataclass(frozen=True, repr=False)
+class Sheet:
+    title: str
+    columns: Sequence[Column]
+    sections: Sequence[Section]
+    notes: Sequence[str] = ()
+    facts: Sequence[tuple[str, str]] = ()  # Provenance, as labels and texts.
+    name: str = "table"  # For file names and LaTeX labels.
+    section_heading: str = "Section"  # Heads the sections' titles where they become a column.
+
+    def __post_init__(self) -> None:
+        for row in self.rows:
+            if len(row) != len(self.columns):
+                raise ValueError(f"a row has {len(row)} cells, but there are {len(self.columns)} columns")
+
+    @property
+    def rows(self) -> list[Sequence[Cell]]:
+        return [row for section in self.sections for row in section.rows]
+
+    def cells(self) -> Iterator[Cell]:
+        """In reading order, the sections' titles included."""
+        for section in self.sections:
+            yield section.title
+            for row in section.rows:
+                yield from row
+
+    @cached_property
+    def footnotes(self) -> dict[str, str]:
+        """Each footnote's letter, by its text."""
+        letters = ("".join(word) for size in count(1) for word in product(ascii_lowercase, repeat=size))
+        texts = dict.fromkeys(note for cell in self.cells() for note in cell.notes)
+        return dict(zip(texts, letters, strict=False))
+
+    def letters(self, cell: Cell) -> str:
+        return ",".join(sorted({self.footnotes[note] for note in cell.notes}))
+
+    @property
+    def remarks(self) -> list[str]:
+        """The notes on the whole table, and a key to the marks that it uses."""
+        used = {cell.mark for cell in self.cells()}
+        return [*self.notes, *(text for mark, text in LEGEND.items() if mark in used)]
+
+    @property
+    def source(self) -> str:
+        """The provenance as one paragraph."""
+        return " ".join(f"{label}: {text}." for label, text in self.facts)
+
+    @property
+    def groups(self) -> list[tuple[str, int]]:
+        """The upper line of headings with their spans; empty if there is none."""
+        if not any(column.group for column in self.columns):
+            return []
+        return [(group, len(list(run))) for group, run in groupby(c.group for c in self.columns)]
+
+    def linked(self, address: Callable[[int], str]) -> Self:
+        """A copy in which each measured cell links to `address(index of its row in the run)`."""
+
+        def link(cell: Cell) -> Cell:
+            return cell if cell.row is None else replace(cell, link=address(cell.row))
+
+        sections = [replace(s, rows=[[link(cell) for cell in row] for row in s.rows]) for s in self.sections]
+        return replace(self, sections=sections)
