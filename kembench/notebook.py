@@ -4,14 +4,14 @@ import warnings
 from collections.abc import Sequence
 from pathlib import Path
 
-from kembench import jobs
-from kembench.cli import bars
+from kembench.cli import options
 from kembench_harness.job import Effort
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.tables import Table
 from kembench_results.tables.standard import run_table
 from kembench_results.tables.view import RunView
+from kembench_runners import jobs
 
 
 def _several(value: str | Path | Sequence[str | Path]) -> list[str]:
@@ -33,21 +33,19 @@ def run(
     out: str | Path | None = None,
 ) -> Run:
     """Builds, checks, times and stores, as `kembench run` does. A build that fails is a row, not an error."""
-    job = jobs.make_job(
-        selectors or (() if suite or paths else jobs.MAIN_JOB),
-        suite=str(suite) if suite else None,
-        operations=_several(operations),
+    how = options.Measuring(
+        paths=[Path(path) for path in _several(paths)],
         cc=_several(cc),
         cflags=_several(cflags),
-        paths=[Path(path) for path in _several(paths)],
         docker=docker,
-        effort=effort,
+        effort=effort,  # type: ignore[arg-type]
         precision=precision,
         budget=budget,
         label=label,
     )
-    with bars.shown() as progress:
-        executed = jobs.execute(job, progress, docker=docker, out=Path(out) if out else None)
+    chosen = jobs.or_default(selectors, suite, paths)
+    job = how.job(chosen, suite=str(suite) if suite else None, operations=_several(operations))
+    executed = how.execute(job, Path(out) if out else None)
     for problem in executed.problems:
         warnings.warn(problem, stacklevel=2)
     return executed.file.run

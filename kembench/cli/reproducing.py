@@ -14,12 +14,6 @@ from kembench_results.errors import UsageError
 
 commands = typer.Typer()
 
-# The options that say how to measure, and so mean nothing without measuring.
-MEASURING = (
-    *("extras", "paths", "cc", "cflags", "effort", "precision", "budget"),
-    *("timeout", "cpu", "peer", "label", "docker", "submit"),
-)
-
 
 class Image(StrEnum):
     svg = "svg"
@@ -27,8 +21,9 @@ class Image(StrEnum):
 
 
 @commands.command()
+@o.grouped
 def reproduce(
-    context: typer.Context,
+    how: o.Measuring,
     suite: Annotated[
         str | None, typer.Argument(help="A suite's name or file; without one, list them.", show_default=False)
     ] = None,
@@ -51,18 +46,6 @@ def reproduce(
         list[Image] | None, typer.Option("--figures", help="With --out, also save figures so. Repeats.")
     ] = None,
     unit: o.Unit = None,
-    paths: o.Paths = None,
-    cc: o.Cc = None,
-    cflags: o.Cflags = None,
-    effort: o.EffortOption = o.Effort.default,
-    precision: o.Precision = None,
-    budget: o.Budget = None,
-    timeout: o.Timeout = o.TIMEOUT,
-    cpu: o.Cpu = None,
-    peer: o.Peer = "",
-    label: o.Label = "",
-    docker: o.Docker = False,
-    submit: o.Submit = None,
 ) -> None:
     """Measure what a suite needs; print its paper's tables and a verdict on each claim."""
     from typing import get_args
@@ -78,8 +61,8 @@ def reproduce(
     if suite is None:
         emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
         return
-    if run or published:
-        _refuse_measuring_options(context, "--run" if run else "--published")
+    if (run or published) and (idle := ["--with"] if extras else how.given()):
+        raise UsageError(f"{'--run' if run else '--published'} measures nothing, so {idle[0]} has no effect")
     if unit and unit not in get_args(model.Unit):
         raise unknown("unit", unit, get_args(model.Unit))
     if images and not out:
@@ -99,31 +82,9 @@ def reproduce(
     if run:
         loaded, file = lookup.suite_and_run(suite, run)
     else:
-        from kembench import jobs
-        from kembench.cli import bars
-        from kembench_harness.job import Selection
-
-        job = jobs.make_job(
-            suite=suite,
-            paths=paths,
-            cc=cc,
-            cflags=cflags,
-            docker=docker,
-            effort=effort.value,
-            precision=precision,
-            budget=budget,
-            timeout=timeout,
-            cpu=cpu,
-            peer=peer,
-            label=label,
-        )
-        loaded, target = suites.load(suite), out / "run.json.gz" if out else None
-        needed = loaded.selections(backends or (), extras or ())
-        selections = tuple(Selection(selectors=names, operations=timed) for names, timed in needed)
-        job = job.model_copy(update={"selections": selections})
-        with bars.shown() as progress:
-            executed = jobs.execute(job, progress, docker=docker, out=target, submit=submit)
-        file = executed.file
+        job = how.job(suite=suite, backends=backends, extras=extras)
+        executed = how.execute(job, out / "run.json.gz" if out else None)
+        loaded, file = suites.load(suite), executed.file
 
     report = Report(loaded, file, unit, backends or ())
     if out:
@@ -138,13 +99,6 @@ def reproduce(
         from kembench.cli.running import conclude
 
         conclude(executed)
-
-
-def _refuse_measuring_options(context: typer.Context, flag: str) -> None:
-    for option in context.command.params:
-        source = context.get_parameter_source(option.name or "")
-        if option.name in MEASURING and source and source.name == "COMMANDLINE":
-            raise UsageError(f"{flag} measures nothing, so {option.opts[0]} has no effect")
 
 
 @commands.command()

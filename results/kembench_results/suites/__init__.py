@@ -5,9 +5,10 @@ from kembench_results.suites.claims import Finding, judge
 from kembench_results.suites.layout import published_tables, tables
 from kembench_results.suites.reading import settings
 from kembench_results.suites.suite import Suite, for_run, load, names, of_run, parse
-from kembench_results.suites.verdicts import cases_table, claims_table
+from kembench_results.suites.verdicts import TONES, cases_table, claims_table
 
 __all__ = [
+    "TONES",
     "Finding",
     "Suite",
     "cases_table",

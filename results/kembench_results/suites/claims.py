@@ -1,9 +1,10 @@
 """Tests a paper's claims against a run. Only ratios, orderings and sizes are compared, never times."""
 
 import math
+from collections import Counter
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, get_args
 
 from kembench_results.analysis import Ratio
 from kembench_results.suites.expansion import Claim, Formula
@@ -67,6 +68,11 @@ def judge(suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
         accepted = _shown(claim.show, bounds) if timed and claim.range else None
         findings.append(Finding(claim, cases, accepted))
     return findings
+
+
+def tally(findings: Iterable[Finding]) -> dict[str, int]:
+    counts = Counter(finding.verdict for finding in findings)
+    return {verdict: counts[verdict] for verdict in get_args(Judgement) if counts[verdict]}
 
 
 def _shown(show: str, ratios: Iterable[float]) -> tuple[float, float]:

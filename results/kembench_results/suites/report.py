@@ -9,7 +9,7 @@ from kembench_results import analysis, render
 from kembench_results.errors import UsageError, unknown
 from kembench_results.figures import Figure
 from kembench_results.format.runfile import RunFile
-from kembench_results.suites import charts, layout, reading, verdicts
+from kembench_results.suites import charts, claims, layout, reading, verdicts
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table, choice, standard, tidy
 from kembench_results.tables.view import RunView, Setting
@@ -112,6 +112,10 @@ class Report:
     @cached_property
     def figures(self) -> list[Figure]:
         return self._each(charts.figures, self.view)
+
+    def tally(self, setting: Setting) -> dict[str, int]:
+        """How many of the suite's claims have each verdict."""
+        return claims.tally(claims.judge(self.suite, self.judged, setting)) if self.suite else {}
 
     def named(self, names: Sequence[str] = ()) -> list[Table]:
         """The tables that a user names; by default the main ones and the verdicts."""

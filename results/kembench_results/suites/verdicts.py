@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kembench_results.suites.claims import Case, Finding, Judgement, judge, rule
+from kembench_results.suites.claims import Case, Finding, judge, rule
 from kembench_results.suites.expansion import Claim
 from kembench_results.suites.layout import TIMES, with_setting
 from kembench_results.suites.quantity import terms
@@ -13,7 +13,12 @@ from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells, provenance
 from kembench_results.tables.view import RunView, Setting
 
-TONES: dict[Judgement, Tone] = {"reproduced": "good", "not reproduced": "bad", "not measured": "muted"}
+TONES: dict[str, Tone | None] = {
+    "reproduced": "good",
+    "not reproduced": "bad",
+    "inconclusive": None,
+    "not measured": "muted",
+}
 IMPROVEMENTS = "The figures are improvements: positive is faster."
 SUFFIXES = {"change": "%", "improvement": "%", "ratio": TIMES, "speedup": TIMES}
 
