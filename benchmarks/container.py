@@ -24,7 +24,9 @@ def measure(docker: bool, *arguments: str) -> tuple[Run, float]:
         out = Path(folder, "run.json.gz")
         command = [sys.executable, "-m", "kembench", "run", *arguments, "--cc", "gcc", "--out", str(out)]
         start = time.monotonic()
-        done = subprocess.run(command + ["--docker"] * docker, capture_output=True, text=True, check=False)
+        done = subprocess.run(
+            [*command, "--docker"] if docker else command, capture_output=True, text=True, check=False
+        )
         seconds = time.monotonic() - start
         if done.returncode != 0:
             sys.exit(done.stderr)

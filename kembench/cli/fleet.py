@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
+from kembench.cli import options as o
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -27,7 +28,6 @@ Server = Annotated[
         help="Go through this service, with KEMBENCH_TOKEN, instead of KEMBENCH_DATABASE_URL.",
     ),
 ]
-Json = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Numbers = Annotated[list[int], typer.Argument(metavar="JOB...", min=1, help="Numbers from `job list`.")]
 
 
@@ -40,7 +40,7 @@ def work(
     server: Annotated[
         str | None, typer.Option(envvar="KEMBENCH_SERVER", metavar="URL", help="Where the runs go.")
     ] = None,
-    cpu: Annotated[int | None, typer.Option(min=0, help="The core to measure on.")] = None,
+    cpu: o.Cpu = None,
     in_place: Annotated[
         bool, typer.Option("--in-place", help="Start no containers. The default inside the runner image.")
     ] = False,
@@ -83,7 +83,7 @@ def forget(name: Annotated[str, typer.Argument(metavar="NAME")]) -> None:
 
 
 @worker.command("list")
-def list_workers(server: Server = None, as_json: Json = False) -> None:
+def list_workers(server: Server = None, as_json: o.Json = False) -> None:
     """List the machines and their heartbeats."""
     from kembench_results.fleet.records import FleetMachines
     from kembench_results.fleet.tables import machines_table
@@ -98,14 +98,14 @@ def list_workers(server: Server = None, as_json: Json = False) -> None:
 
 @job.command()
 def add(
-    selectors: Annotated[list[str] | None, typer.Argument(metavar="[SELECTOR]...")] = None,
+    selectors: o.Selectors = None,
     suite: Annotated[str | None, typer.Option(metavar="NAME", help="A suite instead of selectors.")] = None,
     machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help="On this machine.")] = None,
     feature: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="On every machine with this CPU feature.")
     ] = None,
     all_machines: Annotated[bool, typer.Option("--all", help="On every machine.")] = False,
-    operation: Annotated[list[str] | None, typer.Option(metavar="OP", help="Time only this.")] = None,
+    operation: o.Operations = None,
     cc: Annotated[str | None, typer.Option(help="The compiler.")] = None,
     cflags: Annotated[str | None, typer.Option(help="Its flags.")] = None,
     effort: Annotated[Literal["quick", "default", "thorough"], typer.Option()] = "default",
@@ -113,15 +113,13 @@ def add(
         bool, typer.Option("--wait", help="Return when all have ended; 1 unless all are done.")
     ] = False,
     server: Server = None,
-    as_json: Json = False,
+    as_json: o.Json = False,
 ) -> None:
     """Queue one job for each chosen machine."""
-    import time
-
     from pydantic import ValidationError
 
     from kembench_results.textfile import explain
-    from kembench_runners.fleet.admin import Order
+    from kembench_runners.fleet.admin import Order, finished
 
     try:
         order = Order(
@@ -141,9 +139,7 @@ def add(
     jobs = fleet.add(order)
     if wait:
         print(f"Waiting for job {', '.join(str(each.id) for each in jobs)}", file=sys.stderr)
-        while any(each.state in ("queued", "running", "cancelling") for each in jobs):
-            time.sleep(1)
-            jobs = [fleet.job(each.id) for each in jobs]
+        jobs = [finished(fleet.job, each.id) for each in jobs]
     _show(jobs, as_json)
     if wait and any(each.state != "done" for each in jobs):
         raise typer.Exit(1)
@@ -157,20 +153,20 @@ def list_jobs(
     ] = None,
     limit: Annotated[int, typer.Option(min=1, max=1000)] = 100,
     server: Server = None,
-    as_json: Json = False,
+    as_json: o.Json = False,
 ) -> None:
     """List jobs, the newest first."""
     _show(_fleet(server).jobs(machine, state, limit), as_json)
 
 
 @job.command()
-def retry(numbers: Numbers, server: Server = None, as_json: Json = False) -> None:
+def retry(numbers: Numbers, server: Server = None, as_json: o.Json = False) -> None:
     """Queue failed or cancelled jobs again."""
     _show(list(map(_fleet(server).retry, numbers)), as_json)
 
 
 @job.command()
-def cancel(numbers: Numbers, server: Server = None, as_json: Json = False) -> None:
+def cancel(numbers: Numbers, server: Server = None, as_json: o.Json = False) -> None:
     """Cancel queued jobs, and stop running ones."""
     _show(list(map(_fleet(server).cancel, numbers)), as_json)
 

@@ -1,13 +1,14 @@
 """Sends run files to a service. A run's id is its hash, so sending it again is always safe."""
 
 import os
-import random
 import time
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar, cast
 
 import httpx
+import tenacity
 
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
@@ -15,8 +16,11 @@ from kembench_results.format.runfile import SHORT_ID, RunFile
 
 # The service takes uploads in turn, so an answer may be long in coming.
 TIMEOUT = httpx.Timeout(300, connect=10)
-FIRST_PAUSE, LONGEST_PAUSE = 0.5, 15.0
 PASSING = {408, 425, 429}
+# Scattered, so that a fleet does not return all at once.
+_BACK_OFF = tenacity.wait_exponential(0.5, max=15) + tenacity.wait_random(0, 0.4)
+
+Returned = TypeVar("Returned")
 
 
 class TryLater(KembenchError):
@@ -94,6 +98,28 @@ def check_target(url: str, token: str | None = None) -> None:
         return
 
 
+def patiently(
+    call: Callable[[], Returned],
+    patience: float,
+    say: Callable[[str], object],
+    sleep: Callable[[float], None],
+) -> Returned:
+    """Repeats a call that raises TryLater, for `patience` seconds."""
+    deadline = time.monotonic() + patience
+
+    def pause(state: tenacity.RetryCallState) -> float:
+        error = cast(TryLater, state.outcome and state.outcome.exception())
+        seconds = min(max(error.pause, _BACK_OFF(state)), deadline - time.monotonic())
+        if seconds > 0:
+            say(f"{error}; trying again in {seconds:.1f} s")
+        return seconds
+
+    passing = tenacity.retry_if_exception_type(TryLater)
+    return tenacity.Retrying(sleep, lambda state: not state.upcoming_sleep > 0, pause, passing, reraise=True)(
+        call
+    )
+
+
 def submit(
     file: RunFile,
     url: str,
@@ -104,25 +130,12 @@ def submit(
 ) -> Receipt:
     """Returns once the service has confirmed this very run. Tries again for `patience` seconds."""
     service = Service(url, token)
-    deadline = time.monotonic() + patience
-    pause = FIRST_PAUSE
-    while True:
-        try:
-            status, answer = service.call("POST", "/runs", content=file.data)
-        except TryLater as error:
-            left = deadline - time.monotonic()
-            if not left > 0:
-                raise
-            # Scattered, so that a fleet does not return all at once.
-            wait = min(max(error.pause, pause * random.uniform(0.7, 1.3)), left)
-            progress(f"{error}; trying again in {wait:.1f} s")
-            time.sleep(wait)
-            pause = min(2 * pause, LONGEST_PAUSE)
-            continue
-        if answer.get("id") != file.id:
-            raise Refused(f"{service.url} did not confirm run {file.id[:SHORT_ID]}")
-        page = f"{service.url}/runs/{file.id[:SHORT_ID]}"
-        return Receipt(file.id, page, created=status == 201, retracted=bool(answer.get("retraction")))
+    post = partial(service.call, "POST", "/runs", content=file.data)
+    status, answer = patiently(post, patience, progress, time.sleep)
+    if answer.get("id") != file.id:
+        raise Refused(f"{service.url} did not confirm run {file.id[:SHORT_ID]}")
+    page = f"{service.url}/runs/{file.id[:SHORT_ID]}"
+    return Receipt(file.id, page, created=status == 201, retracted=bool(answer.get("retraction")))
 
 
 def _json(response: httpx.Response) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """What goes into a container and what comes out, with a scripted program in place of `docker`."""
 
 import io
+import itertools
 import json
 import os
 import struct
@@ -15,7 +16,8 @@ from hypothesis import strategies as st
 from kembench_harness.job import Job, Tree
 from kembench_harness.measure.calibration import levels_file
 from kembench_results.errors import KembenchError, UsageError
-from kembench_runners.container import confined, files, wire
+from kembench_runners.container import confined
+from kembench_runners.protocol import files, wire
 from support.runs import synthetic_run
 
 ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
@@ -151,12 +153,9 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
         files.packed(job.model_copy(update={"paths": (folder,)}))
 
 
-@given(st.lists(st.tuples(st.sampled_from(wire.Kind), st.binary())), st.integers(0, 200))
+@given(st.lists(st.tuples(st.sampled_from(wire.Tag), st.binary())), st.integers(0, 200))
 def test_a_cut_stream_gives_only_whole_frames(frames, cut):
-    stream = io.BytesIO()
-    ends = []
-    for kind, payload in frames:
-        wire.write(stream, kind, payload)
-        ends.append(stream.tell())
-    part = io.BytesIO(stream.getvalue()[:cut])
-    assert list(iter(lambda: wire.read(part), None)) == frames[: sum(end <= cut for end in ends)]
+    parts = [frame(tag.value, payload) for tag, payload in frames]
+    unread = bytearray(b"".join(parts)[:cut])
+    whole = sum(end <= cut for end in itertools.accumulate(map(len, parts)))
+    assert list(iter(lambda: wire.take(unread), None)) == frames[:whole]

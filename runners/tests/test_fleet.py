@@ -14,7 +14,7 @@ from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError, Store
 from kembench_runners.client import Refused
 from kembench_runners.fleet.admin import Fleet, Order, WrongState
-from kembench_runners.fleet.worker import Identity, Worker
+from kembench_runners.fleet.worker import FleetWorker, Registration
 from support.postgres import wait_for
 from support.runs import synthetic_run
 
@@ -47,11 +47,11 @@ class Lab:
 
     @contextmanager
     def worker(self, name, *features, ready="is waiting for jobs"):
-        identity = Identity(
+        identity = Registration(
             name, Machine(cpu="Test CPU", architecture="x86_64", features=features), "in-place", "1"
         )
         database = Database(self.worker_url)
-        worker = Worker(
+        worker = FleetWorker(
             identity,
             database,
             self.folder,
@@ -228,7 +228,7 @@ def test_the_workers_role_reaches_only_the_queue(lab):
 
 def test_a_wrong_password_stops_a_worker_at_once(lab):
     database = Database(lab.worker_url.replace("password@", "wrong@"))
-    worker = Worker(None, database, lab.folder, lab.measure, lab.deliver, print)
+    worker = FleetWorker(None, database, lab.folder, lab.measure, lab.deliver, print)
     with pytest.raises(DatabaseError, match="password authentication failed"):
         worker.serve(threading.Event())
 

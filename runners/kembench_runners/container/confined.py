@@ -5,34 +5,39 @@ changed is never kept once code from outside kembench has run in it.
 """
 
 import os
+import subprocess
 import sys
 import threading
-import time
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Any, TypeVar
 
 from pydantic import Field, TypeAdapter, ValidationError
 
 from kembench_harness.host import machine, provenance
 from kembench_harness.job import Job
 from kembench_harness.measure.calibration import REMEMBERED, levels_file
-from kembench_harness.pipeline import SILENT, Outcomes
+from kembench_harness.pipeline import SILENT, Outcome, Outcomes
 from kembench_harness.progress import Progress
+from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
-from kembench_results.format.model import Name, Positive, Run, one_line
+from kembench_results.format.model import Name, Positive, Row, Run, one_line
 from kembench_results.textfile import explain
-from kembench_runners.container.engine import ContainerSettings, confined, engine_cpus
-from kembench_runners.container.files import KeptBuilds, packed
+from kembench_runners.container.engine import ContainerSettings, confined, docker, engine_cpus
 from kembench_runners.container.image import image_id
-from kembench_runners.container.session import Answer, Frame, Session
-from kembench_runners.container.wire import Action, Kind, Request
+from kembench_runners.protocol.files import KeptBuilds, packed
+from kembench_runners.protocol.session import KILLED, Deadline, Reply, Session
+from kembench_runners.protocol.wire import Action, Assignment, Frame, Tag
 
 # Each compiler takes memory and processes, and the limits do not grow with the machine.
 MAX_CORES = 8
-ENTRY = ("-P", "-m", "kembench_runners.container.entry")
+END_SECONDS = 60
+ENTRY = ("-P", "-m", "kembench_runners.protocol.entry")
 
+Checked = TypeVar("Checked")
+Failed = TypeVar("Failed", Row, Outcome)
 _Readings = Annotated[list[Positive], Field(max_length=REMEMBERED)]
 _LEVELS: TypeAdapter[dict[str, list[float]]] = TypeAdapter(dict[Name, _Readings])
 _SECRETS = ("KEMBENCH_TOKEN", "KEMBENCH_DATABASE_URL", "KEMBENCH_WORKER_PASSWORD", "PGPASSWORD")
@@ -58,45 +63,27 @@ def measure(job: Job, progress: Progress = SILENT, cancelled: threading.Event | 
         "suite": job.suite,
         "environment": run.environment.model_copy(update={"image": containers.image, "commit": commit}),
         "machine": dict(run.machine) | {"label": job.label, "conditions": conditions},
-        "rows": [
-            row.model_copy(update={"reason": _with_limits(row.reason, answer)})
-            if row.failure == "failed"
-            else row
-            for row in run.rows
-        ],
+        "rows": [_with_limits(row, answer) if row.failure == "failed" else row for row in run.rows],
     }
-    try:
-        return Run.model_validate(dict(run) | changes)
-    except ValidationError as error:
-        raise KembenchError(str(explain(error, "the container's result"))) from None
+    return _valid(Run.model_validate, dict(run) | changes)
 
 
 def check(job: Job, progress: Progress = SILENT) -> Outcomes:
     answer = _Containers(job, progress, threading.Event()).run("check")
-    try:
-        outcomes = Outcomes.model_validate_json(answer.result).outcomes
-    except ValidationError as error:
-        raise KembenchError(str(explain(error, "the container's result"))) from None
+    outcomes = _valid(Outcomes.model_validate_json, answer.result).outcomes
     if not outcomes:
         raise KembenchError("the container's result names no build")
-    return Outcomes(
-        outcomes=tuple(
-            each.model_copy(update={"reason": _with_limits(each.reason, answer)})
-            if each.status == "failed"
-            else each
-            for each in outcomes
-        )
-    )
+    return Outcomes(outcomes=tuple(_with_limits(o, answer) if o.status == "failed" else o for o in outcomes))
 
 
 def measure_in_place(job: Job, progress: Progress, cancelled: threading.Event) -> Run:
     """In a child process, which can be cancelled, ends with its parent and is given no secret."""
     settings = ContainerSettings.read()
     environment = {name: value for name, value in os.environ.items() if name not in _SECRETS}
-    session = Session([sys.executable, *ENTRY], settings, progress, cancelled, environment=environment)
-    request = Request(action="measure", job=job, contained=False)
-    deadline = time.monotonic() + settings.container_seconds
-    answer = session.ask([(Kind.REQUEST, request.model_dump_json().encode())], deadline)
+    request = Assignment(action="measure", job=job, contained=False)
+    deadline = Deadline(settings.container_seconds)
+    session = Session([sys.executable, *ENTRY], progress, cancelled, environment)
+    answer = session.ask([(Tag.ASSIGNMENT, request.model_dump_json().encode())], deadline)
     return runfile.parse(answer.result, "the result").run
 
 
@@ -111,45 +98,83 @@ class _Containers:
         self._cores = ([cpu for cpu in allowed if cpu < count] or allowed)[-MAX_CORES:]
         self.image = image_id(self.settings, progress.say)
 
-    def run(self, action: Action, cpu: int | None = None) -> Answer:
-        deadline = time.monotonic() + self.settings.container_seconds
+    def run(self, action: Action, cpu: int | None = None) -> Reply:
+        deadline = Deadline(self.settings.container_seconds)
         kept = KeptBuilds(self.image, self._job, self.trusted)
         builds = kept.load()
         if builds is None:
             seed = kept.seed()
-            built = self._start("build", self._cores, [(Kind.ARCHIVE, seed)], deadline)
+            built = self._start("build", self._cores, [(Tag.ARCHIVE, seed)], deadline)
             builds = built.archive or seed
             if not built.limits:
                 kept.save(builds)
-        frames = [(Kind.ARCHIVE, builds)]
+        frames = [(Tag.ARCHIVE, builds)]
         with suppress(OSError):
-            frames.append((Kind.LEVELS, levels_file().read_bytes()))
+            frames.append((Tag.LEVELS, levels_file().read_bytes()))
         answer = self._start(action, self._cores if cpu is None else [cpu], frames, deadline)
         if self.trusted and answer.archive:
             kept.save(answer.archive)
         return answer
 
-    def _start(self, action: Action, cpus: list[int], frames: list[Frame], deadline: float) -> Answer:
+    def _start(self, action: Action, cpus: list[int], frames: list[Frame], deadline: Deadline) -> Reply:
         name = f"kembench-{action}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         command = [*confined(name, cpus, self.settings), "--entrypoint=python", self.image, *ENTRY]
-        request = Request(action=action, job=self._job, hand_back=self.trusted or action == "build")
-        sources = [(Kind.ARCHIVE, archive) for archive in self._sources]
-        frames = [*sources, *frames, (Kind.REQUEST, request.model_dump_json().encode())]
-        session = Session(command, self.settings, self._progress, self._cancelled, name)
+        request = Assignment(action=action, job=self._job, hand_back=self.trusted or action == "build")
+        sources = [(Tag.ARCHIVE, archive) for archive in self._sources]
+        frames = [*sources, *frames, (Tag.ASSIGNMENT, request.model_dump_json().encode())]
+        session = _Container(command, self._progress, self._cancelled)
+        session.name, session.settings = name, self.settings
         answer = session.ask(frames, deadline, partial=action == "measure")
         if answer.limits:
             self._progress.say(f"Warning: {answer.limits}")
         return answer
 
 
-def _with_limits(reason: str, answer: Answer) -> str:
-    return f"{one_line(reason, 1500)} ({answer.limits})" if answer.limits else reason
+class _Container(Session):
+    subject = "the container"
+    name: str
+    settings: ContainerSettings
+
+    def stop(self) -> None:
+        """Killing Docker's client would leave the container, which may not even exist yet."""
+        for _ in range(END_SECONDS):
+            status = self.process.poll()
+            if status != 0:
+                docker("rm", "--force", self.name)
+            if status is not None:
+                break
+            with suppress(subprocess.TimeoutExpired):
+                self.process.wait(1)
+        super().stop()
+
+    def death(self) -> str:
+        hint = f"; it may have reached its limit of {self.settings.container_memory_mib} MiB of memory"
+        return super().death() + hint if self.process.returncode in KILLED else super().death()
+
+    def limits(self) -> str:
+        memory = self.settings.container_memory_mib
+        names = {
+            b"m": f"{memory} MiB of memory",
+            b"p": f"{self.settings.container_processes} processes",
+            b"s": f"{memory // 2} MiB of scratch space",
+        }
+        reached = [text for letter, text in names.items() if letter in self.reached]
+        return f"the container reached its limit of {' and of '.join(reached)}" if reached else ""
+
+
+def _valid(validate: Callable[[Any], Checked], data: object) -> Checked:
+    try:
+        return validate(data)
+    except ValidationError as error:
+        raise KembenchError(str(explain(error, "the container's result"))) from None
+
+
+def _with_limits(failed: Failed, answer: Reply) -> Failed:
+    reason = f"{one_line(failed.reason, 1500)} ({answer.limits})" if answer.limits else failed.reason
+    return failed.model_copy(update={"reason": reason})
 
 
 def _remember(levels: bytes) -> None:
     """Called with the machine's lock held, so no other run has added a level meanwhile."""
-    with suppress(ValidationError, OSError):
-        checked = _LEVELS.dump_json(_LEVELS.validate_json(levels))
-        part = levels_file().with_suffix(f".{os.getpid()}")
-        part.write_bytes(checked)
-        part.replace(levels_file())
+    with suppress(ValidationError, KembenchError), drafted(levels_file()) as draft:
+        draft.write_bytes(_LEVELS.dump_json(_LEVELS.validate_json(levels)))

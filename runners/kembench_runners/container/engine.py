@@ -12,7 +12,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
 from kembench_results.settings import shipped
-from kembench_runners.container.wire import SCRATCH
+from kembench_runners.protocol.wire import SCRATCH
 
 USER = "10001:10001"
 ANSWER_SECONDS = 120

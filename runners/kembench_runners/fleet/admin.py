@@ -1,7 +1,9 @@
 """What an administrator does with the fleet: queue, retry and cancel jobs, and let workers in."""
 
 import asyncio
+import time
 import uuid
+from collections.abc import Callable
 from contextlib import AbstractContextManager
 from datetime import UTC, datetime
 from typing import Annotated, Any, Self
@@ -11,7 +13,7 @@ from procrastinate.jobs import Status
 from psycopg import sql
 from pydantic import Field, model_validator
 
-from kembench_harness.job import Compiler, Effort, Job, Selection
+from kembench_harness.job import Compiler, Effort, Job
 from kembench_results import suites
 from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.fleet import records
@@ -19,6 +21,7 @@ from kembench_results.fleet.records import FleetJob, FleetMachine, JobState
 from kembench_results.format.model import Line, Name, Record, one_line
 from kembench_results.store import Database
 from kembench_runners.fleet.queue import TASK, Queue, connect, require_postgresql
+from kembench_runners.jobs import make_job
 
 MIN_PASSWORD = 12
 
@@ -62,22 +65,23 @@ class Order(Record):
         return self
 
     def job(self) -> Job:
-        selections = [Selection(selectors=self.selectors, operations=self.operations)]
-        copy = None
-        if self.suite:
-            # Only a name: a request must not make the service read a file.
-            if self.suite not in suites.names():
-                raise unknown("suite", self.suite, suites.names())
-            suite = suites.load(self.suite)
-            selections = [Selection(selectors=s, operations=o) for s, o in suite.selections()]
-            copy = suite.copy
-        compiler = Compiler(cc=self.cc, cflags=self.cflags)
-        return Job(selections=tuple(selections), compilers=(compiler,), effort=self.effort, suite=copy)
+        # Only a name: a request must not make the service read a file.
+        if self.suite and self.suite not in suites.names():
+            raise unknown("suite", self.suite, suites.names())
+        job = make_job(self.selectors, suite=self.suite, operations=self.operations, effort=self.effort)
+        return job.model_copy(update={"compilers": (Compiler(cc=self.cc, cflags=self.cflags),)})
 
     def describe(self) -> str:
         what = f"suite {self.suite}" if self.suite else " ".join(self.selectors)
         how = [*self.operations, self.cc, self.cflags, self.effort if self.effort != "default" else None]
         return one_line(f"{what} ({', '.join(filter(None, how))})" if any(how) else what, 300)
+
+
+def finished(read: Callable[[int], FleetJob], number: int) -> FleetJob:
+    """Waits until a job has ended, in whichever way."""
+    while (job := read(number)).state in ("queued", "running", "cancelling"):
+        time.sleep(1)
+    return job
 
 
 class Fleet:

@@ -1,5 +1,6 @@
 """One job on a worker: measure, keep the run file, and deliver it. It needs no database."""
 
+import math
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -11,18 +12,18 @@ from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
-from kembench_runners.client import TryLater
+from kembench_runners.client import patiently
 
 Measure = Callable[[Job, Progress, threading.Event], Run]
 Deliver = Callable[[RunFile], object]
 
-LONGEST_PAUSE = 10.0
+LONGEST_PAUSE = 600.0
 # Below the silence that marks a machine offline. A task may be stuck behind another run's lock.
 CANCEL_SECONDS = 15.0
 
 
 @dataclass(frozen=True)
-class Outcome:
+class Ending:
     succeeded: bool
     message: str = ""
     run: str | None = None
@@ -57,7 +58,7 @@ class Task(threading.Thread):
         super().__init__(daemon=True)
         self.kept = kept
         self.status = Status()
-        self.outcome: Outcome | None = None
+        self.ending: Ending | None = None
         self._job = job
         self._measure = measure
         self._deliver = deliver
@@ -69,11 +70,11 @@ class Task(threading.Thread):
 
     def run(self) -> None:
         try:
-            self.outcome = self._send(self._result())
+            self.ending = self._send(self._result())
         except KembenchError as error:
-            self.outcome = Outcome(False, str(error))
+            self.ending = Ending(False, str(error))
         except Exception as error:  # One job's surprise must not end the worker.
-            self.outcome = Outcome(False, f"{type(error).__name__}: {error}")
+            self.ending = Ending(False, f"{type(error).__name__}: {error}")
 
     def _result(self) -> RunFile:
         try:
@@ -84,19 +85,18 @@ class Task(threading.Thread):
         file.write(self.kept)
         return file
 
-    def _send(self, file: RunFile) -> Outcome:
-        pause = 1.0
-        while not self._cancelled.is_set():
-            try:
-                self._deliver(file)
-            except TryLater as error:
-                self.status.say(f"Measured; waiting for the service: {error}")
-                self._cancelled.wait(max(pause, min(error.pause, 600)))
-                pause = min(2 * pause, LONGEST_PAUSE)
-            except KembenchError as error:
-                return Outcome(False, f"{error}; the worker keeps the run, and a retry sends it again")
-            else:
-                failed = [row for row in file.run.rows if row.failure == "failed"]
-                summary = f"{len(failed)} of {len(file.run.rows)} rows failed: " if failed else ""
-                return Outcome(not failed, summary + (failed[0].reason if failed else ""), file.id)
-        return Outcome(False, "cancelled")
+    def _send(self, file: RunFile) -> Ending:
+        try:
+            patiently(lambda: self._deliver(file), math.inf, self._waiting, self._pause)
+        except KembenchError as error:
+            return Ending(False, f"{error}; the worker keeps the run, and a retry sends it again")
+        failed = [row for row in file.run.rows if row.failure == "failed"]
+        summary = f"{len(failed)} of {len(file.run.rows)} rows failed: {failed[0].reason}" if failed else ""
+        return Ending(not failed, summary, file.id)
+
+    def _waiting(self, why: str) -> None:
+        self.status.say(f"Measured; waiting for the service: {why}")
+
+    def _pause(self, seconds: float) -> None:
+        if self._cancelled.wait(min(seconds, LONGEST_PAUSE)):
+            raise KembenchError("cancelled")

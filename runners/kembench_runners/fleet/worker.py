@@ -20,7 +20,7 @@ from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError
 from kembench_results.textfile import explain
 from kembench_runners.fleet.queue import Queue, connect
-from kembench_runners.fleet.task import Deliver, Measure, Outcome, Task
+from kembench_runners.fleet.task import Deliver, Ending, Measure, Task
 
 MAX_ATTEMPTS = 3
 
@@ -31,7 +31,7 @@ class _Arguments(BaseModel):
 
 
 @dataclass(frozen=True)
-class Identity:
+class Registration:
     name: str
     machine: Machine
     mode: Literal["container", "in-place"]
@@ -46,10 +46,10 @@ class _Held:
 
 
 @dataclass
-class Worker:
+class FleetWorker:
     """`folder` holds the runs that are not delivered yet, and a file that each heartbeat touches."""
 
-    identity: Identity
+    identity: Registration
     database: Database
     folder: Path
     measure: Measure
@@ -118,10 +118,10 @@ class Worker:
             if job.id is None or (self._held and _same_attempt(job, self._held.queued)):
                 continue
             if job.abort_requested:
-                self._finish(queue, job.id, Status.ABORTED, Outcome(False))
+                self._finish(queue, job.id, Status.ABORTED, Ending(False))
             elif job.attempts + 1 >= MAX_ATTEMPTS:
                 reason = f"its worker died; given up after {job.attempts + 1} attempts"
-                self._finish(queue, job.id, Status.FAILED, Outcome(False, reason))
+                self._finish(queue, job.id, Status.FAILED, Ending(False, reason))
             else:
                 self._say(f"job {job.id}: its worker died; queued again")
                 asyncio.run(queue.jobs.retry_job(job))
@@ -134,12 +134,12 @@ class Worker:
             arguments = _Arguments.model_validate(queued.task_kwargs)
         except ValidationError as error:
             reason = f"{explain(error, 'the job')}; is this worker older than the service?"
-            self._finish(queue, queued.id, Status.FAILED, Outcome(False, reason))
+            self._finish(queue, queued.id, Status.FAILED, Ending(False, reason))
             return
         job = arguments.job
         if job.paths or job.peer or any(tree.folder for tree in job.trees):
             reason = "a fleet job may not name folders or a peer"
-            self._finish(queue, queued.id, Status.FAILED, Outcome(False, reason))
+            self._finish(queue, queued.id, Status.FAILED, Ending(False, reason))
             return
         task = Task(job, self.folder / f"{arguments.key}.json.gz", self.measure, self.deliver)
         self._held = _Held(queued.id, queued, task)
@@ -148,28 +148,26 @@ class Worker:
 
     def _follow(self, queue: Queue, held: _Held) -> None:
         now = next(iter(queue.jobs.list_jobs(id=held.number, status=Status.DOING.value)), None)
-        outcome = held.task.outcome
+        ending = held.task.ending
         if now is None or not _same_attempt(now, held.queued):
             self._say(f"job {held.number}: no longer ours")
-        elif outcome:
-            self._finish(
-                queue, held.number, Status.SUCCEEDED if outcome.succeeded else Status.FAILED, outcome
-            )
-            if outcome.run:
+        elif ending:
+            self._finish(queue, held.number, Status.SUCCEEDED if ending.succeeded else Status.FAILED, ending)
+            if ending.run:
                 held.task.kept.unlink(missing_ok=True)
         elif now.abort_requested:
             held.task.cancel()
-            self._finish(queue, held.number, Status.ABORTED, Outcome(False))
+            self._finish(queue, held.number, Status.ABORTED, Ending(False))
         else:
             queue.note(held.number, held.task.status.text)
             return
         self._drop()
 
-    def _finish(self, queue: Queue, number: int, status: Status, outcome: Outcome) -> None:
+    def _finish(self, queue: Queue, number: int, status: Status, ending: Ending) -> None:
         with queue.sql.transaction():
             asyncio.run(queue.jobs.finish_job_by_id_async(number, status, delete_job=False))
-            queue.note(number, outcome.message, outcome.run)
-        self._say(f"job {number}: {status.value} {outcome.message or outcome.run or ''}".rstrip())
+            queue.note(number, ending.message, ending.run)
+        self._say(f"job {number}: {status.value} {ending.message or ending.run or ''}".rstrip())
 
     def _leave(self, queue: Queue) -> None:
         if self._held:

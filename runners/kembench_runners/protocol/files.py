@@ -5,15 +5,15 @@ import io
 import os
 import stat
 import tarfile
-import uuid
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
 from kembench_harness.job import Job
+from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.settings import Settings
-from kembench_runners.container.wire import SCRATCH
+from kembench_runners.protocol.wire import SCRATCH
 
 MAX_FOLDER_BYTES = 128 << 20
 MAX_FOLDER_FILES = 20_000
@@ -93,7 +93,8 @@ class KeptBuilds:
     def seed(self) -> bytes:
         """Recent builds of shipped code, which spare compiling the worker and the baselines again."""
         with suppress(OSError):
-            for path in sorted(self._path.parent.glob(f"{self._image}-shipped-*"), key=_used, reverse=True):
+            shipped = self._path.parent.glob(f"{self._image}-shipped-*")
+            for path in sorted(shipped, key=os.path.getmtime, reverse=True):
                 if path.stat().st_size <= MAX_SEED_BYTES:
                     return path.read_bytes()
         return b""
@@ -106,15 +107,8 @@ class KeptBuilds:
             return None
 
     def save(self, archive: bytes) -> None:
-        folder = self._path.parent
-        with suppress(OSError):
-            folder.mkdir(parents=True, exist_ok=True)
-            part = folder / f"{uuid.uuid4().hex}.tar"
-            part.write_bytes(archive)
-            part.replace(self._path)
-            for old in sorted(folder.glob("*.tar"), key=_used)[:-KEPT_BUILDS]:
+        with suppress(OSError, KembenchError):
+            with drafted(self._path) as draft:
+                draft.write_bytes(archive)
+            for old in sorted(self._path.parent.glob("*.tar"), key=os.path.getmtime)[:-KEPT_BUILDS]:
                 old.unlink()
-
-
-def _used(path: Path) -> float:
-    return path.stat().st_mtime

@@ -1,9 +1,11 @@
 """What passes through a container's standard input and output: frames of a kind, a length and bytes."""
 
+import os
 import struct
+from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
-from typing import IO, Literal
+from typing import Literal
 
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError
@@ -20,12 +22,12 @@ Action = Literal["build", "check", "measure"]
 Limit = Literal["memory", "processes", "scratch"]
 
 
-class Kind(Enum):
+class Tag(Enum):
     # Both ways: files for the scratch space as a tar archive, and the probes' remembered quiet levels.
     ARCHIVE = b"A"
     LEVELS = b"V"
     # Inwards. After the request, the input stays open for as long as the host wants an answer.
-    REQUEST = b"Q"
+    ASSIGNMENT = b"Q"
     INTERRUPT = b"I"
     # Outwards. One of the last three ends the answer.
     PROGRESS = b"P"
@@ -36,19 +38,19 @@ class Kind(Enum):
 
 
 _LONGEST = {
-    Kind.ARCHIVE: 256 << 20,
-    Kind.LEVELS: 1 << 20,
-    Kind.REQUEST: MAX_JSON_BYTES,
-    Kind.RESULT: MAX_JSON_BYTES,
+    Tag.ARCHIVE: 256 << 20,
+    Tag.LEVELS: 1 << 20,
+    Tag.ASSIGNMENT: MAX_JSON_BYTES,
+    Tag.RESULT: MAX_JSON_BYTES,
 }
-LAST = (Kind.RESULT, Kind.FAILURE, Kind.MISUSE)
+Frame = tuple[Tag, bytes]
 
 
 class BadFrame(KembenchError):
     """The stream does not follow the protocol."""
 
 
-class Request(Record):
+class Assignment(Record):
     """With `hand_back`, the answer includes the cache and the quiet levels."""
 
     action: Action
@@ -57,7 +59,7 @@ class Request(Record):
     contained: bool = True
 
 
-class Step(Record):
+class Call(Record):
     """One call of the harness's `Progress`."""
 
     call: Literal["stage", "reach", "say"]
@@ -65,23 +67,32 @@ class Step(Record):
     amount: Amount = 0
 
 
-def write(stream: IO[bytes], kind: Kind, payload: bytes) -> None:
-    stream.write(_HEADER.pack(kind.value, len(payload)))
-    stream.write(payload)
-    stream.flush()
+def packed(tag: Tag, payload: bytes) -> bytes:
+    return _HEADER.pack(tag.value, len(payload)) + payload
 
 
-def read(stream: IO[bytes]) -> tuple[Kind, bytes] | None:
-    """None if the stream ends first. The length is checked before anything is read."""
-    header = stream.read(_HEADER.size)
-    if len(header) < _HEADER.size:
+def take(unread: bytearray) -> Frame | None:
+    """Removes the first frame, if it is whole. Its length is checked as soon as it is announced."""
+    if len(unread) < _HEADER.size:
         return None
-    letter, length = _HEADER.unpack(header)
+    letter, length = _HEADER.unpack_from(unread)
     try:
-        kind = Kind(letter)
+        tag = Tag(letter)
     except ValueError:
-        raise BadFrame(f"the container wrote {header!r}, which starts no message") from None
-    if length > (longest := _LONGEST.get(kind, MAX_TEXT_BYTES)):
-        raise BadFrame(f"the container announced a message of {length:,} bytes; the limit is {longest:,}")
-    payload = stream.read(length)
-    return (kind, payload) if len(payload) == length else None
+        raise BadFrame(f"the other side wrote {bytes(unread[:40])!r}, which starts no message") from None
+    if length > (longest := _LONGEST.get(tag, MAX_TEXT_BYTES)):
+        raise BadFrame(f"the other side announced a message of {length:,} bytes; the limit is {longest:,}")
+    if len(unread) < (end := _HEADER.size + length):
+        return None
+    payload = bytes(unread[_HEADER.size : end])
+    del unread[:end]
+    return tag, payload
+
+
+def frames(descriptor: int) -> Iterator[Frame]:
+    """Until the stream ends."""
+    unread = bytearray()
+    while chunk := os.read(descriptor, 1 << 20):
+        unread += chunk
+        while frame := take(unread):
+            yield frame

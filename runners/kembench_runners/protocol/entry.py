@@ -1,4 +1,4 @@
-"""The program inside a container: reads one request, runs the harness and answers. See `container_wire`."""
+"""The program inside a container: reads one request, runs the harness and answers. See `wire`."""
 
 import os
 import re
@@ -6,6 +6,7 @@ import shutil
 import signal
 import subprocess
 import threading
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import IO
@@ -17,8 +18,8 @@ from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
 from kembench_results.settings import Settings
-from kembench_runners.container import wire
-from kembench_runners.container.wire import SCRATCH, Kind, Limit, Request, Step
+from kembench_runners.protocol import wire
+from kembench_runners.protocol.wire import SCRATCH, Assignment, Call, Frame, Limit, Tag
 
 # The kernel counts each time that a limit bites: cgroup v2's file, then v1's, and the line in it.
 _COUNTERS: dict[Limit, tuple[str, str, str]] = {
@@ -32,53 +33,53 @@ class _Answers(Progress):
         self._stream = stream
         self._turn = threading.Lock()
 
-    def send(self, kind: Kind, payload: bytes) -> None:
+    def send(self, kind: Tag, payload: bytes) -> None:
         with self._turn:
-            wire.write(self._stream, kind, payload)
+            self._stream.write(wire.packed(kind, payload))
+            self._stream.flush()
 
     def stage(self, name: str, total: float) -> None:
-        self._step(Step(call="stage", text=one_line(name), amount=max(total, 0)))
+        self._step(Call(call="stage", text=one_line(name), amount=max(total, 0)))
 
     def reach(self, done: float) -> None:
-        self._step(Step(call="reach", amount=max(done, 0)))
+        self._step(Call(call="reach", amount=max(done, 0)))
 
     def say(self, text: str) -> None:
-        self._step(Step(call="say", text=one_line(text)))
+        self._step(Call(call="say", text=one_line(text)))
 
-    def _step(self, step: Step) -> None:
-        self.send(Kind.PROGRESS, step.model_dump_json().encode())
+    def _step(self, step: Call) -> None:
+        self.send(Tag.PROGRESS, step.model_dump_json().encode())
 
 
 def main() -> None:
     # The pipes move out of reach of child processes and of stray prints.
-    requests, answers = os.fdopen(os.dup(0), "rb"), _Answers(os.fdopen(os.dup(1), "wb"))
+    requests, answers = wire.frames(os.dup(0)), _Answers(os.fdopen(os.dup(1), "wb"))
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     os.dup2(2, 1)
     request = None
     try:
         if request := _receive(requests):
             threading.Thread(target=_follow_host, args=(requests,), daemon=True).start()
-            last = Kind.RESULT, _carry_out(request, answers)
+            last = Tag.RESULT, _carry_out(request, answers)
         else:
             return
     except (KembenchError, OSError, MemoryError) as error:
-        kind = Kind.MISUSE if isinstance(error, UsageError) else Kind.FAILURE
+        kind = Tag.MISUSE if isinstance(error, UsageError) else Tag.FAILURE
         last = kind, (str(error) or "out of memory").encode(errors="replace")[: wire.MAX_TEXT_BYTES]
     except KeyboardInterrupt:
-        last = Kind.FAILURE, b"interrupted"
+        last = Tag.FAILURE, b"interrupted"
     finally:
         for limit in _limits_reached() if request and request.contained else ():
-            answers.send(Kind.LIMIT, limit.encode())
+            answers.send(Tag.LIMIT, limit.encode())
     answers.send(*last)
     os._exit(0)  # An orderly exit would wait for the thread that reads the input.
 
 
-def _receive(stream: IO[bytes]) -> Request | None:
-    while frame := wire.read(stream):
-        kind, payload = frame
-        if kind is Kind.REQUEST:
-            return Request.model_validate_json(payload)
-        if kind is Kind.LEVELS:
+def _receive(frames: Iterator[Frame]) -> Assignment | None:
+    for kind, payload in frames:
+        if kind is Tag.ASSIGNMENT:
+            return Assignment.model_validate_json(payload)
+        if kind is Tag.LEVELS:
             levels_file().parent.mkdir(parents=True, exist_ok=True)
             levels_file().write_bytes(payload)
         elif payload:
@@ -86,14 +87,14 @@ def _receive(stream: IO[bytes]) -> Request | None:
     return None
 
 
-def _follow_host(stream: IO[bytes]) -> None:
+def _follow_host(frames: Iterator[Frame]) -> None:
     """Passes on the host's Ctrl-C. The input closes when the host gives up or is killed, and so do we."""
-    while wire.read(stream):
+    for _ in frames:
         os.kill(os.getpid(), signal.SIGINT)
     os.killpg(0, signal.SIGKILL)
 
 
-def _carry_out(request: Request, answers: _Answers) -> bytes:
+def _carry_out(request: Assignment, answers: _Answers) -> bytes:
     before = _cached()
     result = ""
     if request.action == "build":
@@ -106,9 +107,9 @@ def _carry_out(request: Request, answers: _Answers) -> bytes:
         files = _cached()
         if files != before and sum(path.stat().st_size + 1024 for path in files) < wire.MAX_CACHE_BYTES:
             names = b"\0".join(bytes(path.relative_to(SCRATCH)) for path in files)
-            answers.send(Kind.ARCHIVE, _tar("--create", "--null", "--files-from=-", given=names))
+            answers.send(Tag.ARCHIVE, _tar("--create", "--null", "--files-from=-", given=names))
         with suppress(FileNotFoundError):
-            answers.send(Kind.LEVELS, levels_file().read_bytes())
+            answers.send(Tag.LEVELS, levels_file().read_bytes())
     return result.encode()
 
 

@@ -1,0 +1,1 @@
+"""How a job and its files reach another process, and how its answer is read."""
