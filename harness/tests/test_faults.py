@@ -100,7 +100,8 @@ def session_members(home):
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:
-            found += [process] * ((process / "cwd").readlink() == home)
+            if (process / "cwd").readlink() == home:
+                found.append(process)
         except OSError:
             continue
     return found

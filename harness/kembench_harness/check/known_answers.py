@@ -63,3 +63,11 @@ def check_functions(subject: Checked, worker: Worker) -> str:
             if expected is not None and got != expected:
                 raise Fault(f"{name} gave {got[:64] or 'nothing'}, not {expected[:64] or 'nothing'}")
     return f"{len(subject.implementation.answers)} answers"
+
+
+def check_operations(subject: Checked, worker: Worker) -> str:
+    if not (names := subject.description.self_verifying):
+        raise Skipped("no operation is on by default")
+    for name in names:
+        worker.request("slice", name, 0, 0, 2, 1, 1)
+    return f"{', '.join(names)} verify"

@@ -9,7 +9,6 @@ from kembench_harness.check import (
     constant_time,
     descriptor,
     known_answers,
-    operations,
     round_trip,
     sanitizers,
     stored_keys,
@@ -24,7 +23,7 @@ from kembench_harness.worker import Worker
 # The gates that need only a build's own worker. Its kind says which apply.
 GATES: dict[str, Callable[[Checked, Worker], str]] = {
     "function answers": known_answers.check_functions,
-    "operations": operations.check,
+    "operations": known_answers.check_operations,
     "known answers": known_answers.check,
     "round trip": round_trip.check,
     "tampered ciphertext": tampering.check,

@@ -4,7 +4,6 @@ A fork controls the job that writes the file. So it holds only data, every text 
 code, and the verdict is worked out again from its rows.
 """
 
-from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -35,7 +34,7 @@ class Timing(Record):
     build: Name
     against: Name | None = Field(None, description="A new variant's baseline")
     operation: Name
-    verdict: compare.Verdict
+    verdict: compare.Judgement
     reason: Line = ""
     unit: Unit
     base: Amount | None = None
@@ -56,12 +55,12 @@ class Review(Record):
 
 
 def gate(outcome: Outcome) -> Gate:
-    checks = (check.name + " (skipped)" * (check.outcome == "skipped") for check in outcome.build.checks)
+    checks = (f"{c.name} (skipped)" if c.outcome == "skipped" else c.name for c in outcome.build.checks)
     detail = outcome.reason or one_line(", ".join(checks))
     return Gate(build=compare.Side.of(outcome.build).name, status=outcome.status, detail=detail)
 
 
-def timing(line: compare.Line) -> Timing:
+def timing(line: compare.Judged) -> Timing:
     name, ratio = compare.Side.of(line.head.build).name, line.ratio
     base = compare.Side.of(line.base.build).name if line.base else name
     base_reason = line.base and line.base.row.reason and f"base: {line.base.row.reason}"
@@ -87,12 +86,11 @@ def notes(view: RunView) -> tuple[str, ...]:
         if variant.caveat:
             caveats.setdefault(variant.caveat, []).append(name)
     named = (
-        f"{names[0]}{f' and {len(names) - 1} more' * (len(names) > 1)}: {text}"
-        for text, names in caveats.items()
+        f"{first} and {len(rest)} more: {text}" if rest else f"{first}: {text}"
+        for text, (first, *rest) in caveats.items()
     )
-    return tuple(map(one_line, [*(f"{label}: {text}" for label, text in provenance.facts(view)), *named]))[
-        :500
-    ]
+    facts = (f"{label}: {text}" for label, text in provenance.facts(view))
+    return tuple(map(one_line, [*facts, *named]))[:500]
 
 
 def read(path: Path) -> Review:
@@ -114,8 +112,8 @@ def headline(review: Review) -> str:
     verdicts = [timing.verdict for timing in review.timings]
     counts = [f"{verdicts.count(verdict)} {verdict}" for verdict in ORDER[1:] if verdict in verdicts]
     passed = sum(gate.status == "ok" for gate in review.gates)
-    builds = review.failures or passed
-    checks = f"{builds} build{'s' * (builds != 1)} {'failed' if review.failures else 'passed the checks'}"
+    builds, outcome = (review.failures, "failed") if review.failures else (passed, "passed the checks")
+    checks = f"1 build {outcome}" if builds == 1 else f"{builds} builds {outcome}"
     return checks + (f"; rows: {', '.join(counts)}" if counts else "")
 
 
@@ -136,7 +134,7 @@ def _timing_row(row: Timing) -> str:
 def markdown(review: Review, limit: int, footer: str = "") -> str:
     """At most `limit` bytes. Whole rows are dropped, the least telling first."""
     timings = sorted(review.timings, key=lambda row: ORDER.index(row.verdict))
-    blocks: Sequence[tuple[str, str, list[str]]] = [
+    blocks = [
         ("", GATE_HEAD, [_gate_row(gate) for gate in review.gates if gate.status == "failed"]),
         ("", ROW_HEAD, [_timing_row(row) for row in timings if row.verdict not in FOLDED]),
         ("", "", [f"- {_code(note, 1000)}" for note in review.notes]),
@@ -151,7 +149,8 @@ def markdown(review: Review, limit: int, footer: str = "") -> str:
         room -= len(head) + 3
         for row in rows:
             room -= len(row.encode()) + 1
-            kept += [row] * (room >= 0)
+            if room >= 0:
+                kept.append(row)
         dropped += len(rows) - len(kept)
         if kept:
             body = "\n".join([head, *kept]).strip()

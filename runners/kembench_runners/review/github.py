@@ -1,7 +1,6 @@
 """Keeps one comment on the pull request that a finished workflow run belongs to."""
 
 from collections.abc import Iterator
-from itertools import count
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -111,10 +110,9 @@ def _call(api: httpx.Client, method: str, path: str, **options: Any) -> Any:
 
 
 def _listed(api: httpx.Client, path: str, **filters: str) -> Iterator[dict[str, Any]]:
-    for page in count(1):
-        if page > MAX_PAGES:
-            raise KembenchError(f"{path} has more than the limit of {MAX_PAGES * PAGE:,} entries")
+    for page in range(1, MAX_PAGES + 1):
         entries = _call(api, "GET", path, params={**filters, "per_page": PAGE, "page": page})
         yield from entries
         if len(entries) < PAGE:
             return
+    raise KembenchError(f"{path} has more than the limit of {MAX_PAGES * PAGE:,} entries")
