@@ -8,6 +8,7 @@ import numpy as np
 
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
+from kembench_results.analysis.baselines import Place
 from kembench_results.analysis.screening import Floats
 from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
@@ -41,10 +42,7 @@ class RunView:
     ) -> None:
         self.run, self.id, self._sketches = run, id, sketches
         self.results = analysis.analyse(run) if results is None else results
-        self._indices = {
-            (result.build.variant, Setting.of(result.build), result.row.operation): index
-            for index, result in enumerate(self.results)
-        }
+        self._indices = {(Place.of(r.build), r.row.operation): index for index, r in enumerate(self.results)}
 
     @classmethod
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
@@ -55,11 +53,11 @@ class RunView:
         return list(dict.fromkeys(map(Setting.of, self.run.builds)))
 
     def find(self, variant: str, setting: Setting, operation: str) -> Result | None:
-        index = self._indices.get((variant, setting, operation))
+        index = self._indices.get((Place(variant, *setting), operation))
         return None if index is None else self.results[index]
 
     def index(self, result: Result) -> int:
-        return self._indices[result.build.variant, Setting.of(result.build), result.row.operation]
+        return self._indices[Place.of(result.build), result.row.operation]
 
     def distribution(self, result: Result) -> Floats:
         if self._sketches is None:
@@ -68,8 +66,8 @@ class RunView:
 
     def baseline(self, result: Result) -> Result | None:
         """The same operation of the variant's baseline, built the same way."""
-        name = self.run.variants[result.build.variant].baseline
-        return self.find(name, Setting.of(result.build), result.row.operation) if name else None
+        place = Place.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
+        return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
 
     def ratio(self, head: Sequence[Result], base: Sequence[Result], comparisons: int = 1) -> Ratio | None:
         """None where a side has no median, or the units differ."""
