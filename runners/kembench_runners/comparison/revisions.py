@@ -1,11 +1,10 @@
 """The implementations folder as it is, or as it was at a git revision."""
 
 import subprocess
-import tempfile
-from contextlib import suppress
 from pathlib import Path
 
 from kembench_harness.job import Tree
+from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.settings import Settings, checkout
 
@@ -43,13 +42,13 @@ def tree(revision: str | None) -> Tree:
         archive = _git(root, "archive", commit, "implementations")
         if not archive:
             raise UsageError(f"revision {revision} has no implementations folder")
-        folder.parent.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(dir=folder.parent) as scratch:
-            if subprocess.run(
-                ["tar", "-x", "--no-same-owner", "-C", scratch], input=archive, check=False
-            ).returncode:
-                raise KembenchError(f"cannot unpack revision {revision} in {folder.parent}")
-            # Another process may have got there first.
-            with suppress(OSError):
-                (Path(scratch) / "implementations").rename(folder)
+        try:
+            with drafted(folder) as draft:
+                draft.mkdir()
+                unpack = ["tar", "-x", "--no-same-owner", "--strip-components=1", "-C", str(draft)]
+                if subprocess.run(unpack, input=archive, check=False).returncode:
+                    raise KembenchError(f"cannot unpack revision {revision} in {folder.parent}")
+        except KembenchError:
+            if not folder.exists():  # Else another process got there first.
+                raise
     return Tree(revision=commit[:12], folder=folder)
