@@ -12,12 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
-from kembench import jobs
 from kembench_harness import pipeline
 from kembench_harness.job import Job
 from kembench_results.analysis import Result
 from kembench_results.format import runfile
 from kembench_results.tables.view import RunView, Setting
+from kembench_runners import jobs
 from kembench_runners.comparison import compare
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"

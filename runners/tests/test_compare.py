@@ -3,10 +3,10 @@ import subprocess
 
 import pytest
 
-from kembench import jobs
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile
 from kembench_results.tables.view import RunView
+from kembench_runners import jobs
 from kembench_runners.comparison import compare
 from support.cli import kembench
 from support.made_up import made_up

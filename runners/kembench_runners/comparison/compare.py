@@ -58,10 +58,6 @@ class Judged:
         return self.verdict == "slower" and self.ratio is not None and self.ratio.value > 1 + percent / 100
 
 
-Line = Judged
-Verdict = Judgement
-
-
 def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[Tree]) -> Comparison:
     names = dict.fromkeys(side.name for pair in pairs for side in pair if side)
     selection = Selection(selectors=tuple(names), operations=job.selections[0].operations)
