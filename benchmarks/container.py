@@ -1,14 +1,14 @@
 """Container against host: how far the figures differ, and how much time a warm `--docker` run adds."""
 
 import argparse
-import subprocess
 import sys
 import tempfile
-import time
 from collections import defaultdict
 from pathlib import Path
 from statistics import median
 
+import common
+from common import show
 from kembench_results import analysis
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
@@ -22,20 +22,9 @@ FIXED = ("--effort", "thorough", "--budget", "1")
 def measure(docker: bool, *arguments: str) -> tuple[Run, float]:
     with tempfile.TemporaryDirectory() as folder:
         out = Path(folder, "run.json.gz")
-        command = [sys.executable, "-m", "kembench", "run", *arguments, "--cc", "gcc", "--out", str(out)]
-        start = time.monotonic()
-        done = subprocess.run(
-            [*command, "--docker"] if docker else command, capture_output=True, text=True, check=False
-        )
-        seconds = time.monotonic() - start
-        if done.returncode != 0:
-            sys.exit(done.stderr)
+        place = ["--docker"] if docker else []
+        seconds = common.seconds("run", *arguments, *place, "--cc", "gcc", "--out", out)
         return runfile.read(out).run, seconds
-
-
-def show(label: str, figure: str, target: str, met: bool) -> bool:
-    print(f"{label}: {figure}; {target}: {'met' if met else 'MISSED'}")
-    return met
 
 
 def main() -> int:

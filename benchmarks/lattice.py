@@ -5,16 +5,11 @@ The floor is the cheapest mix of single and four-way permutations that covers al
 operation and has a step for each link of its longest chain. It leaves out the rare fourth matrix block.
 """
 
-import argparse
 import sys
-from pathlib import Path
 
-import kembench
-from kembench import jobs
-from kembench.cli import bars
-from kembench_harness.job import Job, Selection
+from common import measured, measuring_options, show
+from kembench_harness.job import Selection
 from kembench_results import analysis
-from kembench_results.errors import KembenchError
 from kembench_results.format.model import Run
 
 BACKENDS = ("ref", "avx2")
@@ -34,7 +29,7 @@ class Medians:
 
     def __call__(self, variant: str, backend: str, operation: str) -> float:
         if not (median := self._found.get((variant, backend, operation))):
-            raise KembenchError(f"{variant}/{backend} {operation} was not measured")
+            sys.exit(f"{variant}/{backend} {operation} was not measured")
         return median
 
 
@@ -75,41 +70,19 @@ def report(run: Run) -> bool:
     for backend, (one, four) in costs.items():
         print(f"Keccak-f[1600], {backend}: {one:,.0f} for one state, {four:,.0f} for four")
 
-    verdicts = []
+    met = True
     for backend in BACKENDS:
         share = median(PLUS, backend, "decaps") / median(KEM, backend, "decaps")
-        claim = f"{PLUS}/{backend} decapsulates in {share:.1%} of {KEM}'s time (at most {PLUS_AT_MOST:.0%}"
-        verdicts.append((claim, share <= PLUS_AT_MOST))
+        figure = f"{share:.1%} of {KEM}'s time"
+        met &= show(f"{PLUS}/{backend} decaps", figure, f"at most {PLUS_AT_MOST:.0%}", share <= PLUS_AT_MOST)
     for stream in STREAMS:
-        ref, avx2 = (median(stream, backend, "keystream-4096") for backend in BACKENDS)
-        claim = f"{stream}: avx2 is {ref / avx2:.2f} times as fast as ref (at least {KEYSTREAM_AT_LEAST:g}"
-        verdicts.append((claim, ref / avx2 >= KEYSTREAM_AT_LEAST))
-    for claim, met in verdicts:
-        print(f"{claim}: {'met' if met else 'MISSED'})")
-    return all(met for _, met in verdicts)
-
-
-def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--effort", choices=("quick", "default", "thorough"), default="default")
-    parser.add_argument("--out", type=Path, help="where to write the run file")
-    parser.add_argument("--run", help="report on this earlier run instead of measuring")
-    arguments = parser.parse_args()
-    if arguments.run:
-        return not report(kembench.load(arguments.run))
-    selections = (
-        Selection(selectors=(KEM, "keccak-f1600", *STREAMS)),
-        Selection(selectors=(PLUS,), operations=("decaps",)),
-    )
-    with bars.shown() as progress:
-        executed = jobs.execute(
-            Job(selections=selections, effort=arguments.effort), progress, out=arguments.out
-        )
-    return not report(executed.file.run)
+        gain = median(stream, "ref", "keystream-4096") / median(stream, "avx2", "keystream-4096")
+        figure = f"avx2 is {gain:.2f} times as fast as ref"
+        met &= show(stream, figure, f"at least {KEYSTREAM_AT_LEAST:g}", gain >= KEYSTREAM_AT_LEAST)
+    return met
 
 
 if __name__ == "__main__":
-    try:
-        sys.exit(main())
-    except KembenchError as error:
-        sys.exit(str(error))
+    own = Selection(selectors=(KEM, "keccak-f1600", *STREAMS))
+    plus = Selection(selectors=(PLUS,), operations=("decaps",))
+    sys.exit(not report(measured(measuring_options(__doc__).parse_args(), (own, plus))))

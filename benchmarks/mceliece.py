@@ -14,6 +14,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import kembench
+from common import KEMBENCH, show
 from kembench_results import analysis
 from kembench_results.format.model import Run
 
@@ -47,7 +48,7 @@ def measure(arguments: list[str], cold: bool) -> tuple[Run, float, int]:
         environment = os.environ | {"KEMBENCH_HOME": f"{scratch}/home"}
         if cold:
             environment["KEMBENCH_CACHE"] = f"{scratch}/cache"
-        command = [sys.executable, "-m", "kembench", "run", *arguments, "--out", str(out)]
+        command = [*KEMBENCH, "run", *arguments, "--out", str(out)]
         start = time.monotonic()
         with subprocess.Popen(command, env=environment, stdout=subprocess.DEVNULL) as process:
             while process.poll() is None:
@@ -60,10 +61,8 @@ def measure(arguments: list[str], cold: bool) -> tuple[Run, float, int]:
 
 
 def report(subject: str, value: float | None, limit: int, unit: str, note: str = "") -> bool:
-    met = value is not None and value <= limit
-    shown = "not measured" if value is None else f"{value:,.0f} {unit}"
-    print(f"{subject}: {shown}{note} (at most {limit:,}: {'met' if met else 'MISSED'})")
-    return met
+    shown = "not measured" if value is None else f"{value:,.0f} {unit}{note}"
+    return show(subject, shown, f"at most {limit:,}", value is not None and value <= limit)
 
 
 def ticks(effort: str) -> bool:

@@ -4,18 +4,14 @@ Where a library checks a key inside the timed call, our `check-pk` or `check-sk`
 Each ratio is against the library that we do worst against, which is never kinder than the fastest.
 """
 
-import argparse
 import statistics
 import sys
 from collections.abc import Iterator
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
-from pathlib import Path
 
-import kembench
-from kembench import jobs
-from kembench.cli import bars
-from kembench_harness.job import Compiler, Job, Selection
+from common import measured, measuring_options
+from kembench_harness.job import Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
 from kembench_results.format.model import Run
@@ -120,25 +116,11 @@ def report(run: Run, targets: list[Target]) -> bool:
 
 def main() -> int:
     families = [target.family for target in TARGETS]
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = measuring_options(__doc__)
     parser.add_argument("--only", action="append", choices=families, help="may be repeated")
-    parser.add_argument("--effort", choices=("quick", "default", "thorough"), default="default")
-    parser.add_argument("--cflags", help="for our side; the default is -O3")
-    parser.add_argument("--label", default="", help="a name for this machine in the run file")
-    parser.add_argument("--out", type=Path, help="where to write the run file")
-    parser.add_argument("--run", help="report on this earlier run instead of measuring")
     arguments = parser.parse_args()
     targets = [target for target in TARGETS if target.family in (arguments.only or families)]
-    if arguments.run:
-        return not report(kembench.load(arguments.run), targets)
-    job = Job(
-        selections=tuple(selection for target in targets for selection in selections(target)),
-        compilers=(Compiler(cflags=arguments.cflags),),
-        effort=arguments.effort,
-        label=arguments.label,
-    )
-    with bars.shown() as progress:
-        run = jobs.execute(job, progress, out=arguments.out).file.run
+    run = measured(arguments, (selection for target in targets for selection in selections(target)))
     return not report(run, targets)
 
 

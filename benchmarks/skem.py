@@ -1,11 +1,9 @@
 """SKEM's speed-up over the stateless combiner, and the combiner's own cost against n, from one run."""
 
-import argparse
 import sys
 
-from kembench import jobs
-from kembench.cli import bars
-from kembench_harness.job import Job, Selection
+from common import measured, measuring_options, show
+from kembench_harness.job import Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
 from kembench_results.errors import KembenchError
@@ -16,11 +14,6 @@ SIZES = (2, 8, 64)
 LEAST_SPEED_UP = 0.9  # times n
 MOST_CYCLES = 5000
 MOST_GROWTH = 0.10
-
-
-def show(label: str, figure: str, target: str, met: bool) -> bool:
-    print(f"{label}: {figure}; {target}: {'met' if met else 'MISSED'}")
-    return met
 
 
 def text(ratio: Ratio) -> str:
@@ -59,10 +52,9 @@ def report(run: Run, sets: list[str]) -> bool:
 
 
 def main() -> int:
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = measuring_options(__doc__)
     parser.add_argument("sets", nargs="*", default=["basic"], help="basic, current, pqch1r3 or pqch5r3")
     parser.add_argument("--backend", choices=("ref", "avx2"), default="avx2")
-    parser.add_argument("--effort", choices=("quick", "default", "thorough"), default="default")
     arguments = parser.parse_args()
     backend = arguments.backend
     modes = tuple(f"skem-{name}-{mode}/{backend}" for name in arguments.sets for mode in ("cpa", "parallel"))
@@ -70,8 +62,7 @@ def main() -> int:
         Selection(selectors=modes, operations=SIDES),
         Selection(selectors=(f"skem-core/{backend}",), operations=tuple(f"cpa-{n}" for n in SIZES)),
     )
-    with bars.shown() as progress:
-        run = jobs.execute(Job(selections=selections, effort=arguments.effort), progress).file.run
+    run = measured(arguments, selections)
     print(f"{run.machine.cpu}; {run.builds[0].toolchain.version}; back end {backend}")
     return not report(run, arguments.sets)
 

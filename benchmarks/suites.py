@@ -4,34 +4,15 @@ python benchmarks/suites.py [SUITE...] [--backend NAME] [--keep DIR]
 """
 
 import argparse
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
+from common import seconds, show
 from kembench_results import suites
 from kembench_results.format import runfile
 from kembench_results.tables.view import RunView
 
 LIMIT_SECONDS = 300
-
-
-def reproduce(suite: str, backend: str, folder: Path, *options: str) -> float:
-    command = [
-        sys.executable,
-        "-m",
-        "kembench",
-        "reproduce",
-        suite,
-        "--backend",
-        backend,
-        "--out",
-        str(folder),
-    ]
-    start = time.monotonic()
-    subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
-    return time.monotonic() - start
 
 
 def main() -> None:
@@ -45,16 +26,14 @@ def main() -> None:
         for suite in arguments.suites:
             for backend in arguments.backend or ("ref", "avx2"):
                 folder = (arguments.keep or Path(scratch)) / f"{suite}-{backend}"
+                command = ("reproduce", suite, "--backend", backend, "--out", folder)
                 if arguments.cold:
-                    reproduce(suite, backend, folder, "--effort", "quick", "--budget", "1")
-                seconds = reproduce(suite, backend, folder)
+                    seconds(*command, "--effort", "quick", "--budget", "1")
+                taken = seconds(*command)
                 results = RunView.of(runfile.read(folder / "run.json.gz")).results
                 noisy = sum(result.figures.status == "noisy" for result in results)
-                print(
-                    f"{suite:13} {backend:5} {seconds:4.0f} s of {LIMIT_SECONDS}; "
-                    f"{noisy} of {len(results)} rows noisy",
-                    flush=True,
-                )
+                figure = f"{taken:.0f} s, {noisy} of {len(results)} rows noisy"
+                show(f"{suite} {backend}", figure, f"at most {LIMIT_SECONDS} s", taken <= LIMIT_SECONDS)
 
 
 if __name__ == "__main__":
