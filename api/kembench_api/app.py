@@ -1,12 +1,13 @@
 """Puts the service together: the API, and the dashboard for every other address."""
 
+from functools import partial
 from importlib.metadata import version
 
 from fastapi import FastAPI, HTTPException
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from kembench_api import docs, fleet, results, runs, shapes, tables
+from kembench_api import confined, docs, fleet, results, runs, shapes, tables
 from kembench_api.access import Stored
 from kembench_api.errors import handle_errors
 from kembench_api.guard import Guard
@@ -14,6 +15,7 @@ from kembench_api.intake import Intake, Limits
 from kembench_api.shapes import problems
 from kembench_dashboard.app import create_dashboard
 from kembench_results.errors import UsageError
+from kembench_results.format.runfile import STORED_ROOM
 from kembench_results.store import Store
 
 PREFIX = "/api/v1"
@@ -32,16 +34,11 @@ def create_app(store: Store | None = None) -> FastAPI:
         responses=problems(s422="A parameter is wrong", s503="The database does not answer"),
         generate_unique_id_function=lambda route: route.name,
     )
+    store.apart = partial(confined.call, room=STORED_ROOM)
     app.state.store = store
     app.state.tables = tables.table_cache()
     dashboard = create_dashboard(store)
-
-    def forget() -> None:
-        store.forget()
-        app.state.tables.clear()
-        dashboard.state.forget()
-
-    app.state.intake = Intake(store, _limits(), forget)
+    app.state.intake = Intake(store, _limits())
     app.add_middleware(Guard)
     handle_errors(app)
     for router in ROUTERS:

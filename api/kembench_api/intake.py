@@ -3,24 +3,27 @@
 import asyncio
 import math
 import tempfile
-from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterator
+import time
+from collections import Counter
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from time import monotonic
-from typing import IO
+from pathlib import Path
 
 from fastapi import HTTPException, Request
+from limits import RateLimitItemPerMinute
+from limits.storage import MemoryStorage
+from limits.strategies import MovingWindowRateLimiter
 from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kembench_api import allocator
+from kembench_api import confined
 from kembench_results.format import runfile
 from kembench_results.store import RunInfo, Store
+from kembench_results.store.runs import prepare
 
 MAX_OPEN_UPLOADS = 64
 MAX_OPEN_UPLOADS_PER_TOKEN = 32
-LARGE_TEXT = 12 << 20
 
 
 class Limits(BaseSettings):
@@ -33,67 +36,50 @@ class Limits(BaseSettings):
 class Intake:
     """Its counts are touched only on the event loop, so they need no lock."""
 
-    def __init__(self, store: Store, limits: Limits, forget: Callable[[], None]) -> None:
-        """`forget` empties the caches, to make room for a large file."""
+    def __init__(self, store: Store, limits: Limits) -> None:
         self._store = store
-        self._forget = forget
         self._limits = limits
-        self._started: dict[str, deque[float]] = defaultdict(deque)
+        self._rate = RateLimitItemPerMinute(limits.uploads_per_minute)
+        self._started = MovingWindowRateLimiter(MemoryStorage())
         self._open: Counter[str] = Counter()
         # A thread of its own, so that uploads that wait their turn leave the others to the readers.
         self._worker = ThreadPoolExecutor(1, "intake")
 
     async def receive(self, request: Request, sender: str) -> tuple[RunInfo, bool]:
         """The stored run, and whether it is new."""
-        with self._admitted(sender), tempfile.TemporaryFile() as spool:
+        with self._admitted(sender), tempfile.NamedTemporaryFile(prefix="kembench-upload-") as spool:
             try:
                 async with asyncio.timeout(self._limits.upload_seconds):
                     async for chunk in request.stream():
                         spool.write(chunk)
+                spool.flush()
             except TimeoutError:
                 cause = f"the upload took longer than the limit of {self._limits.upload_seconds} s"
                 raise HTTPException(408, cause, {"Connection": "close"}) from None
             except OSError as error:
                 raise HTTPException(507, f"cannot hold the upload: {error.strerror}") from None
-            outcome = await asyncio.wrap_future(self._worker.submit(self._add, spool, sender))
-        if isinstance(outcome, HTTPException):
-            raise outcome
-        return outcome
+            return await asyncio.wrap_future(self._worker.submit(self._add, Path(spool.name), sender))
 
-    def _add(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
-        """A refusal is returned: raised, its traceback would keep the parsed file alive past the lock."""
-        with self._store.parsing:
-            if runfile.claimed_size(spool) <= LARGE_TEXT:
-                return self._ingest(spool, sender)
-            self._forget()
-            allocator.release()
-            try:
-                return self._ingest(spool, sender)
-            finally:
-                allocator.release()
-
-    def _ingest(self, spool: IO[bytes], sender: str) -> tuple[RunInfo, bool] | HTTPException:
+    def _add(self, spool: Path, sender: str) -> tuple[RunInfo, bool]:
         try:
-            file = runfile.parse(spool)
+            with self._store.parsing:
+                file = confined.call(prepare, spool)
         except runfile.BadRunFile as error:
-            return HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error))
+            raise HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error)) from None
         created = self._store.add(file, sender)
         return self._store.info(file.id, retracted=True), created
 
     @contextmanager
     def _admitted(self, sender: str) -> Iterator[None]:
-        now, started = monotonic(), self._started[sender]
-        while started and started[0] <= now - 60:
-            started.popleft()
-        if len(started) >= self._limits.uploads_per_minute:
-            cause = f"a token may start {self._limits.uploads_per_minute} uploads a minute"
-            raise HTTPException(429, cause, {"Retry-After": str(math.ceil(started[0] + 60 - now))})
         if self._open[sender] >= MAX_OPEN_UPLOADS_PER_TOKEN or self._open.total() >= MAX_OPEN_UPLOADS:
             cause = (
                 f"at most {MAX_OPEN_UPLOADS} uploads at once, and {MAX_OPEN_UPLOADS_PER_TOKEN} for a token"
             )
             raise HTTPException(429, cause, {"Retry-After": "5"})
-        started.append(now)
+        if not self._started.hit(self._rate, sender):
+            wait = self._started.get_window_stats(self._rate, sender).reset_time - time.time()
+            cause = f"a token may start {self._rate.amount} uploads a minute"
+            raise HTTPException(429, cause, {"Retry-After": str(math.ceil(wait))})
         self._open[sender] += 1
         try:
             yield

@@ -6,7 +6,6 @@ import sys
 
 import uvicorn
 
-from kembench_api import allocator
 from kembench_api.app import create_app
 from kembench_results.errors import KembenchError
 from kembench_results.store import DatabaseError, Store
@@ -16,7 +15,6 @@ SHUTDOWN_SECONDS = 8
 
 def serve(host: str, port: int) -> None:
     """Until a signal ends it. A database that is down is reported, and tried again at each request."""
-    allocator.share()
     with Store() as store, _listen(host, port) as listener:
         try:
             store.database.migrate()

@@ -9,13 +9,13 @@ from kembench_api import shapes
 from kembench_api.access import Stored
 from kembench_api.paging import Filter, Window
 from kembench_api.shapes import problems
-from kembench_dashboard.cache import Cache
+from kembench_dashboard import papers
 from kembench_results import render, suites
+from kembench_results.cache import Cache
 from kembench_results.errors import unknown
 from kembench_results.store import NotFound, RunInfo, Store
-from kembench_results.suites.report import for_each
-from kembench_results.tables import Table, standard
-from kembench_results.tables.view import RunView
+from kembench_results.tables import Table
+from kembench_results.tables.view import Setting
 
 router = APIRouter(tags=["tables"])
 
@@ -99,39 +99,20 @@ def _suites(store: Store) -> dict[str, shapes.Suite]:
 
 
 def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
-    for info in store.runs(suite=suite, machine=machine, limit=1):
+    found = [store.suite_run(suite, machine)] if suite else store.runs(machine=machine, limit=1)
+    if info := next(iter(found), None):
         return info
-    wanted = f" of the suite {suite!r}" * bool(suite) + f" on the machine {machine!r}" * bool(machine)
-    raise NotFound(f"there is no run{wanted}")
+    of_suite = f" of the suite {suite!r}" if suite else ""
+    on_machine = f" on the machine {machine!r}" if machine else ""
+    raise NotFound(f"there is no run{of_suite}{on_machine}")
 
 
 def _draw(
     store: Store, info: RunInfo, name: str | None, backend: str | None, toolchain: str | None
 ) -> list[Table]:
-    def wanted(has_backend: str, has_toolchain: str) -> bool:
-        return backend in (None, has_backend) and toolchain in (None, has_toolchain)
+    def keep(setting: Setting) -> bool:
+        return backend in (None, setting.backend) and toolchain in (None, setting.toolchain)
 
-    view = store.view(info.id)
-    drawn: list[Table] = []
-    if name is None:
-        if rows := [row for row in view.results if wanted(row.build.backend, row.build.toolchain.name)]:
-            drawn.append(standard.run_table(view, rows))
-    else:
-        suite = _suite(view, name)
-        shown = store.view(info.id, suite.file.unit if suite.file.unit in info.units else None)
-        settings = [each for each in suites.settings(suite, view) if wanted(each.backend, each.toolchain)]
-        drawn += for_each(suite, settings, lambda each: suites.tables(suite, shown, each))
-        if suite.claims:
-            drawn += for_each(suite, settings, lambda each: [suites.claims_table(suite, view, each)])
-    if not drawn:
-        raise NotFound("the run has no results for that back end and toolchain")
-    return drawn
-
-
-def _suite(view: RunView, name: str) -> suites.Suite:
-    """Only by name: `suites.load` also takes a path, and none may come from a request."""
-    if view.run.suite and view.run.suite.name == name and (carried := suites.of_run(view.run)):
-        return carried
-    if name not in suites.names():
-        raise NotFound(str(unknown("suite", name, suites.names())))
-    return suites.load(name)
+    if drawn := papers.report(store, info, name, keep).named():
+        return drawn
+    raise NotFound("the run has no results for that back end and toolchain")

@@ -6,13 +6,13 @@ import io
 import json
 import random
 import re
-import weakref
+import time
 from pathlib import Path
 
 import pytest
 from fastapi.testclient import TestClient
 
-from kembench_api import intake
+from kembench_api import confined
 from kembench_api.app import create_app
 from kembench_results import render, suites
 from kembench_results.format import runfile
@@ -83,14 +83,11 @@ def test_a_run_is_stored_once_and_shows_its_sender(service):
     assert service.get(f"{RUNS}/{GOOD.id[:8]}/file").content == GOOD.data
 
 
-def test_a_large_upload_empties_the_caches(service, monkeypatch):
-    monkeypatch.setattr(intake, "LARGE_TEXT", len(gzip.decompress(GOOD.data)))
-    service.post(RUNS, content=GOOD.data, headers=service.lab)
-    kept = weakref.ref(service.store.view(GOOD.id))
-    assert kept() is not None
-    assert service.post(RUNS, content=FILES[1].data, headers=service.lab).status_code == 201
-    assert kept() is None
-    assert service.get(f"/runs/{GOOD.id}").status_code == 200
+@pytest.mark.parametrize("work", [(bytearray, 1 << 30), (time.sleep, 600)], ids=["memory", "time"])
+def test_a_child_is_stopped_at_its_limits(monkeypatch, work):
+    monkeypatch.setattr(confined, "MAX_SECONDS", 1 if work[0] is time.sleep else 120)
+    with pytest.raises(runfile.TooLarge, match="takes more than 400 MiB or"):
+        confined.call(*work)
 
 
 def test_every_write_needs_a_token_in_force(service):
@@ -166,13 +163,13 @@ def test_an_oversized_body_is_refused_whether_or_not_it_says_so(empty, monkeypat
 def test_the_rate_is_limited_for_each_token(monkeypatch, request):
     monkeypatch.setenv("KEMBENCH_UPLOADS_PER_MINUTE", "2")
     service = request.getfixturevalue("service")
-    now = [1000.0]
-    monkeypatch.setattr(intake, "monotonic", lambda: now[0])
+    now = [time.time()]
+    monkeypatch.setattr(time, "time", lambda: now[0])
     sent = [service.post(RUNS, content=GOOD.data, headers=service.lab) for _ in range(3)]
     assert [response.status_code for response in sent] == [201, 200, 429]
     assert (sent[2].headers["retry-after"], "2 uploads a minute" in sent[2].text) == ("60", True)
     assert service.post(RUNS, content=GOOD.data, headers=service.token("other")).status_code == 200
-    now[0] += 60
+    now[0] += 61
     assert service.post(RUNS, content=GOOD.data, headers=service.lab).status_code == 200
 
 

@@ -10,11 +10,11 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from kembench_dashboard import assets, rendering
-from kembench_dashboard.cache import Cache
 from kembench_dashboard.library import Library, Memory
 from kembench_dashboard.page import Link, Page, Route, Visit
 from kembench_dashboard.pages import ROUTES
 from kembench_dashboard.rendering import Document
+from kembench_results.cache import Cache
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.store import DatabaseError, NotFound, Store
 
@@ -24,10 +24,9 @@ MAX_VALUE = 2000
 
 
 def create_dashboard(store: Store, *, static: bool = False) -> FastAPI:
-    """With `static`, the pages offer only what works without a server. `state.forget` empties its caches."""
+    """With `static`, the pages offer only what works without a server."""
     site = _Site(store, static)
     app = FastAPI(openapi_url=None)
-    app.state.forget = site.forget
     for route in site.routes:
         app.add_route(route.path, site.endpoint(route))
     app.add_route("/runs/{run}/run.json.gz", site.run_file)
@@ -44,10 +43,6 @@ class _Site:
         self.memory = Memory()
         self.pages = Cache[Page](CACHED_PAGES)
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
-
-    def forget(self) -> None:
-        for cache in (self.memory.entries, self.memory.answers, self.pages, self.documents):
-            cache.clear()
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:

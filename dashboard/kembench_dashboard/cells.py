@@ -26,16 +26,14 @@ def variant(name: str, security: str, caveat: str) -> Cell:
 
 
 def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:
-    origin = wording.origin(result.origin, result.source)
-    notes = [
-        "Validates its keys inside the timed calls." * result.validates_inputs,
-        f"From an import: {result.source or 'another tool'} measured it." * (result.origin == "imported"),
-        f"This is {origin}." * (result.origin == "synthetic"),
-        f"Built from revision {result.revision}." * bool(result.revision),
-    ]
+    notes = {
+        "Validates its keys inside the timed calls.": result.validates_inputs,
+        f"This is {wording.origin(result.origin, result.source)}.": result.origin != "measured",
+        f"Built from revision {result.revision}.": result.revision,
+    }
     return (
         variant(result.variant, result.security, result.caveat),
-        Cell(result.backend, notes=tuple(filter(None, notes))),
+        Cell(result.backend, notes=tuple(note for note, holds in notes.items() if holds)),
         Cell(result.toolchain),
     )
 
@@ -57,7 +55,7 @@ def time(parts: Sequence[StoredResult | None]) -> Cell:
     error = sum((part.ci_high or 0) - (part.ci_low or 0) for part in found) / 2
     noisy = any(part.status == "noisy" for part in found)
     # A noisy figure may have too few launches for an interval, and is not the more exact for it.
-    error = max(error, total / 100 * noisy)
+    error = max(error, total / 100) if noisy else error
     return Cell(
         cells.digits(total, cells.supported_decimals(total, error)),
         total,
@@ -91,7 +89,8 @@ def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
         if named := [name for name in left if (name, word) in pairs]:
             left = {name: None for name in left if name not in named}
             counts[word] = len(named)
-            notes += [f"Checks {word}: {', '.join(named)}."] * (word != "passed")
+            if word != "passed":
+                notes.append(f"Checks {word}: {', '.join(named)}.")
     if not counts:
         return Cell("none run", tone="muted", link=link)
     shown = "failed" if "failed" in counts else "passed"

@@ -30,12 +30,12 @@ class Key(NamedTuple):
 
 
 @dataclass(eq=False)
-class Entry:
+class Contender:
     """A run never changes, so an entry keeps the cells and the ratios that it has made."""
 
     key: Key
     results: dict[str, StoredResult]
-    peers: dict[Key, "Entry"] = field(repr=False)  # The entries of the same run.
+    peers: dict[Key, "Contender"] = field(repr=False)  # The entries of the same run.
     _cells: dict[Measure, Cell] = field(default_factory=dict)
     _ratios: dict[Measure, Ratio | None] = field(default_factory=dict)
 
@@ -64,7 +64,7 @@ class Entry:
         return None if pk is None or ct is None else pk + ct
 
     @property
-    def baseline(self) -> "Entry | None":
+    def baseline(self) -> "Contender | None":
         """The variant's own baseline, built the same way in the same run."""
         return self.peers.get(self.key._replace(variant=self.facts.baseline or ""))
 
@@ -82,7 +82,7 @@ class Entry:
     def time(self, measure: Measure) -> float | None:
         return self.cell(measure).value
 
-    def ratio(self, base: "Entry", measure: Measure, method: Method) -> Ratio | None:
+    def ratio(self, base: "Contender", measure: Measure, method: Method) -> Ratio | None:
         """Against a peer, paired by launch."""
         assert base.peers is self.peers
         if base is not self.baseline:
@@ -91,7 +91,7 @@ class Entry:
             self._ratios[measure] = self._ratio(base, measure, method)
         return self._ratios[measure]
 
-    def _ratio(self, base: "Entry", measure: Measure, method: Method) -> Ratio | None:
+    def _ratio(self, base: "Contender", measure: Measure, method: Method) -> Ratio | None:
         if self.time(measure) is None or base.time(measure) is None:
             return None
         if self.unit(measure) != base.unit(measure):
@@ -100,25 +100,25 @@ class Entry:
         return analysis.ratio(top, bottom, method)
 
 
-def entries(results: Iterable[StoredResult]) -> list[Entry]:
+def entries(results: Iterable[StoredResult]) -> list[Contender]:
     """Of several revisions of a build in one run the working tree's counts, or else the last."""
-    runs: dict[str, dict[Key, Entry]] = {}
+    runs: dict[str, dict[Key, Contender]] = {}
     for result in sorted(results, key=lambda result: not result.revision):
         peers = runs.setdefault(result.run, {})
         key = Key(result.variant, result.backend, result.toolchain)
         entry = peers.get(key)
         if entry is None or next(iter(entry.results.values())).revision != result.revision:
-            entry = peers[key] = Entry(key, {}, peers)
+            entry = peers[key] = Contender(key, {}, peers)
         entry.results[result.operation] = result
     return [entry for peers in runs.values() for entry in peers.values()]
 
 
-def newest(candidates: Iterable[Entry], operations: Sequence[str]) -> list[Entry]:
+def newest(candidates: Iterable[Contender], operations: Sequence[str]) -> list[Contender]:
     """For each build, the newest entry among those that have the most of `operations`.
 
     A row never mixes runs, and an import never displaces a measurement.
     """
-    chosen: dict[tuple[object, ...], tuple[tuple[object, ...], Entry]] = {}
+    chosen: dict[tuple[object, ...], tuple[tuple[object, ...], Contender]] = {}
     for entry in candidates:
         if held := sum(operation in entry.results for operation in operations):
             facts = entry.facts
@@ -131,7 +131,7 @@ def newest(candidates: Iterable[Entry], operations: Sequence[str]) -> list[Entry
     return [entry for _, entry in chosen.values()]
 
 
-def operations_of(candidates: Iterable[Entry]) -> list[str]:
+def operations_of(candidates: Iterable[Contender]) -> list[str]:
     """A KEM's three first."""
     found = dict.fromkeys(operation for entry in candidates for operation in entry.results)
     return sorted(found, key=lambda name: KEM_OPERATIONS.index(name) if name in KEM_OPERATIONS else 3)

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kembench_dashboard import cells, plots, wording
+from kembench_dashboard import cells, charts, wording
 from kembench_dashboard.page import Chart
 from kembench_results.store import StoredResult
 from kembench_results.tables import Cell, Column, Section, Table
@@ -11,7 +11,7 @@ from kembench_results.tables import Cell, Column, Section, Table
 RUNS = 30
 
 
-class Step(NamedTuple):
+class Moment(NamedTuple):
     result: StoredResult
     change: Cell  # Against the last result before it that was not noisy.
     verdict: Cell
@@ -22,7 +22,7 @@ class Step(NamedTuple):
 
 
 def label(result: StoredResult, toolchain: bool) -> str:
-    parts = [result.backend, result.toolchain * toolchain, result.revision, result.source]
+    parts = [result.backend, result.toolchain if toolchain else "", result.revision, result.source]
     return ", ".join(filter(None, parts))
 
 
@@ -34,11 +34,11 @@ class History:
         results = [result for result in results if not result.revision]
         self.runs = len({result.run for result in results})
         toolchains = len({result.toolchain for result in results}) > 1
-        self.series: dict[str, list[Step]] = {}
+        self.series: dict[str, list[Moment]] = {}
         for result in results:
             steps = self.series.setdefault(label(result, toolchains), [])
             before = next((step.result for step in reversed(steps) if step.result.status == "ok"), None)
-            steps.append(Step(result, *(cells.moved(result, before) if before else (Cell(), Cell()))))
+            steps.append(Moment(result, *(cells.moved(result, before) if before else (Cell(), Cell()))))
 
     def tables(self, where: str, facts: Sequence[tuple[str, str]]) -> list[Table]:
         """The changes, then every run. One run alone has no history."""
@@ -69,17 +69,21 @@ class History:
         series = {
             name: timed
             for name, steps in sorted(self.series.items())
-            if (timed := [(s.result, str(s.change) * s.moved) for s in steps if s.result.median is not None])
+            if (
+                timed := [
+                    (s.result, str(s.change) if s.moved else "") for s in steps if s.result.median is not None
+                ]
+            )
         }
         if self.runs < 2 or not series:
             return []
         detail = (
             "Medians with their 95% intervals. A diamond marks a change, and an open circle a noisy result."
         )
-        return [Chart(f"Median of {operation}, run by run", plots.history(series, self.unit), detail)]
+        return [Chart(f"Median of {operation}, run by run", charts.history(series, self.unit), detail)]
 
 
-def _row(step: Step) -> list[Cell]:
+def _row(step: Moment) -> list[Cell]:
     result = step.result
     return [
         cells.run(result.run),

@@ -6,8 +6,8 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from kembench_dashboard import entries, wording
-from kembench_dashboard.cache import Cache
-from kembench_dashboard.entries import Entry
+from kembench_dashboard.entries import Contender
+from kembench_results.cache import Cache
 from kembench_results.errors import UsageError
 from kembench_results.store import MachineInfo, RunInfo, Store, VariantInfo
 from kembench_results.tables.provenance import UNITS
@@ -20,7 +20,7 @@ CACHED_RESULTS = 12_000
 CACHED_ANSWERS = 1024
 
 
-def _results(kept: list[Entry]) -> int:
+def _results(kept: list[Contender]) -> int:
     return sum(len(entry.results) for entry in kept)
 
 
@@ -28,7 +28,7 @@ def _results(kept: list[Entry]) -> int:
 class Memory:
     """Outlives a request."""
 
-    entries: Cache[list[Entry]] = field(default_factory=lambda: Cache(CACHED_RESULTS, _results))
+    entries: Cache[list[Contender]] = field(default_factory=lambda: Cache(CACHED_RESULTS, _results))
     answers: Cache[Any] = field(default_factory=lambda: Cache(CACHED_ANSWERS))
 
 
@@ -38,9 +38,9 @@ class Standing:
 
     machine: MachineInfo
     runs: Sequence[RunInfo]
-    entries: Sequence[Entry]
+    entries: Sequence[Contender]
 
-    def facts(self, shown: Sequence[Entry], unit: str) -> list[tuple[str, str]]:
+    def facts(self, shown: Sequence[Contender], unit: str) -> list[tuple[str, str]]:
         """The provenance of a table of `shown`, under the labels that a single run's has."""
         ids = {entry.facts.run for entry in shown}
         used = [run for run in self.runs if run.id in ids] or self.runs
@@ -93,7 +93,7 @@ class Library:
             raise UsageError(f"a view can name at most {MAX_RUNS} runs")
         return newest_first([self.run(reference) for reference in sorted(named)])
 
-    def entries(self, run: RunInfo) -> list[Entry]:
+    def entries(self, run: RunInfo) -> list[Contender]:
         return self._memory.entries.get(run.id, lambda: entries.entries(self.store.results(run=run.id)))
 
     def standing(self, machine: str, pinned: Sequence[RunInfo] = ()) -> Standing:

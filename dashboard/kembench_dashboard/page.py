@@ -77,7 +77,7 @@ class Exhibit:
     table: Table
     sorts: Mapping[int, str] = field(default_factory=dict)  # The address that sorts by each column.
     sorted_by: tuple[int, str] | None = None  # A column, and "ascending" or "descending".
-    actions: Sequence[Link | None] = ()  # One for each row.
+    actions: Sequence[Link] = ()  # One for each row.
 
 
 @dataclass(frozen=True)

@@ -1,15 +1,17 @@
 """Which runs speak for a suite, and what they say of its claims."""
 
 from collections import Counter
+from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 
 from kembench_dashboard.library import Library
 from kembench_results import suites
-from kembench_results.errors import KembenchError
-from kembench_results.store import RunInfo
+from kembench_results.errors import KembenchError, unknown
+from kembench_results.store import NotFound, RunInfo, Store
 from kembench_results.suites import Suite
-from kembench_results.tables.view import RunView, Setting
+from kembench_results.suites.report import Analysed, Report
+from kembench_results.tables.view import Setting
 
 # Each verdict with the class that colours it.
 VERDICTS = {"reproduced": "good", "not reproduced": "bad", "inconclusive": "warn", "not measured": "soft"}
@@ -39,10 +41,12 @@ def names(library: Library) -> list[str]:
     return [*shipped(), *sorted(stored - set(shipped()))]
 
 
-def suite_of(name: str, view: RunView) -> Suite | None:
-    """As it was when the run was made; for a run of something else, as it ships."""
-    own = view.run.suite and view.run.suite.name == name
-    return suites.of_run(view.run) if own else shipped().get(name)
+def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting], bool] = bool) -> Report:
+    """The suite is looked up by name only: no path may come from a request."""
+    if name is not None and name not in (run.suite, *shipped()):
+        raise NotFound(str(unknown("suite", name, shipped())))
+    suite = None if name is None else suites.for_run(name, store.view(run.id).run)
+    return Report(suite, Analysed(partial(store.view, run.id), run.units), keep=keep)
 
 
 def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
@@ -54,9 +58,7 @@ def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
         for machine in list(library.machines)[:SEARCHED_MACHINES] if name in shipped() else ():
             if machine not in found and (run := _covering(library, machine, shipped()[name])):
                 found[machine] = run
-        return dict(
-            sorted(found.items(), key=lambda pair: (pair[1].origin != "measured", pair[1].suite != name))
-        )
+        return found
 
     return library.current(("newest runs", name), find)
 
@@ -71,15 +73,10 @@ def _covering(library: Library, machine: str, suite: Suite) -> RunInfo | None:
     return best if best and 2 * held[best.id] > len(wanted) else None
 
 
-def tally(suite: Suite, view: RunView, setting: Setting) -> dict[str, int]:
-    counts = Counter[str](finding.verdict for finding in suites.judge(suite, view, setting))
-    return {verdict: counts[verdict] for verdict in VERDICTS if counts[verdict]}
-
-
-def settings(suite: Suite, view: RunView) -> list[Setting]:
+def settings(drawn: Report) -> list[Setting]:
     """The back end of the paper's own code comes first."""
-    paper = suite.file.published
-    return sorted(suites.settings(suite, view), key=lambda each: not paper or each.backend != paper.backend)
+    paper = drawn.suite and drawn.suite.file.published
+    return sorted(drawn.settings, key=lambda each: not paper or each.backend != paper.backend)
 
 
 def card(library: Library, name: str) -> Card:
@@ -88,14 +85,13 @@ def card(library: Library, name: str) -> Card:
     def make() -> Card:
         if run is None:
             return Card(name, shipped()[name].title, shipped()[name].citation)
-        view = library.store.view(run.id)
         try:
-            suite = suite_of(name, view)
-            assert suite
-            judged = tuple((each, tally(suite, view, each)) for each in settings(suite, view)[:2])
+            drawn = report(library.store, run, name)
+            judged = tuple((each, drawn.tally(each)) for each in settings(drawn)[:2])
         except KembenchError:
             # Anyone with a token can send a suite; a broken one must not take the front page with it.
             return Card(name, name, "The suite that came with this run cannot be read.", run)
-        return Card(name, suite.title, suite.citation, run, judged)
+        assert drawn.suite
+        return Card(name, drawn.suite.title, drawn.suite.citation, run, judged)
 
     return library.lasting(("card", name, run and run.id), make)

@@ -65,7 +65,7 @@ async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) ->
                 seen.add(target)
                 # A page's downloads come next, while the application still remembers the page.
                 (waiting.append if target.endswith(".html") else waiting.appendleft)(address)
-            version = f"?{urlsplit(address).query}" * target.startswith("static/")
+            version = f"?{urlsplit(address).query}" if target.startswith("static/") else ""
             return f'{link[1]}="{"../" * here.count("/")}{target}{version}{link[3] or ""}"'
 
         return _LINK.sub(relative, text)

@@ -70,7 +70,7 @@ def test_an_empty_page_names_the_command_that_fills_it(visit, path):
 
 def test_home_ranks_each_level_and_shows_the_caveat_and_the_checks(visit):
     table = visit(FIRST).page("/").exhibit()
-    assert [band.text for band in table.all("tr", kind="band")] == ["NIST level 1", "NIST level 3"]
+    assert [band.text for band in table.all("tr", kind="section")] == ["NIST level 1", "NIST level 3"]
     assert table.column("Variant") == ["small", "quick", "plain"]
     assert table.column("Encaps + decaps") == ["13,000", "4,000", "8,000"]
     assert table.column("Claimed security")[1] == "IND-CPA, with a caveat"

@@ -37,7 +37,7 @@ def submit(
             failed += 1
             continue
         if not receipt.created:
-            _note(f"{run}: the service has it already" + ", retracted" * receipt.retracted)
+            _note(f"{run}: the service has it already{', retracted' if receipt.retracted else ''}")
         print(receipt.url)
     if failed:
         raise KembenchError(f"{failed} of {len(runs)} runs were not sent")

@@ -222,7 +222,7 @@ def _progress(title: str) -> Iterator[Callable[[int, int], object]]:
 
 
 def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
 
 
 def _note(text: str) -> None:

@@ -6,6 +6,7 @@ import pytest
 import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
+from procrastinate.schema import SchemaManager
 
 from kembench_results.store import DatabaseError, Store, schema
 from support.postgres import PASSWORD
@@ -94,3 +95,19 @@ def test_a_file_that_is_no_database_is_left_as_it_is(home):
     with Store() as store, pytest.raises(DatabaseError, match=r"kembench\.sqlite: file is not a database"):
         store.add(synthetic_file())
     assert (home / "kembench.sqlite").read_text() == "my notes " * 100
+
+
+def test_the_queue_is_the_one_that_the_installed_procrastinate_expects(postgres_url):
+    """If this fails after its pin has moved, add a revision that applies its newer migrations."""
+    described = """
+        SELECT table_name || ' ' || column_name || ' ' || udt_name || ' ' || is_nullable
+            FROM information_schema.columns WHERE table_schema = :schema AND table_name LIKE 'procrastinate%'
+        UNION SELECT proname || ' ' || pronargs FROM pg_proc
+            WHERE pronamespace = CAST(:schema AS regnamespace)
+        UNION SELECT indexname FROM pg_indexes WHERE schemaname = :schema AND tablename LIKE 'procrastinate%'
+    """
+    with Store(postgres_url) as store, store.database.writing() as connection:
+        script = f"CREATE SCHEMA fresh; SET LOCAL search_path = fresh; {SchemaManager.get_schema()}"
+        connection.exec_driver_sql(script, execution_options={"no_parameters": True})
+        ours, fresh = (set(connection.scalars(sa.text(described), {"schema": s})) for s in ("queue", "fresh"))
+    assert ours == fresh and len(ours) > 50

@@ -35,10 +35,11 @@ def test_the_id_is_the_hash_of_the_uncompressed_bytes():
     "saved",
     [
         codecs.BOM_UTF8 + TEXT,
+        TEXT.decode().encode("utf-16"),
         TEXT + b"\n\n",
         json.dumps(json.loads(TEXT), indent=2, sort_keys=True).replace("\n", "\r\n").encode(),
     ],
-    ids=["byte-order mark", "blank lines", "reformatted"],
+    ids=["byte-order mark", "UTF-16", "blank lines", "reformatted"],
 )
 def test_a_file_that_an_editor_saved_holds_the_same_run(saved):
     assert runfile.pack(runfile.parse(saved).run).id == GOOD.id
@@ -69,7 +70,7 @@ def test_a_syntax_error_names_the_line_in_the_original():
     lines = json.dumps(json.loads(TEXT), indent=1).split("\n")
     number = max(n for n, line in enumerate(lines) if '"operation"' in line)
     lines[number] = lines[number].rstrip(",")
-    with pytest.raises(BadRunFile, match=f"at line {number + 2}$"):
+    with pytest.raises(BadRunFile, match=f"line {number + 2}$"):
         runfile.parse("\n".join(lines).encode())
 
 
@@ -91,11 +92,11 @@ def test_the_byte_limits_are_exact(monkeypatch):
 @pytest.mark.parametrize(
     ("bound", "text", "most"),
     [
-        ("integers", b"[[1,2],[3]]", 3),
-        ("list_length", b"[[1,2],[3]]", 2),
+        ("integers", b'{"a":[1,2],"b":[3]}', 3),
+        ("list_length", b'{"a":[1,2],"b":[3]}', 2),
         ("keys", b'{"a":{"c":1},"b":2}', 2),
         ("other_bytes", b'["abcd"]', 8),
-        ("other_values", b"[1.5,true]", 4),
+        ("other_values", b"[1.5,true]", 3),
     ],
 )
 def test_each_bound_is_exact(bound, text, most):

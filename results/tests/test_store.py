@@ -164,7 +164,6 @@ def test_filters_and_pages(store):
     assert rows[0].median == pytest.approx(cost("ml-kem-768", "avx2", "decaps"), rel=0.01)
     assert store.history("ml-kem-768", even, backend="avx2", operation="decaps") == rows[::-1]
     assert {row.run for row in store.history("ml-kem-768", even, runs=1)} == {files[2].id}
-    assert store.facets(even).operations == ["decaps", "encaps", "keygen"]
     assert store.variant("ml-kem-768").sizes == files[0].run.variants["ml-kem-768"].sizes
     with pytest.raises(NotFound, match="did you mean ml-kem-768"):
         store.variant("mlkem-768")

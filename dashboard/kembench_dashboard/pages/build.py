@@ -1,6 +1,6 @@
 """The evidence behind a number: one build of one run."""
 
-from kembench_dashboard import cells, links, plots, wording
+from kembench_dashboard import cells, charts, links, wording
 from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
 from kembench_results.analysis import Result
 from kembench_results.format.model import Build
@@ -35,7 +35,7 @@ def build(visit: Visit) -> Page:
         Table(f"Checks of {name}", CHECK_COLUMNS, [Section(_checks(built))], notes, (), "checks"),
     ]
     stored = library.store.results(run=info.id, variant=built.variant, backend=built.backend)
-    curves = plots.drawable({result.operation: result for result in stored if result.build == index})
+    curves = charts.drawable({result.operation: result for result in stored if result.build == index})
     shown = dict(list(curves.items())[:MAX_CURVES])
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     return Page(
@@ -43,7 +43,7 @@ def build(visit: Visit) -> Page:
         "build.html",
         f"{built.toolchain.name} on {wording.machine(info)}, {wording.moment(info.created)}",
         [Exhibit(table) for table in tables if table.rows],
-        [Chart("Distribution", plots.distributions(shown), detail)] if shown else [],
+        [Chart("Distribution", charts.distributions(shown), detail)] if shown else [],
         path=links.build(info.id, index),
         pinned={},
         year=info.created.year,
@@ -76,7 +76,7 @@ def _row(built: Build, result: Result) -> list[Cell]:
     timed = figures.status in ("ok", "noisy")
     counts = (figures.samples, len(figures.launch_medians))
     return [
-        Cell(operation, notes=(wording.sentence(figures.note),) * bool(figures.note and timed)),
+        Cell(operation, notes=(wording.sentence(figures.note),) if figures.note and timed else ()),
         figure(figures, figures.median),
         *cells.statistics(figures, figures.ci_low, figures.ci_high, figures.q1, figures.q3, figures.mean),
         Cell(figures.unit),

@@ -4,7 +4,7 @@ from collections import Counter
 from typing import NamedTuple
 
 from kembench_dashboard import cells, entries, wording
-from kembench_dashboard.entries import Entry
+from kembench_dashboard.entries import Contender
 from kembench_dashboard.library import Library, newest_first
 from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
 from kembench_results.store import RunInfo
@@ -17,8 +17,8 @@ APART = "These runs come from different machines, so their figures stand side by
 
 class _Pair(NamedTuple):
     operation: str
-    base: Entry | None
-    head: Entry | None
+    base: Contender | None
+    head: Contender | None
     change: Cell
     verdict: Cell
 
@@ -91,7 +91,7 @@ def previous(library: Library, run: RunInfo) -> RunInfo | None:
 def _pairs(library: Library, base: RunInfo, head: RunInfo, divided: bool) -> list[_Pair]:
     """On one machine the toolchains must match; between two, only where a back end has several."""
 
-    def rows(run: RunInfo) -> dict[tuple[str, ...], Entry]:
+    def rows(run: RunInfo) -> dict[tuple[str, ...], Contender]:
         own = library.entries(run)
         builds = Counter(entry.key[:2] for entry in own)
         return {
@@ -125,7 +125,7 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
     counts = Counter(pair.verdict.text for pair in pairs if pair.verdict.tone in ("good", "bad"))
     found = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(counts.items()))
     noisy = sum(pair.change.mark == "noisy" for pair in pairs)
-    doubt = f" Too noisy to judge: {noisy:,}." * bool(noisy)
+    doubt = f" Too noisy to judge: {noisy:,}." if noisy else ""
     return f"Of {shared} in both runs: {found or 'no change beats the noise'}.{doubt}"
 
 
@@ -134,9 +134,10 @@ def _table(title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: 
     columns = [*map(Column, ("Variant", "Back end", "Operation"))]
     for side in ("Base", "Head"):
         columns += [Column("Median", side, numeric=True), Column("Unit", side), Column("Checks", side)]
-    columns += [Column("Change", numeric=True), Column("Verdict")] * divided
+    if divided:
+        columns += [Column("Change", numeric=True), Column("Verdict")]
 
-    def figures(entry: Entry | None, operation: str) -> list[Cell]:
+    def figures(entry: Contender | None, operation: str) -> list[Cell]:
         if entry is None:
             return [cells.MISSING, Cell(), Cell()]
         return [entry.cell((operation,)), Cell(entry.results[operation].unit, tone="muted"), entry.checks]
@@ -147,15 +148,8 @@ def _table(title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: 
         toolchains = " against ".join(dict.fromkeys(entry.key.toolchain for entry in sides))
         backend = Cell(f"{sides[0].key.backend}, {toolchains}")
         times = [*figures(pair.base, pair.operation), *figures(pair.head, pair.operation)]
-        rows.append(
-            [
-                sides[-1].names[0],
-                backend,
-                Cell(pair.operation),
-                *times,
-                *[pair.change, pair.verdict] * divided,
-            ]
-        )
+        judged = [pair.change, pair.verdict] if divided else []
+        rows.append([sides[-1].names[0], backend, Cell(pair.operation), *times, *judged])
     facts = [
         ("CPU", " against ".join(dict.fromkeys(map(wording.machine, (base, head))))),
         ("Counter", " against ".join(dict.fromkeys((base.counter, head.counter)))),

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, papers
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Entry
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender
 from kembench_dashboard.library import Standing, pin
 from kembench_dashboard.page import Exhibit, Page, Route, Visit
 from kembench_results.tables import Cell, Column, Section, Table
@@ -56,16 +56,16 @@ def _fastest(standing: Standing, name: str) -> Table:
     ]
     units = [entry.unit(EXCHANGE) or "" for entry in timed]
     unit = max(sorted(set(units)), key=units.count, default="")
-    levels: dict[int, dict[str, Entry]] = {}
+    levels: dict[int, dict[str, Contender]] = {}
     for entry in sorted(timed, key=lambda entry: entry.time(EXCHANGE) or 0):
         if entry.unit(EXCHANGE) == unit:
             levels.setdefault(entry.facts.level or 0, {}).setdefault(entry.key.variant, entry)
     measures = [EXCHANGE, *((operation,) for operation in KEM_OPERATIONS)]
 
-    def row(entry: Entry, first: bool) -> list[Cell]:
+    def row(entry: Contender, first: bool) -> list[Cell]:
         name, backend, toolchain = entry.names
         facts = entry.facts
-        security = Cell(", ".join(filter(None, [facts.security, "with a caveat" * bool(facts.caveat)])))
+        security = Cell(", ".join(filter(None, [facts.security, "with a caveat" if facts.caveat else ""])))
         total, *times = map(entry.cell, measures)
         answer = [name, backend, replace(total, strong=first), security]
         return [*answer, *times, cells.number(entry.traffic), toolchain, entry.checks]

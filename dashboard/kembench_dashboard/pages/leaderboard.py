@@ -3,8 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
-from kembench_dashboard import cells, entries, links, plots, wording
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Entry, Key, Measure
+from kembench_dashboard import cells, charts, entries, links, wording
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Key, Measure
 from kembench_dashboard.library import Standing, pin
 from kembench_dashboard.page import Chart, Choice, Exhibit, Link, Page, Pager, Route, Visit
 from kembench_results.tables import Cell, Column, Section, Table
@@ -22,7 +22,7 @@ class _Field:
     """A column. One that has a `name` can be sorted by."""
 
     column: Column
-    cell: Callable[[Entry], Cell]
+    cell: Callable[[Contender], Cell]
     name: str = ""
 
 
@@ -61,7 +61,7 @@ def leaderboard(visit: Visit) -> Page:
         f"Median time on {name}",
         [field.column for field in fields],
         [Section([[field.cell(entry) for field in fields] for entry in part])],
-        [*[against] * ("change" in sortable), *pager.notes],
+        [against, *pager.notes],
         standing.facts(part, unit),
         "leaderboard",
     )
@@ -129,9 +129,9 @@ def _address(visit: Visit, **change: links.Value) -> str:
     return links.url(visit.path, **(kept | change))
 
 
-def _filtered(visit: Visit, rows: list[Entry], shown: Measure) -> tuple[list[Choice], list[Entry]]:
+def _filtered(visit: Visit, rows: list[Contender], shown: Measure) -> tuple[list[Choice], list[Contender]]:
     """The last choice is the unit: figures in different units are never ranked together."""
-    readers: dict[tuple[str, str], Callable[[Entry], str]] = {
+    readers: dict[tuple[str, str], Callable[[Contender], str]] = {
         ("level", "NIST level"): lambda entry: str(entry.facts.level or NO_LEVEL),
         ("backend", "Back end"): lambda entry: entry.key.backend,
         ("toolchain", "Toolchain"): lambda entry: entry.key.toolchain,
@@ -156,10 +156,10 @@ def _setter(visit: Visit, name: str) -> Callable[[str], str]:
     return lambda value: _address(visit, **{name: value})
 
 
-def _changes(standing: Standing, baseline: Key | None, ranked: Measure) -> Callable[[Entry], Cell]:
+def _changes(standing: Standing, baseline: Key | None, ranked: Measure) -> Callable[[Contender], Cell]:
     methods = {run.id: run.method for run in standing.runs}
 
-    def change(entry: Entry) -> Cell:
+    def change(entry: Contender) -> Cell:
         base = entry.peers.get(baseline) if baseline else entry.baseline
         if base is entry:
             return Cell("baseline", strong=True)
@@ -172,10 +172,10 @@ def _changes(standing: Standing, baseline: Key | None, ranked: Measure) -> Calla
 
 
 def _fields(
-    rows: Sequence[Entry],
+    rows: Sequence[Contender],
     measures: Sequence[Measure],
     unit: str,
-    change: Callable[[Entry], Cell],
+    change: Callable[[Contender], Cell],
     ranked: Measure,
 ) -> list[_Field]:
     def timed(measure: Measure) -> _Field:
@@ -200,13 +200,13 @@ def _fields(
     return [*fields, _Field(cells.CHECKS, lambda entry: entry.checks)]
 
 
-def _sorted(rows: list[Entry], by: _Field, descending: bool) -> list[Entry]:
+def _sorted(rows: list[Contender], by: _Field, descending: bool) -> list[Contender]:
     """Rows without a figure come last in either direction."""
     named = sorted(rows, key=lambda entry: (wording.natural(entry.key.variant), entry.key))
     if not by.column.numeric:
         return named[::-1] if descending else named
 
-    def rank(entry: Entry) -> tuple[bool, float]:
+    def rank(entry: Contender) -> tuple[bool, float]:
         cell = by.cell(entry)
         value = 0 if cell.strong else cell.value  # the baseline's own change
         return value is None, (value or 0) * (-1 if descending else 1)
@@ -214,28 +214,28 @@ def _sorted(rows: list[Entry], by: _Field, descending: bool) -> list[Entry]:
     return sorted(named, key=rank)
 
 
-def _baseline_link(visit: Visit, entry: Entry, baseline: Key | None) -> Link:
+def _baseline_link(visit: Visit, entry: Contender, baseline: Key | None) -> Link:
     if entry.key == baseline:
         return Link("clear", visit.url(baseline=None))
     return Link("as baseline", visit.url(baseline=str(entry.key)))
 
 
-def _answer(rows: Sequence[Entry], ranked: Measure, unit: str) -> str:
+def _answer(rows: Sequence[Contender], ranked: Measure, unit: str) -> str:
     timed = [entry for entry in rows if entry.time(ranked) is not None]
     if not timed:
         return ""
     best = min(timed, key=lambda entry: entry.time(ranked) or 0)
     cell = best.cell(ranked)
-    caveat = f" Its caveat: {wording.sentence(best.facts.caveat)}" * bool(best.facts.caveat)
+    caveat = f" Its caveat: {wording.sentence(best.facts.caveat)}" if best.facts.caveat else ""
     return (
         f"Of {wording.count(len(timed), 'build')}, {best.key.variant}/{best.key.backend} has the lowest "
         f"median for {' + '.join(ranked)}: {cell.text} {unit}{' (noisy)' if cell.mark else ''}.{caveat}"
     )
 
 
-def _charts(rows: Sequence[Entry], ranked: Measure, unit: str) -> list[Chart]:
+def _charts(rows: Sequence[Contender], ranked: Measure, unit: str) -> list[Chart]:
     points = [
-        plots.Point(*entry.key, size, time, str(entry.cell(ranked)))
+        charts.Point(entry.key.variant, entry.key.backend, size, time)
         for entry in rows
         if (size := entry.traffic) and (time := entry.time(ranked))
     ]
@@ -243,9 +243,9 @@ def _charts(rows: Sequence[Entry], ranked: Measure, unit: str) -> list[Chart]:
         return []
     detail = (
         "Lower left is better. The dotted line joins the builds that nothing here beats in both, whatever "
-        "their security. Colours are schemes and shapes are back ends."
+        "their security. Colours are schemes."
     )
-    return [Chart("Speed against size", plots.trade_off(points, entries.title(ranked), unit), detail)]
+    return [Chart("Speed against size", charts.trade_off(points, entries.title(ranked), unit), detail)]
 
 
 PARAMETERS = (

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Entry, Measure
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Measure
 from kembench_dashboard.library import Standing, pin
 from kembench_dashboard.page import Choice, Exhibit, Link, Page, Pager, Route, Visit
 from kembench_results.errors import UsageError, unknown
@@ -70,13 +70,13 @@ def machines(visit: Visit) -> Page:
     )
 
 
-def _fastest(standing: Standing, measure: Measure, search: str) -> dict[tuple[str, str], Entry]:
+def _fastest(standing: Standing, measure: Measure, search: str) -> dict[tuple[str, str], Contender]:
     """Each back end with its best toolchain, in the machine's usual unit."""
     operations = KEM_OPERATIONS if set(measure) <= set(KEM_OPERATIONS) else measure
     found = [e for e in entries.newest(standing.entries, operations) if e.parts(measure)]
     units = [entry.unit(measure) or "" for entry in found]
     unit = max(sorted(set(units)), key=units.count, default="")
-    best: dict[tuple[str, str], Entry] = {}
+    best: dict[tuple[str, str], Contender] = {}
     for entry in sorted(found, key=lambda entry: (entry.time(measure) is None, entry.time(measure))):
         if entry.unit(measure) == unit and entries.matches(search, *entry.key[:2]):
             best.setdefault(entry.key[:2], entry)
@@ -86,7 +86,7 @@ def _fastest(standing: Standing, measure: Measure, search: str) -> dict[tuple[st
 def _side_by_side(
     visit: Visit,
     standings: Sequence[Standing],
-    fastest: Sequence[dict[tuple[str, str], Entry]],
+    fastest: Sequence[dict[tuple[str, str], Contender]],
     builds: Sequence[tuple[str, str]],
     measure: Measure,
 ) -> Table:
@@ -109,7 +109,7 @@ def _side_by_side(
     return Table(title, columns, [Section(rows)], [APART], list(facts.items()), "side-by-side")
 
 
-def _median(entry: Entry, measure: Measure) -> Cell:
+def _median(entry: Contender, measure: Measure) -> Cell:
     notes = (f"Built with {entry.key.toolchain}.", *entry.names[1].notes)
     return replace(entry.cell(measure), notes=notes)
 

@@ -54,7 +54,8 @@ def index(visit: Visit) -> Page:
 
 def _warnings(run: RunInfo) -> list[str]:
     origin = wording.origin(run.origin, run.source)
-    return [*[f"This run is {origin}"] * bool(origin), *["This run was interrupted"] * run.interrupted]
+    said = {f"This run is {origin}": origin, "This run was interrupted": run.interrupted}
+    return [warning for warning, holds in said.items() if holds]
 
 
 def run(visit: Visit) -> Page:

@@ -36,28 +36,23 @@ def suite(visit: Visit) -> Page:
         run = newest[visit.one_of("machine", newest, next(iter(newest)))]
     else:
         return _unmeasured(papers.shipped()[name])
-    view = library.store.view(run.id)
-    found = papers.suite_of(name, view)
-    if found is None or not (settings := papers.settings(found, view)):
+    whole = papers.report(library.store, run, name)
+    found = whole.suite
+    if found is None or not (settings := papers.settings(whole)):
         raise UsageError(f"run {run.short_id} has no results for the suite {name}")
     show = visit.one_of("show", VIEWS)
     setting, pickers = _setting(visit, settings, run)
 
-    # Claims are judged in the run's best unit; the paper's layout may ask for another.
-    unit = found.file.unit
-    laid_out = library.store.view(run.id, unit) if unit in run.units and show != "cases" else view
-    tables: list[Table]
+    drawn = replace(whole, keep=lambda each: each == setting)
     charts = []
     if show == "published":
-        tables = _beside(suites.published_tables(found), suites.tables(found, laid_out, setting))
+        tables = _beside(drawn.published, drawn.tables)
     elif show == "cases":
-        tables = [suites.cases_table(found, view, setting)]
+        tables = drawn.cases
     else:
-        tables = [suites.claims_table(found, view, setting)] if found.claims else []
-        tables += suites.tables(found, laid_out, setting)
-        figures = suites.figures(found, laid_out, setting)
-        charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in figures]
-    tables = [cells.with_evidence(table, view) for table in tables]
+        tables = [*drawn.claims, *drawn.tables]
+        charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in drawn.figures]
+    tables = [cells.with_evidence(table, drawn.judged) for table in tables]
 
     def address(**changes: links.Value) -> str:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
@@ -86,7 +81,7 @@ def suite(visit: Visit) -> Page:
             "show", "Show", {k: v for k, v in VIEWS.items() if offered[k]}, show, lambda k: address(show=k)
         ),
     ]
-    tally = library.lasting(("tally", name, run.id, setting), lambda: papers.tally(found, view, setting))
+    tally = library.lasting(("tally", name, run.id, setting), lambda: drawn.tally(setting))
     return Page(
         found.title,
         "suite.html",

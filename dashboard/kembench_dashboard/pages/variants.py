@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kembench_dashboard import cells, entries, history, links, plots, wording
-from kembench_dashboard.entries import KEM_OPERATIONS, Entry
+from kembench_dashboard import cells, charts, entries, history, links, wording
+from kembench_dashboard.entries import KEM_OPERATIONS, Contender
 from kembench_dashboard.library import MAX_RUNS, Standing, newest_first, pin
 from kembench_dashboard.page import Chart, Choice, Exhibit, Page, Pager, Route, Visit
 from kembench_results.store import NotFound, RunInfo, StoredResult
@@ -65,15 +65,15 @@ def variant(visit: Visit) -> Page:
     described = max(standing.entries, key=lambda e: (e.facts.origin == "measured", e.facts.created)).facts
 
     toolchains = len({entry.key.toolchain for entry in builds}) > 1
-    results = plots.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
+    results = charts.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
     where = f"{operation} on {library.machine_names[key]}"
-    charts = [
+    drawn = [
         Chart(
             f"Spread of {operation}",
-            plots.boxes(results, unit),
+            charts.spread(results, unit),
             "Boxes show the quartiles; whiskers, the 5th and 95th percentiles.",
         ),
-        Chart("Distribution", plots.distributions(results), "The steeper the line, the steadier the time."),
+        Chart("Distribution", charts.distributions(results), "The steeper the line, the steadier the time."),
     ]
     stored = library.store.history(
         name, key, operation=operation, runs=history.RUNS, until=standing.runs[0].created
@@ -94,9 +94,9 @@ def variant(visit: Visit) -> Page:
     return Page(
         name,
         "variant.html",
-        described.title * (described.title.lower() != name.lower()),
+        described.title if described.title.lower() != name.lower() else "",
         [Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables],
-        [*(charts if results else []), *past.charts(operation)],
+        [*(drawn if results else []), *past.charts(operation)],
         [
             Choice(
                 "machine",
@@ -118,7 +118,7 @@ def variant(visit: Visit) -> Page:
         year=max(run.created.year for run in runs),
         context={
             "variant": described,
-            "spread_charts": 2 * bool(results),
+            "spread_charts": 2 if results else 0,
             "history_runs": past.runs,
             "has_baseline": any(each.name == described.baseline for each in library.variants),
         },
@@ -148,7 +148,7 @@ def _main(operations: list[str]) -> list[str]:
     return [each for each in operations if each in KEM_OPERATIONS] or operations[:MAX_OPERATIONS]
 
 
-def _ordered(builds: Sequence[Entry]) -> list[Entry]:
+def _ordered(builds: Sequence[Contender]) -> list[Contender]:
     return sorted(builds, key=lambda entry: (entry.key, entry.facts.origin, entry.facts.source))
 
 
@@ -165,7 +165,7 @@ def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
         Column("Run"),
     ]
 
-    def row(entry: Entry) -> list[Cell]:
+    def row(entry: Contender) -> list[Cell]:
         parts = entry.parts(tuple(operations))
         return [
             *entry.names[1:],
@@ -188,7 +188,7 @@ def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
 
 
 def _spread(
-    title: str, builds: Sequence[Entry], operation: str, unit: str, facts: list[tuple[str, str]]
+    title: str, builds: Sequence[Contender], operation: str, unit: str, facts: list[tuple[str, str]]
 ) -> Table:
     statistics = ("Lower quartile", "Median", "Upper quartile", "Average")
     columns = [
@@ -200,7 +200,7 @@ def _spread(
         cells.CHECKS,
     ]
 
-    def row(entry: Entry) -> list[Cell]:
+    def row(entry: Contender) -> list[Cell]:
         result = entry.results[operation]
         q1, q3, mean = cells.statistics(result.figures, result.q1, result.q3, result.mean)
         spread = [q1, entry.cell((operation,)), q3, mean, cells.error(result)]

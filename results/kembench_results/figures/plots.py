@@ -8,6 +8,8 @@ import numpy as np
 
 from kembench_results.analysis.screening import Floats
 
+Plot = dict[str, Any]
+
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
@@ -20,7 +22,19 @@ def label(text: str) -> str:
     return html.escape(text, quote=False)
 
 
-def boxes(series: str, samples: dict[str, Floats], index: int) -> dict[str, Any]:
+def colour(index: int) -> str:
+    return COLOURS[index % len(COLOURS)]
+
+
+def axis(title: str, **more: Any) -> Plot:
+    return {"title": {"text": label(title)}, **more}
+
+
+def figure(traces: list[Plot], x: Plot, y: Plot, **layout: Any) -> Plot:
+    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **layout}}
+
+
+def boxes(series: str, samples: dict[str, Floats], index: int) -> Plot:
     levels = np.array([np.percentile(values, [5, 25, 50, 75, 95]) for values in samples.values()]).round(2)
     names = ("lowerfence", "q1", "median", "q3", "upperfence")
     return {
@@ -28,12 +42,12 @@ def boxes(series: str, samples: dict[str, Floats], index: int) -> dict[str, Any]
         "name": label(series),
         "x": list(map(label, samples)),
         **dict(zip(names, levels.T.tolist(), strict=True)),
-        "marker": {"color": COLOURS[index % len(COLOURS)]},
+        "marker": {"color": colour(index)},
         "line": {"width": 1.5},
     }
 
 
-def line(series: str, points: dict[str, float], index: int) -> dict[str, Any]:
+def line(series: str, points: dict[str, float], index: int) -> Plot:
     numeric = all(re.fullmatch("[1-9][0-9]{0,14}", place) for place in points)
     return {
         "type": "scatter",
@@ -42,28 +56,31 @@ def line(series: str, points: dict[str, float], index: int) -> dict[str, Any]:
         "x": [int(place) if numeric else label(place) for place in points],
         "y": [round(value, 4) for value in points.values()],
         "marker": {
-            "color": COLOURS[index % len(COLOURS)],
+            "color": colour(index),
             "symbol": SYMBOLS[index % len(SYMBOLS)],
             "size": 8,
         },
     }
 
 
-def plot(traces: list[dict[str, Any]], x_title: str, y_title: str) -> dict[str, Any]:
+def plot(traces: list[Plot], x_title: str, y_title: str) -> Plot:
     """An axis whose values span orders of magnitude is logarithmic, and its title says so."""
     places = list(dict.fromkeys(place for trace in traces for place in trace["x"]))
     heights = [height for trace in traces for height in trace.get("y") or trace["median"]]
-    x_axis: dict[str, Any] = {"title": {"text": label(x_title)}, "type": "category"}
+    x_axis: Plot = axis(x_title, type="category")
     if all(isinstance(place, int) for place in places):
-        x_axis = _axis(x_title, places) | {"tickvals": places}
-    y_axis = _axis(y_title, heights)
+        x_axis = scale(x_title, places) | {"tickvals": places}
+    y_axis = scale(y_title, heights)
     y_axis |= {"dtick": "D2"} if y_axis["type"] == "log" else {}
-    layout = {"xaxis": x_axis, "yaxis": y_axis, "boxmode": "group", "showlegend": True}
-    return {"data": traces, "layout": layout}
+    return figure(traces, x_axis, y_axis, boxmode="group", showlegend=True)
 
 
-def _axis(title: str, values: list[float]) -> dict[str, Any]:
+def scale(title: str, values: list[float]) -> Plot:
     log = min(values) > 0 and max(values) / min(values) > LOG_FROM_SPREAD
-    text = label(title) + " (log scale)" * log
-    scale = {"type": "log", "minorloglabels": "complete"} if log else {"type": "linear"}
-    return {"title": {"text": text}, "exponentformat": "none", **scale}
+    if log:
+        return axis(f"{title} (log scale)", exponentformat="none", type="log", minorloglabels="complete")
+    return axis(title, exponentformat="none", type="linear")
+
+
+def curve(series: str, x: list[float], y: list[float], index: int, **more: Any) -> Plot:
+    return {"name": label(series), "x": x, "y": y, "mode": "lines", "line": {"color": colour(index)}, **more}

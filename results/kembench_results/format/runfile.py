@@ -4,12 +4,11 @@ import gzip
 import hashlib
 import io
 import json
-import shutil
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
-from typing import IO, Any
+from typing import Any
 
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
@@ -63,42 +62,39 @@ def pack(run: Run) -> RunFile:
     return RunFile(hashlib.sha256(text).hexdigest(), run, gzip.compress(text, 6, mtime=0))
 
 
-def parse(data: bytes | IO[bytes], source: str = "run file", *, stored: bool = False) -> RunFile:
-    """Validates untrusted bytes or a seekable file, gzipped or not. `stored` ones come from a database."""
+def parse(data: bytes, source: str = "run file", *, stored: bool = False) -> RunFile:
+    """Validates untrusted bytes, gzipped or not. `stored` ones come from a database."""
     room = STORED_ROOM if stored else 1
-    content = _Content(data, source, room)
-    id = content.digest()
+    id = identify(data, source, room)
+    if not data.startswith(GZIP_MAGIC):
+        # What is accepted as plain JSON must be accepted again in the form that is stored.
+        data = gzip.compress(data, 3, mtime=0)
+        _limit(len(data), room * MAX_FILE_BYTES, f"{source}: gzipped, it is larger than")
     try:
         bounds = Bounds(**{name: room * most for name, most in vars(BOUNDS).items()})
-        run = _validate(boundedjson.load(content.pieces(), bounds), source)
+        run = _validate(boundedjson.load(_pieces(data, source, room), bounds), source)
     except BadJson as error:
         raise BadRunFile(f"{source}: {error}") from None
     # The analysis keeps a median for each launch of each row.
     if sum(len(np.unique(row.launch)) for row in run.rows) > room * MAX_ROW_LAUNCHES:
         raise BadRunFile(f"{source}: more than {room * MAX_ROW_LAUNCHES:,} launches, summed over the rows")
-    return RunFile(id, run, content.gzipped())
+    return RunFile(id, run, data)
 
 
-def identify(data: bytes, source: str) -> str:
-    """The id of a stored file, which this checks for damage without parsing it."""
-    return _Content(data, source, STORED_ROOM).digest()
+def identify(data: bytes, source: str, room: int = STORED_ROOM) -> str:
+    """The id of a file, which this checks for damage without parsing it."""
+    digest = hashlib.sha256()
+    for piece in _pieces(data, source, room):
+        digest.update(piece)
+    return digest.hexdigest()
 
 
-def claimed_size(file: IO[bytes]) -> int:
-    """The size of the text, as far as the file's own word goes. `parse` refuses one that lies."""
-    file.seek(0)
-    gzipped, size = file.read(2) == GZIP_MAGIC, file.seek(0, io.SEEK_END)
-    file.seek(max(size - 4, 0))
-    return int.from_bytes(file.read(), "little") if gzipped else size
-
-
-def read(path: Path) -> RunFile:
+def read(path: Path, source: str = "") -> RunFile:
     try:
         with path.open("rb") as file:
-            data = file.read(MAX_JSON_BYTES + 1)
+            return parse(file.read(MAX_JSON_BYTES + 1), source or str(path))
     except OSError as error:
         raise BadRunFile(f"{path}: {error.strerror}") from None
-    return parse(data, str(path))
 
 
 def json_schema() -> dict[str, Any]:
@@ -131,60 +127,26 @@ def _validate(document: Any, source: str) -> Run:
         raise BadRunFile(message + hint) from None
 
 
-class _Content:
-    """A file's text, which can be gone through several times without being held in memory."""
-
-    def __init__(self, data: bytes | IO[bytes], source: str, room: int) -> None:
-        self._file = io.BytesIO(data) if isinstance(data, bytes) else data
-        self._source = source
-        self._most_packed, self._most_text = room * MAX_FILE_BYTES, room * MAX_JSON_BYTES
-        self._file.seek(0)
-        self._is_gzipped = self._file.read(2) == GZIP_MAGIC
-        size = self._file.seek(0, io.SEEK_END)
-        if not size:
-            raise BadRunFile(f"{source}: empty")
-        self._limit(size, self._most_packed if self._is_gzipped else self._most_text, "larger than")
-
-    def digest(self) -> str:
-        digest = hashlib.sha256()
-        for piece in self.pieces():
-            digest.update(piece)
-        return digest.hexdigest()
-
-    def pieces(self) -> Iterator[bytes]:
-        self._file.seek(0)
-        return self._inflated() if self._is_gzipped else iter(lambda: self._file.read(_PIECE), b"")
-
-    def gzipped(self) -> bytes:
-        self._file.seek(0)
-        if self._is_gzipped:
-            return self._file.read()
-        packed = io.BytesIO()
-        with gzip.GzipFile(fileobj=packed, mode="wb", compresslevel=3, mtime=0) as stream:
-            shutil.copyfileobj(self._file, stream)
-        # What is accepted as plain JSON must be accepted again in the form that is stored.
-        self._limit(packed.tell(), self._most_packed, "gzipped, it is larger than")
-        return packed.getvalue()
-
-    def _inflated(self) -> Iterator[bytes]:
-        stream, size = zlib.decompressobj(wbits=31), 0
-        while not stream.eof:
-            packed = stream.unconsumed_tail or self._file.read(_PIECE)
-            try:
-                piece = stream.decompress(packed, _PIECE)
-            except zlib.error as error:
-                raise BadRunFile(f"{self._source}: damaged gzip data: {error}") from None
-            if not (packed or piece or stream.eof):
-                raise BadRunFile(f"{self._source}: the gzip data is cut short")
-            size += len(piece)
-            self._limit(size, self._most_text, "unpacks to more than")
+def _pieces(data: bytes, source: str, room: int) -> Iterator[bytes]:
+    """The file's text, which is never in memory whole."""
+    if not data:
+        raise BadRunFile(f"{source}: empty")
+    packed = data.startswith(GZIP_MAGIC)
+    _limit(len(data), room * (MAX_FILE_BYTES if packed else MAX_JSON_BYTES), f"{source}: larger than")
+    text = gzip.GzipFile(fileobj=io.BytesIO(data)) if packed else io.BytesIO(data)
+    try:
+        while piece := text.read(_PIECE):
+            _limit(text.tell(), room * MAX_JSON_BYTES, f"{source}: unpacks to more than")
             yield piece
-        if stream.unused_data or self._file.read(1):
-            raise BadRunFile(f"{self._source}: more data follows the end of the gzip stream")
+    except EOFError:
+        raise BadRunFile(f"{source}: the gzip data is cut short") from None
+    except (gzip.BadGzipFile, zlib.error) as error:
+        raise BadRunFile(f"{source}: damaged gzip data: {error}") from None
 
-    def _limit(self, size: int, most: int, fault: str) -> None:
-        if size > most:
-            raise TooLarge(f"{self._source}: {fault} the limit of {most >> 20} MiB")
+
+def _limit(size: int, most: int, fault: str) -> None:
+    if size > most:
+        raise TooLarge(f"{fault} the limit of {most >> 20} MiB")
 
 
 if __name__ == "__main__":

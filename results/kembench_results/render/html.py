@@ -2,8 +2,9 @@
 
 import re
 from html import escape
+from itertools import starmap
 
-from kembench_results.tables import Cell, Column, Table
+from kembench_results.tables import Cell, Table
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }
@@ -43,32 +44,8 @@ def draw(table: Table) -> str:
     if table.title:
         lines.append(f"<figcaption>{escape(table.title)}</figcaption>")
     label = escape(table.title or table.name)
-    lines += [f'<div class="kb-scroll" tabindex="0" role="group" aria-label="{label}">', "<table>", "<thead>"]
-    if table.groups:
-        groups = (
-            f'<th class="group" scope="colgroup" colspan="{span}">{escape(group)}</th>'
-            if group
-            else f'<td colspan="{span}"></td>'
-            for group, span in table.groups
-        )
-        lines.append(f"<tr>{''.join(groups)}</tr>")
-    lines += [f"<tr>{''.join(map(_heading, table.columns))}</tr>", "</thead>"]
-    for section in table.sections:
-        lines.append("<tbody>")
-        if section.title.text:
-            detail = f' <span class="detail">{escape(section.detail)}</span>' if section.detail else ""
-            title = f"{_content(table, section.title)}{detail}"
-            lines.append(
-                f'<tr class="section"><th scope="rowgroup" colspan="{len(table.columns)}">{title}</th></tr>'
-            )
-        for row in section.rows:
-            cells = (
-                f"<td{_classes(column, cell.tone, cell.mark)}>{_content(table, cell)}</td>"
-                for column, cell in zip(table.columns, row, strict=True)
-            )
-            lines.append(f"<tr>{''.join(cells)}</tr>")
-        lines.append("</tbody>")
-    lines += ["</table>", "</div>"]
+    lines.append(f'<div class="kb-scroll" tabindex="0" role="group" aria-label="{label}">')
+    lines += [Grid(table).draw(), "</div>"]
     notes = [f"<sup>{letter}</sup> {escape(text)}" for text, letter in table.footnotes.items()]
     notes += map(escape, table.remarks)
     if notes:
@@ -79,23 +56,54 @@ def draw(table: Table) -> str:
     return "\n".join([*lines, "</figure>", ""])
 
 
-def _classes(column: Column, *others: str | None) -> str:
-    names = " ".join(filter(None, ["num" * column.numeric, "wraps" * column.wraps, *others]))
-    return f' class="{escape(names)}"' if names else ""
+class Grid:
+    """The <table> itself. A page that sorts, or shows notes its own way, overrides a method."""
 
+    def __init__(self, table: Table) -> None:
+        self.table = table
 
-def _heading(column: Column) -> str:
-    if not column.heading:
-        return "<td></td>"
-    return f'<th scope="col"{_classes(column)}>{escape(column.heading)}</th>'
+    def draw(self) -> str:
+        table, lines = self.table, ["<table>", "<thead>"]
+        if table.groups:
+            groups = (
+                f'<th class="group" scope="colgroup" colspan="{span}">{escape(group)}</th>'
+                if group
+                else f'<td colspan="{span}"></td>'
+                for group, span in table.groups
+            )
+            lines.append(f"<tr>{''.join(groups)}</tr>")
+        lines += [f"<tr>{''.join(map(self.heading, range(len(table.columns))))}</tr>", "</thead>"]
+        for section in table.sections:
+            lines.append("<tbody>")
+            if section.title.text:
+                detail = f' <span class="detail">{escape(section.detail)}</span>' if section.detail else ""
+                title, span = self.content(section.title) + detail, len(table.columns)
+                lines.append(f'<tr class="section"><th scope="rowgroup" colspan="{span}">{title}</th></tr>')
+            lines += (f"<tr>{''.join(starmap(self.cell, enumerate(row)))}</tr>" for row in section.rows)
+            lines.append("</tbody>")
+        return "\n".join([*lines, "</table>"])
 
+    def heading(self, index: int) -> str:
+        text = escape(self.table.columns[index].heading)
+        return f'<th scope="col"{self.classes(index)}>{text}</th>' if text else "<td></td>"
 
-def _content(table: Table, cell: Cell) -> str:
-    text = escape(str(cell))
-    if text and safe_link(cell.link):
-        text = f'<a href="{escape(cell.link)}">{text}</a>'
-    if cell.strong:
-        text = f"<strong>{text}</strong>"
-    if cell.notes:
-        text += f'<sup title="{escape(" ".join(cell.notes))}">{table.letters(cell)}</sup>'
-    return text
+    def cell(self, index: int, cell: Cell) -> str:
+        return f"<td{self.classes(index, cell.tone, cell.mark)}>{self.content(cell)}</td>"
+
+    def classes(self, index: int, *others: str | None) -> str:
+        column = self.table.columns[index]
+        names = " ".join(
+            filter(None, ["num" if column.numeric else "", "wraps" if column.wraps else "", *others])
+        )
+        return f' class="{escape(names)}"' if names else ""
+
+    def content(self, cell: Cell) -> str:
+        text = escape(str(cell))
+        if text and safe_link(cell.link):
+            text = f'<a href="{escape(cell.link)}">{text}</a>'
+        if cell.strong:
+            text = f"<strong>{text}</strong>"
+        return text + self.notes(cell) if cell.notes else text
+
+    def notes(self, cell: Cell) -> str:
+        return f'<sup title="{escape(" ".join(cell.notes))}">{self.table.letters(cell)}</sup>'

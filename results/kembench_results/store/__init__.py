@@ -2,7 +2,6 @@
 
 from kembench_results.store.database import Database, DatabaseError
 from kembench_results.store.records import (
-    Facets,
     MachineInfo,
     NotFound,
     Retraction,
@@ -16,7 +15,6 @@ from kembench_results.store.tokens import Scope, Token, Tokens
 __all__ = [
     "Database",
     "DatabaseError",
-    "Facets",
     "MachineInfo",
     "NotFound",
     "Retraction",

@@ -4,11 +4,13 @@ import hashlib
 import json
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 import sqlalchemy as sa
 
+from kembench_results import analysis
 from kembench_results.analysis import Result
+from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.store import outline, schema
 from kembench_results.store.records import LAUNCH_MEDIAN
@@ -17,27 +19,59 @@ from kembench_results.store.schema import builds, latest, machines, outlines, re
 BATCH = 500
 
 
-def insert(connection: sa.Connection, number: int, run: Run, analysed: Sequence[Result]) -> None:
-    connection.execute(outlines.insert(), {"run": number, "data": outline.pack(run)})
-    _insert_all(connection, variants, _variant_rows(number, run))
-    _insert_all(connection, builds, _build_rows(number, run))
-    _insert_all(connection, results, _result_rows(number, run, analysed))
+class Derived(NamedTuple):
+    """What the database holds of a run besides its file. It has no samples, so it is small."""
 
-    held = sa.select(latest.c.series).where(latest.c.machine == run.machine_key)
-    newer = sa.tuple_(latest.c.created, latest.c.run) > (run.created, number)
+    summary: dict[str, Any]
+    machine: dict[str, Any]
+    rows: dict[str, list[dict[str, Any]]]  # By table.
+
+
+def derive(run: Run) -> Derived:
+    analysed = analysis.analyse(run)
+    statuses = [result.figures.status for result in analysed]
+    summary = {
+        **run.model_dump(include={"created", "origin", "source", "interrupted"}),
+        **run.machine.model_dump(include={"cpu", "label"}),
+        "machine": run.machine_key,
+        "counter": run.counter.name,
+        "units": " ".join(analysis.units(run)),
+        "commit": run.environment.commit,
+        "suite": run.suite and run.suite.name,
+        "rows": len(statuses),
+        "noisy": statuses.count("noisy"),
+        "failed": statuses.count("failed"),
+        "method": run.method.model_dump_json(),
+    }
+    machine = run.machine.model_dump(include={"cpu", "architecture", "microarchitecture", "features"})
+    rows = {
+        "outlines": [{"data": outline.pack(run)}],
+        "variants": list(_variant_rows(run)),
+        "builds": list(_build_rows(run)),
+        "results": list(_result_rows(run, analysed)),
+    }
+    return Derived(summary, machine | {"key": run.machine_key, "counter_kind": run.counter.kind}, rows)
+
+
+def of_file(data: bytes, source: str) -> Derived:
+    return derive(runfile.parse(data, source, stored=True).run)
+
+
+def insert(connection: sa.Connection, number: int, derived: Derived) -> None:
+    for name, rows in derived.rows.items():
+        _insert_all(connection, schema.metadata.tables[name], (row | {"run": number} for row in rows))
+
+    machine, created = derived.summary["machine"], derived.summary["created"]
+    held = sa.select(latest.c.series).where(latest.c.machine == machine)
+    newer = sa.tuple_(latest.c.created, latest.c.run) > (created, number)
     kept = set(connection.scalars(held.where(newer)))
     own = sa.select(results.c.series).where(results.c.run == number)
     connection.execute(latest.delete().where(latest.c.series.in_(own), ~newer))
     _make_latest(connection, number, set(connection.scalars(own)) - kept)
 
-    if not connection.scalar(sa.select(machines.c.key).where(machines.c.key == run.machine_key)):
-        described = run.machine.model_dump(include={"cpu", "architecture", "microarchitecture", "features"})
-        connection.execute(
-            machines.insert(),
-            {"key": run.machine_key, "counter_kind": run.counter.kind, "runs": 1, "newest": number}
-            | described,
-        )
-    _recount(connection, run.machine_key)
+    if not connection.scalar(sa.select(machines.c.key).where(machines.c.key == machine)):
+        connection.execute(machines.insert(), derived.machine | {"runs": 1, "newest": number})
+    _recount(connection, machine)
 
 
 def remove(connection: sa.Connection, number: int, machine: str) -> None:
@@ -85,18 +119,17 @@ def _insert_all(connection: sa.Connection, table: sa.Table, rows: Iterable[dict[
         connection.execute(table.insert(), batch)
 
 
-def _variant_rows(number: int, run: Run) -> Iterator[dict[str, Any]]:
+def _variant_rows(run: Run) -> Iterator[dict[str, Any]]:
     described = {"title", "kind", "security", "caveat", "level", "baseline"}
     for name, variant in run.variants.items():
         sizes = {part: getattr(variant.sizes, part, None) for part in ("pk", "sk", "ct", "ss")}
-        yield {"run": number, "name": name, **variant.model_dump(include=described), **sizes}
+        yield {"name": name, **variant.model_dump(include=described), **sizes}
 
 
-def _build_rows(number: int, run: Run) -> Iterator[dict[str, Any]]:
+def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
     described = {"revision", "source_digest", "binary_digest", "validates_inputs", "code_bytes"}
     for position, build in enumerate(run.builds):
         yield {
-            "run": number,
             "position": position,
             "toolchain_version": build.toolchain.version,
             "checks": json.dumps({check.name: check.outcome for check in build.checks}, ensure_ascii=False),
@@ -104,7 +137,7 @@ def _build_rows(number: int, run: Run) -> Iterator[dict[str, Any]]:
         }
 
 
-def _result_rows(number: int, run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any]]:
+def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any]]:
     machine = run.machine_key
     sketches = outline.sketches(run, analysed)
     for position, result in enumerate(analysed):
@@ -119,7 +152,6 @@ def _result_rows(number: int, run: Run, analysed: Sequence[Result]) -> Iterator[
         # An import never displaces a measurement. Hashed, as the names together can outgrow an index.
         series = "\n".join([run.origin, run.source, *subject.values()])
         yield {
-            "run": number,
             "position": position,
             "build": result.row.build,
             "created": run.created,

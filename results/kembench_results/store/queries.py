@@ -14,7 +14,6 @@ from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store import blobs
 from kembench_results.store.database import Database
 from kembench_results.store.records import (
-    Facets,
     MachineInfo,
     NotFound,
     Retraction,
@@ -126,8 +125,8 @@ class Queries:
         return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN, *wanted))[0][0])
 
     def suite_runs(self, suite: str | None = None) -> list[RunInfo]:
-        """The newest run of each suite on each machine, newest first."""
-        order = (runs.c.created.desc(), runs.c.number.desc())
+        """For each suite and machine, the run that speaks for it: the newest, and measured if any is."""
+        order = (runs.c.origin != "measured", runs.c.created.desc(), runs.c.number.desc())
         rank = sa.func.row_number().over(partition_by=(runs.c.suite, runs.c.machine), order_by=order)
         ranked = (
             sa.select(runs.c.number, rank.label("rank"))
@@ -137,6 +136,10 @@ class Queries:
         first = sa.select(ranked.c.number).where(ranked.c.rank == 1)
         query = sa.select(runs).where(runs.c.number.in_(first)).order_by(*order)
         return [_run_info(row) for row in self._rows(query)]
+
+    def suite_run(self, suite: str, machine: str | None = None) -> RunInfo | None:
+        """The run that speaks for a suite, wherever none is named."""
+        return next((run for run in self.suite_runs(suite) if machine in (None, run.machine)), None)
 
     def current_runs(self, machine: str | None = None, variant: str | None = None) -> list[str]:
         """The ids of the runs that hold the newest result of some series, newest first."""
@@ -199,13 +202,7 @@ class Queries:
     def variant(self, name: str) -> VariantInfo:
         if found := self.variants(name=name):
             return found[0]
-        raise NotFound(str(unknown("variant", name[:200], self.facets().variants)))
-
-    def facets(self, machine: str | None = None) -> Facets:
-        names = ("variant", "backend", "toolchain", "operation")
-        wanted = matching(latest, machine=machine)
-        rows = self._rows(sa.union(*(sa.select(sa.literal(n), latest.c[n]).where(*wanted) for n in names)))
-        return Facets(*(sorted(value for kind, value in rows if kind == name) for name in names))
+        raise NotFound(str(unknown("variant", name[:200], (each.name for each in self.variants()))))
 
     def results(
         self,

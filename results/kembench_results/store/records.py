@@ -119,16 +119,6 @@ class VariantInfo:
     machines: list[str]
 
 
-@dataclass(frozen=True)
-class Facets:
-    """The values that a filter can take, sorted."""
-
-    variants: list[str]
-    backends: list[str]
-    toolchains: list[str]
-    operations: list[str]
-
-
 class StoredResult(NamedTuple):
     """Row `position` of run `run`. A tuple, since a page may need thousands."""
 

@@ -2,18 +2,17 @@
 
 import os
 import threading
-from collections import deque
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Self
-from weakref import WeakValueDictionary
+from typing import Any, NamedTuple, Self, TypeVar, cast
 
 import sqlalchemy as sa
 
 from kembench_results import analysis
 from kembench_results.analysis import Figures, Result
+from kembench_results.cache import Cache
 from kembench_results.format import runfile
 from kembench_results.format.model import one_line
 from kembench_results.format.runfile import SHORT_ID, RunFile
@@ -25,22 +24,41 @@ from kembench_results.store.schema import FIGURES, outlines, results, runs, stat
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
+T = TypeVar("T")
+
 CACHE_BYTES = 24 << 20
 BYTES_PER_RESULT, BYTES_PER_LAUNCH = 4000, 100
+
+
+class Prepared(NamedTuple):
+    """A run that another process has parsed and analysed."""
+
+    id: str
+    data: bytes
+    derived: derived.Derived
+
+
+def prepare(path: Path) -> Prepared:
+    file = runfile.read(path, "run file")
+    return Prepared(file.id, file.data, derived.derive(file.run))
+
+
+def _here(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(*arguments)
 
 
 class Store(Queries):
     """The runs at `url`: by default KEMBENCH_DATABASE_URL, or else SQLite under KEMBENCH_HOME.
 
-    Threads may share one.
+    Threads may share one. Whatever parses a stored file goes through `apart`, which a server replaces.
     """
 
     def __init__(self, url: str | None = None) -> None:
         super().__init__(Database(url))
         self.tokens = Tokens(self.database)
-        self._kept: deque[tuple[RunView, int]] = deque()
-        self._in_use: WeakValueDictionary[tuple[str, str], RunView] = WeakValueDictionary()
-        self._viewing, self._keeping = threading.Lock(), threading.Lock()
+        self.apart: Callable[..., Any] = _here
+        # A view is kept however large it is, or each request for it would make its own.
+        self.views = Cache[tuple[RunView, int]](CACHE_BYTES, lambda kept: min(kept[1], CACHE_BYTES))
         # Held while a file is parsed, so that memory has to hold only one such at a time.
         self.parsing = threading.RLock()
 
@@ -55,7 +73,7 @@ class Store(Queries):
 
     def add(
         self,
-        file: RunFile,
+        file: RunFile | Prepared,
         sender: str | None = None,
         *,
         received: datetime | None = None,
@@ -65,29 +83,13 @@ class Store(Queries):
         known = sa.select(runs.c.number).where(runs.c.id == file.id)
         if self._rows(known):
             return False
-        run = file.run
-        analysed = analysis.analyse(run)
-        statuses = [result.figures.status for result in analysed]
+        made = file.derived if isinstance(file, Prepared) else derived.derive(file.run)
         summary = {
             "id": file.id,
-            "created": run.created,
             "received": received or datetime.now(UTC),
             "sender": sender,
-            "origin": run.origin,
-            "source": run.source,
-            "machine": run.machine_key,
-            "cpu": run.machine.cpu,
-            "label": run.machine.label,
-            "counter": run.counter.name,
-            "units": " ".join(analysis.units(run)),
-            "commit": run.environment.commit,
-            "suite": run.suite and run.suite.name,
-            "interrupted": run.interrupted,
-            "rows": len(statuses),
-            "noisy": statuses.count("noisy"),
-            "failed": statuses.count("failed"),
             "file_bytes": len(file.data),
-            "method": run.method.model_dump_json(),
+            **made.summary,
             **_columns(retraction),
         }
         with self._changing() as connection:
@@ -96,14 +98,13 @@ class Store(Queries):
             number = connection.execute(runs.insert().returning(runs.c.number), summary).scalar_one()
             blobs.write(connection, number, file.data)
             if not retraction:
-                derived.insert(connection, number, run, analysed)
+                derived.insert(connection, number, made)
         return True
 
     def load(self, reference: str | None = None) -> RunFile:
         """A stored run with its samples. `reference` is as for `info`."""
         id = self.info(reference).id
-        with self.parsing:
-            return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
+        return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
 
     def view(self, reference: str | None = None, unit: str | None = None) -> RunView:
         """A stored run with its figures and no samples, ready for tables. The last few are kept.
@@ -111,33 +112,19 @@ class Store(Queries):
         Figures are stored in the run's best unit. Any other `unit` is slow, since it needs the file.
         """
         info = self.info(reference)
-        key = info.id, unit or info.unit
-        # One too large to keep is still shared among those who are using it.
-        if view := self._in_use.get(key):
-            return view
-        with self._viewing if key[1] == info.unit else self.parsing:
-            view = self._in_use.get(key)
-            if view is None:
-                view, size = self._read_view(info.id, None if key[1] == info.unit else unit)
-                self._in_use[key] = view
-                self._keep(view, size)
-        return view
+        other = None if unit == info.unit else unit
+        return self.views.get((info.id, other), lambda: self._read_view(info.id, other))[0]
 
-    def forget(self) -> None:
-        """Lets go of the views that are kept."""
-        with self._keeping:
-            self._kept.clear()
-
-    def _keep(self, view: RunView, size: int) -> None:
-        with self._keeping:
-            if size <= CACHE_BYTES:
-                self._kept.append((view, size))
-            while sum(size for _, size in self._kept) > CACHE_BYTES:
-                self._kept.popleft()
+    def _from_file(self, function: Callable[..., T], id: str, *arguments: object) -> T:
+        with self.parsing:
+            data = self.file(id, retracted=True)
+            return cast(T, self.apart(function, data, f"run {id[:SHORT_ID]}", *arguments))
 
     def _read_view(self, id: str, unit: str | None) -> tuple[RunView, int]:
         found = self._rows(sa.select(outlines).join(runs).where(runs.c.id == id))
-        stored = found and (self._converted(id, unit) if unit else self._stored_figures(found[0].run))
+        stored = found and (
+            self._from_file(_converted, id, unit) if unit else self._stored_figures(found[0].run)
+        )
         if not stored:
             raise NotFound(f"run {id[:SHORT_ID]} was retracted")
         run, size = outline.unpack(found[0].data)
@@ -153,13 +140,6 @@ class Store(Queries):
         rows = self._rows(sa.select(*columns).where(results.c.run == number).order_by(results.c.position))
         return [(read_figures(values, launches), sketch) for *values, launches, sketch in rows]
 
-    def _converted(self, id: str, unit: str) -> list[tuple[Figures, bytes]]:
-        run = self.load(id).run
-        analysed = analysis.analyse(run, unit)
-        return list(
-            zip((result.figures for result in analysed), outline.sketches(run, analysed), strict=True)
-        )
-
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""
         info = self.info(reference, retracted=True)
@@ -173,18 +153,22 @@ class Store(Queries):
         """Undoes a retraction."""
         id = self.info(reference, retracted=True).id
         change = runs.update().where(runs.c.id == id, ~SHOWN).returning(runs.c.number)
-        with self.parsing:
-            run = runfile.parse(self.file(id, retracted=True), f"run {id[:SHORT_ID]}", stored=True).run
-            analysed = analysis.analyse(run)
-            with self._changing() as connection:
-                if number := connection.scalar(change.values(_columns(None))):
-                    derived.insert(connection, number, run, analysed)
+        made = self._from_file(derived.of_file, id)
+        with self._changing() as connection:
+            if number := connection.scalar(change.values(_columns(None))):
+                derived.insert(connection, number, made)
 
     @contextmanager
     def _changing(self) -> Iterator[sa.Connection]:
         with self.database.writing() as connection:
             connection.execute(state.update().values(generation=state.c.generation + 1))
             yield connection
+
+
+def _converted(data: bytes, source: str, unit: str) -> list[tuple[Figures, bytes]]:
+    run = runfile.parse(data, source, stored=True).run
+    analysed = analysis.analyse(run, unit)
+    return list(zip((result.figures for result in analysed), outline.sketches(run, analysed), strict=True))
 
 
 def _columns(retraction: Retraction | None) -> dict[str, object]:
@@ -207,8 +191,5 @@ def resolve(reference: str | Path | None = None, suite: str | None = None) -> Ru
             return runfile.read(Path(reference))
         raise NotFound(f"{reference}: no such file")
     with Store() as store:
-        if suite is None or reference not in (None, "latest"):
-            return store.load(reference)
-        for info in store.runs(suite=suite, order="stored", limit=1):
-            return store.load(info.id)
-        return store.load()
+        chosen = store.suite_run(suite) if suite and reference in (None, "latest") else None
+        return store.load(chosen.id if chosen else reference)

@@ -3,7 +3,7 @@ from threading import Event
 
 import pytest
 
-from kembench_dashboard.cache import Cache
+from kembench_results.cache import Cache
 
 
 def test_the_least_recently_used_goes_first_and_the_oversized_is_not_kept():

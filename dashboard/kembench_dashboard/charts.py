@@ -1,0 +1,108 @@
+"""Which stored figures each chart shows. The browser adds the colours of the page (static/charts.js)."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from kembench_dashboard import links, wording
+from kembench_results.figures import plots
+from kembench_results.figures.plots import Plot, axis, label
+from kembench_results.store import StoredResult
+
+TAIL = 2  # Of the 41 quantiles that the store keeps for each result.
+
+
+class Point(NamedTuple):
+    variant: str
+    backend: str
+    size: int
+    time: float
+
+
+def scheme(variant: str) -> str:
+    """The name up to its parameter set: `ml-kem-plus` of `ml-kem-plus-768-gmac`."""
+    stem, *rest = re.split(r"-?\d{3,}", variant, maxsplit=1)
+    if stem == "ml-kem":  # With a suffix, such as another cipher's name, it is no longer the standard.
+        return stem + "".join(rest)
+    return "skem" if stem.startswith("skem-") else stem if len(stem) > 1 else variant
+
+
+def trade_off(points: Sequence[Point], measure: str, unit: str) -> Plot:
+    """A colour for each scheme. A line joins the points that nothing beats in both size and time."""
+    best: list[Point] = []
+    for point in sorted(points, key=lambda point: (point.size, point.time)):
+        if not best or point.time < best[-1].time:
+            best.append(point)
+    steps = {"shape": "hv", "width": 1, "dash": "dot"}
+    traces = [
+        plots.curve("", [p.size for p in best], [p.time for p in best], 0, line=steps, showlegend=False)
+    ]
+    for index, name in enumerate(sorted({scheme(point.variant) for point in points})):
+        own = [point for point in points if scheme(point.variant) == name]
+        shown = {"hovertext": [label(f"{p.variant}/{p.backend}") for p in own], "legendgroup": label(name)}
+        marks = {"mode": "markers", "marker": {"size": 9, "color": plots.colour(index)}}
+        traces.append(
+            plots.curve(name, [p.size for p in own], [p.time for p in own], index, **shown, **marks)
+        )
+    x = plots.scale("Public key + ciphertext (bytes)", [point.size for point in points])
+    return plots.figure(traces, x, plots.scale(f"{measure} ({unit})", [p.time for p in points]), height=460)
+
+
+def drawable(results: Mapping[str, StoredResult]) -> dict[str, StoredResult]:
+    return {name: each for name, each in results.items() if each.median and len(each.sketch) > 2 * TAIL}
+
+
+def spread(results: Mapping[str, StoredResult], unit: str) -> Plot:
+    traces = [
+        plots.boxes(name, {name: np.array(result.sketch, dtype=float)}, index)
+        for index, (name, result) in enumerate(results.items())
+    ]
+    y = axis(unit, rangemode="tozero", tickformat="~s", hoverformat=",.0f")
+    return plots.figure(traces, {"type": "category"}, y, showlegend=False, height=300)
+
+
+def distributions(results: Mapping[str, StoredResult]) -> Plot:
+    """The middle 90% of each, on the scale of its own median, so that fast and slow share the axis."""
+    traces = []
+    for index, (name, result) in enumerate(results.items()):
+        offsets = [round(100 * (value / (result.median or 1) - 1), 3) for value in result.sketch]
+        shares = np.linspace(0, 100, len(offsets)).round(1).tolist()
+        traces.append(plots.curve(name, offsets[TAIL:-TAIL], shares[TAIL:-TAIL], index))
+    x = axis("Distance from the median", ticksuffix="%", hoverformat="+.2f")
+    y = axis("Samples at or below", ticksuffix="%", range=[0, 100], dtick=25)
+    return plots.figure(traces, x, y, showlegend=True, height=300)
+
+
+def history(series: Mapping[str, Sequence[tuple[StoredResult, str]]], unit: str) -> Plot:
+    """A step for each run, named by its commit. A result's text, if any, marks it as a change."""
+    runs = {r.run: r for r in sorted((r for own in series.values() for r, _ in own), key=lambda r: r.created)}
+    place = {run: index for index, run in enumerate(runs)}
+    traces = []
+    for index, (name, own) in enumerate(series.items()):
+        medians = [(result, round(result.median or 0, 2)) for result, _ in own]
+        errors = {
+            "array": [round((r.ci_high or m) - m, 2) for r, m in medians],
+            "arrayminus": [round(m - (r.ci_low or m), 2) for r, m in medians],
+        }
+        shapes = [
+            "diamond" if mark else "circle-open" if r.status == "noisy" else "circle" for r, mark in own
+        ]
+        trace = plots.curve(name, [place[r.run] for r, _ in own], [m for _, m in medians], index) | {
+            "error_y": errors | {"thickness": 1, "width": 0},
+            "mode": "lines+markers+text",
+            "text": [mark for _, mark in own],
+            "textposition": "top center",
+            "cliponaxis": False,
+            "hovertext": [f"{wording.moment(r.created)}, run {links.short(r.run)}" for r, _ in own],
+            "hoverinfo": "y+text+name",
+            "marker": {"size": [11 if mark else 6 for _, mark in own], "symbol": shapes},
+        }
+        traces.append(trace)
+    every = -(-len(runs) // 8)
+    labels = [label(wording.commit(r.commit, 7)) or wording.day(r.created) for r in runs.values()]
+    ticks = {"tickvals": list(range(len(runs)))[::-every], "ticktext": labels[::-every]}
+    x = axis("Commit, in the order of the runs", showgrid=False, **ticks)
+    y = axis(unit, rangemode="tozero", zeroline=True, tickformat="~s", hoverformat=",.0f")
+    return plots.figure(traces, x, y, showlegend=True, height=340)
