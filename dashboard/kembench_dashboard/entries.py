@@ -9,6 +9,7 @@ from typing import NamedTuple
 from kembench_dashboard import cells
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
+from kembench_results.analysis.baselines import Place
 from kembench_results.format.model import Method, Unit
 from kembench_results.store import StoredResult
 from kembench_results.tables import Cell
@@ -66,7 +67,8 @@ class Contender:
     @property
     def baseline(self) -> "Contender | None":
         """The variant's own baseline, built the same way in the same run."""
-        return self.peers.get(self.key._replace(variant=self.facts.baseline or ""))
+        place = Place(*self.key).baseline(self.facts.baseline)
+        return self.peers.get(Key(*place[:3])) if place else None
 
     def parts(self, measure: Measure) -> list[StoredResult]:
         return [self.results[operation] for operation in measure if operation in self.results]
