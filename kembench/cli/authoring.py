@@ -47,9 +47,9 @@ def record(
     timeout: o.Timeout = o.TIMEOUT,
 ) -> None:
     """Check a variant, and write its sizes and known-answer digests into its manifest."""
-    from kembench import jobs
     from kembench.cli import bars
     from kembench_harness import recording
+    from kembench_runners import jobs
 
     with bars.shown() as progress:
         path, lines = recording.record(variant, jobs.make_job(paths=paths, timeout=timeout), force, progress)

@@ -30,6 +30,6 @@ def render(tables: Sequence[Sheet], format: str, *, standalone: bool = False) ->
         case "html":
             from kembench_results.render import html
 
-            body = "\n".join(map(html.draw, tables))  # type: ignore[arg-type]
+            body = "\n".join(map(html.draw, tables))
             return html.page(tables[0].title if tables else "kembench", body) if standalone else body
     raise unknown("format", format, SUFFIXES)

@@ -4,7 +4,7 @@ import re
 from html import escape
 from itertools import starmap
 
-from kembench_results.tables import Cell, Table
+from kembench_results.render.sheet import Cell, Sheet
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }
@@ -39,7 +39,7 @@ def page(title: str, body: str) -> str:
     )
 
 
-def draw(table: Table) -> str:
+def draw(table: Sheet) -> str:
     lines = ['<figure class="kb-table">']
     if table.title:
         lines.append(f"<figcaption>{escape(table.title)}</figcaption>")
@@ -59,7 +59,7 @@ def draw(table: Table) -> str:
 class Grid:
     """The <table> itself. A page that sorts, or shows notes its own way, overrides a method."""
 
-    def __init__(self, table: Table) -> None:
+    def __init__(self, table: Sheet) -> None:
         self.table = table
 
     def draw(self) -> str:
