@@ -58,7 +58,7 @@ def read(tmp_path_factory):
 
     def read(data, **options):
         path.write_bytes(data.encode() if isinstance(data, str) else data)
-        return imports.read(path, **options)
+        return imports.read(path, warn=print, **options)
 
     return read
 
@@ -77,7 +77,7 @@ def test_supercop_pools_a_blocks_passes(read):
     assert [(check.name, check.outcome) for check in file.run.builds[0].checks] == [("checksum", "passed")]
 
 
-@given(st.lists(st.integers(0, 2**40), min_size=1, max_size=30), st.integers(0, 2**40))
+@given(st.lists(st.integers(1, 2**40), min_size=1, max_size=30), st.integers(0, 2**40))
 def test_supercops_sample_forms_agree(read, samples, summary):
     for form in (" ".join(map(str, samples)), "".join(f"{sample - summary:+}" for sample in samples)):
         files = read(supercop(*BLOCK, f"enc_cycles - {summary} {form}"))

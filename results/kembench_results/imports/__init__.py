@@ -3,8 +3,10 @@
 import gzip
 import io
 import re
+import warnings
 import zlib
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import chain
 from pathlib import Path
@@ -25,10 +27,18 @@ TOOLS = ("kembench", *_READERS)
 # A whole SUPERCOP run is large, but it is read a line at a time and most lines are not about KEMs.
 MAX_TEXT = 2 << 30
 MAX_LINE = 1 << 20
+MAX_WARNINGS = 20
+RUN_KEY = re.compile(r'"format"\s*:\s*[0-9]|"(created|builds|rows)"\s*:')
 COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 
 
-def read(path: Path, tool: str | None = None, cpu: str = "", variant: str = "") -> list[RunFile]:
+def read(
+    path: Path,
+    tool: str | None = None,
+    cpu: str = "",
+    variant: str = "",
+    warn: Callable[[str], None] = warnings.warn,
+) -> list[RunFile]:
     """The runs in a file, gzipped or not. `cpu` and `variant` say what a log leaves out."""
     if tool is not None and tool.lower() not in TOOLS:
         raise unknown("tool", tool, TOOLS)
@@ -37,31 +47,46 @@ def read(path: Path, tool: str | None = None, cpu: str = "", variant: str = "") 
         raise UsageError(f"{path} names its own variants; --variant is for pq-crystals logs")
     if tool == "kembench":
         return [runfile.read(path)]
+    left_out: dict[str, list[int]] = defaultdict(list)
+    given = Given(cpu, variant, lambda number, cause: left_out[cause].append(number))
     try:
         with _lines(path) as lines:
-            runs = _READERS[tool].read(lines, Given(cpu, variant))
+            runs = _READERS[tool].read(lines, given)
     except ValidationError as error:
         raise textfile.explain(error, str(path)) from None
+    causes = [f"left out {_named(numbers)}: {cause}" for cause, numbers in left_out.items()]
     if not runs:
-        raise KembenchError(f"{path}: no KEM results from {tool} in it")
+        raise KembenchError("; ".join([f"{path}: no KEM results from {tool} in it", *causes[:MAX_WARNINGS]]))
+    for cause in causes[:MAX_WARNINGS]:
+        warn(f"{path}: {cause}")
+    if rest := causes[MAX_WARNINGS:]:
+        warn(f"{path}: left out further lines, for {len(rest)} more causes")
     # Whatever is stored must open again, within the limits of a run file.
     return [runfile.parse(runfile.pack(run).data, str(path)) for run in runs]
 
 
+def _named(numbers: list[int]) -> str:
+    numbers = sorted(numbers)
+    if len(numbers) > 8:
+        return f"{len(numbers):,} lines from {numbers[0]} to {numbers[-1]}"
+    return f"{'lines' if len(numbers) > 1 else 'line'} {', '.join(map(str, numbers))}"
+
+
 def _recognise(path: Path) -> str:
-    index = None
+    first = ""
     with _lines(path) as lines:
-        for index, (_, line) in enumerate(lines):
-            if not index and line.startswith("{"):
+        for _, line in lines:
+            first = first or line[0]
+            if first == "{" and RUN_KEY.search(line):
                 return "kembench"
             for tool, reader in _READERS.items():
                 if reader.SIGNATURE.match(line):
                     return tool
-    if index is None:
+    if not first:
         raise KembenchError(f"{path}: the file is empty")
     raise KembenchError(
-        f"{path}: neither a run file, nor a SUPERCOP data file, nor the output of liboqs speed_kem "
-        "or pq-crystals test_speed"
+        f"{path}: {'this JSON is ' if first == '{' else ''}neither a run file, nor a SUPERCOP data file, "
+        "nor the output of liboqs speed_kem or pq-crystals test_speed; those are the formats that are read"
     )
 
 

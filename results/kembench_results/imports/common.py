@@ -1,7 +1,7 @@
 """What the readers of other tools' output share."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 from typing import Any, Final
@@ -14,6 +14,8 @@ Lines = Iterator[tuple[int, str]]
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 UNKNOWN: Final = "unknown"
 MAX_RUNS = 200
+STOPPED = "the counter stood still"
+SIGNATURES = "these are the figures of a signature scheme"
 
 
 class BadLine(Exception):
@@ -27,6 +29,8 @@ class Given:
 
     cpu: str = ""
     variant: str = ""
+    # Is told of each line that looks like a result and is not stored, and why.
+    leave_out: Callable[[int, str], None] = lambda number, cause: None
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The output of liboqs's `speed_kem`: settings, then a table of means."""
 
 import re
+import statistics
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
@@ -12,16 +13,28 @@ from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Meas
 SIGNATURE = re.compile(r"operation\s*\|\s*iterations\s*\|", re.IGNORECASE)
 
 COLUMNS = 7
+OPERATIONS = ("keygen", "encaps", "decaps", "fullcycletest")
+SIGNING = ("keypair", "sign", "verify")
+# No counter runs slower than 1 MHz or faster than 10 GHz.
+TICKS_PER_MICROSECOND = (1, 10_000)
 SIZES = {"public key": "pk", "secret key": "sk", "ciphertext": "ct", "shared secret key": "ss"}
 NOTE = "a mean, with the random number generator inside the timing"
 SETTINGS = ("target platform", "compiler", "compile options", "oqs version", "git commit", "openssl enabled")
+
+
+@dataclass(frozen=True)
+class _Figures:
+    line: int
+    microseconds: float
+    row: Row
+    mean: int
 
 
 @dataclass
 class _Algorithm:
     line: int
     title: str
-    rows: dict[str, Row] = field(default_factory=dict)
+    rows: dict[str, _Figures] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     sizes: model.Sizes | None = None
 
@@ -31,6 +44,7 @@ class _Log:
     settings: dict[str, str] = field(default_factory=dict)
     started: datetime = common.UNDATED
     unit: model.Unit | None = None
+    ended: bool = False
     algorithms: list[_Algorithm] = field(default_factory=list)
 
 
@@ -41,19 +55,31 @@ def read(lines: Lines, given: Given) -> list[Run]:
         key, _, value = (part.strip() for part in line.partition(":"))
         setting = key.lower() in SETTINGS or key.lower().startswith("cpu exts")
         header = SIGNATURE.match(line)
-        if logs[-1].unit and (setting or header or words.startswith("started at")):
+        if logs[-1].unit and (setting or words.startswith("started at") or (header and not logs[-1].ended)):
             if len(logs) == common.MAX_RUNS:
                 raise BadLine(number, f"the file holds more than the limit of {common.MAX_RUNS} runs")
-            logs.append(_Log())
+            # One configuration holds for all the tables below it.
+            logs.append(_Log({} if setting else logs[-1].settings))
         log = logs[-1]
-        if header:
+        if log.ended:
+            if "|" in line:
+                given.leave_out(number, "a table after `Ended at` is not the output of speed_kem")
+        elif header:
             log.unit = _unit(_cells(words, number), number)
         elif setting:
-            log.settings[key.lower() if key.lower() in SETTINGS else "cpu exts"] = value
+            log.settings = log.settings | {key.lower() if key.lower() in SETTINGS else "cpu exts": value}
         elif words.startswith("started at"):
             log.started = _moment(words.removeprefix("started at").strip(), number)
+        elif words.startswith("ended at"):
+            log.ended = bool(log.unit)
         elif log.unit and "|" in line and line.strip("-:| \t"):
-            _take_row(log, _cells(line, number), number)
+            first = words.partition("|")[0].strip()
+            if first in SIGNING:
+                given.leave_out(number, common.SIGNATURES)
+            elif first not in OPERATIONS and line.count("|") != COLUMNS - 1:
+                given.leave_out(number, "this is not a row of the table")
+            else:
+                _take_row(log, _cells(line, number), number)
         elif log.algorithms and words.startswith("public key bytes"):
             _take_sizes(log.algorithms[-1], words, number)
     return [run for log in logs for run in _runs(log, given)]
@@ -93,16 +119,45 @@ def _take_row(log: _Log, cells: list[str], number: int) -> None:
     if not log.algorithms:
         raise BadLine(number, "these figures come before the name of an algorithm")
     algorithm, operation = log.algorithms[-1], cells[0].lower()
-    if operation not in ("keygen", "encaps", "decaps", "fullcycletest"):
+    if operation not in OPERATIONS:
         raise BadLine(number, f"{operation[:40]!r} is not an operation of speed_kem")
     if operation in algorithm.rows:
         raise BadLine(number, f"{algorithm.title} has a second {operation} row")
-    reported = model.Reported(
-        count=whole(cells[1], number, "the iterations"),
-        mean=whole(cells[5], number, "the mean"),
-        deviation=whole(cells[6], number, "the deviation"),
+    if not re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,9})?", cells[3]):
+        raise BadLine(number, f"the time must be a number such as 68.000, not {cells[3][:40]!r}")
+    # A counter that has wrapped gives up to 20 digits, which is a fault of that row alone.
+    mean, deviation = (
+        min(int(cell), 10**18) if re.fullmatch("[0-9]{19,20}", cell) else whole(cell, number, what)
+        for cell, what in ((cells[5], "the mean"), (cells[6], "the deviation"))
     )
-    algorithm.rows[operation] = Row(build=0, operation=operation, unit=log.unit, reported=reported, note=NOTE)
+    reported = model.Reported(count=whole(cells[1], number, "the iterations"), mean=mean, deviation=deviation)
+    row = Row(build=0, operation=operation, unit=log.unit, reported=reported, note=NOTE)
+    algorithm.rows[operation] = _Figures(number, float(cells[3]), row, mean)
+
+
+def _rate(log: _Log) -> float | None:
+    """What the sixth column gains in a microsecond, by the word of most rows."""
+    if log.unit == "ns":
+        return 1000
+    rows = (one for algorithm in log.algorithms for one in algorithm.rows.values() if one.microseconds)
+    low, high = TICKS_PER_MICROSECOND
+    rates = [rate for one in rows if low <= (rate := one.mean / one.microseconds) <= high]
+    return statistics.median_high(rates) if rates else None
+
+
+def _believed(figures: _Figures, rate: float | None, given: Given) -> bool:
+    """The time column is read around the counter, to the microsecond, so the two may differ a little."""
+    if (
+        rate
+        and figures.mean
+        and abs(figures.mean / rate - figures.microseconds) <= 2 + figures.microseconds / 4
+    ):
+        return True
+    contradicted = (
+        f"the mean of {figures.row.operation} is contradicted by its own time column, as when a counter wraps"
+    )
+    given.leave_out(figures.line, contradicted if figures.mean else common.STOPPED)
+    return False
 
 
 def _take_sizes(algorithm: _Algorithm, words: str, number: int) -> None:
@@ -127,7 +182,10 @@ def _runs(log: _Log, given: Given) -> list[Run]:
         flags=setting("compile options").strip("[]").replace(";", " "),
     )
     found = []
-    for algorithm in (algorithm for algorithm in log.algorithms if algorithm.rows):
+    rate = _rate(log)
+    for algorithm in log.algorithms:
+        if not (rows := [one.row for one in algorithm.rows.values() if _believed(one, rate, given)]):
+            continue
         level = algorithm.facts.get("nist level", "")
         variant = model.Variant(
             title=algorithm.title,
@@ -136,7 +194,7 @@ def _runs(log: _Log, given: Given) -> list[Run]:
             security="IND-CCA" if algorithm.facts.get("ind-cca") == "y" else "",
         )
         build = model.Build(variant=algorithm.title.lower(), backend="liboqs", toolchain=toolchain)
-        found.append(Measured(algorithm.line, variant, build, list(algorithm.rows.values())))
+        found.append(Measured(algorithm.line, variant, build, rows))
     architecture, _, system = setting("target platform").partition("-")
     openssl = re.search(r"\((.+)\)", setting("openssl enabled"))
     commit = setting("git commit").partition(" ")[0].lower().removeprefix(UNKNOWN)

@@ -1,6 +1,7 @@
 """The output of pq-crystals' `test_speed`: a label, a median and an average, over and over."""
 
 import re
+import statistics
 from dataclasses import dataclass, field
 
 from kembench_results.errors import UsageError
@@ -12,7 +13,7 @@ from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Meas
 SIGNATURE = re.compile(r"median\s*:.*cycles/ticks", re.IGNORECASE)
 
 FIGURE = re.compile(r"(median|average)\s*:(.*)")
-COMMAND = re.compile(r"test_speed([0-9]{3,4})\b")
+COMMAND = re.compile(r"test_speed[_-]?([0-9][0-9a-z_-]*)")
 OPERATIONS = {
     "kyber_keypair": "keygen",
     "kyber_encaps": "encaps",
@@ -24,6 +25,10 @@ OPERATIONS = {
 }
 # Round-3 Kyber and ML-KEM print the same labels, so without the user's word this is all that is known.
 UNNAMED = "pq-crystals"
+# Two runs of one program do not differ by more, and no two parameter sets by less.
+SAME_PROGRAM = 1.2
+# One wrapped reading among a thousand adds over 4 million to the average, or 18 quadrillion.
+WRAPPED = 2**32 // 1000
 
 
 @dataclass
@@ -33,6 +38,13 @@ class _Program:
     line: int
     size: str
     rows: dict[str, Row] = field(default_factory=dict)
+    medians: dict[str, int] = field(default_factory=dict)
+    lines: list[int] = field(default_factory=list)
+
+    @property
+    def signs(self) -> bool:
+        words = " ".join(self.medians)
+        return bool(re.search(r"sign|verify", words)) and not re.search(r"enc|dec(aps|\b)", words)
 
 
 def read(lines: Lines, given: Given) -> list[Run]:
@@ -50,7 +62,7 @@ def read(lines: Lines, given: Given) -> list[Run]:
             require_finished(label_line)
             label, label_line = line[:-1].strip() if line.endswith(":") else "", number
             if command := COMMAND.search(line):
-                programs.append(_Program(number, command[1]))
+                programs.append(_Program(number, command[1].replace("_", "-")))
             continue
         value = whole(figure[2].removesuffix("cycles/ticks").strip(), number, f"the {figure[1]}")
         if not label or (figure[1] == "median") != (median is None) or not line.endswith("cycles/ticks"):
@@ -59,17 +71,29 @@ def read(lines: Lines, given: Given) -> list[Run]:
             median = value
             continue
         operation = name(OPERATIONS.get(label, label))
-        if operation in programs[-1].rows:
+        if operation in programs[-1].medians:
             programs.append(_Program(label_line, ""))
-        reported = model.Reported(median=median, mean=value)
-        programs[-1].rows[operation] = Row(build=0, operation=operation, unit="ticks", reported=reported)
+        programs[-1].medians[operation] = median
+        programs[-1].lines.append(label_line)
+        wrapped = value > 100 * median + WRAPPED
+        if not median:
+            given.leave_out(label_line, common.STOPPED)
+        else:
+            if wrapped:
+                given.leave_out(number, "the average is contradicted by the median, as when a counter wraps")
+            reported = model.Reported(median=median, mean=None if wrapped else value)
+            programs[-1].rows[operation] = Row(build=0, operation=operation, unit="ticks", reported=reported)
         label, median, count = "", None, count + 1
         if count > model.MAX_ROWS:
             raise BadLine(number, f"the file has more than the limit of {model.MAX_ROWS:,} results")
     require_finished(label_line)
-    programs = [program for program in programs if program.rows]
+    for number in (number for program in programs if program.signs for number in program.lines):
+        given.leave_out(number, common.SIGNATURES)
+    programs = [program for program in programs if program.rows and not program.signs]
     if given.variant and "{size}" not in given.variant and len({program.size for program in programs}) > 1:
         raise UsageError("the log has several parameter sets; write --variant as in 'ml-kem-{size}/ref'")
+    if given.variant:
+        _refuse_unlike(programs)
     return runs(
         [_measured(program, given.variant) for program in programs],
         created=common.UNDATED,
@@ -77,6 +101,20 @@ def read(lines: Lines, given: Given) -> list[Run]:
         machine=model.Machine(cpu=name(given.cpu), architecture=UNKNOWN),
         counter=model.Counter(kind=UNKNOWN, name='test_speed\'s "cycles/ticks"'),
     )
+
+
+def _refuse_unlike(programs: list[_Program]) -> None:
+    """Those that the log does not tell apart would all get the name that the user gave."""
+    first: dict[str, _Program] = {}
+    for program in programs:
+        earlier = first.setdefault(program.size, program)
+        ratios = [program.medians[one] / earlier.medians[one] for one in program.rows if one in earlier.rows]
+        if ratios and not 1 / SAME_PROGRAM <= statistics.median(ratios) <= SAME_PROGRAM:
+            raise BadLine(
+                program.line,
+                f"these figures are {statistics.median(ratios):.2f} times those from line {earlier.line} on, "
+                "so they are of another parameter set or back end; import each from a file of its own",
+            )
 
 
 def _measured(program: _Program, selector: str) -> Measured:

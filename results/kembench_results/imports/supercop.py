@@ -10,6 +10,7 @@ import numpy as np
 
 from kembench_results.format import model
 from kembench_results.format.model import Row, Run, one_line
+from kembench_results.imports import common
 from kembench_results.imports.common import UNKNOWN, BadLine, Given, Lines, Measured, name, runs, whole
 
 SIGNATURE = re.compile(r"[0-9]{8}\s+\S+\s+\S+\s+[0-9]{8}\s+\S")
@@ -145,6 +146,10 @@ def _runs(host: _Host, given: Given, version: str, label: str, abi: str) -> list
     """One for each CPU and counter: two machines may share a host name."""
     found: dict[tuple[str, str], list[Measured]] = defaultdict(list)
     for block in host.blocks:
+        for operation, passes in list(block.passes.items()):
+            if not any(any(samples or [summary]) for summary, samples in passes):
+                given.leave_out(block.line, f"{common.STOPPED} during {operation}")
+                del block.passes[operation]
         if block.passes:
             machine = block.detail("cpuid").rstrip("_"), block.detail("cpucycles_implementation")
             found[machine].append(_measured(block, host))
