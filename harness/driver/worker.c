@@ -46,6 +46,7 @@ static const struct {
     {"load-keys", command_load_keys},
     {"make-keys", command_make_keys},
     {"pin", command_pin},
+    {"profile", command_profile},
     {"random", command_random},
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},

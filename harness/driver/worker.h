@@ -70,6 +70,9 @@ typedef struct {
 } probe_reading;
 probe_reading probes_read(unsigned scale);
 
+/* sampler.c */
+void command_profile(const message *m);
+
 /* timing.c */
 extern uint8_t *stack_bottom;
 void command_slice(const message *m);

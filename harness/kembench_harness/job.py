@@ -40,6 +40,7 @@ class Job(Record):
     paths: tuple[Path, ...] = ()
     sanitize: bool = False
     constant_time: bool = False
+    profile: bool = False
     effort: Effort = "default"
     precision: float | None = Field(None, gt=0, le=1, description="Half-width of an interval, as a share")
     budget: float | None = Field(None, gt=0, description="Seconds of measuring")

@@ -21,6 +21,7 @@ app = typer.Typer(
 MODULES: list[str] = [
     "running",
     "comparing",
+    "profiling",
     "reviewing",
     "checking",
     "authoring",

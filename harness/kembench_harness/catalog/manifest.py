@@ -11,7 +11,7 @@ from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
-from kembench_results.format.model import Line, Record, Sizes, Variant
+from kembench_results.format.model import Line, Part, Record, Sizes, Variant
 from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
 
 FORMAT = 1
@@ -68,6 +68,7 @@ class Keys(Record):
     features: tuple[Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower], ...] = ()
     validates_inputs: bool = False
     timed_work: Line = ""
+    parts: dict[Annotated[Line, StringConstraints(min_length=1)], Annotated[Part, Lower]] = Field(default_factory=dict)
     default: bool = True
     members: tuple[Annotated[str, Lower], ...] = Field((), max_length=256)
     keys: Annotated[int, Field(ge=1, le=4096)] | None = None
@@ -115,6 +116,7 @@ class Implementation(Keys):
             baseline=self.baseline or None,
             security=self.security,
             caveat=self.caveat,
+            known_answers=self.kat1_sha256 or "",
         )
 
 

@@ -21,8 +21,10 @@ FORMAT = 1
 MAX_ROWS = 10_000
 MAX_SAMPLES = 1_000_000
 MAX_LOG = 20_000
+MAX_SAMPLED = 5000
 
 Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
+Part = Literal["hashing", "sampling", "arithmetic", "packing", "mac", "other"]
 Status = Literal["ok", "noisy", "failed", "unsupported"]
 
 
@@ -146,6 +148,7 @@ class Variant(Record):
     baseline: Name | None = None
     security: Line = ""
     caveat: Line = ""
+    known_answers: Line = Field("", description="SHA-256 of its first record; variants of one name can differ")
 
 
 class Compilation(Record):
@@ -161,6 +164,15 @@ class Check(Record):
 
 
 NamedCounts = Annotated[dict[Name, Count], Field(max_length=500)]
+
+
+class Sampled(Record):
+    """How often a profile found an operation in one function, on behalf of one part of the scheme."""
+
+    operation: Name
+    part: Part
+    function: Name
+    samples: tuple[Count, ...] = Field(min_length=1, max_length=100, fail_fast=True, description="By launch")
 
 
 class Build(Record):
@@ -180,6 +192,17 @@ class Build(Record):
     stack_bytes: NamedCounts = Field(default_factory=dict, description="Peak stack, by operation")
     random_bytes: NamedCounts = Field(default_factory=dict, description="Randomness drawn, by operation")
     facts: NamedCounts = Field(default_factory=dict)
+    profile: tuple[Sampled, ...] = Field((), max_length=MAX_SAMPLED, fail_fast=True)
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        launches: dict[str, int] = {}
+        for line in self.profile:
+            if launches.setdefault(line.operation, len(line.samples)) != len(line.samples):
+                raise ValueError(f"the profile of {line.operation} must have one count for each launch")
+            if not any(line.samples):
+                raise ValueError(f"the profile has no sample of {line.function}")
+        return self
 
 
 class Reported(Record):

@@ -1,0 +1,1 @@
+"""Finds where the cycles of a build go, by sampling the very binary that is timed."""

@@ -1,0 +1,72 @@
+"""Names the functions at addresses in a binary, inlined ones included."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Collection
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+
+from elftools.elf.elffile import ELFFile
+from elftools.elf.sections import SymbolTableSection
+
+from kembench_results.errors import KembenchError
+
+# Intrinsics and the C library's wrappers are inline functions too, but a reader counts them to the caller.
+SYSTEM_HEADER = re.compile(r"/usr/include/|.*/lib(64)?/(gcc|clang|llvm)[^ ]*/include/")
+# What the compiler adds to the name of a function that it has split or specialised.
+CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm)(\.\d+)?)+$|\(.*")
+
+
+@dataclass(frozen=True)
+class Function:
+    name: str
+    file: str = ""
+
+
+def require_tools() -> None:
+    if not shutil.which("addr2line"):
+        raise KembenchError("a profile needs addr2line, which is in the package binutils")
+
+
+def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function, ...]]:
+    """For each address its function, and then those that it was inlined into."""
+    nameless = (Function(f"[{binary.name}]"),)
+    if (exported := _exported_only(binary)) is not None:
+        return {
+            address: next(((Function(name),) for name, code in exported if address in code), nameless)
+            for address in addresses
+        }
+    done = subprocess.run(
+        ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", "--exe", binary],
+        input="".join(f"{address:#x}\n" for address in addresses),
+        capture_output=True,
+        errors="replace",
+        check=False,
+    )
+    found = dict.fromkeys(addresses, nameless)
+    for address, answer in re.findall(r"^0x(\w+)\n((?:(?!0x).*\n)*)", done.stdout, re.M):
+        lines = answer.splitlines()
+        chain = [
+            Function(CLONE.sub("", name), place.rpartition(":")[0])
+            for name, place in zip(lines[::2], lines[1::2], strict=False)
+            if name != "??"
+        ]
+        own = tuple(function for function in chain if not SYSTEM_HEADER.match(function.file))
+        found[int(address, 16)] = own or tuple(chain[-1:]) or nameless
+    return found
+
+
+@cache
+def _exported_only(binary: Path) -> list[tuple[str, range]] | None:
+    """The functions of a stripped library, for which addr2line would name the nearest. Else None."""
+    if not binary.is_file():
+        return []
+    with binary.open("rb") as file:
+        elf = ELFFile(file)
+        if elf.get_section_by_name(".symtab"):
+            return None
+        table = elf.get_section_by_name(".dynsym")
+        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
+        return [(one.name, range(one["st_value"], one["st_value"] + one["st_size"])) for one in symbols]

@@ -1,0 +1,96 @@
+"""A run's profiles as tables: by part, by function, and as tidy records."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from kembench_results.analysis import Result, shares
+from kembench_results.analysis.shares import Share
+from kembench_results.tables import cells, provenance
+from kembench_results.tables import Cell, Column, Section, Table
+from kembench_results.tables.view import RunView
+
+# Smaller functions are summed in one line of a table. The records have them all.
+SMALLEST = 0.01
+METHOD = "Shares of the time, from call stacks sampled at random moments; the error is half the 95% interval."
+COLUMNS = ("variant", "backend", "operation", "part", "function", "share", "error", "toolchain", "revision")
+
+
+def _profiled(view: RunView) -> Iterator[tuple[Result, str]]:
+    """The rows that have a profile, each with its build's name."""
+    several = len({build.toolchain.name for build in view.run.builds}) > 1
+    for result in view.results:
+        build = result.build
+        if result.row.operation in shares.operations(build):
+            marks = (build.toolchain.name if several else "", build.revision)
+            yield result, " ".join(filter(None, (f"{build.variant}/{build.backend}", *marks)))
+
+
+def _percent(share: float) -> Cell:
+    return replace(cells.number(100 * share, 1), suffix="%")
+
+
+def _error(share: Share) -> Cell:
+    return Cell(f"±{100 * share.error:.1f}", 100 * share.error, suffix="%")
+
+
+def _unit(view: RunView) -> str:
+    return next((result.figures.unit for result, _ in _profiled(view)), "")
+
+
+def parts_table(view: RunView) -> Table:
+    rows = []
+    for result, name in _profiled(view):
+        found = shares.by_part(result.build, result.row.operation)
+        caveats = cells.security_notes(view.run.variants[result.build.variant])
+        rows.append(
+            [
+                Cell(name, notes=(*caveats, *result.build.notes)),
+                Cell(result.row.operation),
+                cells.figure(result.figures, result.figures.median),
+                *(_percent(share.value) for share in found),
+                _error(max(found, key=lambda share: share.error)),
+            ]
+        )
+    columns = [
+        Column("Build"),
+        Column("Operation"),
+        Column("Median", unit=_unit(view), numeric=True),
+        *(Column(part, numeric=True) for part in shares.PARTS),
+        Column("Largest error", numeric=True),
+    ]
+    return Table("Where the cycles go", columns, [Section(rows)], [METHOD], provenance.facts(view), "profile")
+
+
+def functions_table(view: RunView) -> Table:
+    sections = []
+    for result, name in _profiled(view):
+        found = shares.by_function(result.build, result.row.operation)
+        rows = [
+            [Cell(share.function), Cell(share.part), _percent(share.value), _error(share)]
+            for share in found
+            if share.value >= SMALLEST
+        ]
+        if small := found[len(rows) :]:
+            rest = sum(share.value for share in small)
+            rows.append([Cell(f"{len(small)} smaller", tone="muted"), Cell(), _percent(rest), Cell()])
+        sections.append(Section(rows, Cell(f"{name} {result.row.operation}")))
+    columns = [Column("Function"), Column("Part"), Column("Share", numeric=True), Column("Error", numeric=True)]
+    return Table("Functions", columns, sections, name="functions", section_heading="Operation")
+
+
+def records(view: RunView) -> list[tuple[str | float, ...]]:
+    """`COLUMNS` for each function in each part of each operation, with shares from 0 to 1."""
+    found: list[tuple[str | float, ...]] = []
+    for result, _ in _profiled(view):
+        build, operation = result.build, result.row.operation
+        for share in shares.by_function(build, operation):
+            row = (build.variant, build.backend, operation, share.part, share.function)
+            found.append((*row, share.value, share.error, build.toolchain.name, build.revision))
+    return found
+
+
+def absent(view: RunView) -> list[str]:
+    """Why builds or operations have no profile."""
+    reasons = [(one.build, one.row.reason) for one in view.results if one.row.failure]
+    reasons += [(build, note) for build in view.run.builds for note in build.notes if note.startswith(shares.NO_PROFILE)]
+    return list(dict.fromkeys(f"{build.variant}/{build.backend}: {reason}" for build, reason in reasons))
