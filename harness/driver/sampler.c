@@ -84,7 +84,8 @@ static void on_fault(int signal_number)
 static void start_timer(void)
 {
     sigaltstack(&(stack_t){.ss_sp = allocate(SIGNAL_STACK_BYTES), .ss_size = SIGNAL_STACK_BYTES}, NULL);
-    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_ONSTACK | SA_RESTART}, NULL);
+    sigaction(SIGPROF, &(struct sigaction){.sa_handler = on_timer, .sa_flags = SA_ONSTACK | SA_RESTART},
+              NULL);
     const struct sigaction guard = {.sa_handler = on_fault, .sa_flags = SA_ONSTACK | SA_NODEFER};
     sigaction(SIGSEGV, &guard, NULL);
     sigaction(SIGBUS, &guard, NULL);

@@ -8,6 +8,7 @@ from pydantic import Field
 from kembench_results.format.model import Line, Name, Record, SuiteCopy
 
 Effort = Literal["quick", "default", "thorough"]
+MAX_SECONDS = 10**9
 
 
 class Selection(Record):
@@ -43,8 +44,8 @@ class Job(Record):
     profile: bool = False
     effort: Effort = "default"
     precision: float | None = Field(None, gt=0, le=1, description="Half-width of an interval, as a share")
-    budget: float | None = Field(None, gt=0, description="Seconds of measuring")
-    timeout: float = Field(120, gt=0, description="Seconds that a build may take to answer")
+    budget: float | None = Field(None, gt=0, le=MAX_SECONDS, description="Seconds of measuring")
+    timeout: float = Field(120, gt=0, le=MAX_SECONDS, description="Seconds that a build may take to answer")
     cpu: int | None = Field(None, ge=0)
     peer: Line = Field("", description="HOST:PORT of the other end of round trips; empty for loopback")
     label: Line = ""

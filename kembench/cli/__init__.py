@@ -1,18 +1,15 @@
 """The command line. Each module holds related commands and imports the heavy packages when one runs."""
 
-import os
 import signal
-import sys
 from importlib import import_module
 
 import typer
 
-from kembench_results.errors import KembenchError, UsageError
+from kembench.cli import faults
 
 app = typer.Typer(
     help="Build, check, time and compare key encapsulation mechanisms.",
     no_args_is_help=True,
-    add_completion=False,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
@@ -26,6 +23,7 @@ MODULES: list[str] = [
     "checking",
     "authoring",
     "doctor",
+    "caching",
     "showing",
     "reproducing",
     "stored",
@@ -41,11 +39,7 @@ def main() -> None:
     """Exit status: 0 done, 1 something failed, 2 wrong call."""
     # A stopped CI job or container ends as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    try:
-        app()
-    except KembenchError as error:
-        print(f"error: {error}", file=sys.stderr)
-        sys.exit(2 if isinstance(error, UsageError) else 1)
-    except BrokenPipeError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        sys.exit(1)
+    command = typer.main.get_command(app)
+    faults.refuse_unusable_values(command)
+    with faults.explained():
+        command()

@@ -28,8 +28,8 @@ def profile(
     out: o.RunOut = None,
 ) -> None:
     """Say where the cycles go: each operation's shares by part and by function."""
-    from kembench.notebook import open_run
     from kembench_results.render import flat, render, terminal
+    from kembench_results.store import resolve
     from kembench_results.tables import profile as tables
     from kembench_results.tables.view import RunView
 
@@ -37,7 +37,7 @@ def profile(
     if run is not None:
         if selectors or operations or store or out or how.given():
             raise UsageError("--run shows a stored profile and measures nothing; give only --format with it")
-        file = open_run(run)
+        file = resolve(run)
     elif selectors or how.paths:
         job = how.job(selectors, operations=operations, profile=True)
         executed = how.execute(job, out, store=bool(store or out or how.submit))
@@ -59,4 +59,6 @@ def profile(
     if executed:
         conclude(executed)
     if not records:
-        raise KembenchError("there is no profile" + ("; store one with `kembench run --profile`" if run else ""))
+        raise KembenchError(
+            "there is no profile" + ("; store one with `kembench run --profile`" if run else "")
+        )

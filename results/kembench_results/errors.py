@@ -3,6 +3,9 @@
 from collections.abc import Iterable
 from difflib import get_close_matches
 
+# More than the operations of any KEM.
+MAX_LISTED = 80
+
 
 class KembenchError(Exception):
     """Something failed. The message names the cause; the command line exits with 1."""
@@ -18,5 +21,5 @@ def unknown(what: str, name: str, known: Iterable[str]) -> UsageError:
     near = get_close_matches(name.lower(), choices, n=3, cutoff=0.5)
     if near:
         return UsageError(f"unknown {what} {name!r}; did you mean {', '.join(near)}?")
-    listed = ", ".join(choices[:12]) + (", ..." if len(choices) > 12 else "")
+    listed = ", ".join(choices[:MAX_LISTED]) + (", ..." if len(choices) > MAX_LISTED else "")
     return UsageError(f"unknown {what} {name!r}" + (f"; choose from {listed}" if choices else ""))

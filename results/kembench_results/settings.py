@@ -3,6 +3,7 @@
 from pathlib import Path
 
 import platformdirs
+from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -13,6 +14,7 @@ class Settings(BaseSettings):
 
     home: Path | None = None
     cache: Path | None = None
+    cache_megabytes: PositiveInt = 5000
     database_url: str | None = None
 
     @property

@@ -1,5 +1,6 @@
 """A build graph whose files are named by the hash of what makes them, run by Ninja."""
 
+import functools
 import hashlib
 import os
 import shlex
@@ -13,6 +14,7 @@ from pathlib import Path
 
 import ninja
 
+from kembench_harness import cache
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError
 
@@ -38,12 +40,13 @@ class Step:
 
 
 def make(targets: Iterable[Step], progress: Progress) -> dict[Path, str]:
-    """Makes what is missing, and returns the compiler's messages for each output that failed.
+    """Makes what is missing or damaged, and returns the compiler's messages for each output that failed.
 
     Outputs appear by renaming, so any number of processes may share one cache.
     """
-    wanted = (step for target in targets if not target.output.exists() for step in target.walk())
-    missing = {step.output: step for step in wanted if not step.output.exists()}
+    intact = functools.cache(cache.intact)
+    wanted = (step for target in targets if not intact(target.output) for step in target.walk())
+    missing = {step.output: step for step in wanted if not intact(step.output)}
     if not missing:
         return {}
     progress.stage("Building", len(missing))
@@ -53,8 +56,16 @@ def make(targets: Iterable[Step], progress: Progress) -> dict[Path, str]:
         with tempfile.TemporaryDirectory(prefix="ninja-", dir=next(iter(missing)).parent) as name:
             scratch = Path(name)
             (scratch / "build.ninja").write_text(_ninja_file(missing, scratch))
-            _run_ninja(scratch, progress)
-            logs = {output: scratch / f"{output.name}.log" for output in missing if not output.exists()}
+            try:
+                _run_ninja(scratch, progress)
+            finally:
+                made = {output for output in missing if (scratch / output.name).exists()}
+                for output in made:
+                    cache.seal(output)
+            cache.trim()
+            logs = {output: scratch / f"{output.name}.log" for output in missing if output not in made}
+            for output in logs:
+                output.unlink(missing_ok=True)
             return {output: log.read_text(errors="replace") for output, log in logs.items() if log.exists()}
     except OSError as error:
         raise KembenchError(

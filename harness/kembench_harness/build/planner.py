@@ -2,7 +2,7 @@
 
 import hashlib
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -27,6 +27,8 @@ SIZE_MACROS = {
 # Line tables change no code and let the checks name file and line. Valgrind 3.19 cannot read clang's DWARF 5.
 COMMON_FLAGS = ("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1")
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
+# These read no macro of a user's but NDEBUG and those that start with an underscore.
+STANDARD_HEADER = re.compile(r"(assert|errno|inttypes|limits|std\w+|string|\w+intrin|arm_\w+)\.h")
 
 
 @dataclass(frozen=True)
@@ -60,15 +62,29 @@ class Planner:
         defines |= kinds.of(subject).macros(subject)
         folders = (*subject.include_dirs, subject.root, self.driver / "include")
         compile_flags = (*(provided.cflags if provided else ()), *flags)
-        objects, closures = [], []
-        for source in (*subject.sources, self.driver / "shim.c"):
-            closure = self.scanner.closure(source, *_search(folders, flags))
-            used = [f"-D{name}={value}" for name, value in defines.items() if closure.mentions(name)]
-            roots = {subject.root: "implementations", self.driver: "driver"}
+        closures = {
+            source: self.scanner.closure(source, *_search(folders, flags)) for source in subject.sources
+        }
+        files = {path: file.digest for closure in closures.values() for path, file in closure.files.items()}
+        # No source spells these out, so they are pasted together, or they are for headers from elsewhere.
+        unnamed = {
+            name for name in subject.defines if not any(one.mentions(name) for one in closures.values())
+        }
+        closures[self.driver / "shim.c"] = self.scanner.closure(
+            self.driver / "shim.c", *_search(folders, flags)
+        )
+        roots = {subject.root: "implementations", self.driver: "driver"}
+        objects = []
+        for source, closure in closures.items():
+            hidden = unnamed | _read_outside(closure, subject.defines)
+            used = [
+                f"-D{name}={value}"
+                for name, value in defines.items()
+                if name in hidden or closure.mentions(name)
+            ]
             objects.append(
                 self.compile(source, closure, toolchain, (*used, *compile_flags), folders, roots, outside)
             )
-            closures.append(closure)
 
         options = self.link_options(flags)
         libraries = [*(provided.ldflags if provided else ()), *(f"-l{name}" for name in subject.libraries)]
@@ -76,7 +92,6 @@ class Planner:
             libraries.append("-lstdc++")
         step = self.link(".so", toolchain, [*options, *flags], objects, libraries, outside)
 
-        files = {path: file.digest for closure in closures[:-1] for path, file in closure.files.items()}
         source_digest = digest(sorted(files.values()), sorted(defines.items()), subject.cflags, outside[0])
         return Plan(step, flags, source_digest, frozenset(files), provided.version if provided else "")
 
@@ -154,6 +169,15 @@ class Planner:
     def _identity(self, toolchain: Toolchain) -> tuple[object, ...]:
         """The CPU counts because -march=native depends on it."""
         return (toolchain.command, toolchain.version, toolchain.target, self._cpu)
+
+
+def _read_outside(closure: Closure, macros: Iterable[str]) -> set[str]:
+    """Those that the system's headers may read. The rest are left out, so that variants share objects."""
+    own = {path.name for path in closure.files}
+    included = (name for file in closure.files.values() for name in file.includes)
+    if all(Path(name).name in own or STANDARD_HEADER.fullmatch(name) for name in included):
+        return {name for name in macros if name == "NDEBUG" or name.startswith("_")}
+    return set(macros)
 
 
 def _search(folders: Sequence[Path], flags: Sequence[str]) -> tuple[tuple[Path, ...], tuple[Path, ...]]:

@@ -68,7 +68,9 @@ class Keys(Record):
     features: tuple[Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower], ...] = ()
     validates_inputs: bool = False
     timed_work: Line = ""
-    parts: dict[Annotated[Line, StringConstraints(min_length=1)], Annotated[Part, Lower]] = Field(default_factory=dict)
+    parts: dict[Annotated[Line, StringConstraints(min_length=1)], Annotated[Part, Lower]] = Field(
+        default_factory=dict
+    )
     default: bool = True
     members: tuple[Annotated[str, Lower], ...] = Field((), max_length=256)
     keys: Annotated[int, Field(ge=1, le=4096)] | None = None

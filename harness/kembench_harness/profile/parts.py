@@ -17,7 +17,9 @@ USUAL: dict[Part, re.Pattern[str]] = {
     ),
     "sampling": re.compile(r"_(cbd\d*|rej|getnoise|sample|sampling|fixed_weight|gen_matrix)_"),
     "packing": re.compile(r"_((de)?compress|(un)?pack|(to|from)_?(bytes|msg))\d*_"),
-    "arithmetic": re.compile(r"_((inv|i)?ntt|basemul|fft|gf\d*x?|barrett|montgomery|karatsuba|toom)_|_poly(vec)?_"),
+    "arithmetic": re.compile(
+        r"_((inv|i)?ntt|basemul|fft|gf\d*x?|barrett|montgomery|karatsuba|toom)_|_poly(vec)?_"
+    ),
 }
 
 
@@ -29,7 +31,7 @@ def classify(stack: Iterable[Function], mapped: Mapping[str, Part]) -> Part:
 
 def _of(function: Function, mapped: Mapping[str, Part]) -> Part | None:
     """A manifest's word on the function, then on its file, and then the usual names. Later keys win."""
-    patterns = list(reversed(mapped))
+    patterns = list(mapped)[::-1]
     named = (one for one in patterns if "." not in one and fnmatchcase(function.name, one))
     filed = (one for one in patterns if "." in one and function.file and PurePath(function.file).match(one))
     if pattern := next(named, None) or next(filed, None):

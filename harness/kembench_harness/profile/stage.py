@@ -1,7 +1,5 @@
 """Samples each timed operation in fresh workers, and counts the samples by part and function."""
 
-from kembench_results.analysis.shares import NO_PROFILE
-from kembench_harness.build.subject import Subject
 import os
 import time
 from collections import Counter, defaultdict
@@ -10,6 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
+from kembench_harness.build.subject import Subject
 from kembench_harness.check.subject import Checked
 from kembench_harness.job import Effort, Job
 from kembench_harness.measure import inputs
@@ -18,6 +17,7 @@ from kembench_harness.profile import parts, symbols
 from kembench_harness.profile.symbols import Function
 from kembench_harness.progress import Progress
 from kembench_harness.worker import ON_WALL_CLOCK, Fault, number
+from kembench_results.analysis.shares import NO_PROFILE
 from kembench_results.format.model import MAX_SAMPLED, Build, Part, Run, Sampled, one_line
 
 LAUNCHES = 8
@@ -78,7 +78,11 @@ def _launches(subject: Ready, operation: str, seconds: float, cpu: int) -> Itera
 def _stacks(reply: Sequence[bytes], program: Path) -> Counter[Stack]:
     depth, samples, *rest = reply
     code = [
-        (Path(os.fsdecode(file)) if file else program, number(bias), range(number(start), number(start) + number(size)))
+        (
+            Path(os.fsdecode(file)) if file else program,
+            number(bias),
+            range(number(start), number(start) + number(size)),
+        )
         for file, bias, start, size in zip(rest[::4], rest[1::4], rest[2::4], rest[3::4], strict=True)
     ]
     raw = np.frombuffer(samples, "<u8").reshape(-1, number(depth))

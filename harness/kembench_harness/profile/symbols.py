@@ -32,7 +32,7 @@ def require_tools() -> None:
 
 def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function, ...]]:
     """For each address its function, and then those that it was inlined into."""
-    nameless = (Function(f"[{binary.name}]"),)
+    nameless: tuple[Function, ...] = (Function(f"[{binary.name}]"),)
     if (exported := _exported_only(binary)) is not None:
         return {
             address: next(((Function(name),) for name, code in exported if address in code), nameless)

@@ -148,7 +148,9 @@ class Variant(Record):
     baseline: Name | None = None
     security: Line = ""
     caveat: Line = ""
-    known_answers: Line = Field("", description="SHA-256 of its first record; variants of one name can differ")
+    known_answers: Line = Field(
+        "", description="SHA-256 of its first record; variants of one name can differ"
+    )
 
 
 class Compilation(Record):

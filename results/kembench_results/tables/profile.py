@@ -5,8 +5,7 @@ from dataclasses import replace
 
 from kembench_results.analysis import Result, shares
 from kembench_results.analysis.shares import Share
-from kembench_results.tables import cells, provenance
-from kembench_results.tables import Cell, Column, Section, Table
+from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
 
 # Smaller functions are summed in one line of a table. The records have them all.
@@ -74,7 +73,12 @@ def functions_table(view: RunView) -> Table:
             rest = sum(share.value for share in small)
             rows.append([Cell(f"{len(small)} smaller", tone="muted"), Cell(), _percent(rest), Cell()])
         sections.append(Section(rows, Cell(f"{name} {result.row.operation}")))
-    columns = [Column("Function"), Column("Part"), Column("Share", numeric=True), Column("Error", numeric=True)]
+    columns = [
+        Column("Function"),
+        Column("Part"),
+        Column("Share", numeric=True),
+        Column("Error", numeric=True),
+    ]
     return Table("Functions", columns, sections, name="functions", section_heading="Operation")
 
 
@@ -92,5 +96,10 @@ def records(view: RunView) -> list[tuple[str | float, ...]]:
 def absent(view: RunView) -> list[str]:
     """Why builds or operations have no profile."""
     reasons = [(one.build, one.row.reason) for one in view.results if one.row.failure]
-    reasons += [(build, note) for build in view.run.builds for note in build.notes if note.startswith(shares.NO_PROFILE)]
+    reasons += [
+        (build, note)
+        for build in view.run.builds
+        for note in build.notes
+        if note.startswith(shares.NO_PROFILE)
+    ]
     return list(dict.fromkeys(f"{build.variant}/{build.backend}: {reason}" for build, reason in reasons))
