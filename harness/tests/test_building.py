@@ -106,3 +106,16 @@ def test_a_cache_that_cannot_be_written_is_a_clear_error(tmp_path):
     (tmp_path / "file").touch()
     done = kembench("check", "ml-kem-512/ref", env={"KEMBENCH_CACHE": os.fspath(tmp_path / "file")}, status=1)
     assert "set KEMBENCH_CACHE" in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("defines", "code"),
+    [
+        ("NDEBUG = 1", "#include <assert.h>\nvoid never(void) { assert(no_such_name); }"),
+        ("_GNU_SOURCE = 1", "void *(*const finder)(const void *, int, size_t) = memrchr;"),
+        ("SIZE_A = 1", "#define GLUE(a, b) a##b\nint pasted = GLUE(SIZE, _A);"),
+    ],
+)
+def test_a_define_arrives_though_no_source_spells_it(tmp_path, defines, code):
+    home = toy(tmp_path, manifest=f"defines = {{ {defines} }}", more=code)
+    assert built(home).binary

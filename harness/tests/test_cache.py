@@ -1,0 +1,71 @@
+"""A damaged cache heals, and a full one sheds what was used longest ago."""
+
+import os
+import time
+
+import pytest
+
+from kembench_harness import cache, pipeline
+from kembench_harness.job import Job
+from support.cli import kembench
+from support.toy import toy
+
+DAMAGE = {
+    "emptied": lambda path: path.write_bytes(b""),
+    "zeroed": lambda path: path.write_bytes(bytes(path.stat().st_size)),
+    "not executable": lambda path: path.chmod(0o644),
+}
+
+
+@pytest.fixture
+def folder(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CACHE", str(tmp_path / "cache"))
+    return tmp_path / "cache"
+
+
+def test_a_run_is_right_whatever_was_damaged(folder, tmp_path):
+    job = Job(paths=(toy(tmp_path),), effort="quick", budget=0.1)
+    [before] = pipeline.measure(job).builds
+    for name, patterns in (("emptied", ["*/*"]), ("zeroed", ["*/*.so", "keys/*"]), ("not executable", ["*/*.worker"])):
+        files = [path for pattern in patterns for path in folder.glob(pattern) if path.suffix != ".seal"]
+        assert files
+        for path in files:
+            DAMAGE[name](path)
+        run = pipeline.measure(job)
+        assert [row.reason for row in run.rows if row.failure == "failed"] == []
+        assert run.builds[0].binary_digest == before.binary_digest
+
+
+def test_a_folder_is_made_again_only_if_it_was_damaged(folder):
+    made = []
+
+    def make(draft):
+        made.append(draft)
+        draft.mkdir()
+        (draft / "lib.a").write_text("code")
+
+    library = cache.provide(folder / "libraries" / "one", make)
+    cache.provide(library, make)
+    assert len(made) == 1
+    (library / "lib.a").write_text("")
+    assert (cache.provide(library, make) / "lib.a").read_text() == "code"
+
+
+def test_the_oldest_go_first_and_todays_stay(folder, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CACHE_MEGABYTES", "3")
+    for name, days in (("a", 9), ("b", 3), ("c", 5), ("d", 0), ("e", 0)):
+        cache.provide(folder / "keys" / name, lambda draft: draft.write_bytes(bytes(900_000)))
+        for path in (folder / "keys").glob(f"{name}*"):
+            os.utime(path, (time.time() - days * 86400,) * 2)
+    assert cache.intact(folder / "keys" / "a")
+    (folder / "trimmed").unlink()
+    cache.trim()
+    assert sorted(path.name for path in (folder / "keys").glob("?")) == ["a", "d", "e"]
+
+
+def test_clearing_leaves_what_is_not_ours(folder):
+    cache.provide(folder / "builds" / "one", lambda draft: draft.write_bytes(bytes(2_000_000)))
+    (folder / "thesis.tex").write_text("mine")
+    assert "2.0 MB of 5,000 MB" in kembench("cache").stdout
+    assert "0.0 MB of 5,000 MB" in kembench("cache", "--clear").stdout
+    assert (folder / "thesis.tex").exists() and not list((folder / "builds").iterdir())
