@@ -30,6 +30,7 @@ class Tree(Record):
 
     revision: Line = ""
     folder: Path | None = None
+    usual_checks_only: bool = Field(False, description="Spares its builds `sanitize` and `constant_time`")
 
 
 class Job(Record):

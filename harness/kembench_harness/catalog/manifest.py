@@ -76,6 +76,8 @@ class Keys(Record):
     keys: Annotated[int, Field(ge=1, le=4096)] | None = None
     slow_keygen: bool = False
     variable_time_keygen: bool = False
+    public_functions: tuple[Macro, ...] = ()
+    failure_rate: Annotated[float, Field(ge=0, le=0.25)] = 0
     provider: str = ""
     adds_backends: bool = False
 
