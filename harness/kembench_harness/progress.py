@@ -12,3 +12,6 @@ class Progress:
 
     def say(self, text: str) -> None:
         """One line for the user."""
+
+    def wait(self, seconds: float) -> None:
+        """The stage has been waiting this long for a quiet core. 0 ends the wait."""

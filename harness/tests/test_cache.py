@@ -26,7 +26,11 @@ def folder(tmp_path, monkeypatch):
 def test_a_run_is_right_whatever_was_damaged(folder, tmp_path):
     job = Job(paths=(toy(tmp_path),), effort="quick", budget=0.1)
     [before] = pipeline.measure(job).builds
-    for name, patterns in (("emptied", ["*/*"]), ("zeroed", ["*/*.so", "keys/*"]), ("not executable", ["*/*.worker"])):
+    for name, patterns in (
+        ("emptied", ["*/*"]),
+        ("zeroed", ["*/*.so", "keys/*"]),
+        ("not executable", ["*/*.worker"]),
+    ):
         files = [path for pattern in patterns for path in folder.glob(pattern) if path.suffix != ".seal"]
         assert files
         for path in files:

@@ -101,7 +101,12 @@ def test_a_manifest_maps_functions_before_files_before_usual_names():
     assert classify([Function("hash_to_field", "src/field/a.c")], mapped) == "arithmetic"
 
 
-@given(st.lists(st.tuples(st.sampled_from(shares.PARTS), st.lists(st.integers(1, 999), min_size=3, max_size=3)), min_size=1))
+@given(
+    st.lists(
+        st.tuples(st.sampled_from(shares.PARTS), st.lists(st.integers(1, 999), min_size=3, max_size=3)),
+        min_size=1,
+    )
+)
 def test_shares_add_up(lines):
     sampled = [Sampled(operation="x", part=p, function=f"f{i}", samples=n) for i, (p, n) in enumerate(lines)]
     build = Build(variant="v", backend="b", toolchain=Compilation(name="cc"), profile=sampled)

@@ -25,7 +25,7 @@ MAX_SAMPLED = 5000
 
 Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
 Part = Literal["hashing", "sampling", "arithmetic", "packing", "mac", "other"]
-Status = Literal["ok", "noisy", "failed", "unsupported"]
+Status = Literal["ok", "noisy", "failed", "unsupported", "not measured"]
 
 
 def _counts(value: Any) -> NDArray[np.int64]:
@@ -119,7 +119,7 @@ class Environment(Record):
 class Method(Record):
     """The parameters of the analysis, so that every later release derives the same figures."""
 
-    analysis: Literal[1] = 1
+    analysis: Literal[1, 2] = 1
     quiet_level: Positive | None = Field(None, description="Wide probe over chain probe on an idle core")
     contention: Share = Field(0.02, description="How far that quotient may be from its quiet level")
     drift: Share = Field(0.01, description="How far the chain probe may move across a slice")
@@ -128,6 +128,9 @@ class Method(Record):
     widest: Share = Field(0.015, description="A screened row with a wider half-interval is noisy")
     min_launches: Count = 5
     min_slices: Count = 15
+    agreement: Share = Field(0.01, description="How close the two lowest readings of a long call must be")
+    widest_long: Share = Field(0.03, description="A long call with a larger error of measuring is noisy")
+    control_ns: Amount = Field(50e6, description="A control lasts as long as its call, but at most this")
     effort: Line = ""
     precision: Share | None = None
     budget_seconds: Amount | None = None
@@ -226,11 +229,13 @@ class Row(Record):
 
     build: Count = Field(description="Index into the run's builds")
     operation: Name
-    failure: Literal["failed", "unsupported"] | None = None
+    failure: Literal["failed", "unsupported", "not measured"] | None = None
     reason: Line = ""
     unit: Unit | None = Field(None, description="Set where the samples are not readings of the run's counter")
     batch: Annotated[int, Field(ge=1, le=2**31)] = Field(1, description="Calls in each sample")
     screened: bool = Field(True, description="False if a call is longer than a slice")
+    call_ns: Amount = Field(0, description="Rough length of a call, by which the slices were planned")
+    uses: Literal["threads", "waiting"] | None = Field(None, description="What a call does besides computing")
     note: Line = ""
     reported: Reported | None = None
     samples: Counts = Field(default_factory=_none)
@@ -241,6 +246,10 @@ class Row(Record):
     wide_before: Counts = Field(default_factory=_none)
     wide_after: Counts = Field(default_factory=_none)
     off_cpu: Counts = Field(default_factory=_none, description="Thousandths of the slice spent descheduled")
+    first_input: Counts = Field(default_factory=_none, description="The slice's inputs count up from this")
+    control: Counts = Field(
+        default_factory=_none, description="Mean of the wide probe, repeated after a long call; 0 if not run"
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -254,6 +263,8 @@ class Row(Record):
         probes = (self.chain_before, self.chain_after, self.wide_before, self.wide_after, self.off_cpu)
         if {len(probe) for probe in probes} not in ({0}, {slices}):
             raise ValueError("the probes must have one entry per slice, or all be empty")
+        if {len(self.first_input), len(self.control)} - {0, len(self.chain_before)}:
+            raise ValueError("first_input and control must have one entry per probed slice, or be empty")
         if self.failure and (slices or self.reported):
             raise ValueError(f"a row that is {self.failure} has no figures")
         if not (self.failure or slices or self.reported):
@@ -274,6 +285,7 @@ class Run(Record):
     origin: Literal["measured", "imported", "synthetic"] = "measured"
     source: Line = Field("", description="The tool that an imported run came from")
     interrupted: bool = False
+    resumes: Line = Field("", description="Id of the run that this one continues, and whose samples it holds")
     machine: Machine
     counter: Counter
     environment: Environment = Environment()
