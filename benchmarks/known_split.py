@@ -19,5 +19,7 @@ if __name__ == "__main__":
         found = shares.by_part(build, "split")
         worst = max(abs(share.value - TRUE.get(share.part, 0)) for share in found)
         figure = ", ".join(f"{share.part} {share.value:.1%}" for share in found if share.value)
-        met &= show(build.toolchain.name, f"{figure}; off by {worst:.1%}", f"at most {MOST:.0%}", worst <= MOST)
+        met &= show(
+            build.toolchain.name, f"{figure}; off by {worst:.1%}", f"at most {MOST:.0%}", worst <= MOST
+        )
     sys.exit(not met)

@@ -63,7 +63,11 @@ def refuse_unusable_values(command: Any) -> None:
 
 
 def _guarded(parameter: Any, process: Callable[[Any, Any], Any]) -> Callable[[Any, Any], Any]:
-    name = parameter.opts[0] if parameter.opts[0].startswith("-") else parameter.metavar or parameter.name.upper()
+    name = (
+        parameter.opts[0]
+        if parameter.opts[0].startswith("-")
+        else parameter.metavar or parameter.name.upper()
+    )
 
     def guarded(context: Any, given: Any) -> Any:
         if context.resilient_parsing:

@@ -1,1 +1,1 @@
-"""Stage 2: compiles what a job selects. None of that code runs here."""
+"""Stage 2: compiles what a job selects. Nothing runs here but the subroutines of a SUPERCOP tree."""

@@ -38,6 +38,7 @@ class Plan:
     source_digest: str
     files: frozenset[Path]
     library: str = ""
+    notes: tuple[str, ...] = ()
 
 
 class Planner:

@@ -51,7 +51,12 @@ def _with_members(subjects: Sequence[Subject]) -> Iterator[Subject]:
 
 def _made(subject: Built, plan: Plan, worker: Path, logs: dict[Path, str]) -> Built:
     subject = replace(
-        subject, flags=plan.flags, files=plan.files, library=plan.library, source_digest=plan.source_digest
+        subject,
+        flags=plan.flags,
+        files=plan.files,
+        library=plan.library,
+        notes=plan.notes,
+        source_digest=plan.source_digest,
     ).unless_refused(subject.members)
     if subject.failure:
         return subject

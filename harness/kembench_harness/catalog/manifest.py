@@ -51,6 +51,7 @@ class Keys(Record):
     )
     level: Annotated[int, Field(ge=0, le=5)] | None = None
     security: Line = ""
+    claimed: Line = ""
     caveat: Line = ""
     baseline: Annotated[str, Lower] = ""
     kat1_sha256: Sha256 | None = None
@@ -119,6 +120,7 @@ class Implementation(Keys):
             level=self.level,
             baseline=self.baseline or None,
             security=self.security,
+            claimed=self.claimed,
             caveat=self.caveat,
             known_answers=self.kat1_sha256 or "",
         )

@@ -1,6 +1,7 @@
 """The run: everything measured in one go on one machine. It describes itself, and holds no statistics."""
 
 import hashlib
+from datetime import UTC
 from typing import Annotated, Any, Literal, Self
 
 import numpy as np
@@ -150,6 +151,7 @@ class Variant(Record):
     level: Annotated[int, Field(ge=0, le=5)] | None = None
     baseline: Name | None = None
     security: Line = ""
+    claimed: Line = Field("", description="What its authors claim, where `security` assesses it otherwise")
     caveat: Line = ""
     known_answers: Line = Field(
         "", description="SHA-256 of its first record; variants of one name can differ"
@@ -312,6 +314,12 @@ class Run(Record):
                 raise ValueError(f"two rows for {' '.join(filter(None, key))}")
             seen.add(key)
         return self
+
+    def __repr__(self) -> str:
+        counts = f"{len(self.builds)} builds, {len(self.rows)} rows"
+        return f"<Run of {self.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC on {self.machine.cpu}: {counts}>"
+
+    __str__ = __repr__
 
     @property
     def machine_key(self) -> str:
