@@ -3,9 +3,9 @@
 import warnings
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
-from kembench.cli import options
-from kembench_harness.job import Effort
+from kembench.cli.options import Measuring
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.tables import Table
@@ -22,28 +22,14 @@ def run(
     *selectors: str,
     suite: str | Path | None = None,
     operations: str | Sequence[str] = (),
-    cc: str | Sequence[str] = (),
-    cflags: str | Sequence[str] = (),
-    paths: str | Path | Sequence[str | Path] = (),
-    effort: Effort = "default",
-    precision: float | None = None,
-    budget: float | None = None,
-    label: str = "",
-    docker: bool = False,
     out: str | Path | None = None,
+    **options: Any,
 ) -> Run:
-    """Builds, checks, times and stores, as `kembench run` does. A build that fails is a row, not an error."""
-    how = options.Measuring(
-        paths=[Path(path) for path in _several(paths)],
-        cc=_several(cc),
-        cflags=_several(cflags),
-        docker=docker,
-        effort=effort,  # type: ignore[arg-type]
-        precision=precision,
-        budget=budget,
-        label=label,
-    )
-    chosen = jobs.or_default(selectors, suite, paths)
+    """Builds, checks, times and stores, with the options of `kembench run`. A failed build is a row."""
+    options |= {name: _several(options[name]) for name in ("cc", "cflags", "paths") if name in options}
+    options["paths"] = list(map(Path, options.get("paths", ())))
+    how = Measuring(**options)
+    chosen = jobs.or_default(selectors, suite, how.paths)
     job = how.job(chosen, suite=str(suite) if suite else None, operations=_several(operations))
     executed = how.execute(job, Path(out) if out else None)
     for problem in executed.problems:

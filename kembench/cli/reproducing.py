@@ -80,20 +80,21 @@ def reproduce(
 
     executed = None
     if run:
-        loaded, file = lookup.suite_and_run(suite, run)
+        report = lookup.report(run, suite, unit=unit, backends=backends)
     else:
         job = how.job(suite=suite, backends=backends, extras=extras)
         executed = how.execute(job, out / "run.json.gz" if out else None)
-        loaded, file = suites.load(suite), executed.file
+        report = Report(suites.load(suite), executed.file, unit, backends or ())
 
-    report = Report(loaded, file, unit, backends or ())
     if out:
         folder.write(report, out, [image.value for image in images or ()])
     terminal.show(report.named())
     if out:
         print(f"The run, its tables and its figures are in {out}", file=sys.stderr)
     elif report.figures:
-        again = shlex.join(["kembench", "reproduce", suite, "--run", run or file.id[:12], "--out", "DIR"])
+        again = shlex.join(
+            ["kembench", "reproduce", suite, "--run", run or report.view.id[:12], "--out", "DIR"]
+        )
         print(f"To save the figures: {again}", file=sys.stderr)
     if executed:
         from kembench.cli.running import conclude

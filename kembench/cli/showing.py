@@ -2,9 +2,8 @@
 
 import sys
 from collections.abc import Iterable
-from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -12,20 +11,10 @@ from kembench.cli import options as o
 from kembench_results.atomic import replacing
 from kembench_results.errors import UsageError
 
-if TYPE_CHECKING:
-    from kembench_results.suites.report import Report
-
 commands = typer.Typer()
 
 
-class Format(StrEnum):
-    csv = "csv"
-    latex = "latex"
-    markdown = "markdown"
-    json = "json"
-    html = "html"
-
-
+Format = Literal["csv", "latex", "markdown", "json", "html"]
 RunArgument = Annotated[
     str | None,
     typer.Argument(metavar="[RUN]", help="An id or a file; by default the latest.", show_default=False),
@@ -52,14 +41,6 @@ Operations = Annotated[
 ]
 
 
-def report_of(run: str | None, suite: str | None, unit: str | None, *filters: list[str] | None) -> "Report":
-    from kembench_results.suites import lookup
-    from kembench_results.suites.report import Report
-
-    backends, selectors, operations = (names or () for names in filters)
-    return Report(*lookup.suite_and_run(suite, run), unit, backends, selectors, operations)
-
-
 def emit(texts: Iterable[str], out: Path | None = None) -> None:
     """UTF-8 with the format's own line ends, whatever the locale."""
     if out is None:
@@ -82,15 +63,20 @@ def table(
 ) -> None:
     """Print a run's table, or a suite's tables and verdicts."""
     from kembench_results.render import terminal
+    from kembench_results.suites import lookup
 
-    terminal.show(report_of(run, suite, unit, backends, selectors, operations).named(names or ()))
+    terminal.show(
+        lookup.report(
+            run, suite, unit=unit, backends=backends, selectors=selectors, operations=operations
+        ).named(names or ())
+    )
 
 
 @commands.command()
 def export(
     run: RunArgument = None,
     suite: SuiteOption = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="What to write.")] = Format.csv,
+    format: Annotated[Format, typer.Option(case_sensitive=False, help="What to write.")] = "csv",
     names: Tables = None,
     backends: Backends = None,
     selectors: Select = None,
@@ -108,24 +94,27 @@ def export(
     Without --suite or --table, CSV and JSON are tidy: one line for each row of the run.
     """
     from kembench_results import render
+    from kembench_results.suites import lookup
     from kembench_results.tables import provenance, tidy
 
     if samples + setup + bool(names) > 1:
         raise UsageError("give only one of --samples, --setup and --table")
-    if samples and format != Format.csv:
+    if samples and format != "csv":
         raise UsageError("--samples are written as CSV only")
-    if setup and format in (Format.json, Format.html):
+    if setup and format in ("json", "html"):
         raise UsageError("--setup is written as plain text, or with --format latex or markdown")
-    if standalone and (setup or format not in (Format.latex, Format.html)):
+    if standalone and (setup or format not in ("latex", "html")):
         raise UsageError("--standalone is for tables in --format latex or html")
     if out and run and out.resolve() == Path(run).resolve():
         raise UsageError(f"--out {out} is the run file itself")
-    report = report_of(run, suite, unit, backends, selectors, operations)
+    report = lookup.report(
+        run, suite, unit=unit, backends=backends, selectors=selectors, operations=operations
+    )
     if samples:
         emit(tidy.samples_csv(report.view, report.rows), out)
     elif setup:
-        escapes = {Format.latex: render.latex.escape, Format.markdown: render.markdown.escape}
+        escapes = {"latex": render.latex.escape, "markdown": render.markdown.escape}
         paragraph = provenance.setup_paragraph(report.view)
         emit([escapes[format](paragraph) if format in escapes else paragraph, "\n"], out)
     else:
-        emit([report.export(format.value, names or (), standalone)], out)
+        emit([report.export(format, names or (), standalone)], out)

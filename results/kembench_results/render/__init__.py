@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 
 from kembench_results.errors import unknown
-from kembench_results.render import flat, json, latex, markdown
+from kembench_results.render import flat, html, json, latex, markdown
 from kembench_results.render.sheet import Sheet
 
 SUFFIXES = {"csv": ".csv", "latex": ".tex", "markdown": ".md", "json": ".json", "html": ".html"}
@@ -28,8 +28,6 @@ def render(tables: Sequence[Sheet], format: str, *, standalone: bool = False) ->
         case "json":
             return json.dumps({"tables": [json.as_data(table) for table in tables]})
         case "html":
-            from kembench_results.render import html
-
             body = "\n".join(map(html.draw, tables))
             return html.page(tables[0].title if tables else "kembench", body) if standalone else body
     raise unknown("format", format, SUFFIXES)

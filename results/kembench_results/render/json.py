@@ -32,11 +32,6 @@ def as_data(table: Sheet) -> dict[str, Any]:
 
 
 def _cell(cell: Cell) -> dict[str, Any]:
-    optional = {
-        "value": plain(cell.value),
-        "change": plain(cell.change),
-        "mark": cell.mark,
-        "notes": list(cell.notes) or None,
-        "link": cell.link or None,
-    }
-    return {"text": str(cell)} | {key: value for key, value in optional.items() if value is not None}
+    numbers = {"value": plain(cell.value), "change": plain(cell.change)}
+    words = {"mark": cell.mark, "notes": list(cell.notes) or None, "link": cell.link or None}
+    return {"text": str(cell)} | {key: value for key, value in (numbers | words).items() if value is not None}

@@ -1,7 +1,7 @@
 """Suites: what to measure, which tables to draw and which published claims to test."""
 
 from kembench_results.suites.charts import figures
-from kembench_results.suites.claims import Finding, judge
+from kembench_results.suites.claims import judge
 from kembench_results.suites.layout import published_tables, tables
 from kembench_results.suites.reading import settings
 from kembench_results.suites.suite import Suite, for_run, load, names, of_run, parse
@@ -9,7 +9,6 @@ from kembench_results.suites.verdicts import TONES, cases_table, claims_table
 
 __all__ = [
     "TONES",
-    "Finding",
     "Suite",
     "cases_table",
     "claims_table",

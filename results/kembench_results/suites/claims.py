@@ -103,7 +103,7 @@ def _figure(
         return None if absent else head.value, None, absent
     if base and show == "difference":
         return head.value - base.value, None, None
-    ratio = reader.ratio(formula, head, base, comparisons) if base else None
+    ratio = reader.ratio(formula, head, base, comparisons)
     return expressed(show, ratio.value) if ratio else None, ratio, None
 
 

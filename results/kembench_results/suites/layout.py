@@ -136,7 +136,7 @@ def fill(formula: Formula, reader: Reader) -> Filled:
     absent = head.absent or (base.absent if base and not alone else None)
     if absent:
         return Cell() if reader.is_paper else absent, ""
-    ratio = reader.ratio(formula, head, base) if base else None
+    ratio = reader.ratio(formula, head, base)
     if alone or (base and spec.show == "difference"):
         cell, unit = _amount(spec, head, base)
         if ratio and spec.show == "value+change":

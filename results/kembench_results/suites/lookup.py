@@ -2,17 +2,20 @@
 
 from collections.abc import Sequence
 from pathlib import Path
+from typing import Any
 
 from kembench_results.errors import KembenchError
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.store import resolve
-from kembench_results.suites.suite import Suite, for_run, load
+from kembench_results.suites.report import Report
+from kembench_results.suites.suite import for_run, load
 
 
-def suite_and_run(name: str | None, run: str | None) -> tuple[Suite | None, RunFile]:
+def report(run: str | None, name: str | None, **choices: Any) -> Report:
     """A name means the copy in the run, if the run was made for that suite; a file is always read."""
+    choices = {key: value for key, value in choices.items() if value}
     if not name:
-        return None, resolve(run)
+        return Report(None, resolve(run), **choices)
     own = load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
     file = resolve(run, own.name if own else name.lower())
     suite = own or for_run(name.lower(), file.run)
@@ -21,7 +24,7 @@ def suite_and_run(name: str | None, run: str | None) -> tuple[Suite | None, RunF
             f"run {file.id[:SHORT_ID]} has none of the variants of the suite {suite.name}; "
             "measure them with `kembench reproduce`"
         )
-    return suite, file
+    return Report(suite, file, **choices)
 
 
 def runs(names: Sequence[str]) -> list[RunFile]:

@@ -1,6 +1,5 @@
 """One Markdown page with the verdicts of several runs."""
 
-from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
@@ -30,9 +29,11 @@ def page(files: Sequence[RunFile], command: str) -> str:
             said.add(suite.name)
         view = RunView.of(file)
         for setting in reading.settings(suite, view):
-            found = Counter(finding.verdict for finding in claims.judge(suite, view, setting))
+            found = claims.tally(claims.judge(suite, view, setting))
             named = map(Cell, (suite.name, setting.backend, file.run.machine.cpu))
-            counts.append([*named, *(cells.number(found[verdict]) for verdict in get_args(claims.Judgement))])
+            counts.append(
+                [*named, *(cells.number(found.get(verdict, 0)) for verdict in get_args(claims.Judgement))]
+            )
             table = verdicts.claims_table(suite, view, setting)
             fresh = [note for note in table.notes if note not in rules and note not in said]
             said.update(

@@ -10,7 +10,6 @@ from kembench_results.format.model import (
     Reported,
     Row,
     Run,
-    Unit,
     Variant,
 )
 from kembench_results.suites.schema import Printed, SuiteFile
@@ -60,8 +59,7 @@ def view(file: SuiteFile) -> RunView | None:
 
 def _row(build: int, operation: str, printed: Printed, default: str) -> Row:
     given = printed.unit or default
-    unit: Unit = "cycles" if given == "cycles" else "ticks" if given == "ticks" else "ns"
-    scale = NANOSECONDS.get(given, 1)
+    unit, scale = "ns" if given in NANOSECONDS else given, NANOSECONDS.get(given, 1)
     mean = None if printed.mean is None else printed.mean * scale
     reported = Reported(median=printed.median * scale, mean=mean)
     return Row(build=build, operation=operation, unit=unit, reported=reported)

@@ -64,8 +64,10 @@ class Reader:
         base = formula.base or self._own_baseline(formula.head)
         return self._read(base, formula) if base and base != formula.head else None
 
-    def ratio(self, formula: Formula, head: Reading, base: Reading, comparisons: int = 1) -> Ratio | None:
-        if head.absent or base.absent or not base.value:
+    def ratio(
+        self, formula: Formula, head: Reading, base: Reading | None, comparisons: int = 1
+    ) -> Ratio | None:
+        if base is None or head.absent or base.absent or not base.value:
             return None
         if formula.spec.statistic == "median":
             return self.view.ratio(head.results, base.results, comparisons)

@@ -136,9 +136,3 @@ class Report:
         if not self.suite and not names and format in ("csv", "json"):
             return (tidy.tidy_csv if format == "csv" else tidy.tidy_json)(self.view, self.rows)
         return render.render(self.named(names), format, standalone=standalone)
-
-
-def for_each(_: Suite, settings: Sequence[Setting], draw: Callable[[Setting], list[Table]]) -> list[Table]:
-    if len(settings) > MAX_SETTINGS:
-        raise UsageError(f"a suite is drawn for at most {MAX_SETTINGS} back ends and toolchains at once")
-    return list({item.name: item for setting in settings for item in draw(setting)}.values())

@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import Any
 
+from kembench_results.render import flat, html, render, terminal
 from kembench_results.render.sheet import Sheet
 from kembench_results.render.sheet import Tone as Tone
 
@@ -12,9 +13,7 @@ class Table(Sheet):
 
     def to_records(self) -> list[dict[str, Any]]:
         """One dictionary per row, with plain numbers. Marks and footnotes are under `Notes`."""
-        from kembench_results.render.flat import flatten
-
-        names, rows = flatten(self)
+        names, rows = flat.flatten(self)
         return [dict(zip(names, row, strict=True)) for row in rows]
 
     def to_pandas(self) -> Any:
@@ -22,35 +21,26 @@ class Table(Sheet):
         return import_module("pandas").DataFrame(self.to_records())
 
     def to_text(self, width: int = 100) -> str:
-        from kembench_results.render.terminal import draw
-
-        return draw(self, width).plain
+        return terminal.draw(self, width).plain
 
     def to_html(self) -> str:
-        return self._render("html")
+        return render([self], "html")
 
     def to_csv(self) -> str:
-        return self._render("csv")
+        return render([self], "csv")
 
     def to_markdown(self) -> str:
-        return self._render("markdown")
+        return render([self], "markdown")
 
     def to_json(self) -> str:
-        return self._render("json")
+        return render([self], "json")
 
     def to_latex(self, standalone: bool = False) -> str:
         """A fragment for `\\input`, or a whole document."""
-        return self._render("latex", standalone)
-
-    def _render(self, format: str, standalone: bool = False) -> str:
-        from kembench_results.render import render
-
-        return render([self], format, standalone=standalone)
+        return render([self], "latex", standalone=standalone)
 
     def __repr__(self) -> str:
         return self.to_text()
 
     def _repr_html_(self) -> str:
-        from kembench_results.render.html import STYLE
-
-        return f"<style>{STYLE}</style>\n{self.to_html()}"
+        return f"<style>{html.STYLE}</style>\n{self.to_html()}"

@@ -1,17 +1,18 @@
 """The tables that any run gives: its times and its resources."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from typing import TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import Build, Variant
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.view import RunView, Setting
+from kembench_results.tables.view import RunView
 
 Item = TypeVar("Item")
 
+LABELS = (Column("Back end"), Column("Toolchain", wraps=True), Column("Revision"))
 VALIDATES = "Validates its keys inside the timed calls."
 BEST = "The lowest median among this back end's toolchains."
 BEST_BY_A_HAIR = "The lowest median among this back end's toolchains, but not clearly below the next."
@@ -22,10 +23,9 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
     results = view.results if results is None else results
     units = {result.figures.unit for result in results}
     unit = next(iter(units)) if len(units) == 1 else ""
-    builds = _BuildColumns([result.build for result in results])
     best = _best_toolchains(view, results)
     columns = [
-        *builds.columns,
+        *LABELS,
         Column("Operation"),
         Column("Median", unit=unit, numeric=True),
         Column("Average", unit=unit, numeric=True),
@@ -42,7 +42,6 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
             median = replace(median, strong=True, notes=(best[index],))
         error = figures.half_width
         return [
-            *builds.cells(result.build),
             Cell(result.row.operation, notes=cells.row_notes(figures)),
             median,
             Cell() if figures.mean is None else cells.figure(figures, figures.mean),
@@ -52,13 +51,10 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
             cells.change(view.ratio([result], [base]) if base else None),
         ]
 
-    sections = []
-    for name, own in _grouped(results, lambda result: result.build.variant).items():
-        variant = view.run.variants[name]
-        compared = any(view.baseline(result) for result in own)
-        detail = [_sizes(variant), f"change against {variant.baseline}" if compared else ""]
-        title = Cell(name, notes=cells.security_notes(variant))
-        sections.append(Section([row(result) for result in own], title, "; ".join(filter(None, detail))))
+    compared = {
+        r.build.variant: f"change against {b.build.variant}" for r in results if (b := view.baseline(r))
+    }
+    sections = _by_variant(view, ((r.build, row(r)) for r in results), lambda name: compared.get(name, ""))
     table = Table(
         "Time per operation", columns, sections, _doubts(results), provenance.facts(view), "times", "Variant"
     )
@@ -68,11 +64,10 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
 def resources_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
     """What each build needs besides time, and the checks that it passed."""
     builds = list({r.row.build: r.build for r in (view.results if results is None else results)}.values())
-    labels = _BuildColumns(builds)
     stack = _operations([build.stack_bytes for build in builds])
     random = _operations([build.random_bytes for build in builds])
     columns = [
-        *labels.columns,
+        *LABELS,
         *(Column(operation, "Peak stack (bytes)", numeric=True) for operation in stack),
         Column("Code", unit="bytes", numeric=True),
         *(Column(operation, "Randomness (bytes)", numeric=True) for operation in random),
@@ -81,39 +76,33 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
 
     def row(build: Build) -> list[Cell]:
         return [
-            *labels.cells(build),
             *(cells.number(build.stack_bytes.get(operation)) for operation in stack),
             cells.number(build.code_bytes),
             *(cells.number(build.random_bytes.get(operation)) for operation in random),
             _checks(build),
         ]
 
+    sections = _by_variant(view, ((build, row(build)) for build in builds))
+    return _tidied(Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"))
+
+
+def _labels(build: Build) -> list[Cell]:
+    notes = [VALIDATES if build.validates_inputs else "", build.timed_work]
+    backend = Cell(build.backend, notes=tuple(map(cells.sentence, filter(None, notes))))
+    return [backend, Cell(build.toolchain.name), Cell(build.revision)]
+
+
+def _by_variant(
+    view: RunView, rows: Iterable[tuple[Build, list[Cell]]], detail: Callable[[str], str] = lambda _: ""
+) -> list[Section]:
     sections = []
-    for name, own in _grouped(builds, lambda build: build.variant).items():
+    for name, own in _grouped(list(rows), lambda row: row[0].variant).items():
         variant = view.run.variants[name]
-        title = Cell(name, notes=cells.security_notes(variant))
-        sections.append(Section([row(build) for build in own], title, _sizes(variant)))
-    table = Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant")
-    return _tidied(table)
-
-
-class _BuildColumns:
-    """Names a build. The toolchain and the revision appear only where they tell builds apart."""
-
-    def __init__(self, builds: Sequence[Build]) -> None:
-        settings = [Setting.of(build) for build in builds]
-        self.varies = [index == 0 or len({setting[index] for setting in settings}) > 1 for index in range(3)]
-        named = [Column("Back end"), Column("Toolchain", wraps=True), Column("Revision")]
-        self.columns = [column for column, varies in zip(named, self.varies, strict=True) if varies]
-
-    def cells(self, build: Build) -> list[Cell]:
-        notes = [VALIDATES if build.validates_inputs else "", build.timed_work]
-        named = [
-            Cell(build.backend, notes=tuple(map(cells.sentence, filter(None, notes)))),
-            Cell(build.toolchain.name),
-            Cell(build.revision),
-        ]
-        return [cell for cell, varies in zip(named, self.varies, strict=True) if varies]
+        title, details = Cell(name, notes=cells.security_notes(variant)), [_sizes(variant), detail(name)]
+        sections.append(
+            Section([_labels(build) + row for build, row in own], title, "; ".join(filter(None, details)))
+        )
+    return sections
 
 
 def _doubts(results: Sequence[Result]) -> list[str]:
@@ -189,10 +178,11 @@ def _hoisted(section: Section, columns: int) -> Section:
 
 
 def _tidied(table: Table) -> Table:
-    """Without empty columns or repeated footnotes."""
+    """Without repeated footnotes, empty columns, or a toolchain or revision that all rows share."""
     labels = next(index for index, column in enumerate(table.columns) if column.numeric)
     table = replace(table, sections=[_hoisted(section, labels) for section in table.sections])
     rows = table.rows
-    kept = [index for index in range(len(table.columns)) if not rows or any(row[index].text for row in rows)]
+    texts = [{row[index].text for row in rows} for index in range(len(table.columns))]
+    kept = [i for i, own in enumerate(texts) if own != {""} and (i not in (1, 2) or len(own) > 1)]
     sections = [replace(s, rows=[[row[index] for index in kept] for row in s.rows]) for s in table.sections]
     return replace(table, columns=[table.columns[index] for index in kept], sections=sections)
