@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from kembench_harness.catalog import architectures
 from kembench_harness.host import machine
 from kembench_harness.job import Compiler
 from kembench_results.errors import KembenchError, UsageError
@@ -19,6 +20,8 @@ DEFAULT_FLAGS = "-O3"
 SWEEP_COMPILERS = ("gcc", "clang")
 SWEEP_LEVELS = ("-O2", "-O3", "-Os")
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer")
+# Turns on the assertions of implementations/common/debug.h.
+ASSERTIONS = ("-DKB_DEBUG=1",)
 # Where the compiler's name for a feature is not the kernel's.
 FEATURE_FLAGS = {
     "bmi1": "-mbmi",
@@ -29,6 +32,8 @@ FEATURE_FLAGS = {
     "sha_ni": "-msha",
     "abm": "-mlzcnt",
 }
+# Compilers offer the other extensions of AArch64 only from Armv8.2 on.
+ARMV8_0_EXTENSIONS = {"aes", "sha2", "crc", "lse", "rdma"}
 
 
 @dataclass(frozen=True)
@@ -50,16 +55,19 @@ class Toolchain:
 
     @property
     def all_flags(self) -> tuple[str, ...]:
-        return self.flags + (SANITIZERS if self.sanitize else ())
+        return self.flags + (SANITIZERS + ASSERTIONS if self.sanitize else ())
 
     def feature_flags(self, features: tuple[str, ...]) -> tuple[str, ...]:
+        if self.architecture == "aarch64":
+            return _aarch64_flags(features)
         if self.architecture != "x86_64":
             return ()
         return tuple(FEATURE_FLAGS.get(name, "-m" + name.replace("_", "")) for name in features)
 
     def lacks(self, features: tuple[str, ...]) -> str | None:
         """Why code that needs these CPU features cannot run, if it cannot."""
-        present = machine.features() if self.native else {"asimd", "fp"}
+        emulated = architectures.AARCH64_FEATURES if self.architecture == "aarch64" else ()
+        present = machine.features() if self.native else emulated
         if missing := [name for name in features if name not in present]:
             return f"{'this CPU' if self.native else self.architecture} lacks {', '.join(missing)}"
         return None
@@ -73,6 +81,15 @@ class Toolchain:
             raise KembenchError(f"{self.name} builds for {self.architecture}: sudo apt install qemu-user")
         libc = Path(_ask(self.command, "-print-file-name=libc.so.6")).resolve()
         return (program, "-L", str(libc.parents[1]))
+
+
+def _aarch64_flags(features: tuple[str, ...]) -> tuple[str, ...]:
+    """Extensions have no flags of their own: they are all named in one -march."""
+    extensions = {architectures.AARCH64_FEATURES.get(name, name) for name in features} - {""}
+    if not extensions:
+        return ()
+    base = "armv8-a" if extensions <= ARMV8_0_EXTENSIONS else "armv8.2-a"
+    return ("-march=" + "+".join([base, *sorted(extensions)]),)
 
 
 def default_compiler() -> str:
