@@ -26,12 +26,22 @@ def measuring_options(description: str | None) -> argparse.ArgumentParser:
     return parser
 
 
-def measured(given: argparse.Namespace, selections: Iterable[Selection]) -> kembench.Run:
+def measured(
+    given: argparse.Namespace,
+    selections: Iterable[Selection],
+    paths: Iterable[Path] = (),
+    ccs: Iterable[str] = (),
+) -> kembench.Run:
     """As `measuring_options` ask."""
     if given.run:
         return kembench.load(given.run)
-    compilers = (Compiler(cflags=given.cflags),)
-    job = Job(selections=tuple(selections), compilers=compilers, effort=given.effort, label=given.label)
+    job = Job(
+        selections=tuple(selections),
+        paths=tuple(paths),
+        compilers=tuple(Compiler(cc=cc, cflags=given.cflags) for cc in ccs) or (Compiler(cflags=given.cflags),),
+        effort=given.effort,
+        label=given.label,
+    )
     with bars.shown() as progress:
         return execute(job, progress, out=given.out).file.run
 
