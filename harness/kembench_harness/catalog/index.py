@@ -1,10 +1,10 @@
 """All implementations that can be built, and the selectors that pick among them."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kembench_harness.catalog import manifest
+from kembench_harness.catalog import architectures, manifest
 from kembench_harness.catalog.foreign import discovery
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
@@ -80,13 +80,17 @@ class Catalog:
             raise unknown(f"back end of {variant}", backend, (found.backend for found in named))
         return matches
 
-    def select(self, selectors: Sequence[str] = ()) -> list[Implementation]:
-        """What the selectors ask to build, in their order. None asks for all that is on by default."""
+    def select(self, selectors: Sequence[str] = (), targets: Collection[str] = ()) -> list[Implementation]:
+        """What the selectors ask to build, in their order. None asks for all that is on by default.
+
+        `targets` are the architectures to build for, if not this machine's.
+        """
         if not selectors:
-            return [found for found in self.everything() if _usual(found) or self._given]
+            everything = architectures.without_foreign(self.everything(), targets)
+            return [found for found in everything if _usual(found) or self._given]
         chosen: dict[str, Implementation] = {}
         for selector in selectors:
-            matches = self.matching(selector)
+            matches = architectures.without_foreign(self.matching(selector), targets)
             usual = {found.backend for found in matches if _usual(found)}
             names_backend = "/" in selector
             for found in matches:
@@ -95,7 +99,10 @@ class Catalog:
         return list(chosen.values())
 
     def members(self, combiner: Implementation) -> list[Implementation]:
-        """A combiner's ingredients. One without a back end takes the combiner's, or its only one."""
+        """A combiner's ingredients. One without a back end takes the combiner's, or its only one.
+
+        If it lacks the combiner's `neon-sha3`, it takes `neon`: the same without the extension.
+        """
         found = []
         for member in combiner.members:
             try:
@@ -103,6 +110,7 @@ class Catalog:
             except UsageError as error:
                 raise KembenchError(f"a member is missing: {error}") from None
             same = [match for match in matches if match.backend == combiner.backend]
+            same = same or [match for match in matches if combiner.backend.startswith(f"{match.backend}-")]
             if len(same or matches) > 1:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
             found.append((same or matches)[0])
