@@ -39,6 +39,8 @@ class Plan:
     files: frozenset[Path]
     library: str = ""
     notes: tuple[str, ...] = ()
+    # Shared libraries that hold part of its code.
+    shared: tuple[Path, ...] = ()
 
 
 class Planner:

@@ -19,7 +19,14 @@ def build(subjects: Sequence[Subject], progress: Progress) -> list[Built]:
     steps = Planner()
     plans: dict[Subject, Plan] = {}
     refused: dict[Subject, Subject] = {}
-    for subject in _with_members(subjects):
+    # Foreign folders are compiled as they are planned, so they come last and have a stage of their own.
+    ordered = sorted(_with_members(subjects), key=lambda subject: bool(subject.implementation.origin))
+    own = sum(not subject.implementation.origin for subject in ordered)
+    for place, subject in enumerate(ordered):
+        if place == own:
+            progress.stage("Compiling folders", len(ordered) - own)
+        if place > own:
+            progress.reach(place - own)
         plan = linking.plan if subject.implementation.origin else Planner.plan
         try:
             plans[subject] = plan(steps, subject.implementation, subject.toolchain, progress.say)
@@ -64,6 +71,7 @@ def _made(subject: Built, plan: Plan, worker: Path, logs: dict[Path, str]) -> Bu
         log = _messages(plan.step, logs)
         return subject.refused("failed", f"does not compile: {planner.first_error(log)}", log)
     source, (binary, code_bytes) = plan.source_digest, planner.inspect(plan.step.output)
+    code_bytes += sum(planner.inspect(library)[1] for library in plan.shared)
     if subject.members:
         binary = graph.digest(binary, *(member.binary_digest for member in subject.members))
         source = graph.digest(source, *(member.source_digest for member in subject.members))
