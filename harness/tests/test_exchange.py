@@ -3,8 +3,6 @@
 import os
 import socket
 import subprocess
-import threading
-from contextlib import contextmanager
 
 import pytest
 
@@ -14,6 +12,7 @@ from kembench_harness.worker.randomness import NistDrbg
 from kembench_results import analysis
 from kembench_results.format import runfile
 from support.cli import COMMAND, kembench
+from support.peers import GREETING, fake_peer, real_peer
 from support.tools import lacking, need
 from support.toy import toy
 
@@ -44,7 +43,6 @@ ANSWERS = {
         2208,
     ): "70DAF7CE920D151D661986889E34EA5D3711684F6B672F764EB35A4F6228F8C6",
 }
-GREETING = b'{"kembench": 1}\n'
 
 
 @pytest.mark.parametrize("sanitize", [False, pytest.param(True, marks=pytest.mark.full)])
@@ -81,23 +79,6 @@ def round_trip(folder, peer, timeout=120):
     return pipeline.measure(job).rows[0]
 
 
-@contextmanager
-def fake_peer(behaviour):
-    done = threading.Event()
-
-    def serve(listener):
-        with listener.accept()[0] as connection:
-            connection.recv(4096)
-            behaviour(connection, done)
-
-    with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=serve, args=(listener,), daemon=True).start()
-        try:
-            yield f"127.0.0.1:{listener.getsockname()[1]}"
-        finally:
-            done.set()
-
-
 def wrong_replies(connection, _):
     connection.sendall(GREETING)
     while connection.recv(16, socket.MSG_WAITALL):
@@ -121,16 +102,6 @@ def test_a_bad_peer_gives_a_clear_error(tmp_path, behaviour, cause):
         row = round_trip(toy(tmp_path), address, timeout=4)
     assert row.failure == "failed"
     assert cause in row.reason
-
-
-@contextmanager
-def real_peer(*arguments, prefix=()):
-    command = [*prefix, *COMMAND, "peer", "--port", "0", *map(str, arguments)]
-    with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as process:
-        try:
-            yield next(line.split()[-1] for line in process.stderr if line.startswith("Serving"))
-        finally:
-            process.terminate()
 
 
 def test_a_peer_refuses_another_variant_and_goes_on(tmp_path):
@@ -168,7 +139,7 @@ def test_round_trips_between_two_hosts(two_hosts, tmp_path):
         arguments = ["run", "ml-kem-768/ref", "--operation", "*-rtt", "--effort", "quick", "--peer", address]
         subprocess.run([*client, *COMMAND, *arguments, "--out", out], check=True, capture_output=True)
     run = runfile.read(out).run
-    assert [row.operation for row in run.rows] == ["ke-rtt", "uake-rtt", "ake-rtt"]
+    assert [row.operation for row in run.rows] == ["ke-rtt", "uake-rtt", "ake-rtt", "tls-rtt"]
     assert all(len(row.samples) and "another machine" in row.note for row in run.rows)
 
 

@@ -57,7 +57,13 @@ typedef struct kb_descriptor {
     const kb_operation *operations;
     const kb_function *functions;
     const kb_fact *facts;
+    const struct kb_protocol *protocols; /* see kembench_protocol.h */
 } kb_descriptor;
+
+/* A key pair of the subject, and a ciphertext for it with its secret. */
+typedef struct kb_sample {
+    const uint8_t *pk, *sk, *ct, *ss;
+} kb_sample;
 
 typedef struct kb_host {
     uint32_t abi;
@@ -68,6 +74,12 @@ typedef struct kb_host {
     const kb_descriptor *const *members;
     /* A member's long-term key pair: the one kept on disk if it has one, else a fresh one. */
     int (*stored_keypair)(const kb_descriptor *member, uint8_t *pk, uint8_t *sk);
+    /* Until the next call, every build's randombytes hands out these bytes first, so that a combiner
+     * can derandomize any member. Returns how many of the bytes supplied before were not drawn. */
+    size_t (*supply)(const uint8_t *bytes, size_t len);
+    /* For an operation's prepare: the inputs that encaps and decaps use in sample n. It also seeds
+     * randombytes, so that the next encapsulation gives the same ciphertext. */
+    kb_sample (*sample)(uint64_t n);
 } kb_host;
 
 /* The one exported symbol. NULL means that the build cannot work with this host. */

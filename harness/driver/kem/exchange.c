@@ -1,16 +1,17 @@
 /* Times the key exchanges: each phase by itself, and whole round trips over a connected socket. */
+#include "link.h"
+#include "parties.h"
 #include "protocols.h"
 #include "../worker.h"
 
-#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/socket.h>
 
 enum { CLIENT_START, SERVER, CLIENT_END, PHASES };
 
 static exchange x;
-static int peer = -1;
+/* Set if the link carries one of the build's own protocols, and no key exchange. */
+static const kb_protocol *own_protocol;
 /* The xor of all session keys so far. The two sides compare theirs when the client hangs up. */
 static uint8_t key_sum[SESSION_KEY_BYTES];
 
@@ -77,62 +78,34 @@ void command_exchange(const message *m)
     free(keys);
 }
 
-static _Noreturn void fail_on_socket(void)
-{
-    if (errno == EAGAIN)
-        fail("the peer stalled");
-    fail("the peer closed the connection early (%s)", strerror(errno));
-}
-
-static void send_all(const uint8_t *data, size_t len)
-{
-    for (size_t done = 0; done < len;) {
-        const ssize_t put = send(peer, data + done, len - done, 0);
-        if (put >= 0)
-            done += (size_t)put;
-        else if (errno != EINTR)
-            fail_on_socket();
-    }
-}
-
-/* Returns 0 if the peer hung up where `may_end` allows it, before the first byte. */
-static int receive_all(uint8_t *data, size_t len, int may_end)
-{
-    for (size_t done = 0; done < len;) {
-        const ssize_t got = recv(peer, data + done, len - done, 0);
-        if (got > 0)
-            done += (size_t)got;
-        else if (got == 0 && may_end && done == 0)
-            return 0;
-        else if (got == 0)
-            fail("the peer closed the connection early, after %zu of %zu bytes", done, len);
-        else if (errno != EINTR)
-            fail_on_socket();
-    }
-    return 1;
-}
-
 static void add_key(const uint8_t *key)
 {
     for (size_t i = 0; i < SESSION_KEY_BYTES; i++)
         key_sum[i] ^= key[i];
 }
 
-/* attach(socket, protocol). Both sides derive the same long-term keys from the pool's fixed seeds. */
+/* attach(socket, name of a protocol). Both sides derive the same long-term keys from the pool's seeds. */
 void command_attach(const message *m)
 {
-    peer = (int)wire_number(m, 1);
-    exchange_init(&x, wire_number(m, 2));
+    static const char *const names[] = {[KE] = "ke", [UAKE] = "uake", [AKE] = "ake"};
+    link_attach((int)wire_number(m, 1));
+    own_protocol = find_protocol(wire_text(m, 2));
+    if (own_protocol)
+        return;
+    size_t protocol = KE;
+    while (protocol <= AKE && strcmp(names[protocol], wire_text(m, 2)) != 0)
+        protocol++;
+    exchange_init(&x, protocol);
     take_long_term_keys(0);
 }
 
 static int round_trip_run(size_t protocol)
 {
-    if (peer < 0 || protocol != x.protocol)
+    if (!x.first || protocol != x.protocol)
         fail("no peer is attached for this protocol");
     const int status = client_start(&x);
-    send_all(x.first, x.first_bytes);
-    receive_all(x.second, x.second_bytes, 0);
+    link_send(x.first, x.first_bytes);
+    link_receive(x.second, x.second_bytes, 0);
     return status | client_end(&x);
 }
 
@@ -148,22 +121,28 @@ void command_serve(const message *m)
 {
     (void)m;
     random_seed(clock_read());
-    while (receive_all(x.first, x.first_bytes, 1)) {
+    if (own_protocol) {
+        serve_protocol(own_protocol);
+        return;
+    }
+    while (link_receive(x.first, x.first_bytes, 1)) {
         if (server_reply(&x) != 0)
             fail("a KEM call returned an error on the server");
-        send_all(x.second, x.second_bytes);
+        link_send(x.second, x.second_bytes);
         server_derive(&x);
         add_key(x.server_key);
     }
-    send_all(key_sum, sizeof key_sum);
+    link_send(key_sum, sizeof key_sum);
 }
 
 void command_hang_up(const message *m)
 {
     (void)m;
     uint8_t theirs[SESSION_KEY_BYTES];
-    shutdown(peer, SHUT_WR);
-    receive_all(theirs, sizeof theirs, 0);
+    link_stop_sending();
+    if (own_protocol)
+        return;
+    link_receive(theirs, sizeof theirs, 0);
     if (memcmp(theirs, key_sum, sizeof key_sum) != 0)
         fail("the client and the server derived different keys");
 }

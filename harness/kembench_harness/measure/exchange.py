@@ -8,6 +8,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import ExitStack, contextmanager, suppress
 from typing import Any
 
+from kembench_harness.build.graph import digest
 from kembench_harness.kinds import PROTOCOLS
 from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.progress import Progress
@@ -32,7 +33,7 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 def _attach(
-    subject: Ready, pool: Pool, protocol: str, connection: socket.socket, cpu: int, patience: float
+    subject: Ready, pool: Pool | None, protocol: str, connection: socket.socket, cpu: int, patience: float
 ) -> Worker:
     """A worker that owns the connection. It gives up on a peer that is silent for `patience` seconds."""
     connection.settimeout(None)
@@ -44,14 +45,15 @@ def _attach(
         worker = stack.enter_context(subject.start([connection.fileno()]))
         worker.timeout = subject.timeout + patience
         worker.request("pin", cpu)
-        pool.load(worker)
-        worker.request("attach", connection.fileno(), PROTOCOLS.index(protocol))
+        if pool:
+            pool.load(worker)
+        worker.request("attach", connection.fileno(), protocol)
         stack.pop_all()
     return worker
 
 
 @contextmanager
-def client(subject: Ready, pool: Pool, operation: str, cpu: int, peer: str) -> Iterator[Worker]:
+def client(subject: Ready, pool: Pool | None, operation: str, cpu: int, peer: str) -> Iterator[Worker]:
     """A worker ready to time `operation`. Ask it to `hang-up` at the end, which compares the keys."""
     protocol = operation.removesuffix("-rtt")
     with ExitStack() as stack:
@@ -71,11 +73,13 @@ def client(subject: Ready, pool: Pool, operation: str, cpu: int, peer: str) -> I
         yield stack.enter_context(_attach(subject, pool, protocol, connection, cpu, subject.timeout))
 
 
-def _identity(subject: Ready, pool: Pool) -> dict[str, Any]:
+def _identity(subject: Ready, pool: Pool | None) -> dict[str, Any]:
+    if not pool:
+        return {"members": digest(*(member.implementation.variant for member in subject.members))}
     return {"sizes": subject.description.sizes, "kat": subject.implementation.kat1_sha256, "keys": pool.keys}
 
 
-def _greet(subject: Ready, pool: Pool, protocol: str, peer: str) -> socket.socket:
+def _greet(subject: Ready, pool: Pool | None, protocol: str, peer: str) -> socket.socket:
     with ExitStack() as stack:
         limit = min(subject.timeout, GREETING_SECONDS)
         connection = stack.enter_context(socket.create_connection(parse_address(peer), timeout=limit))
