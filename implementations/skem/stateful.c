@@ -1,12 +1,17 @@
 /* A set in cpa, cca or eph, as timed operations on its transcript.
  *
- * SKEM_MODE is the mode. In eph, bit j of SKEM_SERVER_HOLDS says that the server holds member j's key. */
+ * SKEM_MODE is the mode. In eph, bit j of SKEM_SERVER_HOLDS says that the server holds member j's key,
+ * and SKEM_IN_PROTOCOLS adds the round trips of protocol.c. */
 #include <stdio.h>
 #include <string.h>
 
 #include "crypto_declassify.h"
 #include "drill.h"
 #include "transcript.h"
+
+#ifdef SKEM_IN_PROTOCOLS
+#include "skem/protocol.h"
+#endif
 
 #ifndef SKEM_SERVER_HOLDS
 #define SKEM_SERVER_HOLDS 0
@@ -196,7 +201,13 @@ static const kb_fact *list_facts(void)
     return facts;
 }
 
-const kb_function kb_functions[] = {{"drill", skem_drill}, {0}};
+const kb_function kb_functions[] = {
+    {"drill", skem_drill},
+#ifdef SKEM_IN_PROTOCOLS
+    {"protocol-state", skem_protocol_state},
+#endif
+    {0},
+};
 
 int kb_configure(kb_descriptor *descriptor, const kb_host *host)
 {
@@ -205,5 +216,8 @@ int kb_configure(kb_descriptor *descriptor, const kb_host *host)
     transcript_configure(&scheme, host->stored_keypair);
     descriptor->operations = list_operations();
     descriptor->facts = list_facts();
+#ifdef SKEM_IN_PROTOCOLS
+    descriptor->protocols = skem_protocols(&scheme, SKEM_SERVER_HOLDS, host->stored_keypair);
+#endif
     return 0;
 }
