@@ -1,0 +1,62 @@
+"""Builds the code that works with any KEM but needs OpenSSL, which the worker itself does not link."""
+
+import shutil
+from functools import cache
+from pathlib import Path
+
+from kembench_harness.build import graph, selection, stage
+from kembench_harness.build.planner import Planner
+from kembench_harness.build.subject import Built, Subject
+from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog import manifest
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Binary
+from kembench_results.atomic import drafted
+from kembench_results.errors import KembenchError
+from kembench_results.settings import shipped
+
+
+@cache
+def _implementation(name: str) -> Implementation:
+    path = shipped("harness/driver") / "extensions" / "extensions.toml"
+    return next(one for one in manifest.expand(path, shipped("implementations")) if one.variant == name)
+
+
+def build(name: str, toolchain: Toolchain, progress: Progress) -> Built:
+    """An extension for a worker's `extend`, or the reason why there is none."""
+    subject = Subject(_implementation(name), toolchain)
+    if reason := selection.unavailable(subject.implementation, toolchain):
+        subject = subject.refused("unsupported", reason)
+    return stage.build([subject], progress)[0]
+
+
+def write_module(kem: Built, group: str, code_point: int, folder: Path, progress: Progress) -> Path:
+    """Writes GROUP.so, a provider for any OpenSSL 3 program, and beside it the builds that it loads."""
+    assert kem.binary
+    defines = {"GROUP_NAME": f'"{group}"', "GROUP_CODE_POINT": code_point}
+    module = _implementation("module").model_copy(update={"defines": defines})
+    if reason := selection.unavailable(module, kem.toolchain):
+        raise KembenchError(f"the provider {reason}")
+    planner = Planner()
+    objects = planner.plan(module, kem.toolchain, progress.say).step.inputs
+    # A build's own link would hide OSSL_provider_init. The builds keep pointers into it, so it must stay.
+    libraries = [f"-l{name}" for name in module.libraries]
+    step = planner.link(".so", kem.toolchain, ["-shared", "-Wl,-z,nodelete"], objects, libraries, ())
+    logs = graph.make([step], progress)
+    if not step.output.exists():
+        raise KembenchError("cannot build the provider:\n" + "".join(logs.values()))
+
+    path, builds = folder / f"{group}.so", folder / f"{group}.builds"
+    for earlier in builds.glob("kem*.so"):
+        earlier.unlink()
+    for source, place in [*_places(kem.binary, builds, "kem"), (step.output, path)]:
+        with drafted(place) as draft:
+            shutil.copy(source, draft)
+    return path
+
+
+def _places(binary: Binary, folder: Path, stem: str) -> list[tuple[Path, Path]]:
+    """Where module.c looks for a build and its members."""
+    members = (_places(member, folder, f"{stem}.{i}") for i, member in enumerate(binary.members))
+    return [(binary.path, folder / f"{stem}.so"), *(pair for pairs in members for pair in pairs)]
