@@ -9,7 +9,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
-from kembench_harness.catalog.origin import Origin
+from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import Line, Part, Record, Sizes, Variant
 from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
@@ -41,7 +41,7 @@ class Answer(Record):
     returns: int = 0
 
 
-class Keys(Record):
+class Keys(ProjectKeys):
     """The keys that any layer of a manifest may set."""
 
     kind: Annotated[Literal["kem", "primitive", "stateful"], Lower] = "kem"
