@@ -18,6 +18,8 @@ FORMAT = 1
 MAX_INCLUDE_DEPTH = 8
 MAX_VARIANTS = 1000
 NAME = r"^[a-z0-9][a-z0-9._+-]{0,99}$"
+# The back end of a combiner that names none, until the catalog gives it those of its first member.
+OF_FIRST_MEMBER = "*"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 
 
@@ -146,6 +148,8 @@ def expand(path: Path, root: Path) -> list[Implementation]:
             own.append(manifest.variant[name])
         layers = [part for layer in own for part in _with_includes(path, layer, root, files, values)]
         backends = dict.fromkeys(backend for _, layer in layers for backend in layer.backend)
+        if not backends and any(layer.members for _, layer in layers):
+            backends = {OF_FIRST_MEMBER: None}
         if not backends:
             raise KembenchError(f"{path}: {name} has no back end; add a table such as [backend.ref]")
         for backend in backends:
