@@ -42,7 +42,7 @@ def select(job: Job) -> list[Subject]:
             errors = []
             for revision, catalog in catalogs:
                 try:
-                    found = catalog.select(selectors)
+                    found = catalog.select(selectors, {chain.architecture for chain in chains})
                 except UsageError as error:
                     errors.append(error)
                     continue
