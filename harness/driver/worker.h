@@ -10,6 +10,7 @@ enum { STACK_BYTES = 64 << 20 };
 /* subject.c: the build under test. */
 extern const kb_descriptor *subject;
 void command_load(const message *m);
+void command_extend(const message *m);
 void command_describe(const message *m);
 void command_function(const message *m);
 const kb_operation *find_operation(const char *name);
@@ -57,6 +58,10 @@ void command_exchange(const message *m);
 void command_attach(const message *m);
 void command_serve(const message *m);
 void command_hang_up(const message *m);
+
+/* kem/parties.c */
+void command_party_step(const message *m);
+void command_party_close(const message *m);
 
 /* counter.c */
 extern uint64_t (*counter_read)(void);
