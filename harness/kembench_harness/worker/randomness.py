@@ -47,8 +47,8 @@ class Script:
 class ShakeStream:
     """One stream, however it is cut into calls: the generator of HQC's known answers."""
 
-    def __init__(self, entropy: bytes = DEFAULT_ENTROPY) -> None:
-        self._shake = hashlib.shake_256(entropy + b"\x01")
+    def __init__(self, entropy: bytes = DEFAULT_ENTROPY, domain: int = 1) -> None:
+        self._shake = hashlib.shake_256(entropy + bytes([domain]))
         self._stream, self._used = b"", 0
 
     def __call__(self, size: int) -> bytes:
