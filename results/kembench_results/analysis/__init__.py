@@ -1,7 +1,16 @@
 """Derives every figure from a run's raw samples."""
 
 from kembench_results.analysis.figures import ADVICE, CONFIDENCE, NEGLIGIBLE, Figures, Ratio, Result
-from kembench_results.analysis.results import analyse, kept_samples, kept_slices, ratio, summarize, units
+from kembench_results.analysis.prose import describe
+from kembench_results.analysis.ratios import ratio
+from kembench_results.analysis.results import (
+    analyse,
+    kept_samples,
+    kept_slices,
+    sample_values,
+    summarize,
+    units,
+)
 
 __all__ = [
     "ADVICE",
@@ -11,9 +20,11 @@ __all__ = [
     "Ratio",
     "Result",
     "analyse",
+    "describe",
     "kept_samples",
     "kept_slices",
     "ratio",
+    "sample_values",
     "summarize",
     "units",
 ]

@@ -15,9 +15,12 @@ ADVICE = "raise --budget, stop other work, or see `kembench doctor`"
 
 @dataclass(frozen=True)
 class Figures:
-    """One row's statistics, per call. All of them, the mean included, cover the same kept samples.
+    """One row's statistics, per call.
 
     `remarks` hold for the row on any machine, `doubt` is why it is noisy, and `note` says both in one line.
+    Errors are shares of the median: `measuring_error` is the machine's and the layout's part of half the
+    interval, and `input_error` the part that comes from having few inputs. A neighbour or interruptions
+    may have added as much as `excess`. Analysis 1 has no errors, and its `mean` is the plain one.
     """
 
     unit: Unit
@@ -38,6 +41,14 @@ class Figures:
     slices: int = 0
     quiet_slices: int = 0
     launch_medians: dict[int, float] = field(default_factory=dict)
+    long: bool = False
+    plain_mean: float | None = None
+    mean_low: float | None = None
+    mean_high: float | None = None
+    measuring_error: float | None = None
+    input_error: float | None = None
+    excess: float = 0
+    input_medians: tuple[float, ...] = ()
 
     @property
     def half_width(self) -> float | None:
@@ -58,7 +69,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Ratio:
-    """Head over base; below 1 is faster. `noisy` if either side is."""
+    """Head over base; below 1 is faster. `noisy` if either side is, which has widened the interval."""
 
     value: float
     low: float | None
@@ -67,7 +78,7 @@ class Ratio:
 
     @property
     def verdict(self) -> Verdict:
-        if self.noisy or self.low is None or self.high is None:
+        if self.low is None or self.high is None:
             return "inconclusive"
         if self.high < 1:
             return "faster"

@@ -1,18 +1,19 @@
 """Derives every figure from a run's raw samples, by the analysis that the run names."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
 import numpy as np
 
-from kembench_results.analysis import screening, statistics, version1
-from kembench_results.analysis.figures import ADVICE, CONFIDENCE, Figures, Ratio, Result
+from kembench_results.analysis import screening, version1, version2
+from kembench_results.analysis.figures import ADVICE, Figures, Result
 from kembench_results.analysis.screening import Floats, Mask
-from kembench_results.errors import KembenchError, UsageError, unknown
+from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import Counter, Method, Row, Run, Unit
 
-VERSIONS = {1: version1}
+VERSIONS = {1: version1, 2: version2}
+# Format 1 had no word of its own for this, and called such a row failed.
+NOT_REACHED = "interrupted before it was measured"
 
 
 def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
@@ -20,11 +21,18 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
     return kept
 
 
+def sample_values(row: Row, counter: Counter, method: Method, unit: Unit) -> Floats:
+    """Every sample as the cost of one call, as the statistics take it."""
+    if method.analysis == 1:
+        return screening.converted(row, counter, unit)
+    return version2.values_of(row, counter, unit)
+
+
 def kept_samples(run: Run, result: Result) -> Floats:
     """The samples behind a result's figures, in its unit: what a box plot should draw."""
     row = result.row
     kept = np.repeat(kept_slices(row, run.counter, run.method), row.calls)
-    return screening.converted(row, run.counter, result.figures.unit)[kept]
+    return sample_values(row, run.counter, run.method, result.figures.unit)[kept]
 
 
 def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = None) -> Figures:
@@ -33,7 +41,7 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = No
     unit = unit if unit in supported else supported[0]
     assert unit is not None
     if row.failure:
-        return Figures(unit, row.failure, row.reason)
+        return Figures(unit, "not measured" if row.reason == NOT_REACHED else row.failure, row.reason)
     if row.samples.size:
         figures: Figures = VERSIONS[method.analysis].summarize(row, counter, method, unit)
     else:
@@ -64,30 +72,3 @@ def analyse(run: Run, unit: str | None = None) -> list[Result]:
         Result(row, run.builds[row.build], summarize(row, run.counter, run.method, chosen))
         for row in run.rows
     ]
-
-
-def ratio(
-    head: Sequence[Figures], base: Sequence[Figures], method: Method, comparisons: int = 1
-) -> Ratio | None:
-    """The sum of head's medians over the sum of base's, all from one run and paired by launch.
-
-    None if a side has no median. The interval is corrected for `comparisons` ratios (Bonferroni).
-    """
-    sides = [*head, *base]
-    if not head or not base or any(side.median is None for side in sides):
-        return None
-    if len({side.unit for side in sides}) > 1:
-        raise KembenchError(f"cannot divide figures in {' and '.join(sorted({s.unit for s in sides}))}")
-    below = sum(side.median or 0 for side in base)
-    if not below:
-        return None
-    value = sum(side.median or 0 for side in head) / below
-    shared = sorted(set.intersection(*(set(side.launch_medians) for side in sides)))
-    tops, bottoms = (
-        np.array([sum(side.launch_medians[launch] for side in part) for launch in shared], dtype=np.float64)
-        for part in (head, base)
-    )
-    confidence = 1 - (1 - CONFIDENCE) / max(comparisons, 1)
-    bounds = statistics.interval(value, tops / np.maximum(bottoms, 1e-9), confidence, method.allowance)
-    low, high = bounds or (None, None)
-    return Ratio(value, low, high, noisy=any(side.status == "noisy" for side in sides))

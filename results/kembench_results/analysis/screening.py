@@ -13,6 +13,7 @@ Mask = NDArray[np.bool_]
 LEVEL_WIDTH = 0.006
 LEVEL_MIN_READINGS = 24
 LEVEL_MIN_SHARE = 0.05
+WORST_SLOWDOWN = 0.7
 
 
 def net(readings: NDArray[np.int64], counter: Counter) -> Floats:
@@ -50,17 +51,31 @@ def undisturbed(row: Row, method: Method) -> Mask:
     return row.off_cpu <= 1000 * method.off_cpu
 
 
-def quiet(row: Row, counter: Counter, method: Method) -> Mask:
-    """Slices whose probes show no neighbour and a steady clock, and that were not descheduled."""
-    mask = undisturbed(row, method)
+def unshared(row: Row, counter: Counter, method: Method) -> Mask:
+    """Slices whose probes show no neighbour and a steady clock."""
+    mask = np.ones(len(row.launch), dtype=np.bool_)
     if not row.chain_before.size:
         return mask
     if method.quiet_level is None:
-        return np.zeros_like(mask)
+        return ~mask
     for quotient in quotients(row, counter):
         mask &= np.abs(quotient / method.quiet_level - 1) <= method.contention
     mask &= np.abs(net(row.chain_after, counter) / net(row.chain_before, counter) - 1) <= method.drift
     return mask
+
+
+def quiet(row: Row, counter: Counter, method: Method) -> Mask:
+    """Slices that had the core to themselves, and were not descheduled."""
+    return unshared(row, counter, method) & undisturbed(row, method)
+
+
+def slowdown(row: Row, counter: Counter, method: Method) -> Floats:
+    """The share by which each slice's wide probe was off. Hardly any code feels a neighbour more."""
+    if method.quiet_level is None:
+        return np.full(len(row.launch), WORST_SLOWDOWN)
+    before, after = (np.abs(quotient / method.quiet_level - 1) for quotient in quotients(row, counter))
+    worse: Floats = np.minimum(np.maximum(before, after), 1)
+    return worse
 
 
 def units(row: Row, counter: Counter) -> tuple[Unit, ...]:

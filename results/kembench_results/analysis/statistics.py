@@ -4,10 +4,12 @@ import math
 from functools import lru_cache
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kembench_results.analysis.screening import Floats
 
 TRIM = 0.2
+TINY = 1e-9
 
 
 def stabilized_quartiles(values: Floats) -> tuple[float, float, float]:
@@ -24,6 +26,43 @@ def _student(freedom: int, confidence: float) -> float:
     from scipy.special import stdtrit
 
     return float(stdtrit(freedom, (1 + confidence) / 2))
+
+
+def medians_by(values: Floats, keys: NDArray[np.integer], count: int) -> Floats:
+    """The median of each key's values. The keys are 0 to `count` - 1, and each occurs."""
+    sizes = np.bincount(keys, minlength=count)
+    starts = np.cumsum(sizes) - sizes
+    ordered = values[np.lexsort((values, keys))]
+    medians: Floats = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
+    return medians
+
+
+def typical(values: Floats) -> float:
+    """The geometric mean without the highest and the lowest fifth."""
+    cut = int(TRIM * len(values))
+    return math.exp(np.log(np.sort(np.maximum(values, TINY))[cut : len(values) - cut]).mean())
+
+
+def mean_error(values: Floats, confidence: float) -> float:
+    """Half of Student's interval, as a share of the mean."""
+    if len(values) < 2 or values.mean() <= 0:
+        return 0
+    spread = float(values.std(ddof=1) / values.mean())
+    return _student(len(values) - 1, confidence) * spread / math.sqrt(len(values))
+
+
+def median_error(values: Floats) -> float:
+    """Half the 95% interval that order statistics give the median, as a share of it."""
+    reach = min(0.98 / math.sqrt(len(values)), 0.5)
+    low, median, high = np.quantile(values, [0.5 - reach, 0.5, 0.5 + reach])
+    return float((high - low) / 2 / max(median, TINY))
+
+
+def widened(centre: float, bounds: tuple[float, float], below: float, above: float) -> tuple[float, float]:
+    """With further errors on each side, which are shares, added in quadrature."""
+    down = math.hypot(math.log(centre / bounds[0]), math.log1p(below))
+    up = math.hypot(math.log(bounds[1] / centre), math.log1p(above))
+    return centre * math.exp(-min(down, 50)), centre * math.exp(min(up, 50))
 
 
 def interval(

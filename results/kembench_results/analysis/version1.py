@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from numpy.typing import NDArray
 
 from kembench_results.analysis import screening, statistics
 from kembench_results.analysis.figures import CONFIDENCE, Figures
@@ -11,6 +10,8 @@ from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Counter, Method, Row, Unit
 
 NOT_SCREENED = "longer than a slice, so not screened for neighbours during the call"
+# Nothing watches a long call while it runs, so it counts only on a core that was quiet nearly throughout.
+QUIET_THROUGHOUT = 0.9
 
 
 def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
@@ -29,15 +30,19 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
 
 
 def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures:
-    slices = kept_slices(row, counter, method)
-    values = screening.converted(row, counter, unit)[np.repeat(slices, row.calls)]
-    launch_medians = _medians_by_launch(values, row.launch[slices], row.calls[slices])
+    kept = kept_slices(row, counter, method)
+    values = screening.converted(row, counter, unit)[np.repeat(kept, row.calls)]
+    return judged(row, counter, method, pooled(row, counter, method, unit, kept, values), kept)
+
+
+def pooled(row: Row, counter: Counter, method: Method, unit: Unit, kept: Mask, values: Floats) -> Figures:
+    """The statistics of the kept slices' `values`, taken together."""
+    launches, index = np.unique(row.launch[kept], return_inverse=True)
+    medians = statistics.medians_by(values, np.repeat(index.astype(np.int32), row.calls[kept]), len(launches))
     q1, median, q3 = (float(value) for value in np.percentile(values, [25, 50, 75]))
     stq1, stq2, stq3 = statistics.stabilized_quartiles(values)
-    bounds = statistics.interval(
-        median, np.array(list(launch_medians.values())), CONFIDENCE, method.allowance
-    )
-    figures = Figures(
+    low, high = statistics.interval(median, medians, CONFIDENCE, method.allowance) or (None, None)
+    return Figures(
         unit=unit,
         status="ok",
         median=median,
@@ -47,41 +52,40 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures
         stq1=stq1,
         stq2=stq2,
         stq3=stq3,
-        ci_low=bounds[0] if bounds else None,
-        ci_high=bounds[1] if bounds else None,
+        ci_low=low,
+        ci_high=high,
         samples=len(values),
-        slices=len(slices),
+        slices=len(kept),
         quiet_slices=int(screening.quiet(row, counter, method).sum()),
-        launch_medians=launch_medians,
+        launch_medians=dict(zip(launches.tolist(), medians.tolist(), strict=True)),
+        long=not row.screened,
+        plain_mean=float(values.mean()),
     )
-    remarks = (NOT_SCREENED,) if row.chain_before.size and not row.screened else ()
-    return replace(figures, remarks=remarks, doubt=_doubt(row, figures, slices, method))
 
 
-def _medians_by_launch(
-    values: Floats, launches: NDArray[np.int64], calls: NDArray[np.int64]
-) -> dict[int, float]:
-    """`launches` and `calls` are per slice. Few arrays are as long as `values`, which can be a million."""
-    names, index = np.unique(launches, return_inverse=True)
-    counts = np.bincount(index, calls).astype(np.int64)
-    starts = np.cumsum(counts) - counts
-    ordered = values[np.lexsort((values, np.repeat(index.astype(np.int32), calls)))]
-    medians = (ordered[starts + (counts - 1) // 2] + ordered[starts + counts // 2]) / 2
-    return dict(zip(names.tolist(), medians.tolist(), strict=True))
+def judged(row: Row, counter: Counter, method: Method, figures: Figures, kept: Mask) -> Figures:
+    """With the doubt that the probes raise. Rows without probes make no claim that could be doubted."""
+    if not row.chain_before.size:
+        return figures
+    doubt, excess = _doubt(row, figures, kept, method), 0.0
+    if doubt and row.screened:
+        excess = float(np.median(screening.slowdown(row, counter, method)[kept]))
+    elif doubt:
+        off_cpu = np.minimum(row.off_cpu[kept], 900) / 1000
+        excess = float(screening.slowdown(row, counter, method).mean() + np.median(off_cpu / (1 - off_cpu)))
+    return replace(figures, remarks=() if row.screened else (NOT_SCREENED,), doubt=doubt, excess=excess)
 
 
 def _doubt(row: Row, figures: Figures, kept: Mask, method: Method) -> str:
-    """Why a row is noisy, or nothing. Rows without probes make no claim that could be doubted."""
-    if not row.chain_before.size:
-        return ""
     launches = len(figures.launch_medians)
+    few_quiet = f"only {figures.quiet_slices} of {figures.slices} slices were quiet"
     if row.screened and figures.quiet_slices < method.min_slices:
-        return f"only {figures.quiet_slices} of {figures.slices} slices were quiet"
+        return few_quiet
     if launches < method.min_launches:
         return f"only {launches} launches count"
-    if row.screened:
-        width = figures.half_width or 0
-        return f"launches disagree by {width:.1%}" if width > method.widest else ""
-    if not screening.undisturbed(row, method)[kept].mean() >= 0.8:
+    if not row.screened and not screening.undisturbed(row, method)[kept].mean() >= 0.8:
         return "the worker was descheduled during the calls"
-    return ""
+    if not row.screened and figures.quiet_slices < QUIET_THROUGHOUT * figures.slices:
+        return few_quiet
+    width = (figures.half_width if figures.measuring_error is None else figures.measuring_error) or 0
+    return f"launches disagree by {width:.1%}" if width > method.widest else ""
