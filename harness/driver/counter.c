@@ -1,21 +1,27 @@
 /* The three things that can count: the core's cycle counter, its fixed-rate timer and the OS clock. */
 #define _GNU_SOURCE
-#include "worker.h"
+#include "timing.h"
 
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
-#include <time.h>
 #include <unistd.h>
 
 uint64_t (*counter_read)(void) = clock_read;
+int counter_stops_off_cpu;
+
+uint64_t time_on(clockid_t clock)
+{
+    struct timespec now;
+    clock_gettime(clock, &now);
+    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+}
 
 uint64_t clock_read(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (uint64_t)now.tv_sec * 1000000000u + (uint64_t)now.tv_nsec;
+    return time_on(CLOCK_MONOTONIC);
 }
 
 /* The fences keep the timed code from starting before, or ending after, a reading. */
@@ -52,32 +58,67 @@ static uint64_t perf_read(void)
     return reading.value;
 }
 
-static void perf_open(uint32_t type, uint64_t event)
+#if defined(__x86_64__)
+static const volatile struct perf_event_mmap_page *perf_page;
+
+/* Reads the counter's register, so that no system call disturbs the caches beside a sample. The page says
+ * which register it is and what to add, and its lock changes if the kernel has moved the event meanwhile. */
+static uint64_t perf_read_register(void)
+{
+    for (;;) {
+        const uint32_t lock = perf_page->lock, index = perf_page->index;
+        if (!index || !perf_page->cap_user_rdpmc)
+            return perf_read();
+        uint32_t low, high;
+        __asm__ volatile("lfence; rdpmc; lfence" : "=a"(low), "=d"(high) : "c"(index - 1) : "memory");
+        const unsigned unused = 64u - perf_page->pmc_width;
+        const int64_t counted = (int64_t)(((uint64_t)high << 32 | low) << unused) >> unused;
+        const uint64_t value = (uint64_t)perf_page->offset + (uint64_t)counted;
+        if (perf_page->lock == lock)
+            return value;
+    }
+}
+#endif
+
+/* `pmu` is the type of the measured core's PMU where the cores differ, else 0. */
+static void perf_open(uint32_t type, uint64_t event, uint64_t pmu)
 {
     struct perf_event_attr attributes = {
         .type = type,
         .size = sizeof attributes,
-        .config = event,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
         .pinned = 1,
         .exclude_kernel = 1,
         .exclude_hv = 1,
     };
-    perf_file = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    /* Apple's PMU demands exclude_guest and some others refuse it. Older Arm kernels refuse a PMU's type. */
+    perf_file = -1;
+    for (unsigned try = 0; try < 4 && perf_file < 0; try++) {
+        attributes.exclude_guest = try % 2 == 0;
+        attributes.config = try < 2 ? pmu << 32 | event : event;
+        perf_file = (int)syscall(SYS_perf_event_open, &attributes, 0, -1, -1, 0);
+    }
     if (perf_file < 0)
         fail("perf_event_open: %s", errno == ENOENT ? "this CPU shows no cycle counter" : strerror(errno));
     counter_read = perf_read;
+    counter_stops_off_cpu = 1;
+#if defined(__x86_64__)
+    perf_page = mmap(NULL, (size_t)sysconf(_SC_PAGESIZE), PROT_READ, MAP_SHARED, perf_file, 0);
+    if (perf_page != MAP_FAILED)
+        counter_read = perf_read_register;
+#endif
 }
 
-/* counter(kind) -> name. `perf-task-clock` lets the tests use perf_event where no cycles are counted. */
+/* counter(kind[, PMU]) -> name. `perf-task-clock` lets the tests use perf_event where no cycles are counted.
+ */
 void command_counter(const message *m)
 {
     const char *kind = wire_text(m, 1);
     if (strcmp(kind, "perf") == 0) {
-        perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES);
+        perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, m->count > 2 ? wire_number(m, 2) : 0);
         wire_put_text("perf_event");
     } else if (strcmp(kind, "perf-task-clock") == 0) {
-        perf_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK);
+        perf_open(PERF_TYPE_SOFTWARE, PERF_COUNT_SW_TASK_CLOCK, 0);
         wire_put_text("task-clock");
 #ifdef TIMER
     } else if (strcmp(kind, "timer") == 0) {
@@ -95,9 +136,10 @@ void command_counter(const message *m)
 /* Both at once, as nearly as a few tries can get them. */
 static void read_with_clock(uint64_t *count, uint64_t *time)
 {
+    const clockid_t clock = counter_stops_off_cpu ? CLOCK_THREAD_CPUTIME_ID : CLOCK_MONOTONIC;
     uint64_t closest = UINT64_MAX;
     for (int try = 0; try < 8; try++) {
-        const uint64_t before = clock_read(), value = counter_read(), gap = clock_read() - before;
+        const uint64_t before = time_on(clock), value = counter_read(), gap = time_on(clock) - before;
         if (gap < closest) {
             closest = gap;
             *count = value;
@@ -113,16 +155,18 @@ void command_test_counter(const message *m)
     enum { PAIRS = 2048 };
     static uint64_t readings[2 * PAIRS];
     uint64_t first = 0, start = 0, last = 0, end = 0;
-    read_with_clock(&first, &start);
     for (size_t i = 0; i < PAIRS; i++) {
         readings[2 * i] = counter_read();
         for (size_t delay = i; delay; delay--)
             __asm__ volatile("");
         readings[2 * i + 1] = counter_read();
     }
-    do
+    /* The rate is taken around a spin in user mode, since counted cycles stand still in the kernel. */
+    read_with_clock(&first, &start);
+    do {
+        probes_repeat_wide(1, 256);
         read_with_clock(&last, &end);
-    while (end - start < 5000000);
+    } while (end - start < 5000000);
     wire_put(readings, sizeof readings);
     wire_put_number(last - first);
     wire_put_number(end - start);

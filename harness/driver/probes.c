@@ -4,7 +4,8 @@
  * hardware thread hardly slows it, and its time gives the clock speed. The wide loop has no dependencies
  * to wait for and fills every issue slot, so any neighbour slows it. Changing either needs a new
  * PROBES_VERSION in calibration.py. */
-#include "worker.h"
+#define _GNU_SOURCE
+#include "timing.h"
 
 #if defined(__x86_64__)
 #define MULTIPLY  "imul %[x], %[x]\n"
@@ -85,4 +86,9 @@ probe_reading probes_read(unsigned scale)
     for (int i = 0; i < 4; i++)
         wide(scale);
     return (probe_reading){chain_time, time_probe(wide, scale)};
+}
+
+void probes_repeat_wide(unsigned scale, uint64_t rounds)
+{
+    wide(scale * rounds);
 }

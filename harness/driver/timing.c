@@ -1,14 +1,14 @@
 /* Runs an operation: timed in slices, or once to see its stack and randomness. */
 #define _GNU_SOURCE
-#include "worker.h"
+#include "timing.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <time.h>
+#include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_CALLS = SAMPLE_BLOCK / 2, MAX_OPERATIONS = 1024 };
+enum { MAX_CALLS = SAMPLE_BLOCK / 2, MAX_SLICES = 256, MAX_OPERATIONS = 1024 };
 
 static int do_nothing(size_t arg)
 {
@@ -49,60 +49,168 @@ static void verify(const kb_operation *op, int status)
         fail("%s gave a wrong result", op->name);
 }
 
-static __attribute__((noinline)) uint64_t time_sample(const kb_operation *op, uint64_t sample, uint64_t batch)
+/* Elapsed time, and how much of it the process ran. Its other threads count, since they work for the call. */
+typedef struct {
+    uint64_t wall, cpu;
+} usage;
+
+static usage usage_now(void)
+{
+    return (usage){clock_read(), time_on(CLOCK_PROCESS_CPUTIME_ID)};
+}
+
+static usage usage_since(usage start)
+{
+    const usage now = usage_now();
+    return (usage){now.wall - start.wall, now.cpu - start.cpu};
+}
+
+/* `used`, if given, gets the usage of the run alone. */
+static __attribute__((noinline)) uint64_t time_sample(const kb_operation *op, uint64_t sample, uint64_t batch,
+                                                      usage *used)
 {
     uint64_t (*const read)(void) = op->flags & OPERATION_ON_WALL_CLOCK ? clock_read : counter_read;
     int (*const run)(size_t) = op->run;
     const size_t arg = op->arg;
     int status = 0;
     prepare(op, sample);
+    if (used)
+        *used = usage_now();
     const uint64_t start = read();
     do
         status |= run(arg);
     while (--batch);
     const uint64_t end = read();
+    if (used)
+        *used = usage_since(*used);
     verify(op, status);
     if (end < start)
         fail("the counter ran backwards");
     return end - start;
 }
 
-static uint64_t cpu_time(void)
+/* The fields of `slice`, in order. */
+typedef struct {
+    const kb_operation *op;
+    uint64_t first, warm_up_ns, calls, batch, scale;
+    uint64_t slices;
+    uint64_t ceiling;     /* the highest quiet quotient of the probes, in millionths; 0 waits for nothing */
+    uint64_t patience_ns; /* for all waits together */
+    uint64_t streak;      /* quiet probes in a row that end a wait; with 1, calls keep the core warm */
+    uint64_t control_ns;  /* the longest control; set only for long calls */
+} request;
+
+static int is_quiet(const request *r, probe_reading probes)
 {
-    struct timespec used;
-    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
-    return (uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec;
+    return !r->ceiling || probes.wide * 1000000 <= probes.chain * r->ceiling;
 }
 
-/* slice(operation, block, warm-up ns, calls, batch, probe scale)
- *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, samples...) in one field
+/* A short call warms its own key, which matters if that is large. A long call must not have met its key. */
+static void warm(const request *r, uint64_t sample)
+{
+    time_sample(r->op, (r->control_ns ? sample + SAMPLE_BLOCK + 1 : sample) | WARM_UP, r->batch, NULL);
+}
+
+/* Probes until the core is quiet, and adds the time to `waited`. Returns 0 if the patience ends first. */
+static int await_quiet(const request *r, uint64_t sample, probe_reading *probes, uint64_t *waited)
+{
+    const uint64_t start = clock_read(), earlier = *waited;
+    for (uint64_t streak = 0;;) {
+        if (is_quiet(r, *probes)) {
+            if (++streak >= r->streak)
+                return 1;
+        } else if (*waited >= r->patience_ns) {
+            return 0;
+        } else {
+            streak = 0;
+        }
+        if (r->streak <= 1)
+            warm(r, sample);
+        *probes = probes_read((unsigned)r->scale);
+        *waited = earlier + clock_read() - start;
+    }
+}
+
+/* The wide probe's mean reading over `ns`, found as a long call's is: without the time off the CPU. */
+static uint64_t control(const request *r, uint64_t ns)
+{
+    enum { ROUNDS = 16 };
+    uint64_t count = 0, rounds = 0;
+    const usage start = usage_now();
+    usage used = {0, 0};
+    const uint64_t first = counter_read();
+    for (uint64_t stretch = ROUNDS; used.cpu < ns; used = usage_since(start)) {
+        /* Few stretches, since reading the CPU time is a system call. */
+        if (rounds)
+            stretch = ROUNDS + rounds * (ns - used.cpu) / (used.cpu + 1);
+        probes_repeat_wide((unsigned)r->scale, stretch);
+        rounds += stretch;
+        count = counter_read() - first;
+    }
+    const double share =
+        counter_stops_off_cpu || used.cpu > used.wall ? 1 : (double)used.cpu / (double)used.wall;
+    return rounds ? (uint64_t)((double)count * share / (double)rounds + 0.5) : 0;
+}
+
+static uint64_t optional_number(const message *m, size_t index, uint64_t otherwise)
+{
+    return index < m->count ? wire_number(m, index) : otherwise;
+}
+
+/* slice(operation, first sample, warm-up ns, calls, batch, probe scale
+ *       [, slices, ceiling, patience ns, streak, control ns])
+ *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, control, samples...) in one field for
+ *      each slice that was taken, then the nanoseconds spent waiting
  *
- * The block's sample numbers are walked from a place that depends on the block alone, so builds that
- * fit fewer calls in a slice still meet every input. Warm-up takes the half that is not timed. */
+ * The slices follow one another without a pause, so that one warm-up serves all and no quiet time is lost. */
 void command_slice(const message *m)
 {
-    const kb_operation *op = ready_operation(wire_text(m, 1));
-    const uint64_t block = wire_number(m, 2), warm_up_ns = wire_number(m, 3), calls = wire_number(m, 4);
-    const uint64_t batch = wire_number(m, 5), scale = wire_number(m, 6);
-    if (calls > MAX_CALLS || !batch || !scale)
-        fail("a slice has at most %d calls, and a batch and a scale of at least 1", MAX_CALLS);
-    const uint64_t first = block * SAMPLE_BLOCK, offset = block * 0x9e3779b97f4a7c15u >> 59;
-    uint64_t reply[6 + MAX_CALLS];
+    enum { HEAD = 7 };
+    const request r = {
+        ready_operation(wire_text(m, 1)),
+        wire_number(m, 2),
+        wire_number(m, 3),
+        wire_number(m, 4),
+        wire_number(m, 5),
+        wire_number(m, 6),
+        optional_number(m, 7, 1),
+        optional_number(m, 8, 0),
+        optional_number(m, 9, 0),
+        optional_number(m, 10, 1),
+        optional_number(m, 11, 0),
+    };
+    if (r.calls > MAX_CALLS || r.slices > MAX_SLICES || !r.batch || !r.scale)
+        fail("at most %d slices of %d calls, with a batch and a scale of at least 1", MAX_SLICES, MAX_CALLS);
+    static uint64_t replies[MAX_SLICES][HEAD + MAX_CALLS];
+    memset(replies, 0, r.slices * sizeof *replies); /* takes the page faults now */
 
-    const uint64_t cpu_start = cpu_time(), start = clock_read();
-    for (uint64_t i = 0, now = start; now - start < warm_up_ns; i++, now = clock_read())
-        time_sample(op, first + (offset + MAX_CALLS + i % MAX_CALLS) % SAMPLE_BLOCK, batch);
-    const probe_reading before = probes_read((unsigned)scale);
-    for (uint64_t i = 0; i < calls; i++)
-        reply[6 + i] = time_sample(op, first + (offset + i) % SAMPLE_BLOCK, batch);
-    const probe_reading after = probes_read((unsigned)scale);
-    reply[0] = clock_read() - start;
-    reply[1] = cpu_time() - cpu_start;
-    reply[2] = before.chain;
-    reply[3] = before.wide;
-    reply[4] = after.chain;
-    reply[5] = after.wide;
-    wire_put(reply, (6 + calls) * sizeof *reply);
+    for (const uint64_t start = clock_read(); clock_read() - start < r.warm_up_ns;)
+        warm(&r, r.first);
+    probe_reading before = probes_read((unsigned)r.scale);
+    uint64_t taken = 0, waited = 0;
+    for (uint64_t sample = r.first; taken < r.slices; taken++, sample += r.calls) {
+        if (taken && r.warm_up_ns && sample % SAMPLE_BLOCK == 0) {
+            warm(&r, sample);
+            before = probes_read((unsigned)r.scale);
+        }
+        if (!await_quiet(&r, sample, &before, &waited))
+            break;
+        uint64_t *const reply = replies[taken];
+        usage used = usage_now();
+        for (uint64_t i = 0; i < r.calls; i++)
+            reply[HEAD + i] = time_sample(r.op, sample + i, r.batch, r.control_ns ? &used : NULL);
+        if (!r.control_ns)
+            used = usage_since(used);
+        const probe_reading after = probes_read((unsigned)r.scale);
+        const uint64_t head[] = {used.wall, used.cpu, before.chain, before.wide, after.chain, after.wide};
+        memcpy(reply, head, sizeof head);
+        if (r.control_ns && is_quiet(&r, after))
+            reply[HEAD - 1] = control(&r, used.cpu < r.control_ns ? used.cpu : r.control_ns);
+        before = after;
+    }
+    for (uint64_t i = 0; i < taken; i++)
+        wire_put(replies[i], (HEAD + r.calls) * sizeof **replies);
+    wire_put_number(waited);
 }
 
 /* The lowest page of the stack that was ever touched: painting all 64 MiB would be slow. */
@@ -135,21 +243,31 @@ static __attribute__((noinline, no_sanitize("address"))) size_t run_on_paint(con
     return (size_t)(top - (uint8_t *)word);
 }
 
-/* footprint(operation) -> (peak stack, random bytes, CPU nanoseconds of a first call) */
+static uint64_t times_blocked(void)
+{
+    struct rusage used;
+    return getrusage(RUSAGE_THREAD, &used) == 0 ? (uint64_t)used.ru_nvcsw : 0;
+}
+
+/* footprint(operation) -> (peak stack, random bytes, wall ns, CPU ns, CPU ns of other threads, times blocked)
+ * Only the stack that was touched before is painted, so a `slice` of sample 0 must come first. */
 void command_footprint(const message *m)
 {
     const kb_operation *op = ready_operation(wire_text(m, 1));
     prepare(op, 0);
-    const uint64_t start = cpu_time();
-    int status = op->run(op->arg);
-    const uint64_t took = cpu_time() - start;
-    verify(op, status);
-
-    prepare(op, 0);
-    const uint64_t drawn = random_drawn();
+    int status = 0;
+    const uint64_t drawn = random_drawn(), blocked = times_blocked();
+    /* The thread's own time is read outermost, so that it is never less than that of a lone thread. */
+    const uint64_t own_start = time_on(CLOCK_THREAD_CPUTIME_ID);
+    const usage start = usage_now();
     const size_t stack = run_on_paint(op, &status);
+    const usage used = usage_since(start);
+    const uint64_t own = time_on(CLOCK_THREAD_CPUTIME_ID) - own_start;
     wire_put_number(stack);
     wire_put_number(random_drawn() - drawn);
-    wire_put_number(took);
+    wire_put_number(used.wall);
+    wire_put_number(used.cpu);
+    wire_put_number(used.cpu > own ? used.cpu - own : 0);
+    wire_put_number(times_blocked() - blocked);
     verify(op, status);
 }

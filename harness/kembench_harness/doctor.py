@@ -10,11 +10,11 @@ from pathlib import Path
 from kembench_harness.build import stage as building
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
-from kembench_harness.host import machine
+from kembench_harness.host import cores, machine
 from kembench_harness.job import Compiler
 from kembench_harness.measure import counters
 from kembench_harness.measure.calibration import QuietLevel
-from kembench_harness.measure.series import slices_row
+from kembench_harness.measure.slices import Order, as_row
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Worker
 from kembench_results.analysis import screening
@@ -35,10 +35,10 @@ def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
     cpu = machine.choose_cpu(wanted_cpu)
     host = machine.describe(cpu)
     lacking = sorted(
-        {one.backend for one in Catalog().everything() if set(one.features) - machine.features()}
+        {one.backend for one in Catalog().select(["*/*"]) if set(one.features) - machine.features()}
     )
     findings = [
-        Finding("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}"),
+        Finding("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}", _core_fix(cpu)),
         Finding(
             "Features",
             " ".join(host.features),
@@ -54,22 +54,29 @@ def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
     return [*findings, *_conditions(host, cpu), *_compilers(), _docker()]
 
 
+def _core_fix(cpu: int) -> str:
+    kind = cores.core(cpu).kind
+    if kind == cores.HIDDEN_KIND:
+        return "The host may move this CPU between P-cores and E-cores. Pin it there, or boot Linux itself."
+    return "Papers give the figures of a P-core; choose one with --cpu." if kind.endswith("E-core") else ""
+
+
 def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Finding]:
     command = building.plain_worker(progress)
     with machine.exclusive(progress), machine.pinned(cpu):
         instrument = counters.choose(command, cpu)
         slices = []
         with Worker(command, None, timeout=60) as worker:
-            worker.request("counter", instrument.counter.kind)
+            instrument.attach(worker)
             end = time.monotonic() + LISTEN_SECONDS
             while time.monotonic() < end:
                 # An empty call, repeated for about as long as a real slice.
-                slices.append(counters.take_slice(worker, "", calls=1, batch=400_000, scale=instrument.scale))
+                slices += Order("", batch=200_000, scale=instrument.scale, slices=16).take(worker)[0]
     level = QuietLevel(host, instrument)
     level.observe(slices)
     method = Method(quiet_level=level.current())
     level.save()
-    row = slices_row(slices, [0] * len(slices), build=0, operation="idle")
+    row = as_row(slices, build=0, operation="idle")
     share = float(screening.quiet(row, instrument.counter, method).mean())
 
     counter = instrument.counter
@@ -88,30 +95,30 @@ def _counter_fix(refusal: str) -> str:
         return ""
     if "multiplexed" in refusal or "taken away" in refusal:
         return "Stop other profilers, and: sudo sysctl kernel.nmi_watchdog=0"
-    if not any(Path("/sys/bus/event_source/devices").glob("[ca][pr][um]*")):
+    if not cores.has_counters():
         return "Counted cycles need bare metal, or a virtual machine that exposes its counters."
-    if int(machine.read_fact(Path("/proc/sys/kernel/perf_event_paranoid")) or 0) > 2:
+    if int(cores.read_fact(Path("/proc/sys/kernel/perf_event_paranoid")) or 0) > 2:
         return "For counted cycles: sudo sysctl kernel.perf_event_paranoid=2"
     return "For counted cycles, allow perf_event_open in this container; `kembench run --docker` does."
 
 
 def _conditions(host: Machine, cpu: int) -> Iterator[Finding]:
-    intel = (machine.CPUS / "intel_pstate/no_turbo").exists()
+    intel = (cores.CPUS / "intel_pstate/no_turbo").exists()
     switch = (
-        f"1 | sudo tee {machine.CPUS}/intel_pstate/no_turbo"
+        f"1 | sudo tee {cores.CPUS}/intel_pstate/no_turbo"
         if intel
-        else f"0 | sudo tee {machine.CPUS}/cpufreq/boost"
+        else f"0 | sudo tee {cores.CPUS}/cpufreq/boost"
     )
     fixes = {
         ("turbo", "on"): f"For a steady clock: echo {switch}",
-        ("SMT", "on"): f"For more quiet slices: echo off | sudo tee {machine.CPUS}/smt/control",
+        ("SMT", "on"): f"For more quiet slices: echo off | sudo tee {cores.CPUS}/smt/control",
         ("hypervisor", "yes"): "None needed: the probes screen out other guests.",
         ("ASLR", "off"): "So that launches vary the layout: sudo sysctl kernel.randomize_va_space=2",
     }
     for name, state in host.conditions.items():
         fix = fixes.get((name, state), "")
         if name == "governor" and state not in ("performance", "unknown"):
-            fix = f"echo performance | sudo tee {machine.CPUS}/cpu{cpu}/cpufreq/scaling_governor"
+            fix = f"echo performance | sudo tee {cores.CPUS}/cpu{cpu}/cpufreq/scaling_governor"
         yield Finding(name[0].upper() + name[1:], state, fix)
 
 

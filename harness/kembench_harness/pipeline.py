@@ -1,5 +1,6 @@
 """The harness's entry points: catalog, build, check and measure, in that order."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Literal
 
@@ -9,10 +10,13 @@ from kembench_harness.build.subject import Built
 from kembench_harness.check import stage as checking
 from kembench_harness.host import machine, provenance
 from kembench_harness.job import Compiler, Job, Selection
-from kembench_harness.measure import exchange, inputs
+from kembench_harness.measure import exchange, inputs, resuming
 from kembench_harness.measure import stage as measuring
+from kembench_harness.profile import stage as profiling
+from kembench_harness.profile import symbols
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format import runfile
 from kembench_results.format.model import Build, Line, Record, Run
 
 SILENT = Progress()
@@ -66,9 +70,22 @@ def _plain(job: Job) -> Job:
     return job.model_copy(update={"sanitize": False})
 
 
-def measure(job: Job, progress: Progress = SILENT) -> Run:
-    """Builds, checks and times. Ctrl-C during the timing returns what there is, marked interrupted."""
+def measure(
+    job: Job,
+    progress: Progress = SILENT,
+    earlier: Run | None = None,
+    keep: Callable[[Run], None] = lambda run: None,
+) -> Run:
+    """Builds, checks and times. Ctrl-C during the timing returns what there is, marked interrupted.
+
+    `keep` gets such a run after each launch. The samples of `earlier` are taken over, and topped up.
+    """
     cpu = machine.choose_cpu(job.cpu)
+    host = machine.describe(cpu, job.label)
+    if earlier:
+        resuming.refuse_other_machine(earlier, host)
+    if job.profile:
+        symbols.require_tools()
     if job.peer:
         exchange.parse_address(job.peer)
     selected = selection.select(_plain(job))
@@ -77,24 +94,30 @@ def measure(job: Job, progress: Progress = SILENT) -> Run:
 
     with machine.exclusive(progress):
         subjects = checking.check(job, building.build(selected, progress), progress)
-        host = machine.describe(cpu, job.label)
         environment = provenance.environment(toolchain.openssl_version(toolchain.resolve(Compiler()).command))
-        measured = measuring.measure(job, subjects, host, cpu, progress)
-    return Run(
-        created=datetime.now(UTC).replace(microsecond=0),
-        interrupted=measured.interrupted,
-        machine=host,
-        counter=measured.counter,
-        environment=environment,
-        method=measured.method,
-        suite=job.suite,
-        variants={
+        variants = {
             subject.implementation.variant: subject.variant()
             for subject in [*subjects, *(s for s in reversed(subjects) if not s.failure)]
-        },
-        builds=measured.builds,
-        rows=measured.rows,
-    )
+        }
+        resumes = runfile.pack(earlier).id if earlier else ""
+
+        def as_run(measured: measuring.Measured) -> Run:
+            return Run(
+                created=datetime.now(UTC).replace(microsecond=0),
+                resumes=resumes,
+                machine=host,
+                environment=environment,
+                suite=job.suite,
+                variants=variants,
+                **vars(measured),
+            )
+
+        run = as_run(
+            measuring.measure(job, subjects, host, cpu, progress, earlier, lambda part: keep(as_run(part)))
+        )
+        if job.profile and not run.interrupted:
+            return profiling.attach(job, run, subjects, cpu, progress)
+        return run
 
 
 def serve_exchanges(job: Job, host: str, port: int, progress: Progress = SILENT) -> None:

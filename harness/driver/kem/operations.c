@@ -1,9 +1,10 @@
 /* keygen, encaps and decaps. Inputs are copied to aligned buffers first, which also puts them in cache. */
-#include "../worker.h"
+#define _GNU_SOURCE
+#include "../timing.h"
 
 #include <string.h>
 
-static uint8_t *pk, *sk, *ct, *ss;
+static uint8_t *pk, *sk, *ct, *ss, *carried;
 static const uint8_t *pk_source, *sk_source;
 static pool_item item;
 static unsigned encapsulations;
@@ -16,6 +17,7 @@ static int setup(size_t arg)
         sk = allocate(subject->sk_bytes);
         ct = allocate(subject->ct_bytes);
         ss = allocate(subject->ss_bytes);
+        carried = allocate(subject->ss_bytes);
     }
     return 0;
 }
@@ -76,19 +78,29 @@ static int decaps_prepare(size_t arg, uint64_t sample)
 static int decaps_run(size_t arg)
 {
     (void)arg;
-    return subject->dec(ss, ct, sk);
+    return subject->dec(ss, ct, sk) != 0 && !pool_may_fail;
 }
 
-/* Later encapsulations of a batch draw other randomness, so their secret is not in the pool. */
-static int verify_secret(size_t arg)
+/* A secret that is not the pool's is right if the ciphertext carries it. Some builds keep randomness from
+ * one call for the next. A batch draws more too, but decapsulating after each would cool its caches. */
+static int encaps_verify(size_t arg)
 {
     (void)arg;
-    return encapsulations <= 1 && memcmp(ss, item.ss, subject->ss_bytes) != 0;
+    if (pool_may_fail || encapsulations > 1 || memcmp(ss, item.ss, subject->ss_bytes) == 0)
+        return 0;
+    place(sk, &sk_source, item.sk, subject->sk_bytes);
+    return subject->dec(carried, ct, sk) != 0 || memcmp(ss, carried, subject->ss_bytes) != 0;
+}
+
+static int decaps_verify(size_t arg)
+{
+    (void)arg;
+    return !pool_may_fail && memcmp(ss, item.ss, subject->ss_bytes) != 0;
 }
 
 const kb_operation kem_operations[] = {
     {"keygen", KB_DEFAULT | KB_BATCHABLE, 0, setup, keygen_prepare, keygen_run, NULL},
-    {"encaps", KB_DEFAULT | KB_BATCHABLE, 0, setup, encaps_prepare, encaps_run, verify_secret},
-    {"decaps", KB_DEFAULT | KB_BATCHABLE, 0, setup, decaps_prepare, decaps_run, verify_secret},
+    {"encaps", KB_DEFAULT | KB_BATCHABLE, 0, setup, encaps_prepare, encaps_run, encaps_verify},
+    {"decaps", KB_DEFAULT | KB_BATCHABLE, 0, setup, decaps_prepare, decaps_run, decaps_verify},
     {0},
 };

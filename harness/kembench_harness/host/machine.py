@@ -4,20 +4,19 @@ import os
 import platform
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 from filelock import FileLock, Timeout
 
+from kembench_harness.host import cores
+from kembench_harness.host.cores import CPUS
+from kembench_harness.host.cores import read_fact as read_fact
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import Machine, one_line
 
-CPUS = Path("/sys/devices/system/cpu")
 # One path for all users, whatever their TMPDIR.
 LOCK = "/tmp/kembench.lock"
-# Intel's Atom and Xeon Phi cores with AVX2, whose multiplication is slower than the Core line's.
-SMALL_INTEL_CORES = {0x57, 0x85, 0xAF, 0xB6, 0xBE, 0xDD}
 # The rest of /proc/cpuinfo's flags change with the kernel and the microcode, and would rename the machine.
 INSTRUCTION_SETS = (
     *("sse", "ssse", "avx", "bmi", "aes", "vaes", "pclmul", "vpclmul", "sha", "gfni", "adx", "fma", "popcnt"),
@@ -25,20 +24,9 @@ INSTRUCTION_SETS = (
 )
 
 
-def read_fact(path: Path) -> str:
-    try:
-        return path.read_text().strip()
-    except OSError:
-        return ""
-
-
-@cache
 def cpuinfo() -> dict[str, str]:
     """The first processor's entry in /proc/cpuinfo."""
-    entry = read_fact(Path("/proc/cpuinfo")).split("\n\n")[0]
-    return {
-        key.strip(): value.strip() for key, _, value in (line.partition(":") for line in entry.split("\n"))
-    }
+    return cores.cpuinfo(0)
 
 
 def features() -> frozenset[str]:
@@ -58,23 +46,12 @@ def emulated() -> bool:
     return foreign or "QEMU TCG" in cpuinfo().get("model name", "")
 
 
-def multiply_latency() -> int | None:
-    """Cycles of a dependent 64-bit multiplication, where every core of the CPU is known to agree."""
-    info = cpuinfo()
-    family, model = int(info.get("cpu family", 0)), int(info.get("model", 0))
-    if info.get("vendor_id") == "AuthenticAMD" and family in (0x17, 0x19, 0x1A):
-        return 3
-    hybrid = Path("/sys/devices/cpu_atom").exists() or "hybrid_cpu" in features()
-    core = family == 6 and "avx" in info.get("flags", "").split() and model not in SMALL_INTEL_CORES
-    return 3 if info.get("vendor_id") == "GenuineIntel" and core and not hybrid else None
-
-
 def choose_cpu(wanted: int | None) -> int:
-    """The last one by default, since the first takes most interrupts."""
+    """By default the last of the fastest kind, since the first takes most interrupts."""
     allowed = sorted(os.sched_getaffinity(0))
     if wanted is not None and wanted not in allowed:
         raise UsageError(f"--cpu {wanted}: this process may use only CPUs {', '.join(map(str, allowed))}")
-    return allowed[-1] if wanted is None else wanted
+    return cores.fastest(allowed)[-1] if wanted is None else wanted
 
 
 def conditions(cpu: int) -> dict[str, str]:
@@ -94,23 +71,11 @@ def conditions(cpu: int) -> dict[str, str]:
 
 
 def describe(cpu: int, label: str = "") -> Machine:
-    import archspec.cpu
-
-    info = cpuinfo()
-    microarchitecture = archspec.cpu.host().name
-    name = info.get("model name") or microarchitecture
-    # Cloud CPUs often have only a brand for a name; the numbers tell the generations apart.
-    if "cpu family" in info:
-        name += f" (family {info['cpu family']}, model {info.get('model', '?')})"
-    elif "CPU part" in info:
-        name += f" (implementer {info.get('CPU implementer', '?')}, part {info['CPU part']})"
+    core = cores.core(cpu)
     return Machine(
-        cpu=one_line(name, 200),
+        cpu=one_line(core.name, 200),
         architecture=architecture(),
-        # archspec goes by features, and a hypervisor may hide the newest.
-        microarchitecture=f"{microarchitecture} or later"
-        if "hypervisor" in features()
-        else microarchitecture,
+        microarchitecture=core.microarchitecture,
         features=tuple(sorted(flag for flag in features() if flag.startswith(INSTRUCTION_SETS))),
         label=label,
         conditions=conditions(cpu),
@@ -138,10 +103,10 @@ def exclusive(progress: Progress) -> Iterator[None]:
 
 
 @contextmanager
-def pinned(cpu: int) -> Iterator[None]:
+def pinned(*cpus: int) -> Iterator[None]:
     """Keeps the scheduler on the workers' core, where it sleeps while they run, and off its sibling."""
     allowed = os.sched_getaffinity(0)
-    os.sched_setaffinity(0, {cpu})
+    os.sched_setaffinity(0, cpus)
     try:
         yield
     finally:

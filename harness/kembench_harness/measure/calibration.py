@@ -1,13 +1,17 @@
 """Remembers what the probes read on an idle core. A neighbour can stay for longer than a run lasts."""
 
 import json
+import math
+from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
-from kembench_harness.measure.counters import Instrument, Slice
+from kembench_harness import cache
+from kembench_harness.measure.counters import Instrument
+from kembench_harness.measure.slices import Slice
 from kembench_results.analysis import screening
 from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError
@@ -16,21 +20,29 @@ from kembench_results.settings import Settings
 
 PROBES_VERSION = 1
 REMEMBERED = 100
+# Few enough that one quiet stretch stands out after a long wait.
+RECENT_SLICES = 2000
+# Levels that we have measured. A cluster far above its core's is a neighbour that never pauses.
+KNOWN_LEVELS = {"Zen 4": 0.55}
+KNOWN_MARGIN = 1.15
 
 
 def levels_file() -> Path:
-    return Settings().cache_dir / "quiet-levels.json"
+    return Settings().cache_dir / cache.QUIET_LEVELS
 
 
 class QuietLevel:
     """The lowest level that this run found, or that earlier runs on this kind of machine agreed on."""
 
-    def __init__(self, machine: Machine, instrument: Instrument) -> None:
+    def __init__(self, machine: Machine, instrument: Instrument, resumed: float | None = None) -> None:
         self._counter = instrument.counter
         self._key = f"{machine_key(machine, self._counter)}-{PROBES_VERSION}-{instrument.scale}"
-        self._earlier = agreed(_load().get(self._key, []))
-        self._probes: list[tuple[int, int, int, int]] = []
+        self._highest = KNOWN_MARGIN * KNOWN_LEVELS.get(machine.microarchitecture, math.inf)
+        self._probes: deque[tuple[int, int, int, int]] = deque(maxlen=RECENT_SLICES)
         self._own: float | None = None
+        self._earlier = resumed or agreed(
+            [level for level in _load().get(self._key, []) if level < self._highest]
+        )
 
     def observe(self, slices: Iterable[Slice]) -> None:
         self._probes += [(s.chain_before, s.chain_after, s.wide_before, s.wide_after) for s in slices]
@@ -40,7 +52,9 @@ class QuietLevel:
             probes = screening.net(np.array(self._probes), self._counter)
             # A disturbed chain probe makes a quotient too low, but seldom twice alike.
             steady = probes[np.abs(probes[:, 0] / probes[:, 1] - 1) < 0.005]
-            self._own = screening.find_quiet_level((steady[:, 2:] / steady[:, :2]).ravel())
+            found = screening.find_quiet_level((steady[:, 2:] / steady[:, :2]).ravel())
+            if found and found < self._highest and found < 1.005 * (self._own or math.inf):
+                self._own = found
         if self._own and self._earlier and abs(self._own / self._earlier - 1) < 0.01:
             return self._own
         return min(filter(None, (self._own, self._earlier)), default=None)

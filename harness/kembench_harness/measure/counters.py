@@ -3,13 +3,14 @@
 import math
 import os
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kembench_harness.host import machine
+from kembench_harness.host import cores
+from kembench_harness.measure.slices import MAX_CALLS, Order
 from kembench_harness.worker import Fault, Worker, number
 from kembench_results.errors import KembenchError, unknown
 from kembench_results.format.model import Counter
@@ -19,43 +20,6 @@ KINDS: tuple[Kind, ...] = ("perf", "timer", "clock")
 CHAIN_MULTIPLICATIONS = 2000
 # A probe or a sample must span this many of the counter's steps, so that rounding stays at 0.2%.
 MIN_STEPS = 500
-MAX_CALLS = 16
-
-
-@dataclass(frozen=True)
-class Slice:
-    """A worker's reply to `slice`."""
-
-    wall_ns: int
-    cpu_ns: int
-    chain_before: int
-    wide_before: int
-    chain_after: int
-    wide_after: int
-    samples: NDArray[np.int64]
-
-    @property
-    def off_cpu(self) -> int:
-        return max(0, round(1000 * (1 - self.cpu_ns / max(self.wall_ns, 1))))
-
-
-def take_slice(
-    worker: Worker,
-    operation: str,
-    *,
-    block: int = 0,
-    warm_up_ns: int = 0,
-    calls: int,
-    batch: int = 1,
-    scale: int,
-) -> Slice:
-    """Any warm-up above 0 is at least one call."""
-    reply = b"".join(worker.request("slice", operation, block, warm_up_ns, calls, batch, scale))
-    values = np.frombuffer(reply[: len(reply) // 8 * 8], dtype=np.int64)
-    if len(values) != 6 + calls or values.min() < 0:
-        raise Fault(f"{operation} garbled its reply")
-    wall, cpu, chain_before, wide_before, chain_after, wide_after = values[:6].tolist()
-    return Slice(wall, cpu, chain_before, wide_before, chain_after, wide_after, values[6:])
 
 
 @dataclass(frozen=True)
@@ -66,6 +30,10 @@ class Instrument:
     scale: int
     per_ns: float
     rejected: dict[str, str]
+    pmu: int = 0
+
+    def attach(self, worker: Worker) -> None:
+        worker.request("counter", self.counter.kind, self.pmu)
 
 
 def step_of(readings: NDArray[np.int64]) -> float:
@@ -86,18 +54,18 @@ def step_of(readings: NDArray[np.int64]) -> float:
     return float(np.percentile(np.diff(values), 60, method="higher"))
 
 
-def examine(worker: Worker, kind: Kind, request: str = "") -> Instrument:
+def examine(worker: Worker, kind: Kind, core: cores.Core, request: str = "") -> Instrument:
     """Self-tests one counter. The worker itself refuses one that is multiplexed."""
-    name = worker.request("counter", request or kind)[0].decode()
+    name = worker.request("counter", request or kind, core.pmu)[0].decode()
     readings, counted, nanoseconds = worker.request("test-counter")
     step = step_of(np.frombuffer(readings, dtype=np.int64))
     per_ns = number(counted) / number(nanoseconds)
-    empty = [take_slice(worker, "", warm_up_ns=5000, calls=MAX_CALLS, scale=1) for _ in range(40)]
+    empty = Order("", warm_up_ns=5000, calls=MAX_CALLS, slices=40).take(worker)[0]
     overhead = float(np.percentile([np.median(taken.samples) for taken in empty], 25))
     wide = max(min(taken.wide_before for taken in empty) - overhead, step)
     # A power of two, so that it is the same from run to run. The overhead varies too, by about a tenth.
     scale = 2 ** min(max(math.ceil(math.log2(max(MIN_STEPS * step, 20 * overhead) / wide)), 0), 8)
-    latency = machine.multiply_latency() if kind == "timer" else None
+    latency = core.multiply_latency if kind == "timer" else None
     counter = Counter(
         kind=kind,
         name=name,
@@ -106,7 +74,7 @@ def examine(worker: Worker, kind: Kind, request: str = "") -> Instrument:
         overhead=overhead,
         chain_cycles=latency * CHAIN_MULTIPLICATIONS * scale if latency else None,
     )
-    return Instrument(counter, scale, per_ns, {})
+    return Instrument(counter, scale, per_ns, {}, core.pmu)
 
 
 def choose(command: Sequence[str], cpu: int) -> Instrument:
@@ -120,9 +88,9 @@ def choose(command: Sequence[str], cpu: int) -> Instrument:
             try:
                 with Worker(command, None, timeout=60) as worker:
                     worker.request("pin", cpu)
-                    found = examine(worker, kind)
+                    found = examine(worker, kind, cores.core(cpu))
             except Fault as fault:
                 rejected[kind] = str(fault)
             else:
-                return Instrument(found.counter, found.scale, found.per_ns, rejected)
+                return replace(found, rejected=rejected)
     raise KembenchError("no counter works: " + "; ".join(f"{kind}: {why}" for kind, why in rejected.items()))

@@ -1,19 +1,30 @@
 """The key pairs and ciphertexts that a build's samples rotate over, kept on disk between launches."""
 
+import math
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
+from kembench_harness import cache
 from kembench_harness.build.graph import digest
 from kembench_harness.check.subject import Checked
+from kembench_harness.measure.protocols import Extended
 from kembench_harness.parallel import in_workers
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Worker
-from kembench_results.atomic import drafted
 from kembench_results.settings import Settings
 
-# Enough that the branch predictor cannot learn them.
+# The inputs of a launch. Its process meets each once, so neither a cache nor the branch predictor helps.
 INPUTS = 64
+# Encapsulation to the large keys of code-based schemes retries at random, so its average needs more.
+LARGE_INPUTS = 256
+# worker.h's SAMPLE_BLOCK.
+BLOCK = 32
+# A slow key generation gets fewer keys, so that making them takes about this long at most.
+KEY_SECONDS = 30
+LEAST_KEY_SECONDS = 5
 LARGE_NOTE = "the public key was in cache: one key per slice, warmed first"
 
 
@@ -22,33 +33,58 @@ class Pool:
     path: Path
     keys: int
     ciphertexts: int
+    # The samples for which a key stays.
+    stay: int = 1
+    may_fail: bool = False
+
+    @property
+    def stored_keys(self) -> int:
+        """With the one for warming up."""
+        return self.keys + 1 if self.ciphertexts == 1 else self.keys
 
     def load(self, worker: Worker) -> None:
-        worker.request("load-keys", str(self.path), self.keys, self.ciphertexts)
+        worker.request(
+            "load-keys", str(self.path), self.keys, self.ciphertexts, self.stay, int(self.may_fail)
+        )
 
 
 @dataclass(frozen=True, eq=False)
-class Ready(Checked):
+class Ready(Extended):
     """Only a KEM has a pool."""
 
     pool: Pool | None = None
 
 
-def prepare(subjects: Sequence[Checked], progress: Progress) -> list[Ready]:
-    return in_workers("Making keys", [Ready.of(subject) for subject in subjects], _with_pool, progress)
+def prepare(subjects: Sequence[Checked], progress: Progress, budget: float | None = None) -> list[Ready]:
+    seconds = min(max(budget or KEY_SECONDS, LEAST_KEY_SECONDS), KEY_SECONDS)
+    ready = [Ready.of(subject) for subject in subjects]
+    return in_workers("Making keys", ready, partial(_with_pool, seconds), progress)
 
 
-def _with_pool(subject: Ready, worker: Worker) -> Ready:
-    """Makes the pool unless it is cached. The seeds are the same for every build."""
-    if not subject.description.sizes:
-        return subject
+def _shape(subject: Ready, keys: int) -> Pool:
     large = subject.description.large
-    keys = subject.implementation.keys or (2 if large else INPUTS)
-    ciphertexts = 1 if keys >= INPUTS and not large else INPUTS
-    name = digest(subject.binary_digest, keys, ciphertexts)[:32]
-    pool = Pool(Settings().cache_dir / "keys" / f"{name}.keys", keys, ciphertexts)
-    if not pool.path.exists():
-        with drafted(pool.path) as draft:
-            for key in range(keys):
-                worker.request("make-keys", str(draft), key, ciphertexts)
+    ciphertexts = max(math.ceil(LARGE_INPUTS / keys), BLOCK) if large else math.ceil(INPUTS / keys)
+    name = digest(subject.binary_digest, keys, ciphertexts, "with a spare")[:32]
+    path = Settings().cache_dir / "keys" / f"{name}.keys"
+    return Pool(path, keys, ciphertexts, BLOCK if large else 1, subject.implementation.failure_rate > 0)
+
+
+def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
+    """Makes the pool unless it is cached. The seeds are the same for every build."""
+    if not subject.description.sizes or subject.wanted == ("keygen",):
+        return subject
+    pool = _shape(subject, subject.implementation.keys or (2 if subject.description.large else INPUTS))
+    if not cache.intact(pool.path):
+        # The worker keeps its last pair, so only the first of these two requests makes one.
+        start = time.monotonic()
+        worker.request("make-keys", "/dev/null", 0, 1)
+        affordable = seconds / (time.monotonic() - start)
+        if affordable < pool.keys:
+            pool = _shape(subject, next(keys for keys in (16, 4, 1) if keys <= max(affordable, 1)))
+
+    def make(draft: Path) -> None:
+        for key in range(pool.stored_keys):
+            worker.request("make-keys", str(draft), key, pool.ciphertexts)
+
+    cache.provide(pool.path, make)
     return replace(subject, pool=pool)

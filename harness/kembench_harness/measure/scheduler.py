@@ -1,86 +1,82 @@
-"""Decides what is measured when: launches of workers, and shuffled rounds of slices within each."""
+"""Decides what is measured when. In each round every row has one launch, in shuffled order."""
 
 import math
 import random
-import time
-from collections import defaultdict
-from collections.abc import Sequence
-from contextlib import ExitStack
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 
 from kembench_harness.job import Effort, Job
-from kembench_harness.measure import exchange
 from kembench_harness.measure.calibration import QuietLevel
-from kembench_harness.measure.counters import Instrument
-from kembench_harness.measure.inputs import Ready
+from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.series import Series
+from kembench_harness.measure.slices import Order, Slice
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 from kembench_results import analysis
-from kembench_results.analysis import screening
+from kembench_results.analysis import long_calls, screening
 from kembench_results.format import runfile
 from kembench_results.format.model import Method
 
-GROUP_SIZE = 16
-MAX_LAUNCHES = 400
-# How often a long call is repeated in a launch when the probes around it were not quiet.
-RETRIES = 2
-# Whole runs differ by more than their launches show: with 0.3%, only 85% of 95% intervals held.
-ALLOWANCE = 0.005
+MAX_LAUNCHES = 200
+MAX_ROUNDS = 2000
+# Layouts are linked, and the rows judged, for this many rounds at a time.
+STRIDE = 4
+# The most attempts at a launch in one round, for a short call and for a long one.
+TRIES, READINGS = 4, 8
+# Whole runs differ by about this much more than their launches show.
+ALLOWANCE = 0.002
+# A long call whose cost varies with its input gets more inputs, until its error is this small.
+INPUT_ERROR = 0.05
+# A wait reports this often.
+WAIT_SECONDS = 0.25
+# However small the budget, the first round has this long to give each row a figure.
+FIRST_ROUND_SECONDS = 5
+# No neighbour slows a call so much, so a repeated call that is this much quicker has remembered its input.
+REMEMBERED = 2.5
+# How timing.c ends its message when the build, and not the machine or a peer, is at fault.
+WRONG = ("gave a wrong result", "returned an error")
 
 
 @dataclass(frozen=True)
 class Preset:
+    """`narrowing` and `waiting` are seconds for the run, and seconds more for each row."""
+
     precision: float
     launches: int
-    seconds: float
-    seconds_per_row: float
+    long_launches: int
+    narrowing: tuple[float, float]
+    waiting: tuple[float, float]
     round_trips: int
 
 
 PRESETS: dict[Effort, Preset] = {
-    "quick": Preset(precision=0.01, launches=6, seconds=1.5, seconds_per_row=0.1, round_trips=400),
-    "default": Preset(precision=0.0057, launches=16, seconds=4.5, seconds_per_row=0.4, round_trips=1500),
-    "thorough": Preset(precision=0.0052, launches=40, seconds=20, seconds_per_row=2, round_trips=10_000),
+    "quick": Preset(0.01, 6, 5, narrowing=(0.75, 0.05), waiting=(1, 0.05), round_trips=400),
+    "default": Preset(0.004, 24, 8, narrowing=(3, 0.3), waiting=(45, 1), round_trips=1500),
+    "thorough": Preset(0.0025, 64, 24, narrowing=(20, 2), waiting=(120, 5), round_trips=10_000),
 }
 
 
-def groups(subjects: Sequence[Ready]) -> list[list[Ready]]:
-    """At most about GROUP_SIZE builds run at once, and a variant's baseline is always among them."""
-    families: dict[str, list[Ready]] = defaultdict(list)
-    for subject in subjects:
-        families[subject.implementation.baseline or subject.implementation.variant].append(subject)
-    found: list[list[Ready]] = [[]]
-    for name, family in families.items():
-        base = [subject for subject in subjects if subject.implementation.variant == name]
-        rest = [subject for subject in family if subject not in base]
-        size = max(GROUP_SIZE - len(base), GROUP_SIZE // 2)
-        for start in range(0, max(len(rest), 1), size):
-            part = base + rest[start : start + size]
-            if found[-1] and len({*found[-1], *part}) > GROUP_SIZE:
-                found.append([])
-            found[-1] += [subject for subject in part if subject not in found[-1]]
-    return found
-
-
 class Scheduler:
+    """A preset bounds only what goes beyond its least launches. A budget that the user gave bounds all."""
+
     def __init__(
-        self,
-        job: Job,
-        series: Sequence[Series],
-        instrument: Instrument,
-        level: QuietLevel,
-        cpu: int,
+        self, job: Job, series: Sequence[Series], launcher: Launcher, level: QuietLevel, progress: Progress
     ) -> None:
-        self._job, self._series = job, series
-        self._instrument, self._level, self._cpu = instrument, level, cpu
-        self._preset = PRESETS[job.effort]
+        self._job, self._series, self._launcher = job, series, launcher
+        self._level, self._progress = level, progress
+        self._counter = launcher.instrument.counter
+        self._preset = preset = PRESETS[job.effort]
         self._random = random.Random()
+        self._deadline = math.inf
+        waiting = 0.7 * job.budget if job.budget else preset.waiting[0] + preset.waiting[1] * len(series)
+        # Seconds left for waiting and trying again, by whether the calls are long. Those could use up all.
+        self._patience = {False: waiting, True: waiting}
         self._method = Method(
+            analysis=2,
             allowance=ALLOWANCE,
             effort=job.effort,
-            precision=job.precision or self._preset.precision,
-            budget_seconds=job.budget or self._preset.seconds + self._preset.seconds_per_row * len(series),
+            precision=job.precision or preset.precision,
+            budget_seconds=job.budget or preset.narrowing[0] + preset.narrowing[1] * len(series),
         )
 
     def method(self) -> Method:
@@ -88,119 +84,231 @@ class Scheduler:
         self._method = self._method.model_copy(update={"quiet_level": self._level.current()})
         return self._method
 
-    def run(self, progress: Progress) -> None:
-        """Launches until every interval is narrow enough or the budget is spent.
-
-        A preset's budget is for the launches beyond its minimum, so slow schemes get those too. A
-        budget that the user gave is for all of them.
-        """
-        budget = self._method.budget_seconds or 0
-        waiting = [
-            [series for series in self._series if series.subject in group]
-            for group in groups(list(dict.fromkeys(series.subject for series in self._series)))
-        ]
-        progress.stage("Measuring", self._preset.launches)
-        start = time.monotonic()
-        for launch in range(MAX_LAUNCHES):
-            spent = time.monotonic() - start
-            if launch == self._preset.launches and not self._job.budget:
-                start, spent = time.monotonic(), 0
-            required = launch < self._preset.launches
-            if not required:
-                waiting = [kept for group in waiting if (kept := self._unfinished(group))]
-            if not waiting or self._file_is_full(launch):
-                break
-            if launch and spent >= budget and (self._job.budget or not required):
-                break
-            if launch == self._preset.launches:
-                progress.stage("Narrowing", budget)
-            self._random.shuffle(waiting)
-            for index, group in enumerate(waiting):
-                self._launch(group, launch)
-                progress.reach(launch + (index + 1) / len(waiting) if required else time.monotonic() - start)
+    def run(self, keep: Callable[[], None]) -> None:
+        """Launches until every row is good enough or its time is spent. Calls `keep` after each launch."""
+        self._deadline = self._launcher.now() + (self._job.budget or math.inf)
+        self.method()
+        least = self._preset.launches
+        self._progress.stage("Measuring", least)
+        for launch in range(least):
+            due = [one for one in self._series if not one.long or launch < self._preset.long_launches]
+            if launch % (2 * STRIDE) == 0:
+                self._link(due, range(launch, min(launch + 2 * STRIDE, least)))
+            self._random.shuffle(due)
+            if launch == 0:
+                # The slowest last, in case the budget ends.
+                due.sort(key=lambda one: one.operation == "keygen")
+            for index, series in enumerate(due):
+                grace = FIRST_ROUND_SECONDS if launch == 0 else 0
+                if self._fits(series, grace) and not self._settled(series, launch):
+                    self._visit(series, launch)
+                    keep()
+                self._progress.reach(launch + (index + 1) / len(due))
             self.method()
+            if self._launcher.now() >= self._deadline:
+                return
+        self._narrow(keep)
 
-    def _file_is_full(self, launches: int) -> bool:
+    def _narrow(self, keep: Callable[[], None]) -> None:
+        """Waiting and confirming long calls have their own time, so only the rest counts here."""
+        now, seconds = self._launcher.now, self._method.budget_seconds or 0
+        start, patience = now(), sum(self._patience.values())
+
+        def spent() -> float:
+            return now() - start - (0 if self._job.budget else patience - sum(self._patience.values()))
+
+        due: list[Series] = []
+        unconfirmed: set[Series] = set()
+        launch = 0
+        for round in range(MAX_ROUNDS):
+            if round % STRIDE == 0:
+                due, unconfirmed = self._unfinished()
+                launch = max((_launches(one) for one in due if not one.long), default=0)
+                for first in {
+                    _launches(one) if one.long else launch for one in due if one not in unconfirmed
+                }:
+                    if spent() < seconds and first < MAX_LAUNCHES and now() < self._deadline:
+                        alike = [one for one in due if first == (_launches(one) if one.long else launch)]
+                        self._link(alike, range(first, first + STRIDE))
+            if round == 0 and due:
+                self._progress.stage("Narrowing", seconds)
+            self._random.shuffle(due)
+            visited = False
+            for series in filter(self._fits, due):
+                if series in unconfirmed:
+                    if self._patience[True] <= series.call_ns / 1e9:
+                        continue
+                    self._visit(series, self._weakest(series), again=True)
+                else:
+                    own = _launches(series) if series.long else launch
+                    if spent() >= seconds or own >= MAX_LAUNCHES:
+                        continue
+                    self._visit(series, own)
+                visited = True
+                keep()
+                self._progress.reach(min(spent(), seconds))
+            launch += 1
+            self.method()
+            if not visited or self._file_is_full():
+                return
+
+    def _link(self, series: Sequence[Series], launches: range) -> None:
+        """Linking is building, so it is no part of a budget."""
+        start = self._launcher.now()
+        self._launcher.link({one.subject for one in series if not one.reason}, launches)
+        self._deadline += self._launcher.now() - start
+
+    def _fits(self, series: Series, grace: float = 0) -> bool:
+        return not series.reason and self._launcher.now() + series.call_ns / 1e9 < self._deadline + grace
+
+    def _file_is_full(self) -> bool:
         """Stops well inside the limits that a reader of run files enforces."""
-        numbers = sum(len(series.slices) * (series.calls + 7) for series in self._series if series.slices)
-        return (
-            numbers > 0.6 * runfile.BOUNDS.integers
-            or launches * len(self._series) > 0.9 * runfile.MAX_ROW_LAUNCHES
+        numbers = sum(
+            len(one.slices) * (len(one.slices[0].samples) + 8) for one in self._series if one.slices
         )
+        launches = sum(map(_launches, self._series))
+        return numbers > 0.6 * runfile.BOUNDS.integers or launches > 0.9 * runfile.MAX_ROW_LAUNCHES
 
-    def _unfinished(self, group: Sequence[Series]) -> list[Series]:
-        """An operation goes on for all builds of a group or for none, so that ratios stay paired."""
-        operations = {series.operation for series in group if not self._finished(series)}
-        return [series for series in group if series.operation in operations and not series.reason]
+    def _unfinished(self) -> tuple[list[Series], set[Series]]:
+        """The rows that go on, and those of them that are long and unconfirmed.
 
-    def _finished(self, series: Series) -> bool:
-        if series.reason:
+        An operation goes on for all builds or for none, so that every ratio has its pairs.
+        """
+        going = [one for one in self._series if one.slices and not one.reason and one.uses != "waiting"]
+        wide, unconfirmed = set(), set()
+        for series in going:
+            figures = analysis.summarize(series.row(), self._counter, self._method)
+            error = figures.measuring_error or 0
+            if series.long and figures.doubt and _launches(series) >= self._method.min_launches:
+                unconfirmed.add(series)
+            elif series.long:
+                if figures.doubt or (figures.input_error or 0) > (self._job.precision or INPUT_ERROR):
+                    wide.add((series.operation, True))
+            # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
+            elif figures.doubt or error > max(self._method.precision or 0, 1.1 * ALLOWANCE):
+                wide.add((series.operation, False))
+        return [one for one in going if one in unconfirmed or (one.operation, one.long) in wide], unconfirmed
+
+    def _weakest(self, series: Series) -> int:
+        """The launch of a long call that most needs another reading."""
+        row = series.row()
+        launches: list[int] = sorted(set(row.launch.tolist()))
+        confirmed = long_calls.confirmed(row, self._counter, self._method)
+        quiet = row.launch[screening.unshared(row, self._counter, self._method)].tolist()
+        return min(launches, key=lambda one: quiet.count(one) + 4 * confirmed[launches.index(one)])
+
+    def _settled(self, series: Series, launch: int) -> bool:
+        """Whether a launch has what it needs: readings that agree, or half of its slices quiet."""
+        if not series.of_launch(launch):
+            return False
+        row = series.row(launch=launch)
+        if series.uses == "waiting":
             return True
-        figures = analysis.summarize(series.row(0), self._instrument.counter, self._method)
-        if figures.status == "noisy":
-            return False
-        if (
-            series.round_trip
-            and sum(len(taken.samples) for taken in series.slices) < self._preset.round_trips
-        ):
-            return False
-        # Long calls often differ by their seeds, and no affordable number of launches evens that out.
-        narrow = (figures.half_width or 0) <= (self._method.precision or 0)
-        enough = len(figures.launch_medians) >= 0.75 * self._preset.launches
-        return (narrow and enough) or (series.slices_per_launch == 1 and not self._job.precision)
+        if series.long:
+            return bool(long_calls.confirmed(row, self._counter, self._method).all())
+        quiet = screening.quiet(row, self._counter, self._method)
+        return 2 * int(quiet.sum()) >= self._order(series, launch).slices
 
-    def _launch(self, group: Sequence[Series], launch: int) -> None:
-        """A fault costs its row. The build's other rows go on in a new worker."""
-        with ExitStack() as stack:
-            workers: dict[Ready | Series, Worker] = {}
-            turns = dict.fromkeys(group, 0)
-            while ready := [series for series in group if self._has_turn(series, turns[series])]:
-                self._random.shuffle(ready)
-                for series in ready:
-                    owner = series if series.round_trip else series.subject
-                    try:
-                        if owner not in workers:
-                            workers[owner] = self._start(series, stack)
-                        if not series.call_ns:
-                            series.size_up(workers[owner], self._instrument)
-                        self._level.observe(
-                            [series.measure(workers[owner], launch, turns[series], self._instrument)]
-                        )
-                    except Fault as fault:
-                        series.fail(fault)
-                        workers.pop(owner, None)
-                    turns[series] += 1
-            for series in group:
-                if series in workers:
-                    try:
-                        workers[series].request("hang-up")
-                    except Fault as fault:
-                        series.fail(fault)
+    def _order(self, series: Series, launch: int) -> Order:
+        round_trips = math.ceil(self._preset.round_trips / self._preset.launches)
+        return series.order(launch, round_trips, self._launcher.instrument, self._method)
 
-    def _has_turn(self, series: Series, turn: int) -> bool:
-        if series.reason or turn == 0:
-            return not series.reason
-        planned = series.slices_per_launch
-        if series.round_trip and series.screened:
-            planned = math.ceil(self._preset.round_trips / self._preset.launches / series.calls)
-        if turn < planned or series.screened or turn >= planned + RETRIES:
-            return turn < planned
-        row = series.row(0, last=turn)
-        if self._method.quiet_level is None:
-            return not screening.undisturbed(row, self._method).any()
-        return not screening.quiet(row, self._instrument.counter, self._method).any()
+    def _visit(self, series: Series, launch: int, again: bool = False) -> None:
+        """A fault costs its row, and a wrong result every row of its build."""
+        try:
+            if not series.call_ns:
+                self._size_up(series)
+                if not self._fits(series, 0 if series.slices else math.inf):
+                    return
+            if series.long:
+                self._read(series, launch, again)
+                return
+            for attempt in range(TRIES):
+                start, patience = self._launcher.now(), self._patience[False]
+                with self._launcher.started(series, launch) as worker:
+                    self._take(series, worker, launch)
+                if attempt:
+                    self._patience[False] = patience - (self._launcher.now() - start)
+                if self._settled(series, launch) or self._patience[False] <= 0 or not self._fits(series):
+                    return
+        except Fault as fault:
+            series.wrong = str(fault) in (f"{series.operation} {how}" for how in WRONG)
+            for other in self._series:
+                if other is series or (series.wrong and other.subject is series.subject):
+                    other.fail(fault)
 
-    def _start(self, series: Series, stack: ExitStack) -> Worker:
-        subject, pool = series.subject, series.subject.pool
-        if series.round_trip and pool:
-            worker = stack.enter_context(
-                exchange.client(subject, pool, series.operation, self._cpu, self._job.peer)
-            )
-            series.note = "round trips to another machine" if self._job.peer else "round trips over loopback"
-        else:
-            worker = stack.enter_context(subject.start())
-            worker.request("pin", self._cpu)
-            if pool:
-                pool.load(worker)
-        worker.request("counter", self._instrument.counter.kind)
-        return worker
+    def _size_up(self, series: Series) -> None:
+        with self._launcher.started(series, 0) as worker:
+            first = series.first_call(worker, self._launcher.instrument, self._method)
+            seconds = first.wall_ns / 1e9
+            # One slow call must not take the other rows' time.
+            self._deadline += max(seconds - (self._job.budget or 0) / 4, 0)
+            if seconds > 1 and not self._fits(series):
+                series.slices.append(first)
+            else:
+                series.size_up(worker, self._launcher.instrument)
+
+    def _read(self, series: Series, launch: int, again: bool) -> None:
+        """Repeats a long call until its readings agree. Those beyond the least are paid from the patience."""
+        count, more = 0, True
+        while more:
+            with self._launcher.started(series, launch) as worker:
+                own: list[Slice] = []
+                while more and not (own and series.isolated):
+                    start, patience = self._launcher.now(), self._patience[True]
+                    own += self._take(series, worker, launch)
+                    count += 1
+                    if again or count > long_calls.AGREEING:
+                        self._patience[True] = patience - (self._launcher.now() - start)
+                    if len(own) == 2 and own[0].cpu_ns > REMEMBERED * own[1].cpu_ns and series.call_ns < 1e9:
+                        self._suspect(series, worker, own[1])
+                    affordable = self._patience[True] > series.call_ns / 1e9
+                    more = count < long_calls.AGREEING or (count < READINGS and affordable)
+                    more = more and self._fits(series) and (count < 2 or not self._settled(series, launch))
+
+    def _suspect(self, series: Series, worker: Worker, repeated: Slice) -> None:
+        """Tells a build that remembers inputs from one whose first call is slow, by a new input."""
+        order = replace(self._order(series, MAX_LAUNCHES), warm_up_ns=0)
+        if order.take(worker)[0][0].cpu_ns > REMEMBERED * repeated.cpu_ns:
+            series.remembers = True
+            series.slices = [one for one in series.slices if one is not repeated]
+
+    def _take(self, series: Series, worker: Worker, launch: int) -> list[Slice]:
+        """Takes the launch's slices in quiet windows and, once the patience is spent, as they come."""
+        order, taken, waited = self._order(series, launch), list[Slice](), 0.0
+        if series.long and series.remembers:
+            order = replace(order, warm_up_ns=1)
+        while order.slices:
+            left = min(self._patience[series.long], self._deadline - self._launcher.now(), WAIT_SECONDS)
+            level = self._method.quiet_level
+            if left <= 0 or series.uses == "waiting":
+                new, seconds = order.take(worker, launch)
+            elif level is None:
+                new, seconds = [], self._listen(worker)
+            else:
+                ceiling = round(1e6 * level * (1 + self._method.contention))
+                new, seconds = replace(order, ceiling=ceiling, patience_ns=int(1e9 * left)).take(
+                    worker, launch
+                )
+                seconds = seconds if new else max(seconds, left)
+            self._patience[series.long] -= seconds
+            self._level.observe(new)
+            series.slices += new
+            taken += new
+            order = replace(order, first=order.first + len(new) * order.calls, slices=order.slices - len(new))
+            if order.slices and (waited := waited + seconds) >= WAIT_SECONDS:
+                self._progress.wait(waited)
+        if waited >= WAIT_SECONDS:
+            self._progress.wait(0)
+        return taken
+
+    def _listen(self, worker: Worker) -> float:
+        """Reads the probes alone, to learn the quiet level. Returns the seconds that it took."""
+        start = self._launcher.now()
+        self._level.observe(Order("", scale=self._launcher.instrument.scale, slices=256).take(worker)[0])
+        self.method()
+        return self._launcher.now() - start
+
+
+def _launches(series: Series) -> int:
+    return 1 + max((one.launch for one in series.slices), default=-1)

@@ -1,26 +1,30 @@
 """One operation of one build while it is measured: how to slice it, and the slices so far."""
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass, field
-from typing import Any
+from dataclasses import dataclass, field, replace
+from typing import Literal
 
 import numpy as np
 
-from kembench_harness.measure import counters, inputs
-from kembench_harness.measure.counters import Instrument, Slice
+from kembench_harness.measure import counters, inputs, slices
+from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
+from kembench_harness.measure.slices import Order, Slice
 from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault, Worker, number
-from kembench_results.format.model import Row, one_line
+from kembench_results.format.model import Method, Row, one_line
 
-SLICE_NS = 1_000_000
+# A call is long if it takes more than this. Shorter ones are put into slices of about the second length.
+LONG_NS = 1_000_000
+SLICE_NS = 400_000
 # After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
 # stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
 WARM_UP_NS = 3_000_000
-SLICES_PER_LAUNCH = 6
-# A long operation gets about this much of each launch, and no warm-up if it takes longer than that.
-LONG_LAUNCH_NS = 10_000_000
-COLD_NS = 1_000_000_000
+# A longer call dwarfs that stretch. It waits for this many quiet probes in a row, and is not kept warm.
+KEPT_WARM_NS = 10_000_000
+STREAK = 10
+# The long round trips of a launch take about this long together.
+ROUND_TRIPS_NS = 30_000_000
+NOT_REACHED = "the run ended before its turn"
 
 
 @dataclass(eq=False)
@@ -30,100 +34,131 @@ class Series:
     note: str = ""
     reason: str = ""
     log: str = ""
+    wrong: bool = False
     stack_bytes: int | None = None
     random_bytes: int | None = None
     call_ns: float = 0
     batch: int = 1
-    launches: list[int] = field(default_factory=list)
+    uses: Literal["threads", "waiting"] | None = None
+    # Set once a call has been far quicker the second time that it met its input.
+    remembers: bool = False
     slices: list[Slice] = field(default_factory=list)
 
     @property
+    def _flags(self) -> int:
+        return self.subject.description.operations[self.operation]
+
+    @property
+    def _steps(self) -> int:
+        return max(self._flags >> STEPS_SHIFT, 1)
+
+    @property
     def round_trip(self) -> bool:
-        return bool(self.subject.description.operations.get(self.operation, 0) & ON_WALL_CLOCK)
+        return bool(self._flags & ON_WALL_CLOCK)
 
     @property
-    def screened(self) -> bool:
-        return self.call_ns <= SLICE_NS
+    def long(self) -> bool:
+        """Whether it is timed one reading at a time. A round trip's lowest reading would flatter it."""
+        return self.call_ns > LONG_NS and not self.round_trip
 
     @property
-    def calls(self) -> int:
-        return min(max(int(SLICE_NS / (self.call_ns * self.batch)), 1), counters.MAX_CALLS)
+    def _pool(self) -> inputs.Pool | None:
+        return self.subject.pool if self.operation in ("encaps", "decaps") else None
 
     @property
-    def slices_per_launch(self) -> int:
-        return min(max(int(LONG_LAUNCH_NS / self.call_ns), 1), SLICES_PER_LAUNCH)
+    def isolated(self) -> bool:
+        """Whether each reading of a long call needs a process that has not met its input."""
+        return self.remembers or bool(self._pool and self._pool.keys > 1)
+
+    def first_call(self, worker: Worker, instrument: Instrument, method: Method) -> Slice:
+        order = Order(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
+        [first], _ = order.take(worker)
+        self.call_ns = max(first.wall_ns, 1)
+        if first.wall_ns > 50 * first.cpu_ns + 1e9 and not self.round_trip:
+            self.uses = "waiting"
+        return first
 
     def size_up(self, worker: Worker, instrument: Instrument) -> None:
-        """Learns how long a call takes, and what stack and randomness it needs."""
+        """Learns how long a call takes and what it needs. The first may build tables, so this follows it."""
         if not self.round_trip:
-            footprint = worker.request("footprint", self.operation)
-            self.stack_bytes, self.random_bytes, self.call_ns = map(number, footprint)
-        if self.call_ns > LONG_LAUNCH_NS:
+            footprint = map(number, worker.request("footprint", self.operation))
+            self.stack_bytes, self.random_bytes, wall_ns, cpu_ns, others_ns, blocked = footprint
+            waits = blocked and wall_ns > 1.02 * cpu_ns
+            self.uses = "threads" if others_ns > 1000 else "waiting" if waits else None
+            self.call_ns = max(wall_ns if self.uses == "waiting" else cpu_ns, 1)
+        if self.call_ns > (100 if self.round_trip else 1) * KEPT_WARM_NS:
             return
         counter = instrument.counter
-        taken = counters.take_slice(
-            worker, self.operation, warm_up_ns=WARM_UP_NS, calls=5, scale=instrument.scale
-        )
+        [taken], _ = Order(self.operation, 1, WARM_UP_NS, calls=5, scale=instrument.scale).take(worker)
         cost = max(float(np.median(taken.samples)) - counter.overhead, counter.step)
         self.call_ns = cost if self.round_trip else cost / instrument.per_ns
-        if self.subject.description.operations[self.operation] & BATCHABLE:
+        if not self.round_trip and self.uses != "waiting":
+            self.call_ns = min(self.call_ns, max(taken.cpu_ns / 5, 1))
+        if self._flags & BATCHABLE:
+            # A batch repeats its input, so a KEM's calls put up with a coarser reading instead.
+            steps = counters.MIN_STEPS // 5 if self._pool else counters.MIN_STEPS
             # The overhead is subtracted, but it varies, so a sample must dwarf that too.
-            shortest = max(counters.MIN_STEPS * counter.step, 40 * counter.overhead)
+            shortest = max(steps * counter.step, 40 * counter.overhead)
             self.batch = 2 ** max(math.ceil(math.log2(shortest / cost)), 0)
-        if self.subject.description.large and self.operation == "encaps":
-            self.note = inputs.LARGE_NOTE
+        if self._pool and not self.long:
+            self.note = self._inputs_note(self._pool)
 
-    def measure(self, worker: Worker, launch: int, turn: int, instrument: Instrument) -> Slice:
-        """Takes slice number `turn` of a launch. A long operation has one input for the whole launch."""
-        warmed = self.call_ns <= LONG_LAUNCH_NS or (turn == 0 and self.call_ns < COLD_NS)
-        taken = counters.take_slice(
-            worker,
-            self.operation,
-            block=launch * 1001 + (turn if self.screened else 0),
-            warm_up_ns=WARM_UP_NS if warmed else 0,
-            calls=self.calls,
-            batch=self.batch,
-            scale=instrument.scale,
-        )
-        self.launches.append(launch)
-        self.slices.append(taken)
-        return taken
+    def _inputs_note(self, pool: inputs.Pool) -> str:
+        if self.subject.description.large and self.operation == "encaps":
+            return inputs.LARGE_NOTE
+        if pool.keys >= inputs.INPUTS:
+            return ""
+        keys = "only one key" if pool.keys == 1 else f"only {pool.keys} keys"
+        return f"timed with {keys}, so work that the build saves on a key that it has met is not counted"
+
+    def resume(self, row: Row) -> None:
+        self.note, self.uses, self.call_ns = row.note, row.uses, row.call_ns
+        self.batch, self.slices = row.batch // self._steps, slices.of_row(row)
+
+    def order(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> Order:
+        """A launch of a short call, which times each input once, or one reading of a long call."""
+        order = Order(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
+        if self.call_ns > KEPT_WARM_NS:
+            order = replace(order, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
+        if self.long:
+            stay = self._pool.stay if self._pool else 1
+            first = launch * stay + launch % stay
+            return replace(order, first=first, control_ns=int(method.control_ns))
+        if self.call_ns > LONG_NS:
+            count = min(max(int(ROUND_TRIPS_NS / self.call_ns), 1), round_trips)
+            return replace(order, first=launch * slices.MAX_SLICES, slices=count)
+        fitting = max(SLICE_NS / (self.call_ns * self.batch), 1)
+        calls = min(2 ** int(math.log2(fitting)), slices.MAX_CALLS)
+        count = max(inputs.INPUTS, round_trips) if self.round_trip else inputs.INPUTS
+        if self.subject.description.large and self.operation == "encaps":
+            count = inputs.LARGE_INPUTS
+        return replace(order, calls=calls, slices=math.ceil(count / calls))
+
+    def of_launch(self, launch: int) -> list[Slice]:
+        return [taken for taken in self.slices if taken.launch == launch]
 
     def fail(self, fault: Fault) -> None:
         self.reason = one_line(str(fault))
         self.log = fault.log
 
-    def row(self, build: int, last: int | None = None) -> Row:
-        """All slices, or the `last` few."""
-        if self.reason or not self.slices:
-            reason = self.reason or "interrupted before it was measured"
-            return Row(build=build, operation=self.operation, failure="failed", reason=reason)
-        part = slice(-last if last else None, None)
-        steps = max(self.subject.description.operations[self.operation] >> STEPS_SHIFT, 1)
-        return slices_row(
-            self.slices[part],
-            # Ctrl-C can come between a slice's two entries.
-            self.launches[: len(self.slices)][part],
+    def row(self, build: int = 0, launch: int | None = None) -> Row:
+        """All slices, or those of one launch."""
+        if self.reason:
+            return Row(build=build, operation=self.operation, failure="failed", reason=self.reason)
+        if not self.slices:
+            return Row(build=build, operation=self.operation, failure="not measured", reason=NOT_REACHED)
+        note = self.note
+        if self.long and self._pool and self._pool.keys == 1:
+            note = self._inputs_note(self._pool)
+        return slices.as_row(
+            self.slices if launch is None else self.of_launch(launch),
+            ["control"] if self.long else ["first_input"],
             build=build,
             operation=self.operation,
             unit="ns" if self.round_trip else None,
-            batch=self.batch * steps,
-            screened=self.screened,
-            note=self.note,
+            batch=self.batch * self._steps,
+            screened=self.call_ns <= LONG_NS,
+            call_ns=self.call_ns,
+            uses=self.uses,
+            note=note,
         )
-
-
-def slices_row(slices: Sequence[Slice], launches: Sequence[int], **fields: Any) -> Row:
-    # A client is meant to sleep while its server works.
-    waits = fields.get("unit") == "ns"
-    return Row(
-        samples=np.concatenate([taken.samples for taken in slices]),
-        launch=np.array(launches),
-        calls=np.array([len(taken.samples) for taken in slices]),
-        chain_before=np.array([taken.chain_before for taken in slices]),
-        chain_after=np.array([taken.chain_after for taken in slices]),
-        wide_before=np.array([taken.wide_before for taken in slices]),
-        wide_after=np.array([taken.wide_after for taken in slices]),
-        off_cpu=np.array([0 if waits else taken.off_cpu for taken in slices]),
-        **fields,
-    )

@@ -1,21 +1,28 @@
 """Times the operations that a job asks of the checked builds."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from kembench_harness.build import stage as building
 from kembench_harness.check.subject import Checked
 from kembench_harness.host import machine
 from kembench_harness.job import Job
-from kembench_harness.measure import counters, inputs
+from kembench_harness.measure import counters, inputs, protocols, resuming
 from kembench_harness.measure.calibration import QuietLevel
-from kembench_harness.measure.scheduler import Scheduler
+from kembench_harness.measure.inputs import Ready
+from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.layouts import FIXED_NOTE, Layouts
+from kembench_harness.measure.scheduler import ALLOWANCE, Scheduler
 from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress
 from kembench_harness.worker import DEFAULT
 from kembench_results.errors import UsageError, unknown
-from kembench_results.format.model import Build, Counter, Machine, Method, Row, as_log
+from kembench_results.format.model import Build, Counter, Machine, Method, Row, Run, as_log
+
+# Launches that follow one another quickly share a save, so that saving takes at most this share of the time.
+SAVING_SHARE = 0.1
 
 
 @dataclass(frozen=True)
@@ -27,42 +34,91 @@ class Measured:
     interrupted: bool
 
 
-def measure(job: Job, checked: Sequence[Checked], host: Machine, cpu: int, progress: Progress) -> Measured:
+def measure(
+    job: Job,
+    checked: Sequence[Checked],
+    host: Machine,
+    cpu: int,
+    progress: Progress,
+    earlier: Run | None,
+    keep: Callable[[Measured], None],
+) -> Measured:
+    """Continues `earlier`, if given, and hands `keep` what there is so far."""
+    checked = protocols.prepare(checked, progress)
     _refuse_unknown_operations(checked)
-    subjects = inputs.prepare(checked, progress)
-    series = [Series(s, name) for s in subjects if not s.failure for name in _operations(s)]
+    if earlier:
+        resuming.refuse_other_builds(earlier, checked)
+    subjects = inputs.prepare(checked, progress, job.budget)
+    series = [
+        Series(s, name)
+        for s in subjects
+        if not s.failure
+        for name in _operations(s)
+        if name not in s.refusals
+    ]
     command = building.plain_worker(progress)
     with machine.pinned(cpu):
         instrument = counters.choose(command, cpu)
-        level = QuietLevel(host, instrument)
-        scheduler = Scheduler(job, series, instrument, level, cpu)
-        interrupted = False
-        try:
-            if series:
-                scheduler.run(progress)
-        except KeyboardInterrupt:
-            if not any(one.slices for one in series):
-                raise
-            interrupted = True
-    method = scheduler.method()
-    level.save()
+    if earlier:
+        instrument = resuming.same_instrument(earlier, instrument)
+        resuming.restore(earlier, series)
+    if job.precision and job.precision < ALLOWANCE:
+        progress.say(f"Whole runs differ by about {ALLOWANCE:.1%}, so no interval gets narrower than that")
+    level = QuietLevel(host, instrument, earlier.method.quiet_level if earlier else None)
+    launcher = Launcher(instrument, cpu, job.peer)
+    scheduler = Scheduler(job, series, launcher, level, progress)
 
-    builds, rows = [], []
-    for index, subject in enumerate(subjects):
-        own = [one for one in series if one.subject is subject]
-        builds.append(_record(subject, own))
-        rows += [one.row(index) for one in own]
-        if subject.failure:
-            for name in _operations(subject):
-                rows.append(Row(build=index, operation=name, failure=subject.failure, reason=subject.reason))
-    if not rows:
+    def so_far(interrupted: bool) -> Measured:
+        own: dict[Ready, list[Series]] = {subject: [] for subject in subjects}
+        for one in series:
+            own[one.subject].append(one)
+        builds = tuple(_record(subject, own[subject], launcher.layouts) for subject in subjects)
+        rows = tuple(
+            row for index, subject in enumerate(subjects) for row in _rows(index, subject, own[subject])
+        )
+        return Measured(instrument.counter, scheduler.method(), builds, rows, interrupted)
+
+    due = 0.0
+
+    def save() -> None:
+        nonlocal due
+        start = time.monotonic()
+        if start >= due:
+            keep(so_far(interrupted=True))
+            due = start + (time.monotonic() - start) / SAVING_SHARE
+
+    interrupted = False
+    try:
+        with machine.pinned(cpu):
+            if series:
+                scheduler.run(save)
+    except KeyboardInterrupt:
+        if not any(one.slices for one in series):
+            raise
+        interrupted = True
+    measured = so_far(interrupted)
+    level.save()
+    if not measured.rows:
         raise UsageError(
             "none of these builds has an operation that is on by default; name one with --operation"
         )
-    return Measured(instrument.counter, method, tuple(builds), tuple(rows), interrupted)
+    return measured
 
 
-def _record(subject: Checked, series: Sequence[Series]) -> Build:
+def _rows(index: int, subject: Ready, series: Sequence[Series]) -> list[Row]:
+    rows = {one.operation: one.row(index) for one in series}
+    for name in _operations(subject):
+        if name not in rows:
+            failure, reason = (subject.failure, subject.reason) if subject.failure else subject.refusals[name]
+            rows[name] = Row(build=index, operation=name, failure=failure, reason=reason)
+    return [rows[name] for name in _operations(subject)]
+
+
+def _record(subject: Ready, series: Sequence[Series], layouts: Layouts) -> Build:
+    if wrong := next((one for one in series if one.wrong), None):
+        subject = subject.noting("timing", "failed", wrong.reason)
+    if layouts.fixed(subject):
+        subject = replace(subject, notes=(*subject.notes, FIXED_NOTE))
     found = {
         "log": as_log(subject.log or next((one.log for one in series if one.log), "")),
         "stack_bytes": {one.operation: one.stack_bytes for one in series if one.stack_bytes is not None},

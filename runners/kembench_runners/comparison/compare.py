@@ -10,13 +10,21 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.job import Job, Selection, Tree
 from kembench_results.analysis import Ratio, Result
 from kembench_results.analysis.baselines import Place
-from kembench_results.errors import UsageError
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import Build
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
 
 Judgement = Literal[
-    "faster", "slower", "no difference", "inconclusive", "unchanged", "new", "failed", "unsupported"
+    "faster",
+    "slower",
+    "no difference",
+    "inconclusive",
+    "unchanged",
+    "new",
+    "failed",
+    "unsupported",
+    "not measured",
 ]
 TONES: dict[Judgement, Literal["good", "bad", "muted"]] = {
     "faster": "good",
@@ -147,15 +155,29 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
     results: dict[Side | None, dict[str, Result]] = {}
     for result in view.results:
         results.setdefault(Side.of(result.build), {})[result.row.operation] = result
+    # Where the job ran, the default compiler may have been another than here.
+    planned, built = _toolchains(plan.job), list(dict.fromkeys(b.toolchain.name for b in view.run.builds))
+    absent, other = (
+        [name for name in planned if name not in built],
+        [name for name in built if name not in planned],
+    )
+    renamed = dict(zip(absent, other, strict=False))
+
+    def rows(side: Side | None) -> dict[str, Result]:
+        return results.get(side and side._replace(toolchain=renamed.get(side.toolchain, side.toolchain)), {})
+
     matched = [
-        (results.get(base, {}).get(operation), result)
+        (rows(base).get(operation), result)
         for base, head in plan.pairs
-        for operation, result in results.get(head, {}).items()
+        for operation, result in rows(head).items()
     ]
+    if not matched:
+        raise KembenchError("nothing was compared: the run holds none of the builds that were to be")
 
     def settled(base: Result | None, head: Result) -> Judgement | None:
-        if failure := head.row.failure or (base and base.row.failure):
-            return failure
+        for status in (side.figures.status for side in (head, base) if side):
+            if status != "ok" and status != "noisy":
+                return status
         if base is None:
             return "new"
         return (
@@ -169,6 +191,13 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
         ratio = view.ratio([head], [base], tested) if base and not verdict else None
         lines.append(Judged(base, head, ratio, verdict or (ratio.verdict if ratio else "inconclusive")))
     return lines
+
+
+def nothing_compared(lines: Sequence[Judged]) -> str:
+    """Why a comparison says nothing about speed, or an empty text if it does. A new build has its figures."""
+    if any(line.ratio or line.verdict in ("unchanged", "new") for line in lines):
+        return ""
+    return f"nothing was compared: {summary(lines) or 'there are no rows'}"
 
 
 def summary(lines: Sequence[Judged]) -> str:

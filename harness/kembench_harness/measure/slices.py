@@ -1,0 +1,96 @@
+"""Asks a worker for slices, and turns them into a row and back."""
+
+from collections.abc import Sequence
+from dataclasses import astuple, dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from kembench_harness.worker import Fault, Worker, number
+from kembench_results.format.model import Row
+
+MAX_CALLS = 16
+MAX_SLICES = 256
+PROBES = ("chain_before", "wide_before", "chain_after", "wide_after")
+
+
+@dataclass(frozen=True)
+class Slice:
+    """A few calls between two readings of the probes. `off_cpu` is in thousandths."""
+
+    chain_before: int
+    wide_before: int
+    chain_after: int
+    wide_after: int
+    samples: NDArray[np.int64]
+    control: int = 0
+    off_cpu: int = 0
+    cpu_ns: int = 0
+    wall_ns: int = 0
+    launch: int = 0
+    first_input: int = 0
+
+
+@dataclass(frozen=True)
+class Order:
+    """The fields of the worker's `slice`, which timing.c explains. Any warm-up is at least one call."""
+
+    operation: str
+    first: int = 0
+    warm_up_ns: int = 0
+    calls: int = 1
+    batch: int = 1
+    scale: int = 1
+    slices: int = 1
+    ceiling: int = 0
+    patience_ns: int = 0
+    streak: int = 1
+    control_ns: int = 0
+
+    def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
+        """The slices, fewer if the patience ended, and the seconds spent waiting for a quiet core."""
+        *replies, waited = worker.request("slice", *astuple(self)) or [b""]
+        taken: list[Slice] = []
+        for reply in replies:
+            values = np.frombuffer(reply[: len(reply) // 8 * 8], dtype=np.int64)
+            if len(values) != 7 + self.calls or values.min() < 0 or len(replies) > self.slices:
+                raise Fault(f"{self.operation} garbled its reply")
+            wall, cpu, *probes, control = values[:7].tolist()
+            taken.append(
+                Slice(
+                    **dict(zip(PROBES, probes, strict=True)),
+                    samples=values[7:],
+                    control=control,
+                    off_cpu=max(0, round(1000 * (1 - cpu / max(wall, 1)))),
+                    cpu_ns=cpu,
+                    wall_ns=wall,
+                    launch=launch,
+                    first_input=self.first + len(taken) * self.calls,
+                )
+            )
+        if len(taken) < self.slices and not self.ceiling:
+            raise Fault(f"{self.operation} garbled its reply")
+        return taken, max(number(waited), 0) / 1e9
+
+
+def as_row(slices: Sequence[Slice], more: Sequence[str] = (), **fields: Any) -> Row:
+    """`more` names the lists that only some rows have."""
+    lists = {name: np.array([getattr(one, name) for one in slices]) for name in ("launch", *PROBES, *more)}
+    return Row(
+        samples=np.concatenate([one.samples for one in slices]),
+        calls=np.array([len(one.samples) for one in slices]),
+        # A client is meant to sleep while its server works.
+        off_cpu=np.array([0 if fields.get("unit") else one.off_cpu for one in slices]),
+        **lists,
+        **fields,
+    )
+
+
+def of_row(row: Row) -> list[Slice]:
+    names = ("launch", *PROBES, "off_cpu", "control", "first_input")
+    lists = {name: values for name in names if (values := getattr(row, name).tolist())}
+    return [
+        Slice(samples=samples, **{name: values[index] for name, values in lists.items()})
+        for index, samples in enumerate(np.split(row.samples, np.cumsum(row.calls)[:-1]))
+    ]

@@ -1,0 +1,169 @@
+"""A made-up machine for the real scheduler, whose neighbour comes and goes as a recorded one did.
+
+Its worker answers `slice` by the rules of driver/timing.c, in made-up time.
+"""
+
+import random
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any, cast
+
+import numpy as np
+
+from kembench_harness.job import Job
+from kembench_harness.measure.calibration import QuietLevel
+from kembench_harness.measure.counters import Instrument
+from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.scheduler import Scheduler
+from kembench_harness.measure.series import Series
+from kembench_harness.measure.slices import Order
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Description
+from kembench_results import analysis
+from kembench_results.format.model import Counter, Machine, Method
+
+TRACES = Path(__file__).parents[2] / "results" / "tests" / "traces"
+# Those of the recorded Zen 4, with a tick and a cycle of one nanosecond.
+CHAIN_NS, LEVEL = 13_000, 0.55
+PROBES_NS = 3 * CHAIN_NS + 7 * LEVEL * CHAIN_NS
+WIDE_SLOWDOWN = 0.6
+INTERRUPT_NS, INTERRUPT_EVERY_NS = 23_000, 4_000_000
+START_NS = 6_000_000
+SLOW_LAUNCH_SHARE, SLOW_LAUNCH = 1 / 15, 1.055
+COUNTER = Counter(kind="timer", name="replay", hertz=1e9, chain_cycles=CHAIN_NS)
+HOST = Machine(cpu="replay", architecture="x86_64", microarchitecture="Zen 4")
+
+
+@dataclass(frozen=True)
+class Call:
+    """`slowdown` is what a neighbour adds. `by_input` and `by_layout` are relative deviations."""
+
+    ns: float
+    slowdown: float = 0.45
+    by_input: float = 0
+    by_layout: float = 0.005
+    name: str = "op"
+
+    def cost(self, sample: int) -> float:
+        if not self.by_input:
+            return self.ns
+        return self.ns * random.Random(sample).lognormvariate(0, self.by_input)
+
+
+class Replay:
+    """Stands in for the launcher and for its workers. `trace` is busy, calm, quiet or never."""
+
+    instrument = Instrument(COUNTER, 1, 1, {})
+
+    def __init__(self, trace: str, seed: int) -> None:
+        self._random = random.Random(seed)
+        if trace in ("quiet", "never"):
+            edges = np.array([0, 1e12 if trace == "quiet" else 1, 1e12])
+        else:
+            windows = np.loadtxt(TRACES / f"zen4-windows-{trace}.csv", delimiter=",", skiprows=1) * 1000
+            edges = np.cumsum(windows, axis=1).ravel()
+        spans = np.diff(edges)
+        spans[::2] = 0
+        self._edges, self._busy = edges, np.concatenate(([0], np.cumsum(spans)))
+        self._ns = self._start = self._random.uniform(0, edges[-1])
+        self.calls: dict[Series, Call] = {}
+        self._call, self._factor = Call(0), 1.0
+
+    def now(self) -> float:
+        return (self._ns - self._start) / 1e9
+
+    def link(self, subjects: Iterable[object], launches: Sequence[int]) -> None:
+        pass
+
+    @contextmanager
+    def started(self, series: Series, launch: int) -> Iterator["Replay"]:
+        self._ns += START_NS
+        self._call = call = self.calls[series]
+        layout = random.Random(f"{call} {launch}").lognormvariate(0, call.by_layout)
+        self._factor = layout * (SLOW_LAUNCH if self._random.random() < SLOW_LAUNCH_SHARE else 1)
+        yield self
+
+    def _busy_until(self, ns: float) -> float:
+        laps, rest = divmod(ns, self._edges[-1])
+        return float(laps * self._busy[-1] + np.interp(rest, self._edges, self._busy))
+
+    def _work(self, ns: float, slowdown: float, interrupted: bool = True) -> float:
+        """How long work of `ns` takes, starting now."""
+        start, took, before = self._ns, ns, self._busy_until(self._ns)
+        for _ in range(4):
+            took = ns + (self._busy_until(start + took) - before) * slowdown / (1 + slowdown)
+        if interrupted:
+            took += INTERRUPT_NS * ((start + took) // INTERRUPT_EVERY_NS - start // INTERRUPT_EVERY_NS)
+        self._ns += took
+        return took
+
+    def _probes(self) -> tuple[int, int]:
+        self._ns += PROBES_NS - LEVEL * CHAIN_NS
+        wide = self._work(LEVEL * CHAIN_NS, WIDE_SLOWDOWN * self._random.uniform(0.7, 1.3), interrupted=False)
+        return CHAIN_NS, round(wide * self._random.gauss(1, 0.0005))
+
+    def _sample(self, order: Order, sample: int) -> int:
+        cost = self._call.cost(sample) * self._factor * self._random.gauss(1, 0.001) if order.operation else 1
+        return round(self._work(cost, self._call.slowdown))
+
+    def request(self, command: str, *fields: Any) -> list[bytes]:
+        self._ns += 200_000
+        if command == "footprint":
+            took = self._sample(Order(*fields), 0)
+            return [np.int64(value).tobytes() for value in (256, 0, took, took, 0, 0)]
+        order, replies, waited = Order(*fields), [], 0.0
+        warm_ns = self._call.ns if order.operation else 0
+
+        def quiet(probes: tuple[int, int]) -> bool:
+            return not order.ceiling or probes[1] * 1e6 <= probes[0] * order.ceiling
+
+        if order.warm_up_ns:
+            self._ns += max(order.warm_up_ns, warm_ns)
+        before = self._probes()
+        for first in range(order.first, order.first + order.slices * order.calls, order.calls):
+            streak = int(quiet(before))
+            while streak < order.streak and (streak or waited < order.patience_ns):
+                start = self._ns
+                self._ns += warm_ns if order.streak == 1 else 0
+                before = self._probes()
+                streak = streak + 1 if quiet(before) else 0
+                waited += self._ns - start
+            if streak < order.streak:
+                break
+            samples = [self._sample(order, first + call) for call in range(order.calls)]
+            after, took, control = self._probes(), sum(samples), 0
+            if order.control_ns and quiet(after):
+                length = min(took, order.control_ns)
+                control = round(self._work(length, WIDE_SLOWDOWN) / length * LEVEL * CHAIN_NS)
+            replies.append(np.array([took, took, *before, *after, control, *samples]).tobytes())
+            before = after
+        return [*replies, np.int64(waited).tobytes()]
+
+
+@dataclass(frozen=True)
+class Replayed:
+    figures: list[analysis.Figures]
+    method: Method
+    seconds: float
+
+
+def replay(
+    trace: str, calls: Sequence[Call], seed: int = 0, progress: Progress | None = None, **job: Any
+) -> Replayed:
+    """One run, on a machine whose quiet level is not known yet. `job` are a Job's fields."""
+    machine = Replay(trace, seed)
+    for call in calls:
+        subject = type("Subject", (SimpleNamespace,), {"__hash__": object.__hash__})
+        described = subject(description=Description(operations={call.name: 0}), pool=None)
+        machine.calls[Series(cast(Any, described), call.name)] = call
+    level = QuietLevel(HOST, machine.instrument)
+    scheduler = Scheduler(
+        Job(**job), list(machine.calls), cast(Launcher, machine), level, progress or Progress()
+    )
+    scheduler.run(lambda: None)
+    method = scheduler.method()
+    figures = [analysis.summarize(series.row(), COUNTER, method) for series in machine.calls]
+    return Replayed(figures, method, machine.now())
