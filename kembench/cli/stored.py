@@ -91,7 +91,9 @@ def import_(
     with Store() as store:
         for path in files:
             try:
-                found = imports.read(path, tool=tool, cpu=cpu, variant=variant)
+                found = imports.read(
+                    path, tool=tool, cpu=cpu, variant=variant, warn=lambda text: _note(f"warning: {text}")
+                )
             except KembenchError as error:
                 if isinstance(error, UsageError) or len(files) == 1:
                     raise
