@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kembench_harness.catalog import architectures, manifest
+from kembench_harness.catalog import architectures, combiners, manifest
 from kembench_harness.catalog.foreign import discovery
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
@@ -31,6 +31,8 @@ class Catalog:
         self._given = self._index(outside)
         self._all |= self._given
         self._inherit()
+        self._given = combiners.with_backends(self._given.values(), self._all.values())
+        self._all = combiners.with_backends(self._all.values(), self._all.values())
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))
