@@ -3,8 +3,9 @@
 
 #include <string.h>
 
-static int from_scheduler;
-static uint64_t state, drawn;
+static enum { BY_WORDS, AS_STREAM, FROM_SCHEDULER } mode;
+static uint64_t state, drawn, spare;
+static unsigned spare_bytes;
 
 /* A Weyl sequence through a multiply-and-shift mixer: a few cycles for 8 bytes, and no secret. */
 static uint64_t mix(uint64_t x)
@@ -22,7 +23,7 @@ static uint64_t next_word(void)
 
 void random_seed(uint64_t seed)
 {
-    from_scheduler = 0;
+    mode = BY_WORDS;
     state = mix(seed + 1);
 }
 
@@ -43,11 +44,23 @@ static void ask_scheduler(uint8_t *out, size_t len)
     wire_free(&reply);
 }
 
+/* The same bytes however they are cut into calls. */
+static void stream(uint8_t *out, size_t len)
+{
+    for (size_t i = 0; i < len; i++, spare >>= 8, spare_bytes--) {
+        if (!spare_bytes) {
+            spare = next_word();
+            spare_bytes = sizeof spare;
+        }
+        out[i] = (uint8_t)spare;
+    }
+}
+
 void random_bytes(uint8_t *out, size_t len)
 {
     drawn += len;
-    if (from_scheduler) {
-        ask_scheduler(out, len);
+    if (mode != BY_WORDS) {
+        (mode == AS_STREAM ? stream : ask_scheduler)(out, len);
         return;
     }
 #ifdef KB_VALGRIND
@@ -66,11 +79,11 @@ void random_bytes(uint8_t *out, size_t len)
 #endif
 }
 
-/* random(seed) starts the cheap generator. random() sends each call to the scheduler. */
+/* random(seed) starts the cheap generator, as one stream. random() sends each call to the scheduler. */
 void command_random(const message *m)
 {
     if (m->count > 1)
         random_seed(wire_number(m, 1));
-    else
-        from_scheduler = 1;
+    mode = m->count > 1 ? AS_STREAM : FROM_SCHEDULER;
+    spare_bytes = 0;
 }

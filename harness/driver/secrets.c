@@ -10,6 +10,7 @@
 #else
 #define VALGRIND_MAKE_MEM_UNDEFINED(data, len) ((void)(data), (void)(len))
 #define VALGRIND_MAKE_MEM_DEFINED(data, len)   ((void)(data), (void)(len))
+#define VALGRIND_CHECK_MEM_IS_DEFINED(data, len) ((void)(data), (void)(len))
 #define VALGRIND_DISABLE_ERROR_REPORTING
 #define VALGRIND_ENABLE_ERROR_REPORTING
 #endif
@@ -19,8 +20,10 @@ void mark_secret(const void *data, size_t len)
     (void)VALGRIND_MAKE_MEM_UNDEFINED(data, len);
 }
 
+/* Memcheck reports the call if it frees a secret, and so the check can say what a build exempted. */
 void mark_public(const void *data, size_t len)
 {
+    (void)VALGRIND_CHECK_MEM_IS_DEFINED(data, len);
     (void)VALGRIND_MAKE_MEM_DEFINED(data, len);
 }
 

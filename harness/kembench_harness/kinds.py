@@ -43,7 +43,10 @@ class Stateful(Kind):
 
 class Kem(Kind):
     usual_operations = ("keygen", "encaps", "decaps")
-    gates = ("known answers", "round trip", "tampered ciphertext")
+    gates = (
+        *("known answers", "round trip", "keys matter", "rare failures"),
+        *("tampered ciphertext", "hard inputs", "key validation"),
+    )
     has_records = True
 
     def macros(self, implementation: Implementation) -> dict[str, int]:

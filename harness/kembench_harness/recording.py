@@ -42,7 +42,9 @@ def record(variant: str, job: Job, force: bool, progress: Progress) -> tuple[Pat
         if subject.failure == "failed" or not passed:
             raise KembenchError(f"nothing recorded: {subject.name}: {subject.reason}\n{subject.log}".strip())
     with passed[0].start() as worker:
-        records = list(kat.records(worker, 3, tampered=True, rng=kat.rng(own)))
+        records = list(
+            kat.records(worker, 3, tampered=True, rng=kat.rng(own), may_fail=bool(own.failure_rate))
+        )
     fields = {name: data for name, data in records[0].fields.items() if name != "seed"}
     keys: dict[str, Any] = {
         # A build that sets its sizes in kb_configure must not be given any.

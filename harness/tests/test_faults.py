@@ -28,8 +28,8 @@ FAULTS = {
     "overrun": ({"enc": "ct[16] = 0;"}, "enc went past the end of ct", ""),
     "underrun": ({"dec": "ss[-1] ^= 1;"}, "dec wrote before the start of ss", ""),
 }
-# Only the timing makes this many calls in one process.
-LATE = "static int calls; if (++calls > 40) "
+# Only the timing clears ss before dec.
+TIMED = "const int timed = !memcmp(ss, (char[16]){0}, 16);"
 
 
 @pytest.fixture(scope="module")
@@ -38,8 +38,8 @@ def faulty(tmp_path_factory):
     for name, (code, _, _) in FAULTS.items():
         toy(folder, name, **code)
     toy(folder, "good", keypair='static int told; if (!told++) puts("a build may print");')
-    toy(folder, "late-crash", dec=LATE + "raise(SIGSEGV);")
-    toy(folder, "late-wrong", dec=LATE + "ss[0] ^= 1;")
+    toy(folder, "late-crash", before_dec=TIMED, dec="if (timed) raise(SIGSEGV);")
+    toy(folder, "late-wrong", before_dec=TIMED, dec="ss[0] ^= timed;")
     out = folder / "run.json.gz"
     done = kembench("run", "--path", folder, "--effort", "quick", "--timeout", 5, "--out", out, status=1)
     return done, runfile.read(out).run
@@ -63,13 +63,14 @@ class TestOneRun:
         found = rows(faulty[1])
         assert all(len(found["good", operation].samples) for operation in ("keygen", "encaps", "decaps"))
 
-    @pytest.mark.parametrize(
-        ("name", "reason"), [("late-crash", "decaps crashed"), ("late-wrong", "wrong result")]
-    )
-    def test_a_fault_while_timing_costs_only_that_operation(self, faulty, name, reason):
+    def test_a_crash_while_timing_costs_only_that_operation(self, faulty):
         found = rows(faulty[1])
-        assert reason in found[name, "decaps"].reason
-        assert len(set(found[name, "encaps"].launch)) >= 6
+        assert "decaps crashed" in found["late-crash", "decaps"].reason
+        assert len(found["late-crash", "encaps"].samples)
+
+    def test_a_wrong_result_while_timing_voids_the_build(self, faulty):
+        for operation in ("keygen", "encaps", "decaps"):
+            assert "wrong result" in rows(faulty[1])["late-wrong", operation].reason
 
 
 def test_a_wrong_known_answer_names_the_field_and_the_random_calls(tmp_path):

@@ -6,23 +6,15 @@ import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.host import machine
-from kembench_harness.job import Job, Selection
+from kembench_harness.job import Job
 from kembench_results.format import runfile
 from support.cli import kembench
+from support.planted import check_of, checked
 from support.tools import need
 from support.toy import toy
 
 RARE = "\n#ifdef RARE\nif (sk[0] < 32) pk[16] = 0;\n#endif\n"
 SINK = "static volatile unsigned sink, table[256]; (void)table;"
-
-
-def checked(*selectors, **fields):
-    outcomes = pipeline.check(Job(selections=(Selection(selectors=selectors),), **fields)).outcomes
-    return {f"{one.build.variant}/{one.build.backend}": one for one in outcomes}
-
-
-def check_of(build, name):
-    return next(check for check in build.checks if check.name == name)
 
 
 def test_a_back_end_that_differs_on_rare_seeds_is_refused(tmp_path):

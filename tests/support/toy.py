@@ -39,6 +39,7 @@ int crypto_kem_enc(unsigned char *ct, unsigned char *ss, const unsigned char *pk
 
 int crypto_kem_dec(unsigned char *ss, const unsigned char *ct, const unsigned char *sk)
 {
+    @before_dec
     for (int i = 0; i < 16; i++)
         ss[i] = ct[i] ^ sk[i];
     @dec
@@ -51,7 +52,7 @@ int crypto_kem_dec(unsigned char *ss, const unsigned char *ct, const unsigned ch
 def toy(folder, name="toy", manifest="", pk=16, **code):
     """Writes the variant under `folder`, with `code` at the end of keypair, enc and dec, and `more` after."""
     source = SOURCE
-    for place in ("keypair", "enc", "dec", "more"):
+    for place in ("keypair", "enc", "before_dec", "dec", "more"):
         source = source.replace(f"@{place}", code.get(place, ""))
     home = folder / name
     home.mkdir(parents=True, exist_ok=True)

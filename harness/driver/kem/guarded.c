@@ -9,7 +9,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_BUFFERS = 3, MARGIN = 65 };
+enum { MAX_BUFFERS = 3, MARGIN = 65, SOILED_STACK = 256 << 10 };
 
 typedef struct {
     const char *name;
@@ -24,10 +24,19 @@ static const char *operation;
 static unsigned placement;
 static struct sigaction earlier_handler;
 
-/* Differs between placements, so that output left unwritten shows as a difference between them. */
-static uint8_t pattern(size_t index)
+/* What a buffer's area holds before a call. It differs between placements, so that output left unwritten
+ * shows as a difference between them. Worker.filler is the same. */
+static uint8_t pattern(const buffer *b, size_t index)
 {
-    return (uint8_t)(0xa5 + 59 * index + 101 * (size_t)placement);
+    return (uint8_t)(0xa5 + 59 * (index - (size_t)(b->data - b->area)) + 101 * (size_t)placement);
+}
+
+/* A new process has a stack of zeros, which would hide a read of an uninitialised variable. */
+static __attribute__((noinline)) void soil_stack(void)
+{
+    uint8_t below[SOILED_STACK];
+    memset(below, 0x5a, sizeof below);
+    __asm__ volatile("" : : "r"(below) : "memory");
 }
 
 static void say(const char *text)
@@ -61,6 +70,8 @@ static void begin(const char *name, const message *m)
     require_kem();
     operation = name;
     placement = wire_number(m, 1) & 1;
+    if (placement)
+        soil_stack();
     page = (size_t)sysconf(_SC_PAGESIZE);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
               &earlier_handler);
@@ -73,9 +84,10 @@ static uint8_t *output(const char *name, size_t len)
     if (mapping == MAP_FAILED || mprotect(mapping + page, room, PROT_READ | PROT_WRITE) != 0)
         fail("cannot map %zu bytes for %s", len, name);
     uint8_t *area = mapping + page;
+    const buffer b = {name, area, area + (placement ? MARGIN : room - len), room, len, NULL};
     for (size_t i = 0; i < room; i++)
-        area[i] = pattern(i);
-    buffers[buffer_count] = (buffer){name, area, area + (placement ? MARGIN : room - len), room, len, NULL};
+        area[i] = pattern(&b, i);
+    buffers[buffer_count] = b;
     return buffers[buffer_count++].data;
 }
 
@@ -92,10 +104,10 @@ static void inspect(const buffer *b)
 {
     const size_t start = (size_t)(b->data - b->area), end = start + b->len;
     for (size_t i = 0; i < start; i++)
-        if (b->area[i] != pattern(i))
+        if (b->area[i] != pattern(b, i))
             fail("%s wrote before the start of %s", operation, b->name);
     for (size_t i = end; i < b->room; i++)
-        if (b->area[i] != pattern(i))
+        if (b->area[i] != pattern(b, i))
             fail("%s wrote past the end of %s", operation, b->name);
     if (b->original && memcmp(b->data, b->original, b->len) != 0)
         fail("%s changed its input %s", operation, b->name);

@@ -1,135 +1,154 @@
-"""Compares the builds of a variant on many seeds: known answers cover three, and rare paths need more."""
+"""Holds the builds of a variant to the bytes of its anchor: the first back end of its own manifest.
 
-import hashlib
+Someone else's folder that gives the first record of one of the tree's variants is held to that variant.
+"""
+
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from functools import partial
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from pydantic import TypeAdapter
 
 from kembench_harness.build import selection
 from kembench_harness.build import stage as building
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
-from kembench_harness.check import kat, stored_keys
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.check import kat, memory, stored_keys, transcript
 from kembench_harness.check.subject import Checked, Skipped
+from kembench_harness.check.transcript import Transcript
+from kembench_harness.check.trial import Trial
 from kembench_harness.job import Job
-from kembench_harness.parallel import in_workers
+from kembench_harness.parallel import Tracked, in_threads
 from kembench_harness.progress import Progress
-from kembench_harness.worker import Fault, Worker
-from kembench_harness.worker.randomness import ShakeStream
+from kembench_harness.worker import Fault
 
 NAME = "back ends agree"
-# Key pairs, and encapsulations in all. Megabyte keys take up to seconds each.
-USUAL, LARGE = (64, 128), (2, 16)
-
-# What each output was, and its digest.
-Transcript = tuple[tuple[str, bytes], ...]
+TEXT = TypeAdapter(str)
 
 
-def compare(job: Job, subjects: Sequence[Checked], progress: Progress) -> list[Checked]:
-    groups = _groups(job, subjects)
-    added = [subject for group in groups for subject in group if not isinstance(subject, Checked)]
-    built = [Checked.of(stored_keys.attach(one, progress)) for one in building.build(added, progress)]
+def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Progress) -> list[Checked]:
+    @cache
+    def catalog(root: Path) -> Catalog:
+        return Catalog(root, job.paths)
+
+    foreign = {
+        s: catalog(s.implementation.root) for s in subjects if _comparable(s) and s.implementation.origin
+    }
+    known = in_threads("Identifying", list(foreign), lambda s, t: _identify(foreign[s], s, t), progress)
+    judged = {subject.key: subject for subject in (*subjects, *known)}
+
+    groups = [
+        group
+        for alike in _alike(list(judged.values()))
+        if len(group := _anchored(alike, catalog(alike[0].implementation.root), subjects)) > 1
+    ]
+    added = {s.key: s for group in groups for s in group if not isinstance(s, Checked)}
+    built = [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
     compared = {subject.key for group in groups for subject in group}
     transcripts: dict[tuple[str, ...], Transcript] = {}
 
-    def collect(subject: Checked, worker: Worker) -> Checked:
+    def collect(subject: Checked, tracked: Tracked) -> Checked:
         try:
-            transcripts[subject.key] = _transcribe(subject, worker)
+            transcripts[subject.key] = transcript.of(Trial(subject, tracked, patience))
         except Fault as fault:
             return subject.failing(NAME, fault)
         return subject
 
-    ready = [subject for subject in (*subjects, *built) if subject.key in compared]
-    judged = {subject.key: subject for subject in in_workers("Comparing", ready, collect, progress)}
+    ready = [subject for subject in (*judged.values(), *built) if subject.key in compared]
+    judged |= {subject.key: subject for subject in in_threads("Comparing", ready, collect, progress)}
     for group in groups:
         present = {judged[s.key]: transcripts[s.key] for s in group if s.key in transcripts}
-        judged |= {subject.key: subject for subject in _judge(present)}
-    return [judged.get(subject.key, subject) for subject in subjects]
+        if len(present) > 1:
+            judged |= {s.key: s.after(NAME, partial(_compare, s, present)) for s in present}
+    return [judged[subject.key] for subject in subjects]
 
 
-def _groups(job: Job, subjects: Sequence[Checked]) -> list[list[Subject]]:
-    """Builds that must give the same bytes, each group led by its variant's first back end.
-
-    That one is added, not yet built, if the job did not ask for it.
-    """
-    alike: dict[tuple[object, ...], list[Subject]] = defaultdict(list)
-    for subject in subjects:
-        if not subject.failure and subject.kind.has_records and not stored_keys.slow(subject):
-            alike[_identity(subject)].append(subject)
-    roots = {group[0].implementation.root for group in alike.values()}
-    catalogs = {root: Catalog(root, job.paths) for root in roots}
-    found = []
-    for group in alike.values():
-        one = group[0]
-        catalog = catalogs[one.implementation.root]
-        backends = catalog.matching(one.implementation.variant)
-        order = [backend.name for backend in backends]
-        group.sort(key=lambda subject: order.index(subject.name))
-        if all(subject.name != order[0] for subject in subjects) and not backends[0].provider:
-            first = selection.resolve(Subject(backends[0], one.toolchain, one.revision, one.timeout), catalog)
-            if not first.failure and _identity(first) == _identity(one):
-                group.insert(0, first)
-        if len(group) > 1:
-            found.append(group)
-    return found
+def _comparable(subject: Checked) -> bool:
+    return not subject.failure and subject.kind.has_records and not stored_keys.slow(subject)
 
 
-def _identity(subject: Subject) -> tuple[object, ...]:
-    """Back ends that declare different known answers do not claim to agree."""
+def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
+    """With the variant whose first record it gives, if any, which is also its baseline."""
     own = subject.implementation
-    return (own.variant, subject.revision, own.kat1_sha256, own.origin and own.origin.responses)
+    candidates = [
+        found
+        for found in catalog.matching("*")
+        if not found.origin and found.variant != own.variant and found.sizes == subject.description.sizes
+    ]
+
+    def digest(count: int, tampered: bool) -> str:
+        def find() -> str:
+            with tracked(subject.start()) as worker:
+                records = kat.records(worker, count, tampered=tampered, rng=kat.rng(own), may_fail=True)
+                return kat.sha256(records, tampered)
+
+        return memory.remembered(subject, ("records", count), TEXT, find)
+
+    first = digest(1, tampered=False) if candidates else ""
+    if not (twin := next((found for found in candidates if found.kat1_sha256 == first), None)):
+        return subject
+    named = own.model_copy(update={"baseline": own.baseline or twin.variant})
+    subject = replace(subject, twin=twin, implementation=named)
+    # A library takes minutes to build, so its digest stands in for it.
+    if twin.provider and twin.kat3_tampered_sha256 not in (None, digest(3, tampered=True)):
+        why = f"it gives the first record of {twin.variant}, but differs from its 3 with changed ciphertexts"
+        return subject.failing(NAME, Fault(why))
+    return subject
 
 
-def _transcribe(subject: Checked, worker: Worker) -> Transcript:
-    pairs, total = LARGE if worker.describe().large else USUAL
-    pairs = min(pairs, subject.implementation.keys or pairs)
-    outputs = (output for seed in range(pairs) for output in _outputs(subject, worker, seed, total // pairs))
-    return tuple((what, hashlib.sha256(data).digest()) for what, data in outputs)
+def _identity(own: Implementation) -> tuple[object, ...]:
+    """Back ends that declare different known answers do not claim to agree."""
+    return (own.variant, own.kat1_sha256, own.origin and own.origin.responses)
 
 
-def _outputs(subject: Subject, worker: Worker, seed: int, count: int) -> Iterator[tuple[str, bytes]]:
-    # Where a convention's generator is one stream, back ends may cut it into different calls.
-    origin = subject.implementation.origin
-    worker.use(ShakeStream(seed.to_bytes(48)) if origin and origin.streams else 1000 + seed)
-    status, pk, sk = worker.keypair()
-    kat.succeed("keypair", status)
-    yield f"pk of seed {seed}", pk
-    yield f"sk of seed {seed}", sk
-    for index in range(count):
-        where = f"seed {seed}, encapsulation {index}"
-        status, ct, ss = worker.enc(pk)
-        kat.succeed("enc", status)
-        yield f"ct of {where}", ct
-        yield f"ss of {where}", ss
-        status, secret = worker.dec(ct, sk)
-        if status or secret != ss:
-            raise Fault(f"dec gave another ss than enc for {where}")
-        place = int.from_bytes(hashlib.sha256(where.encode()).digest()[:4]) % len(ct)
-        status, secret = worker.dec(kat.flip(ct, place), sk)
-        yield f"what dec gives with byte {place} of ct changed, for {where}", b"" if status else secret
+def _alike(subjects: Sequence[Checked]) -> list[list[Checked]]:
+    """Builds that must give the same bytes."""
+    twins = {(_identity(s.implementation), s.revision): s.twin for s in subjects if s.twin}
+    groups: dict[tuple[object, ...], list[Checked]] = defaultdict(list)
+    for subject in filter(_comparable, subjects):
+        model = twins.get((_identity(subject.implementation), subject.revision)) or subject.implementation
+        groups[_identity(model), subject.revision].append(subject)
+    return list(groups.values())
 
 
-def _judge(transcripts: dict[Checked, Transcript]) -> list[Checked]:
-    """The bytes that most back ends give are right; in a tie, those of the first."""
-    if len(transcripts) < 2:
-        return []
-    right = max(
-        transcripts, key=lambda one: len({s.name for s in transcripts if transcripts[s] == transcripts[one]})
-    )
-    return [subject.after(NAME, partial(_compare, subject, right, transcripts)) for subject in transcripts]
+def _anchored(group: Sequence[Checked], catalog: Catalog, selected: Sequence[Subject]) -> list[Subject]:
+    """The group with its anchor first. That is added, not yet built, if the job did not ask for it.
+
+    If a gate has refused the anchor, or this machine cannot run it, the manifest's next back end serves.
+    """
+    one = group[0]
+    model = next((subject.twin for subject in group if subject.twin), one.implementation)
+    backends = sorted(catalog.matching(model.variant), key=lambda backend: backend.adds_backends)
+    order = {backend.name: place for place, backend in enumerate(backends)}
+    ordered: list[Subject] = sorted(group, key=lambda subject: order.get(subject.name, len(order)))
+    asked = {subject.name for subject in selected if subject.revision == one.revision}
+    for backend in backends:
+        if backend.name == ordered[0].name or backend.adds_backends:
+            break
+        if backend.name not in asked and not backend.provider and _identity(backend) == _identity(model):
+            anchor = selection.resolve(Subject(backend, one.toolchain, one.revision, one.timeout), catalog)
+            if not anchor.failure:
+                return [anchor, *ordered]
+    return ordered
 
 
-def _compare(subject: Checked, right: Checked, transcripts: dict[Checked, Transcript]) -> str:
+def _compare(subject: Checked, transcripts: dict[Checked, Transcript]) -> str:
     def label(other: Subject) -> str:
-        same = other.toolchain.name == subject.toolchain.name
-        return other.implementation.backend + ("" if same else f" ({other.toolchain.name})")
+        own = other.implementation
+        name = own.backend if own.variant == subject.implementation.variant else own.name
+        return name if other.toolchain.name == subject.toolchain.name else f"{name} ({other.toolchain.name})"
 
-    own = transcripts[subject]
-    if own != transcripts[right]:
-        differing = (mine[0] for mine, theirs in zip(own, transcripts[right], strict=False) if mine != theirs)
-        raise Fault(f"differs from {label(right)} in {next(differing, 'its sizes')}")
-    others = [label(other) for other in transcripts if other is not subject and transcripts[other] == own]
-    if not others:
+    mine, (anchor, *others) = transcripts[subject], transcripts
+    if subject is not anchor:
+        if difference := mine.difference(transcripts[anchor]):
+            raise Fault(f"differs from {label(anchor)} in {difference}")
+        return f"as {label(anchor)} on {mine.reach(transcripts[anchor])}"
+    if not (agreeing := [other for other in others if not mine.difference(transcripts[other])]):
         raise Skipped("no other build gives its bytes; the others were refused")
-    pairs, ciphertexts = (sum(what.startswith(start) for what, _ in own) for start in ("pk", "ct"))
-    return f"as {', '.join(others)} on {pairs} key pairs and {ciphertexts} ciphertexts, valid and changed"
+    least = min(
+        (transcripts[other] for other in agreeing), key=lambda one: (len(one.outputs), len(one.changed))
+    )
+    return f"as {', '.join(map(label, agreeing))} on {mine.reach(least)}"

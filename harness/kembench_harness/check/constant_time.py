@@ -3,38 +3,39 @@
 import re
 import shutil
 import tempfile
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
-from xml.etree.ElementTree import Element, XMLPullParser
 
 from kembench_harness.build import stage as building
 from kembench_harness.build.subject import Built
-from kembench_harness.check import divisions, places, stored_keys
+from kembench_harness.check import divisions, memcheck, memory, places, stored_keys
+from kembench_harness.check.divisions import Division
+from kembench_harness.check.memcheck import Complaint, Frame
 from kembench_harness.check.subject import Checked, Skipped
 from kembench_harness.parallel import Tracked
 from kembench_harness.progress import Progress
-from kembench_harness.worker import Fault, Worker
+from kembench_harness.worker import Binary, Fault, Worker
 from kembench_results.errors import KembenchError
 
 NAME = "constant time"
 DIVISIONS = "divisions"
+# What follows this in the check's detail is what its pass does not speak for.
+EXEMPT = "; exempt: "
 SLOWDOWN = 10
-OPTIONS = (
-    *("--tool=memcheck", "--command-line-only=yes", "--quiet", "--vgdb=no", "--xml=yes"),
-    *("--error-limit=no", "--num-callers=8", "--leak-check=no", "--max-stackframe=67108864"),
-)
 KINDS = {"UninitCondition": "a branch depends on a secret", "UninitValue": "an address depends on a secret"}
+# The worker has memcheck look at what a build declassifies.
+DECLASSIFIED = "ClientCheck"
 OPENSSL = re.compile(r"/libcrypto[^/]*$")
-
-
-@dataclass(frozen=True)
-class Frame:
-    library: str
-    function: str
-    file: str
-    line: str
+DECLARE = (
+    "If such a value is public, as a matrix seed is, call crypto_declassify on it, or list the function "
+    "under public_functions in a manifest, which may name the folder with `directory`."
+)
+KEYGEN_ONLY = (
+    "; all in key generation. If it only samples public values there, declare that with crypto_declassify, "
+    "or in a manifest with public_functions or variable_time_keygen"
+)
 
 
 def require_tools() -> None:
@@ -51,16 +52,21 @@ def marking_worker(progress: Progress) -> str:
 
 
 def run(program: str, subject: Checked, tracked: Tracked) -> Checked:
-    subject = subject.after(NAME, partial(_trace, subject, program, tracked))
-    if not subject.toolchain.native or subject.implementation.provider:
+    readable = subject.toolchain.native and not subject.implementation.provider
+    found = divisions.find(subject) if readable else []
+    # The detail names files and lines, which the binary's digest leaves out.
+    question = (NAME, program, subject.source_digest, sorted(places.files(subject)))
+    gate = partial(_check, subject, program, found, tracked)
+    subject = subject.after(NAME, partial(memory.passed_before, subject, question, gate))
+    if not readable:
         return subject
-    if not (found := divisions.find(subject)):
+    if not found:
         return subject.noting(DIVISIONS, "passed", "none")
-    detail = "make sure that no secret reaches these: " + "; ".join(found)
+    detail = f"make sure that no secret reaches these: {divisions.listed(found)}"
     if subject.failure:
         subject = replace(subject, log=f"{subject.log}\nDivisions: {detail}")
-    # Whether an operand is secret cannot be told, so a list is no pass and no failure.
-    return subject.noting(DIVISIONS, "skipped", detail)
+    # A secret may reach one on a path that was not traced, so a list is no pass.
+    return subject.noting(DIVISIONS, "skipped", detail).remarking(divisions.note(found))
 
 
 def _providers(subject: Built) -> list[str]:
@@ -68,67 +74,104 @@ def _providers(subject: Built) -> list[str]:
     return [name for name in (subject.implementation.provider, *below) if name]
 
 
-def _trace(subject: Checked, program: str, tracked: Tracked) -> str:
+def _check(subject: Checked, program: str, found: Sequence[Division], tracked: Tracked) -> str:
     if not subject.toolchain.native:
         raise Skipped("Valgrind cannot run a build for another architecture")
     if libraries := _providers(subject):
         raise Skipped(f"the insides of the library {libraries[0]} are out of scope")
     binary = stored_keys.for_tracing(subject)
+    trace = _trace(subject, program, binary, found, tracked)
+    if trace.leaks:
+        reason = next(iter(trace.leaks)) + (
+            f" (and {len(trace.leaks) - 1} more)" if len(trace.leaks) > 1 else ""
+        )
+        if subject.kind.has_records and not binary.key:
+            rest = _trace(subject, program, stored_keys.for_tracing(subject, always=True), found, tracked)
+            if rest.covered and not rest.leaks:
+                reason += KEYGEN_ONLY
+        raise Fault(reason, "\n".join([*map("".join, trace.leaks.items()), DECLARE]))
+    # The other checks have run the same code on the CPU itself.
+    if trace.unknown_instruction:
+        raise Skipped("Valgrind cannot run one of its instructions, as with AVX-512")
+    if trace.stopped:
+        raise Fault(f"under Valgrind, {trace.stopped}", trace.stopped.log)
+    if not trace.covered:
+        raise Skipped("it draws no randomness, so nothing in it is known to be secret")
+    passed = f"no branch or address of its own code depends on a secret in {trace.covered}"
+    exempt = list(trace.exemptions(binary))
+    return f"{passed}{EXEMPT}{', '.join(exempt)}" if exempt else passed
+
+
+@dataclass
+class _Trace:
+    """What one run under Valgrind showed. `leaks` has the callers of each."""
+
+    subject: Checked
+    covered: str = ""
+    stopped: Fault | None = None
+    unknown_instruction: bool = False
+    leaks: dict[str, str] = field(default_factory=dict)
+    declassified: set[str] = field(default_factory=set)
+    public_functions: set[str] = field(default_factory=set)
+    in_openssl: set[Frame] = field(default_factory=set)
+
+    def add(self, complaint: Complaint, watched: dict[int, Division]) -> None:
+        subject, frames = self.subject, complaint.frames
+        own = [place for frame in frames if (place := _place(subject, frame))]
+        if division := watched.get(frames[0].address):
+            if not self._declared([division.place.rpartition(" ")[2]]):
+                self.leaks[f"a division takes a secret: {division}"] = ""
+        elif complaint.kind == DECLASSIFIED:
+            self.declassified.update(place.rpartition(" in ")[0] or place for place in own[:1])
+        elif any(OPENSSL.search(frame.library) for frame in _before_own(subject, frames)):
+            self.in_openssl.add(frames[0])
+        elif not self._declared([frame.function for frame in frames]):
+            first, *callers = own or [frames[0].function or Path(frames[0].library).name]
+            what = KINDS.get(complaint.kind, complaint.what)
+            self.leaks[f"{what} at {first}"] = "".join(f"\n    called from {place}" for place in callers[:3])
+
+    def _declared(self, functions: Sequence[str]) -> bool:
+        """A function's name in a binary may have a namespace before it, and the compiler's suffix after."""
+        names = {
+            name
+            for name in _public_functions(self.subject)
+            if any(re.fullmatch(rf"(\w*_)?{name}(\..*)?", function) for function in functions)
+        }
+        self.public_functions |= names
+        return bool(names)
+
+    def exemptions(self, binary: Binary) -> Iterator[str]:
+        if binary.key:
+            yield "key generation, as its manifest asks"
+        yield from (f"the function {name}, as its manifest asks" for name in sorted(self.public_functions))
+        yield from (f"crypto_declassify at {place}" for place in sorted(self.declassified))
+        if self.in_openssl:
+            yield f"{len(self.in_openssl)} reported inside OpenSSL"
+
+
+def _trace(
+    subject: Checked, program: str, binary: Binary, found: Sequence[Division], tracked: Tracked
+) -> _Trace:
+    trace, watched = _Trace(subject), {}
     with tempfile.TemporaryDirectory(prefix="kembench-") as scratch:
         report = Path(scratch) / "report.xml"
-        command = ("valgrind", *OPTIONS, f"--xml-file={str(report).replace('%', '%%')}", program)
-        stopped, covered = None, ""
         try:
-            with tracked(Worker(command, binary, SLOWDOWN * subject.timeout)) as worker:
-                covered = subject.kind.trace(worker, subject.description, bool(binary.key))
+            with tracked(
+                Worker(memcheck.command(program, report), binary, SLOWDOWN * subject.timeout)
+            ) as worker:
+                watched = divisions.watch(subject, worker, found)
+                trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
         except Fault as fault:
-            stopped = fault
-        elements = _events(report.read_bytes()) if report.exists() else []
-
-    findings, in_openssl = {}, set()
-    for what, frames in _errors(elements):
-        if any(OPENSSL.search(frame.library) for frame in _before_own(subject, frames)):
-            in_openssl.add(frames[0])
-        else:
-            own = [place for frame in frames if (place := _place(subject, frame))]
-            first, *callers = own or [frames[0].function or Path(frames[0].library).name]
-            findings[f"{what} at {first}"] = "".join(f"\n    called from {caller}" for caller in callers[:3])
-    if findings:
-        more = f" (and {len(findings) - 1} more)" if len(findings) > 1 else ""
-        raise Fault(next(iter(findings)) + more, "\n".join(map("".join, findings.items())))
-    # The other checks have run the same code on the CPU itself.
-    if any(element.tag == "signame" and element.text == "SIGILL" for element in elements):
-        raise Skipped("Valgrind cannot run one of its instructions, as with AVX-512")
-    if stopped:
-        raise Fault(f"under Valgrind, {stopped}", stopped.log)
-    if not covered:
-        raise Skipped("it draws no randomness, so nothing in it is known to be secret")
-    outside = f"; out of scope: {len(in_openssl)} reported inside OpenSSL" if in_openssl else ""
-    return f"no branch or address of its own code depends on a secret in {covered}{outside}"
+            trace.stopped = fault
+        elements = memcheck.read(report)
+    trace.unknown_instruction = memcheck.met_unknown_instruction(elements)
+    for complaint in memcheck.complaints(elements):
+        trace.add(complaint, watched)
+    return trace
 
 
-def _events(report: bytes) -> list[Element]:
-    """The report has no end, because the worker is killed, so this takes the elements that are whole."""
-    parser: XMLPullParser[Element] = XMLPullParser()
-    parser.feed(report)
-    return [event[-1] for event in parser.read_events() if isinstance(event[-1], Element)]
-
-
-def _errors(elements: list[Element]) -> Iterator[tuple[str, list[Frame]]]:
-    for error in (element for element in elements if element.tag == "error"):
-        frames = [
-            Frame(
-                frame.findtext("obj", ""),
-                frame.findtext("fn") or frame.findtext("ip", ""),
-                str(Path(frame.findtext("dir", ""), file)) if (file := frame.findtext("file")) else "",
-                frame.findtext("line", ""),
-            )
-            for frame in error.iterfind("stack[1]/frame")
-        ]
-        # Valgrind lists leaks in XML whatever it is asked, and misreads the loader's string functions.
-        kind = error.findtext("kind", "")
-        if not kind.startswith("Leak_") and not any("/ld-" in frame.library for frame in frames[:2]):
-            yield KINDS.get(kind) or error.findtext("what", "").lower() or kind, frames
+def _public_functions(subject: Built) -> set[str]:
+    return set(subject.implementation.public_functions).union(*map(_public_functions, subject.members))
 
 
 def _binaries(subject: Built) -> set[str]:

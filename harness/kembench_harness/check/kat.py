@@ -44,7 +44,9 @@ def records(
     entropy: bytes = DEFAULT_ENTROPY,
     tampered: bool = False,
     rng: Callable[[bytes], Source] = NistDrbg,
+    may_fail: bool = False,
 ) -> Iterator[KatRecord]:
+    """`may_fail` is for a scheme whose dec now and then fails by design."""
     seeds = rng(entropy)
     for index in range(count):
         seed = seeds(48)
@@ -57,8 +59,8 @@ def records(
         succeed("enc", status)
         calls["dec"] = worker.random_calls = []
         status, decapsulated = worker.dec(ct, sk)
-        succeed("dec", status)
-        if decapsulated != ss:
+        if not may_fail and (status or decapsulated != ss):
+            succeed("dec", status)
             raise Fault(f"dec gave another ss than enc in record {index}")
         fields = {"seed": seed, "pk": pk, "sk": sk, "ct": ct, "ss": ss}
         worker.random_calls = []

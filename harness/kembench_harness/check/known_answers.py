@@ -20,9 +20,8 @@ def check(subject: Checked, worker: Worker) -> str:
         raise Skipped("its manifest has no digest")
     if stored_keys.slow(subject):
         raise Skipped("its key generation is too slow; `kembench kat` runs it")
-    found = list(
-        kat.records(worker, 3 if three else 1, tampered=bool(three), rng=kat.rng(subject.implementation))
-    )
+    rng, may_fail = kat.rng(subject.implementation), bool(subject.implementation.failure_rate)
+    found = list(kat.records(worker, 3 if three else 1, tampered=bool(three), rng=rng, may_fail=may_fail))
     for count, expected, tampered in ((1, one, False), (3, three, True)):
         if expected and (got := kat.sha256(found[:count], tampered)) != expected:
             raise Fault(f"{_difference(subject, found[0], count)}; the digest is {got}, not {expected}")

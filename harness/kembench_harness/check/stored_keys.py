@@ -8,15 +8,13 @@ import time
 from dataclasses import replace
 from pathlib import Path
 
-from filelock import FileLock
-
+from kembench_harness import cache
 from kembench_harness.build.graph import digest
 from kembench_harness.build.subject import Built
 from kembench_harness.check import kat
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary, Fault
 from kembench_harness.worker.randomness import NistDrbg
-from kembench_results.atomic import drafted
 from kembench_results.settings import Settings
 
 SLOW_TIMEOUT = 3600.0
@@ -43,11 +41,11 @@ def attach(subject: Built, progress: Progress, long_term: bool = False) -> Built
         return subject.refused("failed", str(fault), fault.log)
 
 
-def for_tracing(subject: Built) -> Binary:
+def for_tracing(subject: Built, always: bool = False) -> Binary:
     """Its binary, with stored keys also where key generation does not claim to be constant time."""
     assert subject.binary
     binary = replace(subject.binary, members=tuple(map(for_tracing, subject.members)))
-    if subject.implementation.variable_time_keygen:
+    if always or subject.implementation.variable_time_keygen:
         return replace(binary, key=_provide(subject, Progress()))
     return binary
 
@@ -56,14 +54,7 @@ def _provide(subject: Built, progress: Progress) -> Path:
     """A slow key is shared between toolchains."""
     code = subject.source_digest if subject.implementation.slow_keygen else subject.binary_digest
     path = Settings().cache_dir / "keys" / f"{digest(subject.name, code)[:32]}.pair"
-    if not path.exists():
-        if subject.implementation.slow_keygen:
-            progress.say(f"Making the key of {subject.name}; it takes minutes, once")
-        with FileLock(path.with_suffix(".lock")):
-            if not path.exists():
-                with drafted(path) as draft:
-                    draft.write_bytes(_make(subject, progress))
-    return path
+    return cache.provide(path, lambda draft: draft.write_bytes(_make(subject, progress)))
 
 
 def _make(subject: Built, progress: Progress) -> bytes:
@@ -79,6 +70,7 @@ def _make(subject: Built, progress: Progress) -> bytes:
             return generator(size)
 
         if subject.implementation.slow_keygen:
+            progress.say(f"Making the key of {subject.name}; it takes minutes, once")
             worker.timeout = max(worker.timeout, SLOW_TIMEOUT)
         worker.use(draw)
         status, pk, sk = worker.keypair()

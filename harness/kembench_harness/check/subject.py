@@ -5,8 +5,11 @@ from dataclasses import dataclass, field, replace
 from typing import Literal, Self
 
 from kembench_harness.build.subject import Built
+from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.worker import Description, Fault
 from kembench_results.format import model
+
+VALIDATION = "key validation"
 
 
 class Skipped(Exception):
@@ -17,22 +20,32 @@ class Skipped(Exception):
 class Checked(Built):
     description: Description = field(default_factory=Description)
     checks: tuple[model.Check, ...] = ()
+    # The tree's variant whose first record someone else's folder gives.
+    twin: Implementation | None = None
 
     def noting(self, name: str, outcome: Literal["passed", "failed", "skipped"], detail: str) -> Self:
         check = model.Check(name=name, outcome=outcome, detail=model.as_log(detail))
         return replace(self, checks=(*self.checks, check))
 
+    def remarking(self, note: str) -> Self:
+        """With a sentence that every output shows beside its figures."""
+        return replace(self, notes=(*self.notes, note))
+
     def failing(self, name: str, fault: Fault) -> Self:
         return self.noting(name, "failed", str(fault)).refused("failed", f"{name}: {fault}", fault.log)
 
-    def after(self, name: str, check: Callable[[], str]) -> Self:
-        """Runs a check, which returns what it covered or raises `Fault` or `Skipped`."""
+    def after(self, name: str, check: Callable[[], str | None]) -> Self:
+        """Runs a check, which returns what it covered or raises `Fault` or `Skipped`. None adds nothing."""
         try:
-            return self.noting(name, "passed", check())
+            covered = check()
+            return self if covered is None else self.noting(name, "passed", covered)
         except Skipped as why:
             return self.noting(name, "skipped", str(why))
         except Fault as fault:
             return self.failing(name, fault)
+
+    def passed(self, name: str) -> bool:
+        return any(check.name == name and check.outcome == "passed" for check in self.checks)
 
     def variant(self) -> model.Variant:
         """The manifest's description, with the sizes that the build reports where it gives none."""
@@ -53,7 +66,7 @@ class Checked(Built):
             revision=self.revision,
             source_digest=self.source_digest,
             binary_digest=self.binary_digest,
-            validates_inputs=self.implementation.validates_inputs,
+            validates_inputs=self.passed(VALIDATION),
             timed_work=model.one_line(
                 ": ".join(filter(None, (self.library, self.implementation.timed_work)))
             ),

@@ -24,6 +24,12 @@ LARGE_PAIR_BYTES = 128 << 10
 # The flags of kembench.h and worker.h.
 DEFAULT, BATCHABLE, ON_WALL_CLOCK = 1, 2, 1 << 16
 STEPS_SHIFT = 20
+WORDS = {
+    "load": "loading",
+    "make-keys": "key generation",
+    "dec-changed": "dec",
+    "round-trips": "a round trip",
+}
 TELLING = re.compile(
     r"^kembench: (.*)|(runtime error: .*)|SUMMARY: (.*)|(.*Assertion .* failed)|(\*\*\* .*)", re.M
 )
@@ -161,6 +167,13 @@ class Worker:
         status, ss = self.request("dec", self.placement, ct, sk)
         return number(status), ss
 
+    def filler(self, size: int) -> bytes:
+        """What an output of those three calls holds before the call."""
+        return bytes((0xA5 + 59 * index + 101 * self.placement) % 256 for index in range(size))
+
+    def cpu_seconds(self) -> float:
+        return number(self.request("cpu-time")[0]) / 1e9
+
     def call(self, function: str, data: bytes = b"") -> tuple[int, bytes]:
         """The return value and output of one of the build's functions."""
         status, output = self.request("function", function, data)
@@ -268,7 +281,7 @@ def _doing(fields: Sequence[str | int | bytes]) -> str:
     command = str(fields[0])
     if command in ("slice", "footprint", "function"):
         return str(fields[1]) or command
-    return {"load": "loading", "make-keys": "key generation"}.get(command, command)
+    return WORDS.get(command, command)
 
 
 def _environment() -> dict[str, str]:

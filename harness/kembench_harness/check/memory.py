@@ -1,0 +1,65 @@
+"""Keeps what the gates found out about a binary, so that they need not run on it again."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+from pydantic import TypeAdapter
+
+from kembench_harness import cache
+from kembench_harness.build import toolchain
+from kembench_harness.build.graph import digest
+from kembench_harness.build.subject import Built
+from kembench_harness.check.subject import Skipped
+from kembench_harness.host import machine
+from kembench_results.settings import Settings
+
+T = TypeVar("T")
+OUTCOME = TypeAdapter(tuple[bool, str | None])
+# Keys of a manifest that only say where the code lies, or how to show it.
+IRRELEVANT = {"manifests", "root", "sources", "include_dirs", "title", "caveat", "timed_work", "baseline"}
+
+
+def remembered(subject: Built, question: object, shape: TypeAdapter[T], find: Callable[[], T]) -> T:
+    """The earlier answer for the same binary, claims and gates, or else `find()`. A fault is not kept."""
+    path = Settings().cache_dir / "checks" / f"{digest(_gates(), _identity(subject), question)[:32]}.json"
+    cache.provide(path, lambda draft: draft.write_bytes(shape.dump_json(find())))
+    return shape.validate_json(path.read_bytes())
+
+
+def passed_before(subject: Built, question: object, gate: Callable[[], str | None]) -> str | None:
+    """A gate's outcome, remembered unless it is a fault."""
+
+    def outcome() -> tuple[bool, str | None]:
+        try:
+            return False, gate()
+        except Skipped as why:
+            return True, str(why)
+
+    skipped, detail = remembered(subject, question, OUTCOME, outcome)
+    if skipped:
+        raise Skipped(detail)
+    return detail
+
+
+def _identity(subject: Built) -> tuple[Any, ...]:
+    own = subject.implementation
+    responses = own.origin.responses if own.origin else ()
+    return (
+        subject.binary_digest,
+        subject.worker_command,
+        subject.library,
+        toolchain.openssl_version(subject.toolchain.command) if "crypto" in own.libraries else "",
+        own.model_dump_json(exclude=IRRELEVANT),
+        [(path.stat().st_size, path.stat().st_mtime_ns) for path in responses if path.exists()],
+        [_identity(member) for member in subject.members],
+    )
+
+
+@functools.cache
+def _gates() -> str:
+    """Their own code, and the CPU's features, by which a binary may choose its code."""
+    package = Path(__file__).parents[1]
+    files = sorted([*package.glob("check/*.py"), *package.glob("worker/*.py"), package / "kinds.py"])
+    return digest([file.read_bytes() for file in files], sorted(machine.features()))

@@ -1,0 +1,101 @@
+"""Thousands of round trips inside the worker: first with one key pair, then with as many as time allows."""
+
+import math
+import struct
+from collections.abc import Iterator, Sequence
+from itertools import islice
+from typing import NamedTuple
+
+from kembench_harness.check import stored_keys
+from kembench_harness.check.trial import KEY_SEED, Trial
+from kembench_harness.worker import Fault, Worker
+
+ONE_KEY_SECONDS, MANY_KEYS_SECONDS = 0.05, 0.3
+ONE_KEY_TRIPS, MAX_KEYS = 4096, 8192
+# A slow scheme gets more time, up to this, for its first trips and key pairs.
+SLOW_SECONDS, WANTED_TRIPS, WANTED_KEYS = 1.0, 1024, 16
+FIRST_KEY_SEED, FIRST_ENC_SEED = 1_000_000, 2_000_000
+# The chance that a scheme with exactly its declared failure rate is refused.
+FALSE_ALARM = 1e-6
+# Shorter outputs may repeat by chance.
+DISTINCT_BYTES = 8
+
+
+class Trip(NamedTuple):
+    """`pk` and `ss` are fingerprints."""
+
+    key_seed: int
+    enc_seed: int
+    pk: int
+    ss: int
+    failed: int
+
+
+def check(trial: Trial) -> str:
+    rate, sizes = trial.subject.implementation.failure_rate, trial.subject.description.sizes
+    trips: list[Trip] = []
+    with trial.start() as worker:
+        for batch in _trips(trial, worker):
+            trips += batch
+            if not rate and any(trip.failed for trip in batch):
+                break
+    keys = list({trip.key_seed: trip for trip in trips}.values())
+    failed = [trip for trip in trips if trip.failed]
+    reach = f"{len(trips):,} round trips with " + (f"{len(keys):,} key pairs" if keys[1:] else "1 key pair")
+    if failed and _chance_of_at_least(len(failed), len(trips), rate) < FALSE_ALARM:
+        declared = f", too many for its failure_rate of {rate:g}" if rate else ""
+        raise Fault(
+            f"dec gave another ss than enc with keypair seed {failed[0].key_seed} and enc seed "
+            f"{failed[0].enc_seed} ({len(failed):,} of {reach} failed{declared})"
+        )
+    if sizes["pk"] >= DISTINCT_BYTES and (seeds := _repeated([(key.pk, key.key_seed) for key in keys])):
+        raise Fault(f"keypair gave the same pk for different randomness (seeds {seeds})")
+    if sizes["ss"] >= DISTINCT_BYTES and (seeds := _repeated([(trip.ss, trip.enc_seed) for trip in trips])):
+        raise Fault(f"enc gave the same ss for different randomness (seeds {seeds})")
+    return f"{len(failed):,} of {reach} failed" + (f"; it declares a rate of {rate:g}" if rate else "")
+
+
+def note(rate: float) -> str:
+    return f"Decapsulation fails by design, at a declared rate of {rate:g} (2^{math.log2(rate):.1f})."
+
+
+def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
+    sample, done = trial.sample, 0
+
+    def request(key_seed: int, keys: int, each: int, *pair: bytes) -> list[Trip]:
+        nonlocal done
+        [reply] = worker.request("round-trips", key_seed, keys, FIRST_ENC_SEED + done, each, *pair)
+        done += keys * each
+        return list(map(Trip._make, struct.iter_unpack("<5Q", reply)))
+
+    started = worker.cpu_seconds()
+    for seconds, count in ((SLOW_SECONDS, WANTED_TRIPS // 4), (ONE_KEY_SECONDS, ONE_KEY_TRIPS)):
+        for batch in trial.batches(worker, range(count), seconds):
+            yield request(KEY_SEED, 1, len(batch), sample.pk, sample.sk)
+    if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.patience:
+        return
+    # As much time goes into a key pair's trips as into making it.
+    trip_seconds = (worker.cpu_seconds() - started) / done
+    each = 1 if sample.keypair_seconds < 1e-3 else min(math.ceil(sample.keypair_seconds / trip_seconds), 1024)
+    seeds = iter(range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience))
+    wanted = islice(seeds, max(WANTED_KEYS, WANTED_TRIPS // each))
+    for seconds, part in ((SLOW_SECONDS, wanted), (MANY_KEYS_SECONDS, seeds)):
+        for batch in trial.batches(worker, part, seconds):
+            yield request(batch[0], len(batch), each)
+
+
+def _repeated(outputs: Sequence[tuple[int, int]]) -> str:
+    """Two seeds that gave one output, if any did."""
+    seen: dict[int, int] = {}
+    for output, seed in outputs:
+        if seen.setdefault(output, seed) != seed:
+            return f"{seen[output]} and {seed}"
+    return ""
+
+
+def _chance_of_at_least(failures: int, trips: int, rate: float) -> float:
+    """Chernoff's bound on the binomial tail."""
+    expected = trips * rate
+    if failures <= expected:
+        return 1
+    return math.exp(failures - expected - failures * math.log(failures / expected)) if rate else 0
