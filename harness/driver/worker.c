@@ -34,7 +34,9 @@ static const struct {
     {"slice", command_slice},
     {"attach", command_attach},
     {"counter", command_counter},
+    {"cpu-time", command_cpu_time},
     {"dec", command_dec},
+    {"dec-changed", command_dec_changed},
     {"describe", command_describe},
     {"enc", command_enc},
     {"exchange", command_exchange},
@@ -51,12 +53,14 @@ static const struct {
     {"pin", command_pin},
     {"profile", command_profile},
     {"random", command_random},
+    {"round-trips", command_round_trips},
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
     {"store-key", command_store_key},
     {"test-counter", command_test_counter},
     {"trace", command_trace},
     {"trace-kem", command_trace_kem},
+    {"watch-divisions", command_watch_divisions},
 };
 
 static void answer(const message *m)

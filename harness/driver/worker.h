@@ -27,6 +27,14 @@ void command_keypair(const message *m);
 void command_enc(const message *m);
 void command_dec(const message *m);
 
+/* kem/trials.c: many KEM calls at once. */
+void command_round_trips(const message *m);
+void command_dec_changed(const message *m);
+void command_cpu_time(const message *m);
+
+/* kem/divisions.c */
+void command_watch_divisions(const message *m);
+
 /* kem/pool.c: the keys and ciphertexts that samples rotate over. Samples are numbered in blocks of
  * SAMPLE_BLOCK, one block per slice. */
 enum { SAMPLE_BLOCK = 32 };
