@@ -85,7 +85,7 @@ def test_names_never_collide(tmp_path):
     paths = [pqclean(tmp_path / copy / "ml-kem-768") for copy in "ab"]
     catalog = Catalog(paths=paths)
     assert {one.variant for one in catalog.select()} == {"pqclean-ml-kem-768", "pqclean-ml-kem-768-2"}
-    assert {one.baseline for one in catalog.select()} == {"ml-kem-768"}
+    assert {one.baseline for one in catalog.select()} == {""}
     assert not any(one.origin for one in catalog.select(["ml-kem-768"]))
     (tmp_path / "empty").mkdir()
     with pytest.raises(UsageError, match="holds no manifest"):

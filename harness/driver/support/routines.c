@@ -1,31 +1,8 @@
-/* The other names of randombytes, and SUPERCOP's small subroutines. */
+/* SUPERCOP's small subroutines. */
 #include <string.h>
 
 #include "common/ct.h"
 #include "salsa20.h"
-
-int randombytes(unsigned char *out, unsigned long long len);
-
-unsigned long long kb_support_randombytes_calls, kb_support_randombytes_bytes;
-
-void kb_support_randombytes(unsigned char *out, unsigned long long len)
-{
-    kb_support_randombytes_calls++;
-    kb_support_randombytes_bytes += len;
-    randombytes(out, len);
-}
-
-int PQCLEAN_randombytes(uint8_t *out, size_t len)
-{
-    return randombytes(out, len);
-}
-
-/* What NIST's rng.h declares when it is read as C++. */
-int mangled_randombytes(unsigned char *out, unsigned long long len) __asm__("_Z11randombytesPhy");
-int mangled_randombytes(unsigned char *out, unsigned long long len)
-{
-    return randombytes(out, len);
-}
 
 int kb_support_crypto_verify(const uint8_t *a, const uint8_t *b, size_t len)
 {

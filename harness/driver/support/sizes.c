@@ -2,10 +2,14 @@
 #include <stddef.h>
 #include <stdint.h>
 
-#ifdef KB_HEADER
-#include KB_HEADER
-
+#ifdef KB_PK
 extern const size_t kb_sizes[4];
-const size_t kb_sizes[4] = {KB_SIZE(PUBLICKEYBYTES), KB_SIZE(SECRETKEYBYTES), KB_SIZE(CIPHERTEXTBYTES),
-                            KB_SIZE(BYTES)};
+const size_t kb_sizes[4] = {KB_PK, KB_SK, KB_CT, KB_SS};
+
+/* Where SUPERCOP's checksum changes a ciphertext. Like it, this puts no parentheses round the size. */
+uint64_t kb_position(uint64_t) __asm__("kb_position");
+uint64_t kb_position(uint64_t kb_word)
+{
+    return kb_word % KB_CT;
+}
 #endif

@@ -134,3 +134,11 @@ int KeccakWidth1600_SpongeSqueeze(KeccakWidth1600_SpongeInstance *s, uint8_t *ou
     kb_sponge_squeeze((kb_sponge *)s, out, len);
     return 0;
 }
+
+int KeccakWidth1600_Sponge(unsigned rate, unsigned capacity, const uint8_t *in, size_t len, uint8_t pad,
+                           uint8_t *out, size_t out_len)
+{
+    if (rate + capacity != 1600 || rate % 8 || rate == 0 || rate >= 1600 || !pad)
+        return 1;
+    return hash(out, out_len, rate / 8, pad, in, len);
+}

@@ -1,18 +1,21 @@
 """All implementations that can be built, and the selectors that pick among them."""
 
+import shlex
 from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kembench_harness.catalog import architectures, combiners, manifest
 from kembench_harness.catalog.foreign import discovery
+from kembench_harness.catalog import architectures, manifest
+from kembench_harness.catalog.foreign import discovery, schemes
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.settings import shipped
 
 # What a manifest that only adds back ends takes from the one that defines the variant.
 VARIANT_KEYS = (
-    *("kind", "title", "sizes", "level", "security", "caveat", "baseline"),
+    *("kind", "title", "sizes", "level", "security", "claimed", "caveat", "baseline", "failure_rate"),
     *("kat1_sha256", "kat3_tampered_sha256", "kat_fields"),
 )
 
@@ -27,16 +30,20 @@ class Catalog:
         outside += discovery.discover(paths, self.root, [*self._all.values(), *outside])
         for path in paths:
             if not any(_lies_in(found, path.resolve()) for found in outside):
-                raise UsageError(f"--path {path}: holds no manifest.toml, and no api.h of a KEM")
+                raise UsageError(
+                    f"--path {path}: holds no manifest.toml, and no api.h of a KEM. "
+                    f"`kembench adopt {shlex.quote(str(path))}` writes a manifest for any other layout"
+                )
         self._given = self._index(outside)
         self._all |= self._given
         self._inherit()
         self._given = combiners.with_backends(self._given.values(), self._all.values())
         self._all = combiners.with_backends(self._all.values(), self._all.values())
+        self._all = {name: schemes.resolve(found, self._all) for name, found in self._all.items()}
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))
-        return [discovery.adopt(found) for path in manifests for found in manifest.expand(path, self.root)]
+        return [discovery.complete(found) for path in manifests for found in manifest.expand(path, self.root)]
 
     def _outside(self, path: Path) -> list[Implementation]:
         if not path.is_dir():
@@ -105,6 +112,7 @@ class Catalog:
 
         If it lacks the combiner's `neon-sha3`, it takes `neon`: the same without the extension.
         """
+        schemes.require(combiner)
         found = []
         for member in combiner.members:
             try:

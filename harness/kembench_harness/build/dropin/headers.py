@@ -1,19 +1,24 @@
 """Writes the headers of SUPERCOP that come in families. The rest are in the driver's support folder."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Mapping
 from pathlib import Path
 
+from kembench_harness import cache
 from kembench_harness.build.graph import digest
-from kembench_results.atomic import drafted
 
 BYTES = "unsigned char *"
 HASH_BYTES = {"sha256": 32, "sha384": 48, "sha512": 64, "sha3256": 32, "sha3512": 64}
 KEM_NAMES = ("keypair", "enc", "dec", "PUBLICKEYBYTES", "SECRETKEYBYTES", "CIPHERTEXTBYTES", "BYTES")
 
 
-def body(name: str, primitive: str) -> str | None:
-    """What the header `name`.h holds."""
+def body(header: str, primitive: str) -> str | None:
+    """What kembench's own header of this name holds, if it has one."""
+    text = _declarations(header[:-2], primitive) if re.fullmatch(r"\w+\.h", header, re.A) else None
+    return text and f'#include "kb_support.h"\n{text}'
+
+
+def _declarations(name: str, primitive: str) -> str | None:
     if match := re.fullmatch(r"crypto_(u?)int(8|16|32|64)", name):
         kind = "UNSIGNED" if match[1] else "SIGNED"
         return f'#include "kb_integers.h"\nKB_{kind}_FUNCTIONS({name}, {match[2]})'
@@ -44,13 +49,18 @@ def body(name: str, primitive: str) -> str | None:
     return None
 
 
-def write(includes: Iterable[str], primitive: str, cache: Path) -> Path:
-    """A folder, named by its content, with those of the included headers that are made here."""
-    names = sorted(name[:-2] for name in includes if re.fullmatch(r"\w+\.h", name, re.A))
-    texts = {name: text for name in names if (text := body(name, primitive))}
-    folder = cache / f"headers-{digest(texts)[:32]}"
-    for name, text in texts.items():
-        if not (folder / f"{name}.h").exists():
-            with drafted(folder / f"{name}.h") as draft:
-                draft.write_text(f'#pragma once\n#include "kb_support.h"\n{text}\n')
-    return folder
+def quoted(text: str) -> str:
+    """As a C string, with nothing in it that needs an escape."""
+    return '"' + re.sub(r"[^\w./-]", "_", text, flags=re.A) + '"'
+
+
+def write(texts: Mapping[str, str], builds: Path) -> Path:
+    """A folder with these headers, named by its content."""
+
+    def make(draft: Path) -> None:
+        draft.mkdir()
+        for name, text in texts.items():
+            # GCC takes two equal files under `#pragma once` for one.
+            (draft / name).write_text(f"#pragma once\n/* {name} */\n{text}\n", encoding="latin-1")
+
+    return cache.provide(builds / f"headers-{digest(sorted(texts.items()))[:32]}", make)

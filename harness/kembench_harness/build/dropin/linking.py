@@ -1,51 +1,23 @@
-"""Builds a directory without its Makefile: compiles all that it holds, and links what the KEM reaches."""
+"""Builds foreign code without running its build: compiles what it holds, and links what the KEM reaches."""
 
 import os
-import re
-import subprocess
+import shlex
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
 from pathlib import Path
 
 from kembench_harness.build import graph, planner
-from kembench_harness.build import toolchain as toolchains
-from kembench_harness.build.dropin import headers, needs
-from kembench_harness.build.graph import Step
+from kembench_harness.build.dropin import archives, generators, headers, material, needs, supplied, symbols
+from kembench_harness.build.dropin.generators import Generator
+from kembench_harness.build.dropin.workshop import Unit, Workshop, includes
 from kembench_harness.build.toolchain import Toolchain
-from kembench_harness.catalog.foreign import layouts
+from kembench_harness.catalog.foreign import files
 from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.catalog.origin import Origin
-from kembench_harness.progress import Progress
+from kembench_harness.catalog.origin import ENTRY_POINTS, SIZE_NAMES, Origin
 from kembench_results.errors import KembenchError
 
-MAX_FILES = 2000
-SUFFIXES = (".c", ".s", ".S", *planner.CXX_SUFFIXES)
-UNWANTED = re.compile(r"\..*|tests?|kats?|nistkat|bench\w*|PQCgenKAT.*", re.I)
-# The symbols that each support source gives, and the shared code that it needs.
-SUPPORT = {
-    "sponge.c": (
-        r"kb_support_(shake\d+(?!\d|x4)|sha3_|SHA|KeccakW|crypto_(xof_shake|hash_sha3\d{3}))",
-        "keccak.c",
-    ),
-    "keccak_x4.c": (r"KeccakP1600times4_PermuteAll_24rounds$|kb_support_shake\d+x4", "keccak.c"),
-    "sha2.c": (r"kb_support_(crypto_hash_)?sha(224|256|384|512)", None),
-    "aes.c": (r"kb_support_(crypto_stream_)?aes|seedexpander(_init)?$", None),
-    "sorting.c": (r"kb_support_crypto_sort", "sort.c"),
-    "routines.c": (
-        r"kb_support_(crypto_(verify|xof_bit|stream_salsa)|random)|PQCLEAN_randombytes$|_Z11randomb",
-        None,
-    ),
-}
-WITH_OPENSSL = {"sha2.c", "aes.c"}
-
-
-@dataclass
-class Unit:
-    """One compiled source."""
-
-    step: Step
-    defined: set[str] = field(default_factory=set)
-    used: set[str] = field(default_factory=set)
+# Headers of ours that stand for no code of theirs.
+PLUMBING = ("kb_", "crypto_", "randombytes.h", "rng.h", "compat.h")
+MAX_NAMED = 40
 
 
 def plan(
@@ -56,183 +28,174 @@ def plan(
     assert origin
     if origin.error:
         raise KembenchError(origin.error)
-    files = _files(origin)
-    sources = list(dict.fromkeys([*subject.sources, *(f for f in files if f.suffix in SUFFIXES)]))
-    if any(file.suffix == ".rs" for file in files) and not sources:
-        raise needs.Needs("needs Rust, which kembench does not build from a directory")
-    code = "\n".join(map(layouts.text_of, [*sources, *(f for f in files if f.suffix in (".h", ".inc"))]))
-    includes = set(layouts.INCLUDE.findall(code))
-    features = toolchain.feature_flags(needs.features(subject, code, toolchain))
-    flags = (*features, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
-    support = steps.driver / "support"
-    folders = (
-        *dict.fromkeys(
-            [origin.folder, *subject.include_dirs, *(f.parent for f in files if f.suffix == ".h")]
-        ),
-        headers.write(includes, origin.scheme, steps.cache),
-        support / "include",
-    )
-    ours = (support / "include", subject.root, steps.driver / "include")
-    roots = {subject.root: "implementations", steps.driver: "driver"}
-    macros = (
-        *_macros(subject, origin),
-        *(f"-D{name}={value}" for name, value in subject.defines.items()),
-    )
-    cxx = any(source.suffix in planner.CXX_SUFFIXES for source in sources) or "<NTL/" in code
-    openssl = (toolchains.openssl_version(toolchain.command),)
-
-    def compiled(source: Path, places: Sequence[Path], *extra: str) -> Step:
-        language = ("-x", "c++") if cxx and source.suffix == ".c" and places is folders else ()
-        closure = steps.scanner.closure(source, places)
-        return steps.compile(source, closure, toolchain, (*extra, *flags, *language), places, roots, openssl)
-
-    units = [Unit(compiled(source, folders, *macros)) for source in sources]
-    named = (f'-DKB_HEADER="{origin.header}"', f"-DKB_SIZE(name)={origin.prefix}CRYPTO_##name")
-    sizes = compiled(support / "sizes.c", folders, *macros, *named)
-    if not sizes.output.exists():
-        say(f"Compiling {subject.name}")
-    logs = graph.make([sizes, *(unit.step for unit in units)], Progress())
-    _read_symbols(units)
-    entries = _entries(units, _namespace(subject, origin))
-    if not entries:
-        _refuse(logs, "defines no crypto_kem_keypair, crypto_kem_enc and crypto_kem_dec")
-    reached, supplied = _resolve(units, entries)
-
-    shared = dict.fromkeys(name for source in supplied if (name := SUPPORT[source][1]))
-    labels = (f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries))
-    objects = [
-        # First, so that its randombytes is the one.
-        compiled(steps.driver / "shim.c", ours),
-        compiled(support / "entries.c", ours, *labels),
-        sizes,
-        *(unit.step for unit in reached),
-        *(compiled(support / source, ours) for source in supplied),
-        *(compiled(subject.root / "common" / name, ours) for name in shared),
-    ]
-    reach = {
-        f: file
-        for unit in reached
-        for f, file in steps.scanner.closure(Path(unit.step.command[-1]), folders).files.items()
-    }
-    wanted = needs.libraries({name for file in reach.values() for name in file.includes})
-    if not openssl[0] and not WITH_OPENSSL & set(supplied):
-        wanted = [name for name in wanted if name != "crypto"]
-    libraries = [*subject.libraries, *wanted]
-    if WITH_OPENSSL & set(supplied):
-        libraries.append("crypto")
-    libraries += ["stdc++", "m"] if cxx else ["m"]
-    options = [*steps.link_options(flags), "-Wl,-z,muldefs,--as-needed", *flags]
-    step = steps.link(".so", toolchain, options, objects, [f"-l{name}" for name in libraries], openssl)
-    logs |= graph.make([step], Progress())
-    if not step.output.exists():
-        _refuse(logs, "does not link")
-
-    digests = sorted(file.digest for file in reach.values())
-    note = f"with kembench's {', '.join(supplied)}" if supplied else ""
-    return planner.Plan(step, flags, graph.digest(digests, macros, subject.cflags), frozenset(reach), note)
-
-
-def _files(origin: Origin) -> list[Path]:
-    """The top level first. SUPERCOP compiles no subdirectory, and one with an api.h is another directory."""
-    found: list[Path] = []
-    for name, folders, files in os.walk(origin.folder):
-        here = Path(name)
-        wanted = (f for f in folders if not UNWANTED.fullmatch(f) and not (here / f / "api.h").exists())
-        folders[:] = [] if origin.convention == "supercop" else sorted(wanted)
-        found += [here / file for file in sorted(files) if not UNWANTED.fullmatch(file)]
-        if len(found) > MAX_FILES:
-            raise KembenchError(f"{origin.folder} holds more than the limit of {MAX_FILES:,} files")
-    for path in found:
-        if path.suffix in (*SUFFIXES, ".h") and not path.exists():
-            raise KembenchError(f"needs {path.readlink()}: the link {path} leads nowhere")
-    return [path for path in found if path.is_file()]
-
-
-def _namespace(subject: Implementation, origin: Origin) -> str:
-    return re.sub(r"\W", "_", f"crypto_kem_{origin.scheme}_{subject.backend}", flags=re.A)
-
-
-def _macros(subject: Implementation, origin: Origin) -> list[str]:
-    if origin.convention != "supercop":
-        return []
-    name = _namespace(subject, origin)
-    forms = (
-        "{0}CRYPTO_NAMESPACETOP={0}{1}",
-        "{0}CRYPTO_NAMESPACE(x)={0}{1}_##x",
-        "{0}CRYPTO_SHARED_NAMESPACE(x)={0}{1}_##x",
-    )
-    primitive = re.sub(r"[^\w-]", "_", origin.scheme, flags=re.A)
-    return [
-        *("-D" + form.format(underscore, name) for form in forms for underscore in ("", "_")),
-        *("-DSUPERCOP", "-DCRYPTO_ALIGN(n)=__attribute__((aligned(n)))"),
-        *(f'-DKB_PRIMITIVE="{primitive}"', f'-DKB_IMPLEMENTATION="crypto_kem/{primitive}/{subject.backend}"'),
-    ]
-
-
-def _read_symbols(units: Sequence[Unit]) -> None:
-    made = {unit.step.output.name: unit for unit in units if unit.step.output.exists()}
-    if not made:
-        return
-    command = ["nm", "--portability", "--extern-only", "--print-file-name", *made]
     try:
-        listing = subprocess.run(
-            command, cwd=units[0].step.output.parent, capture_output=True, check=False
-        ).stdout
-    except OSError:
-        raise needs.Needs("needs nm: sudo apt install binutils") from None
-    for file, symbol, kind in re.findall(r"^(\S+): (\S+) (\w)", listing.decode(errors="replace"), re.M):
-        (made[file].used if kind in "Uwv" else made[file].defined).add(symbol)
+        return Assembly(steps, subject, origin, toolchain).plan()
+    except KembenchError as error:
+        if origin.convention in ("supercop", "project") or isinstance(error, needs.Needs):
+            raise
+        cause, newline, log = str(error).partition("\n")
+        top = os.path.commonpath(origin.parts) if origin.parts else origin.folder
+        advice = f"`kembench adopt {shlex.quote(str(top))}`, or on a folder above it, writes a manifest"
+        raise KembenchError(f"{cause}; {advice}{newline}{log}") from None
 
 
-def _entries(units: Sequence[Unit], namespace: str) -> list[str]:
-    """The symbols of keypair, enc and dec, whatever macros and C++ have made of their names."""
-    plain = {}
-    for symbol in (symbol for unit in units for symbol in unit.defined):
-        mangled = re.match(r"_Z(\d+)(.*)", symbol)
-        plain[mangled[2][: int(mangled[1])] if mangled else symbol] = symbol
-    stems = [name.rpartition("keypair") for name in plain if "keypair" in name]
-    triples = [[before + step + after for step in ("keypair", "enc", "dec")] for before, _, after in stems]
-    whole = [
-        triple
-        for triple in triples
-        if all(name in plain for name in triple)
-        and (triple[0] == f"{namespace}_keypair" or not re.search(r"(indcpa|owcpa|pke)_keypair", triple[0]))
-    ]
-    whole.sort(key=lambda t: (t[0] != f"{namespace}_keypair", "crypto_kem_" not in t[0], len(t[0]), t[0]))
-    return [plain[name] for name in whole[0]] if whole else []
+class Assembly:
+    """The making of one build."""
 
+    def __init__(
+        self, steps: planner.Planner, subject: Implementation, origin: Origin, toolchain: Toolchain
+    ) -> None:
+        self.subject, self.origin = subject, origin
+        if origin.archives and toolchain.sanitize:
+            raise needs.Needs("needs its sources for the sanitizers: name `compile_commands`, not `library`")
+        compiled, beside = material.sources(subject, origin)
+        general = [path for path in (*compiled, *beside) if not needs.flags_of_file(path, origin, toolchain)]
+        code = "\n".join(map(files.text_of, general))
+        machine = needs.machine_flags(subject, code, toolchain)
+        flags = (*machine, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
+        self.shop = Workshop(steps, toolchain, subject.root, flags)
+        named = subject.randomness
+        if not named and origin.convention in ("nist", "project"):
+            named = tuple(name for name in generators.UNSEEDED if f"{name}(" in code)
+        self.generators = [generators.parse(text) for text in named]
+        self.material = material.gather(
+            self.shop, subject, origin, generators.weakened(self.shop, self.generators)
+        )
+        self.archives = archives.read(origin.archives, steps.cache)
 
-def _resolve(units: Sequence[Unit], entries: Sequence[str]) -> tuple[list[Unit], list[str]]:
-    """As a linker searches an archive. Test programs and generators come last, after our support code."""
-    last = [
-        unit
-        for unit in units
-        if unit.defined & {"main", "randombytes", "PQCLEAN_randombytes", "_Z11randombytesPhy"}
-    ]
-    first = [unit for unit in units if unit not in last]
-    reached: list[Unit] = []
-    supplied: set[str] = set()
-    waiting, known = list(entries), {"randombytes", "crypto_declassify"}
-    while waiting:
-        if (symbol := waiting.pop(0)) in known:
-            continue
-        if "randombytes_init" in symbol:
+    def plan(self) -> planner.Plan:
+        made = self.material
+        try:
+            return self._link(made.own)
+        except KembenchError:
+            if not made.spare:
+                raise
+        return self._link([*made.own, *made.spare])
+
+    def _link(self, own: list[Unit]) -> planner.Plan:
+        shop, subject = self.shop, self.subject
+        shop.compile([*own, *self.material.lent])
+        defined = self.archives.defined.union(*(unit.defined for unit in own))
+        entries = symbols.entries(defined, subject.entries, self.material.namespace)
+        if not entries:
+            names = list(subject.entries.values()) or [f"crypto_kem_{entry}" for entry in ENTRY_POINTS]
+            shop.refuse(own, f"defines no {', '.join(name for name in names if name not in defined)}")
+        reached, drawn = self._resolve([*own, *self.material.lent], entries)
+        sizes = self._sizes(next((unit for unit in own if entries[0] in unit.defined), None))
+        void = {*subject.void, *symbols.void(shop, own, entries)}
+        labels = [f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries)]
+        labels += [f"-DKB_VOID_{index}={int(entry in void)}" for index, entry in enumerate(ENTRY_POINTS)]
+        visible = ["-fvisibility=default"] if self.archives.shared else []
+        units = [
+            # First, so that these definitions are the ones.
+            shop.ours(shop.steps.driver / "shim.c", *visible),
+            *(generator.unit(shop) for generator in drawn),
+            shop.ours(shop.support / "entries.c", *labels),
+            sizes,
+            *supplied.units(shop, reached.supplied & {"random_names.c"}),
+            *reached.units,
+            *supplied.units(shop, reached.supplied - {"random_names.c"}),
+        ]
+        step = self._step(units, reached, drawn)
+        shop.make([step])
+        if not step.output.exists():
+            shop.refuse([*own, *units], "does not link", step)
+        if not generators.draws(reached.used, drawn) and not self.archives.defined:
+            raise needs.Needs(generators.refusal(reached.used.union(*(u.defined for u in reached.units))))
+
+        read = {path: file for unit in reached.units for path, file in unit.closure.files.items()}
+        own_flags = sorted({flag for unit in reached.units for flag in unit.flags if "/" not in flag})
+        digests = sorted(file.digest for file in read.values())
+        source_digest = graph.digest(digests, own_flags, subject.cflags, self.archives.digest)
+        notes = self._notes(reached, drawn, list(read))
+        return planner.Plan(
+            step, shop.flags, source_digest, frozenset(read), notes=notes, shared=tuple(self.archives.shared)
+        )
+
+    def _resolve(
+        self, units: Sequence[Unit], entries: Sequence[str]
+    ) -> tuple[symbols.Reached, list[Generator]]:
+        # What a library defines for itself needs no stand-in, unless it is a generator.
+        used = self.archives.used | self.archives.defined & symbols.GENERATORS
+        wanted = [*entries, *sorted(used - (self.archives.defined - symbols.GENERATORS))]
+        drawn = list(self.generators)
+        reached = symbols.resolve(units, wanted, [generator.name for generator in drawn])
+        # A weak function that only its own file calls is among no object's needs.
+        present = reached.used.union(self.archives.defined, *(unit.defined for unit in reached.units))
+        drawn = [generator for generator in drawn if generator.name in present]
+        if absent := self.subject.randomness and [g.name for g in self.generators if g not in drawn]:
+            raise KembenchError(f"randomness: the KEM does not use a global function {absent[0]}")
+        reached.used |= {generator.name for generator in drawn}
+        if not generators.draws(reached.used, drawn):
+            drawn = generators.of_the_system(reached.used)
+        if any("randombytes_init" in symbol for symbol in reached.used) and not self.archives.defined:
             raise needs.Needs(
                 "needs randombytes_init inside the KEM, which would replace kembench's generator"
             )
-        known.add(symbol)
-        ours = [source for source, (pattern, _) in SUPPORT.items() if re.match(pattern, symbol)]
-        if unit := next((u for u in (first if ours else first + last) if symbol in u.defined), None):
-            reached.append(unit)
-            known |= unit.defined
-            waiting += sorted(unit.used)
-        else:
-            supplied.update(ours[:1])
-    return reached, sorted(supplied)
+        return reached, drawn
 
+    def _sizes(self, keypair: Unit | None) -> Unit:
+        """A header is read as the source of the entry points reads it."""
+        origin, subject, made = self.origin, self.subject, self.material
+        folders, flags = made.folders, made.flags
+        if keypair:
+            folders, flags = keypair.folders, keypair.flags
+        sizes: dict[str, object] = {str(name): size for name, size in subject.sizes.items()}
+        if origin.header:
+            if not (header := origin.folder / origin.header).is_file():
+                raise KembenchError(f"header {header} does not exist")
+            flags = (*flags, f"-include{header}")
+            sizes = {name: f"{origin.prefix}CRYPTO_{macro}" for name, macro in SIZE_NAMES.items()}
+            sizes |= {str(name): macro for name, macro in subject.size_macros.items()}
+        named = (f"-DKB_{name.upper()}={size}" for name, size in sizes.items())
+        language = ("-x", "c++") if keypair and keypair.source.suffix in files.CXX_SUFFIXES else ()
+        text = "#include <stddef.h>\n#include <stdint.h>\n"
+        types = headers.write({"kb_types.h": text}, self.shop.steps.cache) / "kb_types.h"
+        return self.shop.unit(
+            self.shop.support / "sizes.c", folders, (f"-include{types}", *flags, *named, *language)
+        )
 
-def _refuse(logs: dict[Path, str], otherwise: str) -> None:
-    """A source that did not compile explains more than the symbol which is then missing."""
-    log = "".join(dict.fromkeys(logs.values()))
-    needs.refuse_missing_header(log)
-    raise KembenchError(f"does not compile: {planner.first_error(log)}\n{log}" if log else otherwise)
+    def _step(
+        self, units: Sequence[Unit], reached: symbols.Reached, drawn: Sequence[Generator]
+    ) -> graph.Step:
+        shop = self.shop
+        wanted = needs.libraries(includes(unit.closure for unit in reached.units), reached.outside)
+        libraries = [*self.archives.arguments(), *(f"-l{name}" for name in self.subject.libraries)]
+        libraries += supplied.libraries(shop, reached.supplied, wanted)
+        if self.material.cxx or any(symbol.startswith(("_Z", "__cxa")) for symbol in reached.outside):
+            libraries.append("-lstdc++")
+        options = [*shop.steps.link_options(shop.flags), "-Wl,-z,muldefs,--as-needed", *shop.flags]
+        if self.archives.shared:
+            names = {*symbols.GENERATORS, *(generator.name for generator in drawn)} & reached.used
+            script = archives.exports(names, shop.steps.cache)
+            options = [
+                f"--version-script={script}" if o.startswith("--version-script=") else o for o in options
+            ]
+        steps = [unit.step for unit in units]
+        return shop.steps.link(".so", shop.toolchain, options, steps, libraries, (shop.openssl,))
+
+    def _notes(
+        self, reached: symbols.Reached, drawn: Sequence[Generator], read: Sequence[Path]
+    ) -> tuple[str, ...]:
+        """Whose code is in the figure, where it is not the folder's own."""
+        notes = []
+        if names := [path.name for path in self.origin.archives]:
+            notes.append(f"The project's own build made {', '.join(names)}, with its compiler and flags.")
+        if lent := sorted({unit.credit for unit in reached.units} - {"", "cryptoint"}):
+            notes.append(f"From its tree: {', '.join(lent[:MAX_NAMED])}.")
+        if ours := supplied.described(reached.supplied):
+            folder = self.shop.support / "include"
+            names = sorted(str(path.relative_to(folder)) for path in read if path.is_relative_to(folder))
+            names = [name for name in names if not name.startswith(PLUMBING)]
+            named = f", and the headers {', '.join(names)}" if names else ""
+            notes.append(f"kembench supplies {', '.join(ours)}{named}.")
+        if drawn:
+            notes.append(f"kembench's generator replaces {', '.join(generator.name for generator in drawn)}.")
+        if guesses := [
+            (unit.source, rival.source)
+            for unit, rival in reached.guesses.items()
+            if unit.source != rival.source
+        ]:
+            taken, left = (os.path.relpath(path, self.origin.folder) for path in guesses[0])
+            notes.append(f"{taken} and {left} define the same function; the first is linked.")
+        return tuple(notes)

@@ -1,30 +1,50 @@
 """What a directory needs of the machine: an architecture, CPU features, headers and libraries."""
 
 import re
+from collections.abc import Collection
+from pathlib import Path
 
 from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog.foreign.files import text_of
 from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
 
 SSE = ("sse4_2", "popcnt")
 AVX2 = (*SSE, "avx2", "bmi1", "bmi2", "aes", "pclmulqdq")
-# A sign of use in the code, the macro that would guard it, a sign in the back end's name, and the features.
+AVX512 = (*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")
+# A sign of use in the code, the macro that would guard it, a sign in a name, and the features.
 USES = (
     (r"\b_mm_\w+\(", "__SSE", "sse", SSE),
-    (r"\b_mm_(aes|clmul)", "__AES__", "aesni", (*SSE, "aes", "pclmulqdq")),
+    (r"\b_mm_(aes|clmul)", "__AES__", "aes-?ni|pclmul", (*SSE, "aes", "pclmulqdq")),
     (r"\b_mm256_|%ymm|\b_p(ext|dep)_u", "__AVX2__", "avx", AVX2),
-    (r"\b_mm512_|%zmm", "__AVX512", "avx-?512", (*AVX2, "avx512f", "avx512bw", "avx512dq", "avx512vl")),
+    (r"\b_mm\d*_fn?m(add|sub)", "__FMA__", "fma", (*AVX2, "fma")),
+    (r"\b_mm512_|%zmm", "__AVX512", "avx-?512", AVX512),
+    (r"\b_mm(256|512)_clmul", "__VPCLMULQDQ__", "vpclmul", (*AVX2, "vpclmulqdq")),
+    (r"\b_mm(256|512)_aes", "__VAES__", "vaes", (*AVX2, "vaes")),
+    (r"\b_mm\d*_gf2p8", "__GFNI__", "gfni", (*AVX2, "gfni")),
+    (r"\b_mm_sha(1|256)", "__SHA__", "sha-?ni", (*SSE, "sha_ni")),
 )
-LIBRARIES = {"openssl/": ("crypto",), "gmp.h": ("gmp",), "NTL/": ("ntl", "gmp"), "sodium": ("sodium",)}
+# The start of a header's name, of a library's symbols, and the libraries.
+LIBRARIES = (
+    ("openssl/", r"EVP_|AES_|SHA\d|RAND_|BN_|OPENSSL_", ("crypto",)),
+    ("NTL/", r"_ZN3NTL", ("ntl", "gmp")),
+    ("gmpxx.h", r"_Z.*__mp[zqf]_struct", ("gmpxx", "gmp")),
+    ("gmp.h", r"__gmp", ("gmp",)),
+    ("gf2x", r"gf2x_mul", ("gf2x",)),
+    ("sodium", r"sodium_", ("sodium",)),
+)
 LACKING = (
     (r"openssl/", "OpenSSL: sudo apt install libssl-dev"),
     (r"gmp(xx)?\.h", "GMP: sudo apt install libgmp-dev"),
     (r"NTL/", "NTL: sudo apt install libntl-dev"),
+    (r"gf2x\.h", "gf2x: sudo apt install libgf2x-dev"),
     (r"sodium", "libsodium: sudo apt install libsodium-dev"),
     (r"arm_\w+\.h|keccak2x/", "{}, which is for Arm"),
     (r"\w+intrin\.h", "{}, which is for x86"),
-    (r"crypto_\w+\.h|libkeccak|oqs/", "{}, which kembench does not supply"),
+    (r"crypto_\w+\.h|libkeccak|oqs/", "{}, which is neither in its tree nor among kembench's"),
 )
+WRONG_TARGET = re.compile(r"target specific option mismatch|(requires|needs) target feature|needs isa option")
 MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:: No such file|' file not found)")
 
 
@@ -47,27 +67,55 @@ def elsewhere(implementation: Implementation, toolchain: Toolchain) -> str | Non
     return None
 
 
-def features(implementation: Implementation, code: str, toolchain: Toolchain) -> tuple[str, ...]:
-    """Those declared, or else those that the code uses. Code that tests for one has a way without it."""
-    if implementation.features or toolchain.architecture != "x86_64":
-        return implementation.features
-    found = [
-        feature
-        for use, guard, name, needed in USES
-        if re.search(name, implementation.backend) or (guard not in code and re.search(use, code))
-        for feature in needed
+def machine_flags(implementation: Implementation, code: str, toolchain: Toolchain) -> tuple[str, ...]:
+    """For the features declared, or else those that the code uses without a test for them."""
+    origin, found = implementation.origin, implementation.features
+    assert origin
+    native = toolchain.native and origin.convention == "supercop"
+    if not found and toolchain.architecture == "x86_64" and not origin.commands:
+        # Under -march=native the compiler says what is lacking, and code for other CPUs may lie unused.
+        found = _used("" if native else code, implementation.backend)
+        if reason := toolchain.lacks(found):
+            raise Needs(reason)
+    return ("-march=native",) if native else toolchain.feature_flags(found)
+
+
+def _used(code: str, name: str) -> tuple[str, ...]:
+    tested = re.sub(r"^[ \t]*#.*\n[ \t]*#[ \t]*error.*", "", code, flags=re.M)
+    found = (
+        needed
+        for use, guard, sign, needed in USES
+        if re.search(sign, name) or (guard not in tested and re.search(use, code))
+    )
+    return tuple(dict.fromkeys(feature for needed in found for feature in needed))
+
+
+def flags_of_file(source: Path, origin: Origin, toolchain: Toolchain) -> tuple[str, ...]:
+    """A project that picks its code at run time names each file for the features that it alone needs."""
+    if origin.convention != "project" or not re.search(r"_(avx\d*|v?pclmul|vaes|gfni|aes_?ni)$", source.stem):
+        return ()
+    return toolchain.feature_flags(_used(text_of(source), source.stem))
+
+
+def for_arm(source: Path, toolchain: Toolchain) -> bool:
+    return toolchain.architecture == "x86_64" and "keccak2x" in source.parts
+
+
+def libraries(includes: Collection[str], symbols: Collection[str] = ()) -> list[str]:
+    return [
+        name
+        for header, symbol, names in LIBRARIES
+        if any(one.startswith(header) for one in includes) or any(re.match(symbol, one) for one in symbols)
+        for name in names
     ]
-    if reason := toolchain.lacks(tuple(dict.fromkeys(found))):
-        raise Needs(reason)
-    return tuple(dict.fromkeys(found))
 
 
-def libraries(includes: set[str]) -> list[str]:
-    used = (names for start, names in LIBRARIES.items() if any(name.startswith(start) for name in includes))
-    return [name for names in used for name in names]
-
-
-def refuse_missing_header(log: str) -> None:
+def refuse_if_lacking(log: str, toolchain: Toolchain) -> None:
+    """Raises if the compiler's messages show that something is not here."""
+    if WRONG_TARGET.search(log) and toolchain.architecture == "x86_64":
+        errors = "\n".join(line for line in log.splitlines() if WRONG_TARGET.search(line))
+        if reason := toolchain.lacks(_used(errors, "")):
+            raise Needs(reason)
     for header in MISSING_HEADER.findall(log):
         for pattern, what in LACKING:
             if re.match(pattern, header):

@@ -1,14 +1,13 @@
 """Finds the directories under `--path` that have no manifest, and names them."""
 
-import os
 import re
 from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from kembench_harness.catalog.foreign import layouts
-from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.catalog.origin import Origin
+from kembench_harness.catalog.foreign import files, layouts
+from kembench_harness.catalog.manifest import Implementation, normalized
+from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError, UsageError
 
 MAX_FOLDERS = 100_000
@@ -16,11 +15,10 @@ MAX_FOLDERS = 100_000
 
 def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation]) -> list[Implementation]:
     """Each name starts with its convention, and gets a number if it is taken all the same."""
-    claimed = {found.origin.folder for found in known if found.origin}
+    claimed = {folder for found in known for folder in _claimed(found)}
     folders = dict.fromkeys(folder for path in paths for folder in _walk(path.resolve()))
     taken = {found.variant for found in known}
-    alike = {_bare(found.variant): found.variant for found in known}
-    likes = {found.kat1_sha256: found.variant for found in known if found.kat1_sha256}
+    likes = {found.kat1_sha256: found.variant for found in known if found.kat1_sha256 and not found.origin}
     variants: dict[tuple[Path, str], str] = {}
     backends: dict[str, set[str]] = {}
     named = []
@@ -36,7 +34,7 @@ def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation])
                 manifests=(origin.folder / "api.h",),
                 root=root,
                 origin=origin,
-                baseline=alike.get(_bare(found.scheme), ""),
+                baseline=likes.get(found.keys.get("kat1_sha256", ""), ""),
                 **found.keys,
             )
         )
@@ -44,34 +42,59 @@ def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation])
     return sorted(named, key=lambda one: (one.variant, one.backend not in ("ref", "clean"), one.backend))
 
 
-def adopt(found: Implementation) -> Implementation:
-    """Completes a manifest that names a `directory`. What the manifest says wins."""
-    if not found.directory:
+def _claimed(found: Implementation) -> list[Path]:
+    """The folders that a manifest speaks for."""
+    return [found.origin.folder, (found.origin.folder / found.origin.header).parent] if found.origin else []
+
+
+def complete(found: Implementation) -> Implementation:
+    """Gives an origin to a manifest that describes another project. What the manifest says wins."""
+    if not found.directory and not found.model_fields_set & ProjectKeys.model_fields.keys():
         return found
-    sets = layouts.recognise(found.directory)
-    if not sets:
-        raise KembenchError(f"{found.manifests[0]}: directory {found.directory} holds no api.h of a KEM")
-    read = next(one for one in sets if one.origin.get("preferred", True))
-    keys = {key: value for key, value in read.keys.items() if key not in found.model_fields_set}
-    keys["defines"] = read.keys.get("defines", {}) | found.defines
-    return found.model_copy(update=keys | {"origin": Origin(scheme=read.scheme, **read.origin)})
+    manifest = found.manifests[0]
+    if found.directory and not found.directory.is_dir():
+        raise KembenchError(f"{manifest}: directory {found.directory} does not exist")
+    built = found.compile_commands or found.library
+    sets = layouts.recognise(found.directory) if found.directory and not (built or found.header) else []
+    if read := next((one for one in sets if one.origin.get("preferred", True)), None):
+        keys = {key: value for key, value in read.keys.items() if key not in found.model_fields_set}
+        keys["defines"] = read.keys.get("defines", {}) | found.defines
+        origin = Origin(scheme=read.scheme, **read.origin)
+    elif found.header or found.sizes:
+        keys, origin = {}, _project(found)
+    else:
+        raise KembenchError(
+            f"{manifest}: {found.directory or 'it'} holds no api.h of a KEM; give `header` or `sizes`, "
+            "or let `kembench adopt` write the manifest"
+        )
+    if "known_answers" in found.model_fields_set:
+        named = tuple(normalized(manifest.parent / name) for name in found.known_answers)
+        origin = origin.model_copy(update={"responses": named})
+    return found.model_copy(update=keys | {"origin": origin})
+
+
+def _project(found: Implementation) -> Origin:
+    beside = found.manifests[0].parent
+    commands = normalized(beside / found.compile_commands) if found.compile_commands else None
+    return Origin(
+        convention="project",
+        scheme=found.variant,
+        folder=found.directory or beside,
+        parts=() if commands or found.library or not found.directory else None,
+        header=found.header and str(normalized(beside / found.header)),
+        commands=commands,
+        archives=tuple(normalized(beside / name) for name in found.library),
+    )
 
 
 def _walk(top: Path) -> Iterator[Path]:
-    """Links to folders are followed, but not round in a circle."""
-    for visited, (name, folders, files) in enumerate(os.walk(top, followlinks=True)):
+    for visited, (here, folders, names) in enumerate(files.walk(top)):
         if visited == MAX_FOLDERS:
             raise UsageError(f"--path {top}: holds more than the limit of {MAX_FOLDERS:,} folders")
-        here = Path(name)
-        above = {parent.resolve() for parent in (here, *here.parents)}
-        wanted = (f for f in folders if not f.startswith(".") and (here / f).resolve() not in above)
-        folders[:] = [] if "manifest.toml" in files else sorted(wanted)
-        if "api.h" in files and "manifest.toml" not in files:
+        if "manifest.toml" in names:
+            folders.clear()
+        elif "api.h" in names:
             yield here
-
-
-def _bare(name: str) -> str:
-    return re.sub(r"[^a-z0-9]", "", name.lower())
 
 
 def _fresh(name: str, taken: set[str]) -> str:

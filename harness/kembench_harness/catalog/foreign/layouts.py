@@ -6,17 +6,19 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from kembench_harness.catalog.foreign import meta
+from kembench_harness.catalog.foreign import meta, responses, supercop
+from kembench_harness.catalog.foreign.files import INCLUDE, text_of
 from kembench_results.errors import KembenchError
 from kembench_results.textfile import read_text
 
-MAX_SOURCE_BYTES = 32 << 20
 SIZE = re.compile(r"#\s*define\s+(\w*)CRYPTO_CIPHERTEXTBYTES\b")
-INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
 # How liboqs names its copies.
 PACKAGED = re.compile(r"(?:\w*pqclean|pqcrystals-\w+?)_([^_]+)_(.+)")
 BACKEND = re.compile(r"(ref(erence)?|opt(imi[sz]ed)?|clean|portable|vec|avx\d*|sse\d*|neon|aarch64)", re.I)
-ARCHITECTURES = {"amd64": "x86_64", "arm_8": "aarch64"}
+# The folders over which one implementation may be spread.
+PARTS = re.compile(r"src|sources?|inc|includes?|libs?|common|third.?party|external|deps", re.I)
+KIND = re.compile(r"([a-z0-9]+)[ _-]implementations?([ _-].*)?$", re.I)
+THUMB = re.compile(r"^\s*\.(thumb|cpu\s+cortex-m)", re.M)
 KYBER_RANKS = {"512": 2, "768": 3, "1024": 4}
 
 
@@ -31,15 +33,6 @@ class Found:
     keys: dict[str, Any] = field(default_factory=dict)
 
 
-def text_of(path: Path) -> str:
-    """Of a source, in any encoding; empty if it is missing."""
-    try:
-        with path.open("rb") as file:
-            return file.read(MAX_SOURCE_BYTES).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
-    except OSError:
-        return ""
-
-
 def recognise(folder: Path) -> list[Found]:
     """Empty unless it is a KEM's. A pq-crystals directory holds three parameter sets."""
     names = ("api.h", *INCLUDE.findall(text_of(folder / "api.h")), "kem.h")
@@ -47,7 +40,14 @@ def recognise(folder: Path) -> list[Found]:
     header, prefix = next(sizes, ("", ""))
     if not header:
         return []
-    origin = {"folder": folder, "header": "kem.h" if header == "kem.h" else "api.h", "prefix": prefix}
+    header = "kem.h" if header == "kem.h" else "api.h"
+    origin: dict[str, Any] = {"folder": folder, "header": header, "prefix": prefix}
+    if any(THUMB.search(text_of(path)) for path in folder.glob("*.[sS]")):
+        origin["architectures"] = ["Arm (32-bit Thumb, as on a Cortex-M)"]
+        if folder.parent.parent.name == "crypto_kem" and not _summed(folder):
+            return [Found(folder.parent.name, folder.name, folder.parent, origin | {"convention": "pqm4"})]
+    if PACKAGED.fullmatch(folder.name) and any("<oqs/" in text_of(path) for path in folder.glob("*.[ch]")):
+        return [_named(folder, origin, "liboqs")]
     if prefix.startswith("PQCLEAN_") or (folder.parent / "META.yml").is_file():
         found = _named(folder, origin, "pqclean")
         return [_described(found, _pqclean)]
@@ -79,6 +79,9 @@ def _named(folder: Path, origin: dict[str, Any], convention: str) -> Found:
 
 
 def _pqclean(found: Found, folder: Path) -> None:
+    found.origin["home"] = folder.parent
+    if folder.parent.parent.name == "crypto_kem" and (folder.parents[2] / "common").is_dir():
+        found.origin["tree"] = folder.parents[2]
     if not (folder.parent / "META.yml").is_file():
         return
     read = meta.read(folder.parent / "META.yml")
@@ -98,33 +101,39 @@ def _pqclean(found: Found, folder: Path) -> None:
     }
     entries = (entry for entry in read.implementations if entry.name == folder.name.lower())
     if platforms := [platform for entry in entries for platform in entry.supported_platforms]:
-        found.origin["architectures"] = [ARCHITECTURES.get(p.architecture, p.architecture) for p in platforms]
+        names = (platform.architecture for platform in platforms)
+        found.origin["architectures"] = [supercop.ARCHITECTURES.get(name, name) for name in names]
         found.keys["features"] = platforms[0].required_flags
+
+
+def _summed(folder: Path) -> Path | None:
+    above = folder.parents[:4]
+    return next((p for p in above if (p / "checksumsmall").exists() or (p / "checksumbig").exists()), None)
 
 
 def _primitive(folder: Path) -> Path | None:
     """NIST submissions have a crypto_kem folder too, but with their own generator in each directory."""
-    above = folder.parents[:4]
-    if summed := [p for p in above if (p / "checksumsmall").exists() or (p / "checksumbig").exists()]:
-        return summed[0]
-    if (folder / "rng.h").exists() or (folder / "PQCgenKAT_kem.c").exists():
-        return None
-    if placed := [parent for parent in above if parent.parent.name == "crypto_kem"]:
-        return placed[0]
+    if summed := _summed(folder):
+        return summed
+    placed = next((parent for parent in folder.parents[:4] if parent.parent.name == "crypto_kem"), None)
     marked = any((folder / name).exists() for name in ("architectures", "implementors", "goal-constbranch"))
     code = "".join(text_of(path) for path in folder.glob("*.[ch]"))
     generated = '"crypto_kem.h"' in code and not (folder / "crypto_kem.h").exists()
+    if (folder / "rng.h").exists() or (folder / "PQCgenKAT_kem.c").exists():
+        return placed if placed and (marked or generated or (placed.parent / "try.c").exists()) else None
     namespaced = "CRYPTO_NAMESPACE" in code and not re.search(r"define\s+CRYPTO_NAMESPACE", code)
-    return folder.parent if marked or generated or namespaced else None
+    return placed or (folder.parent if marked or generated or namespaced else None)
 
 
 def _supercop(found: Found, folder: Path) -> None:
+    found.origin["home"] = found.home
+    if found.home.parent.name == "crypto_kem":
+        found.origin["tree"] = found.home.parents[1]
     for goal, claim in (("goal-indcpa", "IND-CPA"), ("goal-indcca2", "IND-CCA2")):
         if (found.home / goal).exists():
             found.keys["security"] = claim
-    if (folder / "architectures").exists():
-        names = read_text(folder / "architectures", 4096).lower().split()
-        found.origin["architectures"] = [ARCHITECTURES.get(name, name) for name in names]
+    if architectures := supercop.architectures(folder):
+        found.origin["architectures"] = architectures
     for path, rounds in ((found.home / "checksumsmall", 8), (found.home / "checksumbig", 64)):
         if path.exists():
             checksum = read_text(path, 4096).strip().lower()
@@ -156,22 +165,23 @@ def _pq_crystals(folder: Path, origin: dict[str, Any]) -> list[Found]:
 
 def _nist(folder: Path, origin: dict[str, Any]) -> Found:
     """A submission is `ROOT/Optimized_Implementation/.../SCHEME`, with its answers under `ROOT/KAT`."""
+    if PARTS.fullmatch(folder.name):
+        parts = (part for part in sorted(folder.parent.iterdir()) if PARTS.fullmatch(part.name))
+        origin = origin | {"parts": tuple(dict.fromkeys([folder, *filter(Path.is_dir, parts)]))}
+        folder = folder.parent
     found = _named(folder, origin, "nist")
-    responses = sorted(folder.glob("PQCkemKAT_*.rsp"))
-    kinds = (p for p in (folder, *folder.parents[:4]) if re.search(r"\w[ _-]implementations?$", p.name, re.I))
-    if kind := next(kinds, None):
-        parts = [part for part in folder.relative_to(kind).parts if part not in ("kem", "crypto_kem")]
-        techniques = [part for part in parts if BACKEND.fullmatch(part)]
+    others: list[str] = []
+    if kind := next((place for place in (folder, *folder.parents[:4]) if KIND.search(place.name)), None):
+        steps = [step for step in folder.relative_to(kind).parts if step not in ("kem", "crypto_kem")]
+        techniques = [step for step in steps if BACKEND.fullmatch(step)]
         technique = re.split(r"[ _-]", kind.name.lower())[0]
         found.home = kind.parent
-        found.scheme = "-".join(part for part in parts if part not in techniques) or kind.parent.name
+        found.scheme = "-".join(step for step in steps if step not in techniques) or kind.parent.name
         found.backend = "-".join(techniques) or {"reference": "ref", "optimized": "opt"}.get(
             technique, technique
         )
         if techniques and technique == "optimized":
             found.backend = f"opt-{found.backend}"
-        answers = sorted((kind.parent / "KAT").rglob("PQCkemKAT_*.rsp"))
-        own = [path for path in answers if found.scheme in path.relative_to(kind.parent).parts]
-        responses = responses or own or [path for path in answers if path.parent.name in ("KAT", "kem")]
-    found.origin["responses"] = responses
+        others = [other.name for other in folder.parent.iterdir() if other.is_dir()]
+    found.origin["responses"] = responses.find(folder, found.home, found.scheme, others)
     return found

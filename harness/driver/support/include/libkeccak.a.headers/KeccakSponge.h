@@ -17,5 +17,7 @@ int KeccakWidth1600_SpongeAbsorbLastFewBits(KeccakWidth1600_SpongeInstance *, ui
     KB_SUPPORT(KeccakW_pad);
 int KeccakWidth1600_SpongeSqueeze(KeccakWidth1600_SpongeInstance *, uint8_t *, size_t)
     KB_SUPPORT(KeccakW_squeeze);
+int KeccakWidth1600_Sponge(unsigned, unsigned, const uint8_t *, size_t, uint8_t, uint8_t *, size_t)
+    KB_SUPPORT(KeccakW_all);
 
 #endif

@@ -1,0 +1,65 @@
+"""A combiner's members that are named by scheme, and taken from the trees that `--path` gives.
+
+Such a member reads `scheme:NAME@DIGEST | OTHER | ...`. DIGEST is the start of the checksum or known-answer
+digest of the version that is meant. Another version of it, or any of the others, is a stand-in.
+"""
+
+from collections.abc import Mapping
+
+from kembench_harness.catalog.foreign.responses import bare
+from kembench_harness.catalog.manifest import Implementation
+from kembench_results.errors import KembenchError
+
+PREFIX = "scheme:"
+# Portable code, so that all back ends of the combiner have the same members on any machine.
+PREFERRED = ("ref", "clean", "leaktime", "portable", "opt")
+
+
+def resolve(combiner: Implementation, known: Mapping[str, Implementation]) -> Implementation:
+    """With a build's name for each such member that is there, and with a caveat that names the stand-ins."""
+    if not any(member.startswith(PREFIX) for member in combiner.members):
+        return combiner
+    members, stand_ins = [], []
+    for member in combiner.members:
+        first, *others = (choice.strip() for choice in member.split("|"))
+        meant = _find(first, known)
+        other = next(
+            filter(None, (_find(choice, known) for choice in (first.partition("@")[0], *others))), None
+        )
+        if other and not meant:
+            stand_ins.append(f"{other} stands in for {_described(first)}.")
+        members.append(meant or other or member)
+    return combiner.model_copy(
+        update={"members": tuple(members), "caveat": " ".join(filter(None, [combiner.caveat, *stand_ins]))}
+    )
+
+
+def require(combiner: Implementation) -> None:
+    if missing := [_name(member) for member in combiner.members if member.startswith(PREFIX)]:
+        raise KembenchError(f"no tree given with --path has its members {', '.join(missing)}")
+
+
+def _name(member: str) -> str:
+    return member.removeprefix(PREFIX).partition("|")[0].partition("@")[0].strip()
+
+
+def _described(choice: str) -> str:
+    digest = choice.partition("@")[2]
+    return f"the version of {_name(choice)} with the digest {digest}" if digest else _name(choice)
+
+
+def _find(choice: str, known: Mapping[str, Implementation]) -> str | None:
+    if not choice.startswith(PREFIX):
+        return choice if any(choice in (name, found.variant) for name, found in known.items()) else None
+    digest = choice.partition("@")[2]
+    matches = [
+        found
+        for found in known.values()
+        if found.origin
+        and bare(found.origin.scheme) == bare(_name(choice))
+        and (found.origin.checksum[1] if found.origin.checksum else found.kat1_sha256 or "").startswith(
+            digest
+        )
+    ]
+    ranked = (found for start in (*PREFERRED, "") for found in matches if found.backend.startswith(start))
+    return next((found.name for found in ranked), None)
