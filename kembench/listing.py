@@ -1,6 +1,8 @@
 """Tables of the catalog and of its checks. Internal."""
 
-from collections.abc import Sequence
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -14,6 +16,9 @@ from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_results.tables import Cell, Column, Section, Table, cells
 
 SIZES = ("pk", "sk", "ct", "ss")
+# With fewer builds than this, the rows themselves are the summary.
+MANY_BUILDS = 10
+EXAMPLES = 3
 
 
 def entries(selectors: Sequence[str], paths: Sequence[Path]) -> list[dict[str, Any]]:
@@ -82,7 +87,31 @@ def checks_table(report: Outcomes) -> Table:
     columns = [Column("Build"), *([Column("Toolchain")] if several else []), Column("Status")]
     statuses = [outcome.status for outcome in report.outcomes]
     summary = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    return Table("Checks", [*columns, Column("Detail", wraps=True)], [Section(rows)], [f"{summary}."])
+    causes = by_cause((f"{o.build.variant}/{o.build.backend}", o.status, o.reason) for o in report.outcomes)
+    columns.append(Column("Detail", wraps=True))
+    return Table("Checks", columns, [Section(rows)], [f"{summary}.", *causes])
+
+
+def by_cause(builds: Iterable[tuple[str, str, str]]) -> list[str]:
+    """For a job of many builds, each a name, status and reason: a line for each cause, the commonest first."""
+    listed = list(builds)
+    groups: dict[tuple[str, str], list[str]] = defaultdict(list)
+    for name, status, reason in listed if len(listed) >= MANY_BUILDS else ():
+        if status != "ok":
+            groups[status, _cause(reason)].append(name)
+    lines = []
+    for (status, cause), names in sorted(groups.items(), key=lambda group: -len(group[1])):
+        more = ", ..." if len(names) > EXAMPLES else ""
+        lines.append(f"{len(names)} {status}: {cause} ({', '.join(names[:EXAMPLES])}{more}).")
+    return lines
+
+
+def _cause(reason: str) -> str:
+    """Without the places, numbers and digests that differ from one folder to the next."""
+    if reason.startswith("does not compile"):
+        return "does not compile"
+    reason = re.sub(r"(?<!\S)/\S+", "FILE", reason.partition(";")[0])
+    return re.sub(r"\b(?:[0-9a-f]{16,}|(?<!returns )\d+(?:,\d{3})*)\b", "N", reason).rstrip(".")
 
 
 def _covered(outcome: Outcome) -> str:
@@ -90,4 +119,8 @@ def _covered(outcome: Outcome) -> str:
     passed = ", ".join(check.name for check in checks if check.outcome == "passed")
     skipped = (f"skipped {check.name}: {check.detail}" for check in checks if check.outcome == "skipped")
     limits = (check.detail.partition("; ")[2] for check in checks if check.name == constant_time.NAME)
-    return "; ".join([passed, *filter(None, limits), *skipped])
+    unused = (
+        check.detail for check in checks if check.outcome == "passed" and "; not used: " in check.detail
+    )
+    notes = (note.rstrip(".") for note in outcome.build.notes)
+    return "; ".join([passed, *filter(None, limits), *unused, *skipped, *notes])
