@@ -6,8 +6,6 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kembench_harness.catalog import architectures, combiners, manifest
-from kembench_harness.catalog.foreign import discovery
-from kembench_harness.catalog import architectures, manifest
 from kembench_harness.catalog.foreign import discovery, schemes
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
@@ -37,9 +35,10 @@ class Catalog:
         self._given = self._index(outside)
         self._all |= self._given
         self._inherit()
+        self._all = {name: schemes.resolve(found, self._all) for name, found in self._all.items()}
+        self._given = {name: self._all[name] for name in self._given}
         self._given = combiners.with_backends(self._given.values(), self._all.values())
         self._all = combiners.with_backends(self._all.values(), self._all.values())
-        self._all = {name: schemes.resolve(found, self._all) for name, found in self._all.items()}
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))

@@ -89,7 +89,7 @@ def _nothing(survey: Survey) -> str:
     seen = f"{survey.with_keypair[0]} has a keypair, but " if survey.with_keypair else ""
     return (
         f"{seen}no header in {survey.root} gives a KEM's four sizes under names such as "
-        "CRYPTO_PUBLICKEYBYTES. Write a manifest with `directory` and `sizes`, as docs/any-repository.md shows"
+        "CRYPTO_PUBLICKEYBYTES. Write a manifest with `directory` and `sizes` (docs/any-repository.md)"
     )
 
 
