@@ -10,17 +10,10 @@
  * terms seen so far leave free. */
 #include "berlekamp_massey.h"
 
-#ifdef MCELIECE_AVX2
-#include <immintrin.h>
-#endif
-
 /* Moves each lane down by one, and fills the top with lane 0 of `above`. */
 static inline vec shift_down(vec x, vec above)
 {
-#ifdef MCELIECE_AVX2
-    above = (vec)_mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
-#endif
-    return x >> 1 | above << 63;
+    return x >> 1 | vec_next_words(x, above) << 63;
 }
 
 static uint64_t reverse(uint64_t x)
@@ -67,20 +60,18 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
 static inline void update(gfvec next[SEQUENCE_VECS], const gfvec *b, const gfvec current[SEQUENCE_VECS],
                           const gfvec *d, const gfvec previous[SEQUENCE_VECS])
 {
-#ifdef MCELIECE_AVX2
+#if MCELIECE_VEC_BITS >= 256
     if (2 * T <= LANES / 2) { /* both products fit in one vector */
         gfvec scalars, terms;
         for (unsigned p = 0; p < M; p++) {
-            scalars.plane[p] = (vec)_mm256_blend_epi32((__m256i)b->plane[p], (__m256i)d->plane[p], 0xf0);
-            terms.plane[p] =
-                (vec)_mm256_permute2x128_si256((__m256i)current->plane[p], (__m256i)previous->plane[p], 0x20);
+            vec lower = current->plane[p], upper = previous->plane[p];
+            vec_shuffle_exchange(&lower, &upper, LANE_BITS - 1);
+            scalars.plane[p] = vec_blend_halves(b->plane[p], d->plane[p]);
+            terms.plane[p] = lower;
         }
         gfvec_mul(&terms, &scalars, &terms);
-        for (unsigned p = 0; p < M; p++) {
-            const __m256i both = (__m256i)terms.plane[p];
-            next->plane[p] =
-                (vec)_mm256_zextsi128_si256(_mm256_castsi256_si128(both) ^ _mm256_extracti128_si256(both, 1));
-        }
+        for (unsigned p = 0; p < M; p++)
+            next->plane[p] = vec_add_halves(terms.plane[p]);
         return;
     }
 #endif

@@ -6,10 +6,6 @@
 #include "randombytes.h"
 #include "vec.h"
 
-#ifdef MCELIECE_AVX2
-#include <immintrin.h>
-#endif
-
 enum { DRAWN = N == 1 << M ? T : 2 * T, ERROR_VECS = CEIL_DIV(N, LANES), PER_VEC = LANES / 16 };
 
 /* Moves the first t values below n to the front of `kept`. Returns false if there are fewer. */
@@ -34,16 +30,6 @@ static bool draw(uint16_t kept[DRAWN])
     return count >= T;
 }
 
-/* Marks the 16-bit fields where a and b agree, by their top bit at least. Fields are below 2^15. */
-static inline vec equal_fields(vec a, vec b)
-{
-#ifdef MCELIECE_AVX2
-    return (vec)_mm256_cmpeq_epi16((__m256i)a, (__m256i)b);
-#else
-    return 0x8000800080008000 - (a ^ b);
-#endif
-}
-
 /* Round a circle of t places, any two are at most t/2 apart. */
 static bool distinct(const uint16_t positions[T])
 {
@@ -57,7 +43,7 @@ static bool distinct(const uint16_t positions[T])
     for (size_t distance = 1; distance <= T / 2; distance++) {
         UNROLLED
         for (size_t i = 0; i < VECS * PER_VEC; i += PER_VEC)
-            equal |= equal_fields(vec_load(circle + i), vec_load(circle + i + distance));
+            equal |= vec_equal_fields(vec_load(circle + i), vec_load(circle + i + distance));
     }
 
     uint64_t words[VEC_WORDS], any = 0;
@@ -68,22 +54,6 @@ static bool distinct(const uint16_t positions[T])
     crypto_declassify(&repeated, sizeof repeated);
     return !repeated;
 }
-
-#ifdef MCELIECE_AVX2
-/* Vector number v of the bit string that has a single one. Shifts by 32 or more give zero. */
-static inline vec one_bit(uint32_t position, size_t v)
-{
-    const __m256i starts = _mm256_add_epi32(_mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224),
-                                            _mm256_set1_epi32((int)(v * LANES)));
-    return (vec)_mm256_sllv_epi32(_mm256_set1_epi32(1),
-                                  _mm256_sub_epi32(_mm256_set1_epi32((int)position), starts));
-}
-#else
-static inline vec one_bit(uint32_t position, size_t v)
-{
-    return UINT64_C(1) << position % 64 & kb_ct_mask(((position / 64 ^ v) - 1) >> 63);
-}
-#endif
 
 void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
 {
@@ -98,7 +68,7 @@ void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
         for (size_t i = 0; i < T; i++) {
             UNROLLED
             for (size_t j = 0; j < GROUP; j++)
-                sum[j] |= one_bit(positions[i], v + j);
+                sum[j] |= vec_one_bit(positions[i], v + j);
         }
         memcpy(bits + v, sum, sizeof sum);
     }

@@ -1,27 +1,6 @@
-/* The method of four Russians, with the tables in registers so that no address depends on a secret.
- *
- * Packing transposes each 8 x 8 square of bits: byte c of row 8g + j then holds rows 8g .. 8g + 7 of
- * column 8c + j. One byte shuffle multiplies half a byte by an 8 x 4 matrix in 32 columns at once,
- * which is four times the work of a masked addition. */
-#include "tile.h"
-
-#include <immintrin.h>
-
-void block_repack(block *a)
-{
-    word_transpose(a->row, 3);
-}
-
-void tile_repack(tile *a)
-{
-    vec_transpose(a->row, 64, 3);
-}
-
-/* at[g][h][c][v] is what rows 8c + 4h .. 8c + 4h + 3 of the input add to rows 8g .. 8g + 7 of the
- * output, in a column where they read v. */
-typedef struct {
-    _Alignas(32) uint8_t at[8][2][8][16];
-} tables;
+/* The tables of tile_tables.h on AVX2. */
+#define TILE_SHARING 1
+#include "tile_tables.h"
 
 static void build_tables(tables *out, const block *a)
 {
@@ -46,32 +25,9 @@ static void build_tables(tables *out, const block *a)
             }
 }
 
-static inline vec look_up(const uint8_t table[16], vec halves)
+static inline vec look_up(const uint8_t table[16], vec x, unsigned h)
 {
+    const vec halves = x >> 4 * h & vec_splat(word_lanes_without(2));
     return (vec)_mm256_shuffle_epi8(_mm256_broadcastsi128_si256(_mm_load_si128((const __m128i *)table)),
                                     (__m256i)halves);
-}
-
-void tiles_add_product(tile *out, const block *a, const tile *in, size_t count)
-{
-    const vec low_halves = vec_splat(word_lanes_without(2));
-    tables t;
-    build_tables(&t, a);
-    for (size_t i = 0; i < count; i++)
-        for (size_t j = 0; j < 8; j++) {
-            vec sum[8];
-            UNROLLED
-            for (size_t g = 0; g < 8; g++)
-                sum[g] = out[i].row[8 * g + j];
-#pragma GCC unroll 1
-            for (size_t c = 0; c < 8; c++) {
-                const vec x = in[i].row[8 * c + j], low = x & low_halves, high = x >> 4 & low_halves;
-                UNROLLED
-                for (size_t g = 0; g < 8; g++)
-                    sum[g] = vec_settle(sum[g] ^ look_up(t.at[g][0][c], low) ^ look_up(t.at[g][1][c], high));
-            }
-            UNROLLED
-            for (size_t g = 0; g < 8; g++)
-                out[i].row[8 * g + j] = sum[g];
-        }
 }

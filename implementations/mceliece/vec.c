@@ -1,34 +1,9 @@
 #include "vec.h"
 
-#ifdef MCELIECE_AVX2
-#include <immintrin.h>
-#endif
-
 ALWAYS_INLINE void exchange(vec *x, vec *y, unsigned bit)
 {
-#ifdef MCELIECE_AVX2
-    const __m256i a = (__m256i)*x, b = (__m256i)*y;
-    switch (bit) {
-    case 7:
-        *x = (vec)_mm256_permute2x128_si256(a, b, 0x20);
-        *y = (vec)_mm256_permute2x128_si256(a, b, 0x31);
+    if (vec_shuffle_exchange(x, y, bit))
         return;
-    case 6:
-        *x = (vec)_mm256_unpacklo_epi64(a, b);
-        *y = (vec)_mm256_unpackhi_epi64(a, b);
-        return;
-    case 5:
-        *x = (vec)_mm256_blend_epi32(a, _mm256_slli_epi64(b, 32), 0xaa);
-        *y = (vec)_mm256_blend_epi32(_mm256_srli_epi64(a, 32), b, 0xaa);
-        return;
-    case 4:
-        *x = (vec)_mm256_blend_epi16(a, _mm256_slli_epi32(b, 16), 0xaa);
-        *y = (vec)_mm256_blend_epi16(_mm256_srli_epi32(a, 16), b, 0xaa);
-        return;
-    default:
-        break;
-    }
-#endif
     const vec moved = (*x >> (1u << bit) ^ *y) & vec_splat(word_lanes_without(bit));
     *x ^= moved << (1u << bit);
     *y ^= moved;

@@ -1,24 +1,19 @@
-/* The vector of bits that all the bitsliced code runs on: 64 lanes, or 256 with MCELIECE_AVX2.
+/* The vector of bits that all the bitsliced code runs on, with MCELIECE_VEC_BITS lanes.
  * C's ^, &, | and ~ act on all lanes, and its shifts on each 64-bit word. */
 #ifndef MCELIECE_VEC_H
 #define MCELIECE_VEC_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
 
 #include "common/bytes.h"
 #include "common/ct.h"
+#include "common/widths.h"
 
-#ifdef MCELIECE_AVX2
-typedef uint64_t vec __attribute__((vector_size(32)));
-enum { LANE_BITS = 8 };
-#else
-typedef uint64_t vec;
-enum { LANE_BITS = 6 };
-#endif
-
-enum { LANES = 1 << LANE_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
+enum { LANES = MCELIECE_VEC_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
+enum { LANE_BITS = __builtin_ctz(LANES) };
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #ifdef __clang__
@@ -26,6 +21,31 @@ enum { LANES = 1 << LANE_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
 #else
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
+
+/* The header for each width defines the type vec, the asm constraint VEC_REGISTER and these leaves:
+ *
+ *     vec_splat(word)                  repeats a word
+ *     vec_word_mask(x, bit)            fills each word with its own bit number `bit`
+ *     vec_next_words(x, above)         moves each word down by one, and the first of `above` to the top
+ *     vec_equal_fields(a, b)           sets at least the top bit of the 16-bit fields that agree, and clears
+ *                                      it in the others; fields are below 2^15
+ *     vec_one_bit(position, v)         vector number v of the bit string that has a single one
+ *     vec_shuffle_exchange(x, y, bit)  one step of vec_exchange, or false to leave it to shifts and masks */
+#if MCELIECE_VEC_BITS == 256
+#include "vec_avx2.h"
+#elif MCELIECE_VEC_BITS == 128
+#include "vec_neon.h"
+#else
+#include "vec_word.h"
+#endif
+
+/* Makes the compiler compute x here. Left alone, it reorders a long sum of products until most terms wait in
+ * memory. */
+static inline vec vec_settle(vec x)
+{
+    __asm__("" : "+" VEC_REGISTER(x));
+    return x;
+}
 
 static inline vec vec_load(const void *from)
 {
@@ -63,45 +83,6 @@ static inline unsigned word_weight(uint64_t x)
     x = (x + (x >> 4)) & word_lanes_without(2);
     return (unsigned)(x * 0x0101010101010101 >> 56);
 }
-
-/* vec_splat repeats a word.
- * vec_word_mask fills each word with its own bit number `bit`.
- * vec_settle makes the compiler compute x here. Left alone, it reorders a long sum of products until
- * most terms wait in memory. */
-#ifdef MCELIECE_AVX2
-static inline vec vec_splat(uint64_t word)
-{
-    return (vec){word, word, word, word};
-}
-
-static inline vec vec_word_mask(vec x, unsigned bit)
-{
-    const vec only = vec_splat(UINT64_C(1) << bit);
-    return (vec)((x & only) == only);
-}
-
-static inline vec vec_settle(vec x)
-{
-    __asm__("" : "+x"(x));
-    return x;
-}
-#else
-static inline vec vec_splat(uint64_t word)
-{
-    return word;
-}
-
-static inline vec vec_word_mask(vec x, unsigned bit)
-{
-    return kb_ct_mask(x >> bit & 1);
-}
-
-static inline vec vec_settle(vec x)
-{
-    __asm__("" : "+r"(x));
-    return x;
-}
-#endif
 
 /* Every transposition here is made of one step. Think of "in x or in y" as one more bit of a lane's
  * number; the step exchanges it with bit `bit`. So x gets the lanes of both that had that bit clear,

@@ -13,6 +13,7 @@ from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_harness.worker.randomness import NistDrbg, Script
+from support.backends import built, marks
 from support.elgamal_model import MACS
 from support.mceliece_model import SETS, Model, pack
 from support.tools import need
@@ -23,7 +24,7 @@ VECTORS = {
     for family in ("mceliece", "mceliece-plus")
     for name, vectors in json.loads((DATA / f"{family}.json").read_text()).items()
 }
-BACKENDS = ("ref", "avx2")
+BACKENDS = ("ref", "avx2", "neon")
 # The smallest set, and the one whose rows and ciphertexts are padded.
 QUICK = (
     "mceliece-348864",
@@ -42,23 +43,13 @@ def builds(variants, sanitized=QUICK):
     parameters = [
         pytest.param(
             (variant, backend, sanitize),
-            id=f"{variant}/{backend}" + "-sanitized" * sanitize,
-            marks=[pytest.mark.full] if sanitize or variant not in QUICK else [],
+            id=f"{variant}/{backend}" + ("-sanitized" if sanitize else ""),
+            marks=[pytest.mark.full] if sanitize or variant not in QUICK else marks(backend),
         )
         for variant, sanitize in cases
         for backend in BACKENDS
     ]
     return pytest.mark.parametrize("scheme", parameters, indirect=True)
-
-
-@cache
-def built(variant, backend, sanitize):
-    (subject,) = pipeline.build(
-        Job(selections=(Selection(selectors=(f"{variant}/{backend}",)),), sanitize=sanitize)
-    )
-    if subject.failure == "unsupported":
-        pytest.skip(subject.reason)
-    return subject
 
 
 @cache
@@ -250,17 +241,17 @@ def test_an_attempt_with_a_tie_in_the_field_ordering_fails(scheme):
 @pytest.mark.full
 @pytest.mark.parametrize("cc", ["clang", "aarch64-linux-gnu-gcc"])
 def test_other_compilers(cc):
-    need(cc, *["qemu-aarch64"] * (cc != "clang"))
+    need(cc, "qemu-aarch64" if cc != "clang" else cc)
     selection = Selection(selectors=("mceliece-6960119/ref", "mceliece-6960119/avx2"))
     ref, avx2 = pipeline.check(Job(selections=(selection,), compilers=(Compiler(cc=cc),))).outcomes
     assert ref.status == "ok", ref.reason
     assert avx2.status != "failed", avx2.reason
 
 
-def test_every_variant_has_vectors_both_back_ends_and_its_caveats():
+def test_every_variant_has_vectors_every_back_end_and_its_caveats():
     found = Catalog(None, ()).select([f"mceliece-*/{backend}" for backend in BACKENDS])
     assert {build.name for build in found} == {f"{v}/{backend}" for v in VECTORS for backend in BACKENDS}
-    assert len(found) == 50
+    assert len(found) == 75
     for build in found:
         assert "2026/1630" in build.caveat
         assert ("second syndrome" in build.caveat) == ("plus" in build.variant)

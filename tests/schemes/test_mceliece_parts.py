@@ -3,14 +3,12 @@
 import json
 import random
 import struct
-from functools import cache
 from hashlib import sha256
 from pathlib import Path
 
 import pytest
 
-from kembench_harness import pipeline
-from kembench_harness.job import Job, Selection
+from support import backends
 from support.mceliece_model import SETS, Model, pack, unpack
 
 HERE = Path(__file__).parent
@@ -21,21 +19,14 @@ QUICK = ("348864", "6960119")
 def sets(names=SETS):
     parameters = [
         pytest.param(
-            (name, backend), id=f"{name}/{backend}", marks=[] if name in QUICK else [pytest.mark.full]
+            (name, backend),
+            id=f"{name}/{backend}",
+            marks=backends.marks(backend) if name in QUICK else [pytest.mark.full],
         )
         for name in names
-        for backend in ("ref", "avx2")
+        for backend in ("ref", "avx2", "neon")
     ]
     return pytest.mark.parametrize("build", parameters, indirect=True)
-
-
-@cache
-def built(name, backend):
-    selection = Selection(selectors=(f"mceliece-parts-{name}/{backend}",))
-    (subject,) = pipeline.build(Job(selections=(selection,), paths=(HERE / "mceliece_parts",)))
-    if subject.failure == "unsupported":
-        pytest.skip(subject.reason)
-    return subject
 
 
 @pytest.fixture
@@ -45,7 +36,10 @@ def build(request):
 
 @pytest.fixture
 def call(build):
-    with built(*build).start() as worker:
+    name, backend = build
+    with backends.built(
+        f"mceliece-parts-{name}", backend, paths=(HERE / "mceliece_parts",)
+    ).start() as worker:
         yield worker.call
 
 

@@ -1,0 +1,30 @@
+/* How much a back end does at once. Its manifest defines those that are wider than portable C's.
+ *
+ *     KECCAK_LANES       states in one Keccak permutation: 1, 2 or 4
+ *     FORRO_LANES        states of Forró in one vector: 1, 4 or 8
+ *     MCELIECE_VEC_BITS  bits in a vector of the bitsliced code: 64, 128 or 256 */
+#ifndef KB_WIDTHS_H
+#define KB_WIDTHS_H
+
+/* Variants that version 0.1 scaffolded name the instruction set instead. */
+#ifdef LATTICE_AVX2
+#define KECCAK_LANES 4
+#endif
+#ifdef FORRO_AVX2
+#define FORRO_LANES 8
+#endif
+#ifdef MCELIECE_AVX2
+#define MCELIECE_VEC_BITS 256
+#endif
+
+#ifndef KECCAK_LANES
+#define KECCAK_LANES 1
+#endif
+#ifndef FORRO_LANES
+#define FORRO_LANES 1
+#endif
+#ifndef MCELIECE_VEC_BITS
+#define MCELIECE_VEC_BITS 64
+#endif
+
+#endif

@@ -1,0 +1,80 @@
+/* The leaves of vec.h on AVX2. */
+#ifndef MCELIECE_VEC_AVX2_H
+#define MCELIECE_VEC_AVX2_H
+
+#include <immintrin.h>
+
+typedef uint64_t vec __attribute__((vector_size(32)));
+#define VEC_REGISTER "x"
+
+static inline vec vec_splat(uint64_t word)
+{
+    return (vec){word, word, word, word};
+}
+
+static inline vec vec_word_mask(vec x, unsigned bit)
+{
+    const vec only = vec_splat(UINT64_C(1) << bit);
+    return (vec)((x & only) == only);
+}
+
+static inline vec vec_next_words(vec x, vec above)
+{
+    return (vec)_mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
+}
+
+static inline vec vec_equal_fields(vec a, vec b)
+{
+    return (vec)_mm256_cmpeq_epi16((__m256i)a, (__m256i)b);
+}
+
+/* Shifts by 32 or more give zero. */
+static inline vec vec_one_bit(uint32_t position, size_t v)
+{
+    const __m256i starts = _mm256_add_epi32(_mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224),
+                                            _mm256_set1_epi32((int)(v * 256)));
+    return (vec)_mm256_sllv_epi32(_mm256_set1_epi32(1),
+                                  _mm256_sub_epi32(_mm256_set1_epi32((int)position), starts));
+}
+
+ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
+{
+    const __m256i a = (__m256i)*x, b = (__m256i)*y;
+    switch (bit) {
+    case 7:
+        *x = (vec)_mm256_permute2x128_si256(a, b, 0x20);
+        *y = (vec)_mm256_permute2x128_si256(a, b, 0x31);
+        return true;
+    case 6:
+        *x = (vec)_mm256_unpacklo_epi64(a, b);
+        *y = (vec)_mm256_unpackhi_epi64(a, b);
+        return true;
+    case 5:
+        *x = (vec)_mm256_blend_epi32(a, _mm256_slli_epi64(b, 32), 0xaa);
+        *y = (vec)_mm256_blend_epi32(_mm256_srli_epi64(a, 32), b, 0xaa);
+        return true;
+    case 4:
+        *x = (vec)_mm256_blend_epi16(a, _mm256_slli_epi32(b, 16), 0xaa);
+        *y = (vec)_mm256_blend_epi16(_mm256_srli_epi32(a, 16), b, 0xaa);
+        return true;
+    default:
+        return false;
+    }
+}
+
+/* A vector of 256 bits or more also has these, for polynomials that fill only half of it. */
+
+/* The lower half of x, then the upper half of y. */
+static inline vec vec_blend_halves(vec x, vec y)
+{
+    return (vec)_mm256_blend_epi32((__m256i)x, (__m256i)y, 0xf0);
+}
+
+/* The sum of the halves, then zeros. */
+static inline vec vec_add_halves(vec x)
+{
+    const __m256i both = (__m256i)x;
+    return (vec)_mm256_zextsi128_si256(_mm256_castsi256_si128(both) ^ _mm256_extracti128_si256(both, 1));
+}
+
+#endif
