@@ -11,6 +11,10 @@ static inline uint32_t rotate(uint32_t x, unsigned n)
 
 #include "rounds.h"
 
+/* A pass of the vector code takes longer than this many scalar ones. The cores that have narrow vectors take
+ * two cycles for each of their steps. */
+enum { SCALAR_PASSES = FORRO_LANES < 8 ? 2 : 1 };
+
 static size_t smaller(size_t a, size_t b)
 {
     return a < b ? a : b;
@@ -57,11 +61,10 @@ SPECIALISED void interleaved_blocks(uint8_t *out, const forro_state *planned, un
 void forro_blocks(uint8_t *out, const forro_state *planned, size_t count)
 {
     for (size_t done; count > 0; count -= done, planned += done, out += FORRO_BLOCK * done) {
-#ifdef FORRO_AVX2
-        /* A pass of the vector code takes longer than one scalar unit. */
-        if (count > FORRO_UNIT_BLOCKS) {
+#if FORRO_LANES > 1
+        if (count > SCALAR_PASSES * FORRO_UNIT_BLOCKS) {
             done = smaller(count, FORRO_WIDTH);
-            forro_blocks_avx2(out, planned, done);
+            forro_blocks_in_lanes(out, planned, done);
             continue;
         }
 #endif
@@ -76,10 +79,10 @@ void forro_blocks(uint8_t *out, const forro_state *planned, size_t count)
 void forro_permute(forro_state *states, size_t count)
 {
     for (size_t done; count > 0; count -= done, states += done) {
-#ifdef FORRO_AVX2
-        if (count > 1) {
+#if FORRO_LANES > 1
+        if (count > SCALAR_PASSES) {
             done = smaller(count, FORRO_WIDTH);
-            forro_permute_avx2(states, done);
+            forro_permute_in_lanes(states, done);
             continue;
         }
 #endif

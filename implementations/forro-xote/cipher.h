@@ -5,13 +5,15 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "common/widths.h"
+
 enum {
     FORRO_BLOCK = 64,
     FORRO_UNIT_BLOCKS = FORRO_XOTE ? 2 : 1,
     FORRO_UNIT = FORRO_BLOCK * FORRO_UNIT_BLOCKS
 };
 
-/* How many blocks the widest back end computes at once. */
+/* How many blocks a back end with vectors computes at once. */
 enum { FORRO_WIDTH = 16 };
 
 /* Words 4 and 5 are the block counter. */
@@ -32,8 +34,14 @@ void forro_blocks(uint8_t *out, const forro_state *planned, size_t count);
 /* The rounds without the final sum, in place, as XOF-absorb uses them. Xote does each quarter round twice. */
 void forro_permute(forro_state *states, size_t count);
 
-/* From the AVX2 back end, for 1 to FORRO_WIDTH states. */
-void forro_blocks_avx2(uint8_t *out, const forro_state *planned, size_t count);
-void forro_permute_avx2(forro_state *states, size_t count);
+/* From a back end with FORRO_LANES above 1, for 1 to FORRO_WIDTH states. */
+void forro_blocks_in_lanes(uint8_t *out, const forro_state *planned, size_t count);
+void forro_permute_in_lanes(forro_state *states, size_t count);
+
+/* Lanes past `count` repeat the last state, and so write the same output again. */
+static inline size_t forro_lane_offset(size_t lane, size_t count)
+{
+    return FORRO_BLOCK * (lane < count ? lane : count - 1);
+}
 
 #endif

@@ -4,6 +4,8 @@
 #include <string.h>
 
 #include "cipher.h"
+#include "lattice/calls.h"
+#include "lattice/ranges.h"
 
 enum { SQUEEZE_BLOCKS = 8, SQUEEZE_BYTES = SQUEEZE_BLOCKS * FORRO_BLOCK };
 
@@ -23,6 +25,7 @@ static void read_entry(poly *entry, forro_state *xof, const uint8_t squeezed[SQU
     while (count < N) {
         const size_t len = spare + FORRO_UNIT;
         forro_generate(xof, more + spare, FORRO_UNIT);
+        count_call(CALL_XOF_SQUEEZE);
         spare += UNIT_SPARE;
         if (spare >= GROUP)
             spare -= GROUP;
@@ -35,9 +38,12 @@ void suite_matrix(batch *b, poly entries[MATRIX_ENTRIES], const uint8_t rho[SEED
 {
     (void)b;
     forro_state xofs[MATRIX_ENTRIES];
-    for (unsigned i = 0; i < K; i++)
-        for (unsigned j = 0; j < K; j++)
+    for (unsigned i = 0; i < K; i++) {
+        for (unsigned j = 0; j < K; j++) {
             forro_init(&xofs[K * i + j], rho, transposed ? i | j << 8 : j | i << 8);
+            count_call(CALL_XOF_ABSORB);
+        }
+    }
     forro_permute(xofs, MATRIX_ENTRIES);
 
     enum { TOGETHER = FORRO_WIDTH / SQUEEZE_BLOCKS };
@@ -45,8 +51,10 @@ void suite_matrix(batch *b, poly entries[MATRIX_ENTRIES], const uint8_t rho[SEED
         const unsigned count = MATRIX_ENTRIES - first < TOGETHER ? MATRIX_ENTRIES - first : TOGETHER;
         forro_state planned[FORRO_WIDTH];
         uint8_t squeezed[TOGETHER * SQUEEZE_BYTES];
-        for (unsigned n = 0; n < count; n++)
+        for (unsigned n = 0; n < count; n++) {
             forro_plan(&xofs[first + n], planned + n * SQUEEZE_BLOCKS, SQUEEZE_BLOCKS);
+            count_call(CALL_XOF_SQUEEZE);
+        }
         forro_blocks(squeezed, planned, count * SQUEEZE_BLOCKS);
         for (unsigned n = 0; n < count; n++)
             read_entry(&entries[first + n], &xofs[first + n], squeezed + n * SQUEEZE_BYTES);
@@ -67,6 +75,7 @@ void suite_noise(batch *b, poly *noise, unsigned count, unsigned wide, const uin
         forro_state prf;
         forro_init(&prf, seed, n);
         forro_plan(&prf, planned + blocks, eta);
+        count_call(CALL_PRF);
         blocks += eta;
     }
     forro_blocks(stream, planned, blocks);
@@ -87,6 +96,7 @@ void suite_kdf(uint8_t out[32], const uint8_t in[64])
     for (unsigned i = 0; i < 16; i++)
         state.w[i] ^= other.w[i];
     forro_generate(&state, out, 32);
+    count_call(CALL_KDF);
 }
 
 void suite_xof_absorb(xof_state *state, const uint8_t rho[SEED_BYTES], uint8_t x, uint8_t y)

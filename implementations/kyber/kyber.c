@@ -57,4 +57,4 @@ const kb_operation kb_operations[] = {
     {0},
 };
 
-const kb_fact kb_facts[] = {LATTICE_FACTS(1, 1), {0}};
+const kb_function kb_functions[] = {LATTICE_COUNTING, {0}};

@@ -1,5 +1,8 @@
 #include "operations.h"
 
+#include <stdio.h>
+
+#include "crypto_kem.h"
 #include "randombytes.h"
 #include "suite.h"
 
@@ -81,3 +84,31 @@ int lattice_matrix(size_t arg)
     batch_wait_all(&hashes);
     return 0;
 }
+
+#ifdef CRYPTO_CIPHERTEXTBYTES /* a primitive that is built from these parts has no KEM to run */
+int lattice_count_calls(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)
+{
+    (void)in, (void)in_len;
+    static const char *const operations[] = {"keygen", "encaps", "decaps"};
+    static const char *const functions[CALL_KINDS] = {"xof-absorb", "xof-squeeze", "prf", "kdf"};
+    uint8_t pk[CRYPTO_PUBLICKEYBYTES], sk[CRYPTO_SECRETKEYBYTES], ct[CRYPTO_CIPHERTEXTBYTES],
+        ss[CRYPTO_BYTES];
+    unsigned counts[3][CALL_KINDS] = {0};
+
+    lattice_calls = counts[0];
+    int status = crypto_kem_keypair(pk, sk);
+    lattice_calls = counts[1];
+    status |= crypto_kem_enc(ct, ss, pk);
+    lattice_calls = counts[2];
+    status |= crypto_kem_dec(ss, ct, sk);
+    lattice_calls = NULL;
+
+    const size_t room = *out_len;
+    *out_len = 0;
+    for (unsigned i = 0; i < 3; i++)
+        for (unsigned call = 0; call < CALL_KINDS; call++)
+            *out_len += (size_t)snprintf((char *)out + *out_len, room - *out_len, "%s-%s-calls %u\n",
+                                         operations[i], functions[call], counts[i][call]);
+    return status;
+}
+#endif

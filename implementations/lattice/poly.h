@@ -1,8 +1,9 @@
-/* Polynomials modulo X^256 + 1 and q, and the leaf functions that each back end supplies.
+/* Polynomials modulo X^256 + 1 and q, and the leaf functions. A back end supplies any of them, and gets
+ * the others from ref/. ranges.h asserts the ranges that are stated here.
  *
  * q is 3329 (ML-KEM, round-3 Kyber) or 7681 (Kyber 2018). A coefficient is any representative of its class
  * within the stated range. Coefficients are always in the order of the specification and carry no Montgomery
- * factor, so the back ends agree value for value. Only poly_sample_uniform may branch on its input. */
+ * factor, so the back ends agree modulo q. Only poly_sample_uniform may branch on its input. */
 #ifndef LATTICE_POLY_H
 #define LATTICE_POLY_H
 
@@ -24,26 +25,26 @@ enum { Q_BITS = 13, NTT_LAST_SPAN = 1, CANDIDATE_GROUP_BYTES = 2 };
 #error "LATTICE_Q must be 3329 or 7681"
 #endif
 
-enum { POLY_BYTES = N / 8 * Q_BITS };
+enum { POLY_BYTES = N / 8 * Q_BITS, NTT_BOUND = 22000, DOT_BOUND = 13000 };
 
 /* The 16 spare coefficients let rejection sampling store before it counts. */
 typedef struct {
     _Alignas(32) int16_t c[N + 16];
 } poly;
 
-/* The right-hand side of products, in a form of the back end's own. */
+/* The right-hand side of products, in a form of the back end's own. So a back end supplies both poly_prepare
+ * and poly_dot, or neither. */
 typedef struct {
     _Alignas(32) int16_t even[N], odd[N];
 } poly_factor;
 
-/* In: |c| <= q. Out: |c| < 22000. */
+/* In: |c| <= q. Out: |c| < NTT_BOUND. */
 void poly_ntt(poly *p);
 /* In: any. Out: |c| < 2q. */
 void poly_intt(poly *p);
 /* In: any, in the NTT domain. */
 void poly_prepare(poly_factor *out, const poly *p);
-/* The sum of a[i] o b[i] for i < count <= 4. In: |a| < 2^Q_BITS, or as poly_ntt leaves it. Out: |c| < 13000.
- */
+/* The sum of a[i] o b[i] for i < count, which is 1 to 4. In: |a| < NTT_BOUND. Out: |c| < DOT_BOUND. */
 void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count);
 
 /* ByteEncode of Q_BITS bits. In: any. */

@@ -15,6 +15,7 @@ static void kdf(uint8_t ss[32], const uint8_t key[32], const uint8_t tag[KB_MAC_
     memcpy(key_tag, key, 32);
     memcpy(key_tag + 32, tag, KB_MAC_TAG_BYTES);
     kb_sha3_256(ss, key_tag, sizeof key_tag);
+    count_call(CALL_KDF);
 }
 
 int crypto_kem_keypair(unsigned char *pk, unsigned char *sk)
@@ -70,4 +71,4 @@ const kb_operation kb_operations[] = {
     {0},
 };
 
-const kb_fact kb_facts[] = {LATTICE_FACTS(0, 1), {0}};
+const kb_function kb_functions[] = {LATTICE_COUNTING, {0}};

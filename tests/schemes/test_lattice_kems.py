@@ -6,12 +6,14 @@ from functools import cache
 
 import pytest
 
+from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
+from kembench_harness.job import Job, Selection
 from kembench_harness.worker.randomness import Script
 from support import lattice_model as model
 from support.cli import kembench
-from support.lattice import both_ways, each_backend, start, vectors
+from support.lattice import BACKENDS, PROBES, both_ways, each_backend, start, vectors
 from support.tools import need
 
 VARIANTS = vectors("lattice")["variants"]
@@ -42,7 +44,7 @@ def test_known_answers(variant, backend, sanitize):
 def test_manifests_carry_the_known_answers_and_their_caveats():
     catalog = Catalog()
     for variant, known in VARIANTS.items():
-        for found in catalog.select([f"{variant}/ref", f"{variant}/avx2"]):
+        for found in catalog.select([f"{variant}/{backend}" for backend in BACKENDS]):
             assert found.kat1_sha256 == known["kat1_sha256"]
             assert found.kat3_tampered_sha256 == known["kat3_tampered_sha256"]
             scheme = model.Scheme(variant)
@@ -140,26 +142,41 @@ def test_parts_are_operations_that_are_off_by_default(variant, own, backend, san
             worker.request("slice", name, 0, 0, 2, 1, 1)
 
 
+def counted_calls(selector, paths=()):
+    job = Job(selections=(Selection(selectors=(selector,)),), paths=paths)
+    facts = pipeline.check(job).outcomes[0].build.facts
+    return [
+        tuple(facts[f"{operation}-{name}-calls"] for name in ("xof-absorb", "xof-squeeze", "prf", "kdf"))
+        for operation in ("keygen", "encaps", "decaps")
+    ]
+
+
 @pytest.mark.parametrize(
-    ("transform", "variant"),
-    [("ml-kem", "ml-kem-768"), ("kyber", "kyber-768"), ("ml-kem-plus", "ml-kem-plus-768-kmac")],
+    ("variant", "expected"),
+    [
+        ("ml-kem-1024", [(16, 16, 8, 0), (16, 16, 9, 0), (16, 16, 9, 0)]),
+        ("kyber-512", [(4, 4, 4, 0), (4, 4, 5, 1), (4, 4, 5, 1)]),
+        ("kyber2018-768", [(9, 9, 6, 0), (9, 9, 7, 1), (9, 9, 7, 1)]),
+        ("ml-kem-768-xote", [(9, 9, 6, 0), (9, 9, 7, 1), (9, 9, 7, 1)]),
+        ("ml-kem-plus-768-kmac", [(9, 9, 6, 0), (9, 9, 7, 1), (0, 0, 0, 1)]),
+    ],
 )
-def test_call_counts_are_those_of_the_running_code(transform, variant):
+def test_call_counts_are_those_of_the_definition(variant, expected):
+    assert counted_calls(f"{variant}/ref") == expected
+
+
+def test_call_counts_follow_the_running_code():
+    assert counted_calls("probe-generous/ref", PROBES) == [(9, 9, 6, 0), (9, 9, 7, 2), (9, 9, 7, 2)]
+
+
+@pytest.mark.parametrize("variant", ["ml-kem-1024", "ml-kem-1024-forro"])
+def test_a_further_squeeze_is_counted(variant):
     with start(variant, "ref") as worker:
-        facts = worker.describe().facts
-    with start(f"probe-counting-{transform}", "ref") as worker:
         worker.use(1)
-        _, pk, sk = worker.keypair()
-        counted = {"keygen": worker.call("calls")[1]}
-        _, ct, _ = worker.enc(pk)
-        counted["encaps"] = worker.call("calls")[1]
-        worker.dec(ct, sk)
-        counted["decaps"] = worker.call("calls")[1]
-    for operation, (xof, prf, kdf) in counted.items():
-        assert facts[f"{operation}-xof-absorb-calls"] == facts[f"{operation}-xof-squeeze-calls"] == xof
-        assert facts[f"{operation}-prf-calls"] == prf
-        if transform != "ml-kem-plus":  # whose KDF is its own, not the suite's
-            assert facts[f"{operation}-kdf-calls"] == kdf
+        reports = [worker.call("count-calls")[1].decode().split() for _ in range(200)]
+    squeezes = [int(words[words.index("keygen-xof-squeeze-calls") + 1]) for words in reports]
+    assert min(squeezes) == 16
+    assert 0 < squeezes.count(17) < 50
 
 
 @pytest.mark.full

@@ -1,4 +1,4 @@
-"""Each leaf against the model and against its twin in the other back end, at the ends of its range too."""
+"""Each leaf against the model and against its twin in another back end, at the ends of its range too."""
 
 import hashlib
 import runpy
@@ -9,13 +9,16 @@ import numpy as np
 import pytest
 
 from kembench_harness.host import machine
+from support import backends
 from support import lattice_model as model
-from support.lattice import BACKENDS, both_ways, call, coefficients, start, word
+from support.lattice import both_ways, call, coefficients, start, word
 
 N = 256
 WIDTHS = {3329: (1, 4, 5, 10, 11), 7681: (1, 3, 11)}
 ETAS = {3329: (2, 3), 7681: (3, 4, 5)}
 EVERY_INT16 = np.arange(-(1 << 15), 1 << 15).reshape(N, N)
+# Back ends that reduce alike, and so agree value for value, with the feature that the second needs.
+TWINS = {"ref": ("avx2", "avx2"), "neon": ("neon-sha3", "sha3")}
 
 each_ring = pytest.mark.parametrize("q", WIDTHS)
 
@@ -25,12 +28,14 @@ def rng():
     return np.random.default_rng(203)
 
 
-@pytest.fixture
-def leaf(q, sanitize):
-    """Calls every back end that this CPU has, and gives the answer on which they must agree."""
+@pytest.fixture(params=[pytest.param(name, marks=backends.marks(name)) for name in TWINS])
+def leaf(request, q, sanitize):
+    """Calls a back end, and its twin if that can run, and gives the answer on which they must agree."""
     with ExitStack() as stack:
-        backends = BACKENDS if "avx2" in machine.features() else ("ref",)
-        workers = [stack.enter_context(start(f"probe-leaves-{q}", name, sanitize)) for name in backends]
+        twin, feature = TWINS[request.param]
+        runs = backends.emulated(twin) or feature in machine.features()
+        names = (request.param, twin) if runs else (request.param,)
+        workers = [stack.enter_context(start(f"probe-leaves-{q}", name, sanitize)) for name in names]
 
         def agreed(function, *parts):
             first, *others = (call(worker, function, *parts) for worker in workers)

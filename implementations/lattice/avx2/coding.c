@@ -2,34 +2,17 @@
  * Eight fields of d bits are d bytes, so each half of a vector has a run of bytes to itself. */
 #include <string.h>
 
+#include "lattice/shuffles.h"
 #include "vector.h"
 
-#include "compaction.h"
+#include "lattice/compaction.h"
 
 /* A vector whose halves both hold the bytes f(0, d) to f(15, d). */
-#define FOUR_BYTES(f, d, i) f(i, d), f((i) + 1, d), f((i) + 2, d), f((i) + 3, d)
-#define HALF_BYTES(f, d)    FOUR_BYTES(f, d, 0), FOUR_BYTES(f, d, 4), FOUR_BYTES(f, d, 8), FOUR_BYTES(f, d, 12)
-#define BYTES(f, d)         _mm256_setr_epi8(HALF_BYTES(f, d), HALF_BYTES(f, d))
+#define BYTES(f, d) _mm256_setr_epi8(SIXTEEN_BYTES(f, d), SIXTEEN_BYTES(f, d))
 
 static inline vec load_halves(const uint8_t *low, const uint8_t *high)
 {
     return _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
-}
-
-/* Shuffles that close the gap between two runs of 4d bits; an index of -1 gives zero. */
-SPECIALISED char first_run(unsigned i, unsigned d)
-{
-    return (char)(i < (d + 1) / 2 ? (int)i : -1);
-}
-
-SPECIALISED char second_run(unsigned i, unsigned d)
-{
-    return (char)(i >= d / 2 && i < d ? (int)(8 + i - d / 2) : -1);
-}
-
-SPECIALISED char both_runs(unsigned i, unsigned d)
-{
-    return i < d / 2 ? first_run(i, d) : second_run(i, d);
 }
 
 /* Writes a run, and rubbish after it if that stays within the polynomial's 32d bytes. */
@@ -139,12 +122,6 @@ void poly_decompress(poly *p, const uint8_t *in, unsigned d)
         decompress(p, in, width);
     EACH_COMPRESSED_WIDTH(CASE)
 #undef CASE
-}
-
-/* The ones in a nibble, with the bits in `flipped` inverted first. */
-SPECIALISED char ones(unsigned nibble, unsigned flipped)
-{
-    return (char)__builtin_popcount(nibble ^ flipped);
 }
 
 /* With the upper half of a field inverted, the coefficient is the number of ones, less eta. The counts come

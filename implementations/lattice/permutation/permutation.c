@@ -10,13 +10,11 @@ enum { STATE_BYTES = 200 };
 
 static int permute(size_t count)
 {
-#ifdef LATTICE_AVX2
-    if (count == 4) {
-        keccak_f1600_x4((uint64_t *const[4]){states[0], states[1], states[2], states[3]});
-        return 0;
-    }
-#endif
-    for (size_t i = 0; i < count; i++)
+    uint64_t *const each[4] = {states[0], states[1], states[2], states[3]};
+    size_t i = 0;
+    for (; i + KECCAK_LANES <= count; i += KECCAK_LANES)
+        keccak_f1600_lanes(each + i);
+    for (; i < count; i++)
         kb_keccak_f1600(states[i]);
     return 0;
 }

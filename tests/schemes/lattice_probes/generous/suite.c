@@ -1,0 +1,10 @@
+/* The standard suite, except that it derives each key twice. */
+#define suite_kdf shake_kdf
+#include "lattice/suite_shake.c" // NOLINT(bugprone-suspicious-include)
+#undef suite_kdf
+
+void suite_kdf(uint8_t out[32], const uint8_t in[64])
+{
+    shake_kdf(out, in);
+    shake_kdf(out, in);
+}
