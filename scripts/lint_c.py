@@ -1,9 +1,11 @@
 """Compiles every C file with warnings as errors under gcc and clang, and runs clang-tidy on it.
 
 A scheme's file is checked once for each back end, with the flags of the first variant that uses it.
+Back ends of another architecture are checked too, if its cross compiler is installed.
 """
 
 import os
+import shutil
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -11,7 +13,7 @@ from pathlib import Path
 
 from kembench_harness.build import selection, toolchain
 from kembench_harness.build.planner import Planner
-from kembench_harness.catalog import Catalog
+from kembench_harness.catalog import Catalog, architectures
 from kembench_harness.job import Compiler
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -21,19 +23,23 @@ NOT_BUILT = ("liboqs-r3",)
 
 
 def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
-    chain = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
+    native = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
     planner = Planner()
-    steps = [("", step) for step in planner.worker(chain).inputs]
+    steps = [("", step) for step in planner.worker(native).inputs]
     seen: set[tuple[Path, str]] = set()
     for found in sorted(Catalog().everything(), key=lambda found: bool(found.provider)):
         backend = found.backend if found.features else ""
+        cross = f"{architectures.of(found.features)}-linux-gnu-gcc"
+        chain = native
+        if architectures.of(found.features) != native.architecture and shutil.which(cross):
+            chain = toolchain.resolve(Compiler(cc=cross, cflags="-O2"))
         new = {(source, backend) for source in found.sources} - seen
         if new and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
             seen |= new
             steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
     lines: dict[tuple[Path, str], tuple[str, ...]] = {}
     for backend, step in steps:
-        lines.setdefault((Path(step.command[-1]), backend), step.command[1:-2])
+        lines.setdefault((Path(step.command[-1]), backend), step.command[:-2])
 
     # Support code and test programs stand alone, or say what they need in a compile_flags.txt above them.
     # Fixtures stay as they were made, and some are wrong on purpose.
@@ -48,15 +54,17 @@ def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
             continue
         files = (folder / "compile_flags.txt" for folder in source.parents if folder.is_relative_to(ROOT))
         flags = next((file.read_text().split() for file in files if file.exists()), [])
-        lines[source, ""] = ("-O2", *flags, "-Iimplementations", "-Iharness/driver/include")
+        lines[source, ""] = ("gcc", "-O2", *flags, "-Iimplementations", "-Iharness/driver/include")
     return lines
 
 
-def lint(source: Path, flags: tuple[str, ...]) -> str:
+def lint(source: Path, line: tuple[str, ...]) -> str:
+    gcc, *flags = line
+    targeted = flags if gcc == "gcc" else [f"--target={gcc.removesuffix('-gcc')}", *flags]
     commands = [
-        ["gcc", *flags, *WARNINGS, "-c", str(source), "-o", os.devnull],
-        ["clang", *flags, *WARNINGS, "-fsyntax-only", str(source)],
-        ["clang-tidy", "--quiet", f"--header-filter=^{ROOT}/[a-z]", str(source), "--", *flags],
+        [gcc, *flags, *WARNINGS, "-c", str(source), "-o", os.devnull],
+        ["clang", *targeted, *WARNINGS, "-fsyntax-only", str(source)],
+        ["clang-tidy", "--quiet", f"--header-filter=^{ROOT}/[a-z]", str(source), "--", *targeted],
     ]
     for command in commands:
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
@@ -69,8 +77,8 @@ def main() -> int:
     """Arguments narrow the files to those under the given paths."""
     under = [Path(argument).resolve() for argument in sys.argv[1:]] or [ROOT]
     lines = [
-        (source, flags)
-        for (source, _), flags in compile_lines().items()
+        (source, line)
+        for (source, _), line in compile_lines().items()
         if any(map(source.is_relative_to, under))
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
