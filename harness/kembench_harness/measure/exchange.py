@@ -1,15 +1,17 @@
-"""Connects the two sides of a key exchange over TCP. The rounds themselves run in the workers."""
+"""Connects the two sides of a protocol over TCP. The rounds themselves run in the workers."""
 
 import json
 import socket
 import struct
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
+from dataclasses import replace
 from typing import Any
 
 from kembench_harness.build.graph import digest
-from kembench_harness.kinds import PROTOCOLS
+from kembench_harness.check.subject import Checked
+from kembench_harness.measure import inputs, protocols
 from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
@@ -108,8 +110,21 @@ def _hear(connection: socket.socket) -> dict[str, Any]:
     raise Fault(f"the peer does not speak version {VERSION} of kembench's greeting")
 
 
-def serve(pools: Mapping[Ready, Pool], host: str, port: int, cpu: int, progress: Progress) -> None:
+def _servable(checked: Sequence[Checked], progress: Progress) -> list[Ready]:
+    asked = [replace(subject, wanted=("*-rtt",)) for subject in checked]
+    subjects = inputs.prepare(protocols.prepare(asked, progress), progress)
+    served = [subject for subject in subjects if subject.protocols and not subject.failure]
+    for subject in subjects:
+        if subject not in served:
+            progress.say(f"Not serving {subject.name}: {subject.reason or 'it has no round trips'}")
+    if not served:
+        raise KembenchError("there is nothing to serve")
+    return served
+
+
+def serve(checked: Sequence[Checked], host: str, port: int, cpu: int, progress: Progress) -> None:
     """Answers clients until interrupted. A client keeps one connection open for each row."""
+    subjects = _servable(checked, progress)
     try:
         listener = socket.create_server(
             (host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET
@@ -121,32 +136,34 @@ def serve(pools: Mapping[Ready, Pool], host: str, port: int, cpu: int, progress:
     def answer(connection: socket.socket) -> None:
         try:
             with connection:
-                _answer(connection, pools, cpu)
+                _answer(connection, subjects, cpu)
         except (Fault, OSError) as error:
             progress.say(f"Dropped a client: {error}")
         finally:
             places.release()
 
     with listener:
-        progress.say(f"Serving {len(pools)} builds on {host}:{listener.getsockname()[1]}")
+        progress.say(f"Serving {len(subjects)} builds on {host}:{listener.getsockname()[1]}")
         while places.acquire():
             threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
 
 
-def _answer(connection: socket.socket, pools: Mapping[Ready, Pool], cpu: int) -> None:
+def _answer(connection: socket.socket, subjects: Sequence[Ready], cpu: int) -> None:
     connection.settimeout(GREETING_SECONDS)
     greeting = _hear(connection)
     wanted, protocol = one_line(str(greeting.get("build")), 200), str(greeting.get("protocol"))
-    subject = next((subject for subject in pools if subject.name == wanted), None)
+    subject = next((subject for subject in subjects if subject.name == wanted), None)
     if subject is None:
-        error = f"it runs {', '.join(subject.name for subject in pools)[:500]}, not {wanted}"
-    elif any(greeting.get(key) != value for key, value in _identity(subject, pools[subject]).items()):
-        error = f"its {wanted} has other sizes or known answers"
-    elif protocol not in PROTOCOLS:
+        error = f"it runs {', '.join(subject.name for subject in subjects)[:500]}, not {wanted}"
+    elif any(greeting.get(key) != value for key, value in _identity(subject, subject.pool).items()):
+        error = f"its {wanted} has other sizes, members or known answers"
+    elif refusal := subject.refusals.get(f"{protocol}-rtt"):
+        error = refusal[1][:500]
+    elif protocol not in subject.protocols:
         error = "it does not know that protocol"
     else:
         # A client is silent while it measures its other rows.
-        with _attach(subject, pools[subject], protocol, connection, cpu, 10 * subject.timeout) as worker:
+        with _attach(subject, subject.pool, protocol, connection, cpu, 10 * subject.timeout) as worker:
             worker.timeout = float("inf")
             _say(connection, {})
             worker.request("serve")
