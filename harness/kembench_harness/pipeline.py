@@ -10,7 +10,7 @@ from kembench_harness.build.subject import Built
 from kembench_harness.check import stage as checking
 from kembench_harness.host import machine, provenance
 from kembench_harness.job import Compiler, Job, Selection
-from kembench_harness.measure import exchange, inputs, resuming
+from kembench_harness.measure import exchange, resuming
 from kembench_harness.measure import stage as measuring
 from kembench_harness.profile import stage as profiling
 from kembench_harness.profile import symbols
@@ -123,11 +123,4 @@ def measure(
 def serve_exchanges(job: Job, host: str, port: int, progress: Progress = SILENT) -> None:
     """Is the server of other machines' round trips, until interrupted."""
     cpu = machine.choose_cpu(job.cpu)
-    subjects = inputs.prepare(checking.check(job, build(job, progress), progress), progress)
-    pools = {subject: subject.pool for subject in subjects if subject.pool}
-    for subject in subjects:
-        if not subject.pool:
-            progress.say(f"Not serving {subject.name}: {subject.reason or 'it is not a KEM'}")
-    if not pools:
-        raise KembenchError("there is nothing to serve")
-    exchange.serve(pools, host, port, cpu, progress)
+    exchange.serve(checking.check(job, build(job, progress), progress), host, port, cpu, progress)
