@@ -22,6 +22,7 @@ MODULES: list[str] = [
     "reviewing",
     "checking",
     "authoring",
+    "provider",
     "doctor",
     "caching",
     "showing",
