@@ -9,6 +9,7 @@ x-build: &build
   args:
     BASE_IMAGE: ${KEMBENCH_BASE_IMAGE:-debian:bookworm-slim}
     PIP_INDEX_URL: ${KEMBENCH_PIP_INDEX_URL:-}
+    KEMBENCH_COMMIT: ${KEMBENCH_COMMIT:-}
 
 x-confined: &confined
   pull_policy: never
@@ -33,6 +34,8 @@ services:
     environment:
       POSTGRES_USER: kembench
       POSTGRES_PASSWORD: *password
+      # From version 18 on, the image looks elsewhere unless it is told.
+      PGDATA: /var/lib/postgresql/data
     volumes: [database:/var/lib/postgresql/data]
     healthcheck:
       # Over TCP: while a new database is set up, it answers on its socket only.

@@ -2,8 +2,10 @@
 
 import sys
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any
 
 from rich import progress as rich
 from rich.console import Console
@@ -14,42 +16,71 @@ REFRESH_SECONDS = 0.2
 
 
 class Lines(Progress):
-    """One line per stage, for logs."""
+    """One line per stage, for logs. `place` says whose they are, where several work at once."""
+
+    def __init__(self, place: str = "") -> None:
+        self._prefix = f"{place}: " if place else ""
+        self._waited = False
 
     def stage(self, name: str, total: float) -> None:
+        self._waited = False
         self.say(f"{name}...")
 
+    def wait(self, seconds: float) -> None:
+        if seconds and not self._waited:
+            self._waited = True
+            self.say("Waiting for a quiet core")
+
     def say(self, text: str) -> None:
-        print(text, file=sys.stderr, flush=True)
+        sys.stderr.write(f"{self._prefix}{text}\n")
+        sys.stderr.flush()
 
 
 class Bars(Progress):
     """Drawn only when the harness reports, so that no thread runs beside a slice."""
 
-    def __init__(self, display: rich.Progress) -> None:
+    def __init__(self, display: rich.Progress, place: str) -> None:
         self._display = display
+        self._prefix = f"{place}: " if place else ""
         self._task: rich.TaskID | None = None
+        self._stage = ""
         self._drawn = 0.0
 
     def stage(self, name: str, total: float) -> None:
-        if self._task is not None:
-            self._display.remove_task(self._task)
-        self._task = self._display.add_task(name, total=total)
+        self._stage = self._prefix + name
+        if self._task is None:
+            self._task = self._display.add_task(self._stage, total=total)
+        else:
+            self._display.reset(self._task, description=self._stage, total=total)
 
     def reach(self, done: float) -> None:
+        self._update(completed=done)
+
+    def wait(self, seconds: float) -> None:
+        waiting = f"{self._stage} (waiting for a quiet core, {seconds:.0f} s)"
+        self._update(description=waiting if seconds else self._stage)
+
+    def _update(self, **changes: Any) -> None:
         if self._task is not None:
             due = time.monotonic() - self._drawn > REFRESH_SECONDS
-            self._display.update(self._task, completed=done, refresh=due)
+            self._display.update(self._task, refresh=due, **changes)
             self._drawn = time.monotonic() if due else self._drawn
 
     def say(self, text: str) -> None:
-        self._display.console.print(text, markup=False, highlight=False)
+        self._display.console.print(self._prefix + text, markup=False, highlight=False)
 
 
 @contextmanager
 def shown() -> Iterator[Progress]:
+    with shown_for_each() as reporter:
+        yield reporter("")
+
+
+@contextmanager
+def shown_for_each() -> Iterator[Callable[[str], Progress]]:
+    """Gives each place that is named a bar of its own."""
     if not sys.stderr.isatty():
-        yield Lines()
+        yield Lines
         return
     with rich.Progress(
         rich.TextColumn("{task.description}", markup=False),
@@ -62,4 +93,4 @@ def shown() -> Iterator[Progress]:
         transient=True,
         redirect_stdout=False,
     ) as display:
-        yield Bars(display)
+        yield partial(Bars, display)

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.running import print_log
+from kembench.cli.running import print_build_log, print_log
 from kembench_results.errors import KembenchError, UsageError
 
 commands = typer.Typer()
@@ -32,15 +32,28 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
     """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
     from kembench import listing
     from kembench_results.render import terminal
+    from kembench_results.tables.joined import joined
 
-    report = how.check(how.job(selectors))
-    if as_json:
-        print(report.model_dump_json(indent=2))
-    else:
-        terminal.show([listing.checks_table(report)])
-    failed = [outcome.build for outcome in report.outcomes if outcome.status == "failed"]
-    for build in failed:
-        print_log(f"{build.variant}/{build.backend} ({build.toolchain.name})", build.log)
+    ended = how.check(how.job(selectors))
+    reports = {name: report for name, report in ended.items() if not isinstance(report, KembenchError)}
+    if as_json and len(ended) > 1:
+        print(
+            json.dumps({name: report.model_dump(mode="json") for name, report in reports.items()}, indent=2)
+        )
+    elif as_json:
+        print(reports[""].model_dump_json(indent=2))
+    elif reports:
+        tables = {name: listing.checks_table(report) for name, report in reports.items()}
+        keys = min([column.title for column in table.columns].index("Status") for table in tables.values())
+        terminal.show([joined(tables, keys)])
+    failed = len(reports) < len(ended)
+    for name, report in ended.items():
+        if isinstance(report, KembenchError):
+            print(f"error: {name}: {report}", file=sys.stderr)
+            continue
+        for build in (outcome.build for outcome in report.outcomes if outcome.status == "failed"):
+            print_build_log(build, name)
+            failed = True
     if failed:
         raise typer.Exit(1)
 

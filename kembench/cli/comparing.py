@@ -7,7 +7,7 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli.running import conclude
-from kembench_results.errors import UsageError
+from kembench_results.errors import KembenchError, UsageError
 
 commands = typer.Typer()
 
@@ -42,6 +42,7 @@ def compare(
     compare SELECTOR                      variants and their baselines
     """
     from kembench_results.render import render, terminal
+    from kembench_results.tables.joined import joined
     from kembench_results.tables.view import RunView
     from kembench_runners import jobs
     from kembench_runners.comparison import compare as comparison
@@ -60,15 +61,20 @@ def compare(
     else:
         plan = comparison.of_baselines(job, chosen)
 
-    executed = how.execute(plan.job, out)
-    view = RunView.of(executed.file)
-    lines = comparison.judge(view, plan, trust_identity=not time_identical)
-    tables = [comparison.table(view, lines)]
+    ended = how.execute_all(plan.job, out)
+    lines, drawn = [], {}
+    for view in (RunView.of(executed.file) for executed in ended):
+        judged = comparison.judge(view, plan, trust_identity=not time_identical)
+        drawn[view.run.machine.label] = comparison.table(view, judged)
+        lines += judged
+    tables = [joined(drawn)]
     if format == "text":
         terminal.show(tables)
     else:
         sys.stdout.write(render(tables, format))
-    conclude(executed)
+    conclude(*ended)
+    if reason := comparison.nothing_compared(lines):
+        raise KembenchError(reason)
     if fail_above is not None and (slow := sum(line.exceeds(fail_above) for line in lines)):
         print(f"error: {slow} of {len(lines)} rows are more than {fail_above:g}% slower", file=sys.stderr)
         raise typer.Exit(1)

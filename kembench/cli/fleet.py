@@ -2,7 +2,7 @@
 
 import sys
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -99,7 +99,10 @@ def list_workers(server: Server = None, as_json: o.Json = False) -> None:
 @job.command()
 def add(
     selectors: o.Selectors = None,
-    suite: Annotated[str | None, typer.Option(metavar="NAME", help="A suite instead of selectors.")] = None,
+    suite: Annotated[
+        str | None, typer.Option(metavar="NAME", help="A suite or its file, instead of selectors.")
+    ] = None,
+    paths: o.Paths = None,
     machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help="On this machine.")] = None,
     feature: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="On every machine with this CPU feature.")
@@ -115,23 +118,24 @@ def add(
     server: Server = None,
     as_json: o.Json = False,
 ) -> None:
-    """Queue one job for each chosen machine."""
+    """Queue one job for each chosen machine. Your own folders and suites go along, and run in a container."""
     from pydantic import ValidationError
 
+    from kembench_results import suites
     from kembench_results.textfile import explain
     from kembench_runners.fleet.admin import Order, finished
+    from kembench_runners.fleet.parcel import Parcel
+    from kembench_runners.jobs import make_job
 
+    what: dict[str, Any] = {"suite": suite, "operations": operation or (), "effort": effort}
+    if paths or (suite and suite.lower() not in suites.names()):
+        what |= {"cc": [cc] if cc else None, "cflags": None if cflags is None else [cflags]}
+        what = {"bundle": Parcel.of(make_job(selectors, paths=paths, **what))}
+    else:
+        what |= {"selectors": selectors or (), "cc": cc, "cflags": cflags}
     try:
         order = Order(
-            suite=suite,
-            selectors=tuple(selectors or ()),
-            operations=tuple(operation or ()),
-            cc=cc,
-            cflags=cflags,
-            effort=effort,
-            machines=tuple(machine or ()),
-            features=tuple(feature or ()),
-            all_machines=all_machines,
+            machines=tuple(machine or ()), features=tuple(feature or ()), all_machines=all_machines, **what
         )
     except ValidationError as error:
         raise UsageError(str(explain(error, "job add"))) from None

@@ -10,6 +10,8 @@ from typing import TYPE_CHECKING, Annotated, Any, get_args
 
 from typer import Argument, Option
 
+from kembench_results.errors import KembenchError, UsageError
+
 if TYPE_CHECKING:
     from kembench_harness.job import Job
     from kembench_harness.pipeline import Outcomes
@@ -58,6 +60,18 @@ Peer = Annotated[
     Option("--peer", metavar="HOST[:PORT]", help="Where `kembench peer` serves round trips; else loopback."),
 ]
 Docker = Annotated[bool, Option("--docker", help="Compile and run inside the runner container.")]
+On = Annotated[
+    list[str] | None,
+    Option(
+        "--on",
+        metavar="PLACE",
+        help="ssh://[USER@]HOST[:PORT], slurm://[PARTITION], slurm+ssh://HOST[/PARTITION], docker, podman or "
+        "local. Repeats: the places work at once.",
+    ),
+]
+Resume = Annotated[
+    bool, Option("--resume", help="Continue the unfinished run that these same options began.")
+]
 Submit = Annotated[
     str | None, Option("--submit", metavar="URL", help="Send the run to a service, with KEMBENCH_TOKEN.")
 ]
@@ -67,9 +81,13 @@ Sanitize = Annotated[bool, Option("--sanitize", help="Run the checks under ASan 
 ConstantTime = Annotated[
     bool, Option("--constant-time", help="Trace secrets under Valgrind, and list division instructions.")
 ]
+Profile = Annotated[
+    bool, Option("--profile", help="Also sample where the cycles go; see `kembench profile`.")
+]
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 TIMEOUT = 120.0
+_NOT_OF_THE_JOB = ("docker", "on", "submit", "resume")
 
 
 @dataclasses.dataclass(frozen=True)
@@ -84,24 +102,28 @@ class Building:
     constant_time: ConstantTime = False
     timeout: Timeout = TIMEOUT
     docker: Docker = False
+    on: On = None
 
     @property
-    def place(self) -> str:
-        return "docker" if self.docker else "local"
+    def places(self) -> list[str]:
+        if self.docker and self.on:
+            raise UsageError("--docker is short for --on docker, and cannot be added to --on")
+        return list(dict.fromkeys(self.on or ["docker" if self.docker else "local"]))
 
     def job(self, selectors: Sequence[str] | None = None, **what: Any) -> "Job":
         """`what` is for `make_job`: a suite, operations and so on."""
         from kembench_runners.jobs import make_job
 
-        how = {name: value for name, value in vars(self).items() if name not in ("docker", "submit")}
-        return make_job(selectors, elsewhere=self.place != "local", **how | what)
+        how = {name: value for name, value in vars(self).items() if name not in _NOT_OF_THE_JOB}
+        return make_job(selectors, elsewhere=self.places != ["local"], **how | what)
 
-    def check(self, job: "Job") -> "Outcomes":
+    def check(self, job: "Job") -> "dict[str, Outcomes | KembenchError]":
+        """By the names of the places."""
         from kembench.cli import bars
-        from kembench_runners.execute import check
+        from kembench_runners import several
 
-        with bars.shown() as progress:
-            return check(job, progress, self.place)
+        with bars.shown_for_each() as reporter:
+            return several.check(job, reporter, self.places)
 
     def given(self) -> list[str]:
         """The flags whose values are not the defaults."""
@@ -120,13 +142,21 @@ class Measuring(Building):
     peer: Peer = ""
     label: Label = ""
     submit: Submit = None
+    resume: Resume = False
 
-    def execute(self, job: "Job", out: Path | None = None) -> "Executed":
+    def execute(self, job: "Job", out: Path | None = None, store: bool = True) -> "Executed":
+        if len(self.places) > 1:
+            raise UsageError("this measures in one place at a time; give --on once")
+        return self.execute_all(job, out, store)[0]
+
+    def execute_all(self, job: "Job", out: Path | None = None, store: bool = True) -> "list[Executed]":
+        """A run for each place that gave one. Why the others gave none is among the last run's problems."""
         from kembench.cli import bars
-        from kembench_runners.execute import execute
+        from kembench_runners import several
+        from kembench_runners.execute import Delivery
 
-        with bars.shown() as progress:
-            return execute(job, progress, self.place, out=out, submit=self.submit)
+        with bars.shown_for_each() as reporter:
+            return several.execute(job, reporter, self.places, Delivery(out, self.submit, store), self.resume)
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

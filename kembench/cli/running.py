@@ -1,32 +1,41 @@
 """`run`, and the other end of its round trips."""
 
 import sys
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
 from kembench.cli import options as o
+from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
+    from kembench_results.format.model import Build
     from kembench_runners.execute import Executed
 
 commands = typer.Typer()
 INTERRUPTED = 130
 
 
-def conclude(executed: "Executed") -> None:
+def conclude(*ended: "Executed") -> None:
     """Prints what went wrong, after the tables, and sets the exit status."""
-    run = executed.file.run
-    failed = dict.fromkeys(row.build for row in run.rows if row.failure == "failed")
-    for build in (run.builds[index] for index in failed):
-        print_log(f"{build.variant}/{build.backend} ({build.toolchain.name})", build.log)
-    for problem in executed.problems:
-        print(f"error: {problem}", file=sys.stderr)
-    if run.interrupted:
-        print("Interrupted: the run holds what was finished.", file=sys.stderr)
+    for executed in ended:
+        run = executed.file.run
+        failed = dict.fromkeys(row.build for row in run.rows if row.failure == "failed")
+        for build in (run.builds[index] for index in failed):
+            print_build_log(build, run.machine.label if len(ended) > 1 else "")
+        for problem in executed.problems:
+            print(f"error: {problem}", file=sys.stderr)
+    if any(executed.file.run.interrupted and not executed.stopped for executed in ended):
+        print("Interrupted: the run holds what was finished. --resume continues it.", file=sys.stderr)
         raise typer.Exit(INTERRUPTED)
-    if executed.failed:
+    if any(executed.failed for executed in ended):
         raise typer.Exit(1)
+
+
+def print_build_log(build: "Build", place: str) -> None:
+    name = f"{build.variant}/{build.backend} ({build.toolchain.name})"
+    print_log(f"{name} on {place}" if place else name, build.log)
 
 
 def print_log(name: str, log: str, limit: int = 30) -> None:
@@ -48,25 +57,59 @@ def run(
         str | None, typer.Option(metavar="NAME", help="Measure what a suite or its file needs.")
     ] = None,
     operations: o.Operations = None,
+    profile: o.Profile = False,
     unit: o.Unit = None,
     out: o.RunOut = None,
 ) -> None:
-    """Build, check, time and store; then print the table. Without a selector: ML-KEM."""
+    """Build, check, time and store; then print the table. Without a selector: ML-KEM.
+
+    `run --resume [RUN]` needs no other option. It continues the last unfinished run, or RUN, or measures the
+    noisy rows of a finished one again.
+    """
     from typing import get_args
 
     from kembench_results.errors import unknown
     from kembench_results.format import model
     from kembench_results.render import terminal
-    from kembench_results.tables.standard import run_table
-    from kembench_results.tables.view import RunView
-    from kembench_runners import jobs
+    from kembench_results.suites.report import Report
+    from kembench_results.tables.joined import joined
+    from kembench_runners import jobs, journal
 
     if unit and unit not in get_args(model.Unit):
         raise unknown("unit", unit, get_args(model.Unit))
-    job = how.job(jobs.or_default(selectors, suite, how.paths), operations=operations, suite=suite)
-    executed = how.execute(job, out)
-    terminal.show([run_table(RunView.of(executed.file, unit=unit))])
-    conclude(executed)
+    words = selectors or []
+    named = len(words) == 1 and journal.is_reference(words[0])
+    if how.resume and (named or not (words or suite or operations or profile or _job_flags(how))):
+        ended = [_resume(how, words[0] if named else None, out)]
+    else:
+        job = how.job(
+            jobs.or_default(selectors, suite, how.paths), operations=operations, suite=suite, profile=profile
+        )
+        ended = how.execute_all(job, out)
+    tables = {each.file.run.machine.label: Report(None, each.file, unit).tables[0] for each in ended}
+    terminal.show([joined(tables)])
+    conclude(*ended)
+
+
+def _job_flags(how: o.Measuring) -> list[str]:
+    """Those that were given, and that a run's own job has settled."""
+    return [
+        flag
+        for flag in how.given()
+        if flag not in ("--resume", "--submit", "--effort", "--precision", "--budget")
+    ]
+
+
+def _resume(how: o.Measuring, reference: str | None, out: Path | None) -> "Executed":
+    from kembench.cli import bars
+    from kembench_runners import execute, journal
+
+    if settled := _job_flags(how):
+        raise UsageError(f"a run is continued as it began, so {settled[0]} has no effect")
+    asked = how.job()
+    changes = {name: getattr(asked, name) for name in journal.EFFORT if f"--{name}" in how.given()}
+    with bars.shown() as progress:
+        return execute.resume(reference, progress, changes, execute.Delivery(out, how.submit))
 
 
 @commands.command()

@@ -3,16 +3,19 @@
 import shutil
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from pydantic import ValidationError
 
 from kembench_harness.build import toolchain
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.errors import UsageError
-from kembench_results.textfile import explain
+
+if TYPE_CHECKING:
+    from kembench_results.suites import Suite
 
 DEFAULT_SELECTORS = ("ml-kem-512", "ml-kem-768", "ml-kem-1024")
+_FLAGS = {"selectors": "SELECTOR", "operations": "--operation", "paths": "--path"}
 
 
 def or_default(selectors: Sequence[str] | None, *other_choices: object) -> Sequence[str]:
@@ -24,7 +27,7 @@ def make_job(
     selectors: Sequence[str] | None = None,
     *,
     operations: Sequence[str] | None = None,
-    suite: str | None = None,
+    suite: "str | Suite | None" = None,
     backends: Sequence[str] | None = None,
     extras: Sequence[str] | None = None,
     cc: Sequence[str] | None = None,
@@ -39,6 +42,8 @@ def make_job(
 
     `backends` and `extras` choose from the suite. The other `fields` are a Job's own.
     """
+    if precision is not None and not 0 < precision <= 100:
+        raise UsageError(f"--precision is in percent, above 0 and at most 100, not {precision:g}")
     try:
         selections = [Selection(selectors=tuple(selectors or ()), operations=tuple(operations or ()))]
         if suite:
@@ -46,7 +51,7 @@ def make_job(
 
             if operations and not selectors:
                 raise UsageError("a suite names its own operations; give selectors to measure others too")
-            loaded = suites.load(suite)
+            loaded = suites.load(suite) if isinstance(suite, str) else suite
             needed = [
                 Selection(selectors=names, operations=timed)
                 for names, timed in loaded.selections(backends or (), extras or ())
@@ -61,7 +66,9 @@ def make_job(
             **fields,
         )
     except ValidationError as error:
-        raise UsageError(str(explain(error, "option"))) from None
+        fault = error.errors(include_input=False)[0]
+        name = next((part for part in reversed(fault["loc"]) if isinstance(part, str)), "")
+        raise UsageError(f"{_FLAGS.get(name, f'--{name}')}: {fault['msg']}") from None
 
 
 def _compilers(

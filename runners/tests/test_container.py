@@ -125,11 +125,11 @@ def test_a_run_records_its_image_and_the_next_one_reuses_its_builds(tmp_path, im
 
 
 def test_an_installed_wheel_would_build_the_same_image(image):
-    from kembench_runners.container.image import context, tag_for
+    from kembench_runners.protocol.own_code import digest, files
 
-    script = "from kembench_runners.container.image import *; print(tag_for(dict(context()), None))"
+    script = "from kembench_runners.protocol.own_code import *; print(digest(dict(files())))"
     inside = docker("run", "--rm", "--network=none", "--entrypoint=python", image, "-c", script)
-    assert inside.stdout.strip() == tag_for(dict(context()), None)
+    assert inside.stdout.strip() == digest(dict(files()))
 
 
 def test_compare_takes_both_revisions_inside(tmp_path, image):
@@ -219,7 +219,9 @@ def test_a_variant_that_passes_can_neither_hide_a_limit_nor_change_the_cache(tmp
     run, said = measured(tmp_path, *arguments, "--operation", "encaps")
     assert f"limit of {PROCESSES} processes" in run.machine.conditions["limits"]
     assert f"Warning: the container reached its limit of {PROCESSES} processes" in said
-    listed = [subprocess.check_output(["tar", "-tf", each], text=True) for each in cache.glob("containers/*")]
+    listed = [
+        subprocess.check_output(["tar", "-tf", each], text=True) for each in cache.glob("containers/*.tar")
+    ]
     assert any(".so\n" in names for names in listed)
     assert not any("planted" in names for names in listed)
     assert levels.read_text() == "{}"

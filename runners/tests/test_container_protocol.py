@@ -1,5 +1,6 @@
 """What goes into a container and what comes out, with a scripted program in place of `docker`."""
 
+import gzip
 import io
 import itertools
 import json
@@ -16,8 +17,10 @@ from hypothesis import strategies as st
 from kembench_harness.job import Job, Tree
 from kembench_harness.measure.calibration import levels_file
 from kembench_results.errors import KembenchError, UsageError
+from kembench_runners import places
 from kembench_runners.container import confined
-from kembench_runners.protocol import files, wire
+from kembench_runners.protocol import wire
+from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run
 
 ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
@@ -29,6 +32,14 @@ image) echo sha256:0123 ;;
 run) cat answer; echo last words >&2; exit "$(cat status)" ;;
 esac
 """
+
+
+def measure(job, **how):
+    return places.place("docker").measure(job, Attempt(**how))
+
+
+def check(job):
+    return places.place("docker").check(job, Attempt())
 
 
 def frame(letter, payload):
@@ -69,13 +80,13 @@ def engine(tmp_path, monkeypatch):
 def test_a_bad_answer_is_an_error_that_names_the_cause(engine, data, status, message):
     engine(data, status)
     with pytest.raises(KembenchError, match=message):
-        confined.measure(Job())
+        measure(Job())
 
 
 def test_a_check_must_name_a_build(engine):
     engine(frame(b"R", b'{"outcomes": []}'))
     with pytest.raises(KembenchError, match="names no build"):
-        confined.check(Job())
+        check(Job())
 
 
 def test_a_container_does_not_choose_its_image_label_or_origin(engine):
@@ -83,7 +94,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
     claimed["environment"] |= {"image": "another", "commit": "feedface"}
     claimed["machine"]["label"] = "another"
     engine(frame(b"R", json.dumps(claimed).encode()))
-    run = confined.measure(Job(label="mine"))
+    run = measure(Job(label="mine"))
     assert (run.environment.image, run.environment.commit) == ("sha256:0123", "")
     assert (run.machine.label, run.origin) == ("mine", "measured")
 
@@ -95,7 +106,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
 def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_path, levels, outside, kept):
     engine(frame(b"V", levels) + frame(b"R", synthetic_run(1).model_dump_json().encode()))
     (tmp_path / "variant").mkdir()
-    confined.measure(Job(paths=[tmp_path / "variant"] if outside else []))
+    measure(Job(paths=[tmp_path / "variant"] if outside else []))
     assert (levels_file().exists() and levels_file().read_bytes()) == (kept and levels)
 
 
@@ -109,24 +120,24 @@ def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_
 def test_an_engine_that_cannot_confine_is_refused(engine, info, message):
     engine(info=info)
     with pytest.raises(KembenchError, match=message):
-        confined.check(Job())
+        check(Job())
 
 
 def test_wrong_calls(engine, monkeypatch, tmp_path):
     engine()
     with pytest.raises(UsageError, match="no network"):
-        confined.measure(Job(peer="127.0.0.1:1"))
+        measure(Job(peer="127.0.0.1:1"))
     with pytest.raises(UsageError, match="absent is not a folder"):
-        confined.check(Job(paths=[tmp_path / "absent"]))
+        check(Job(paths=[tmp_path / "absent"]))
     monkeypatch.setenv("KEMBENCH_CONTAINER_MEMORY_MIB", "4g")
     with pytest.raises(UsageError, match="KEMBENCH_CONTAINER_MEMORY_MIB: "):
-        confined.check(Job())
+        check(Job())
 
 
 def test_without_docker(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     with pytest.raises(KembenchError, match="need the `docker` command"):
-        confined.check(Job())
+        check(Job())
 
 
 def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_path):
@@ -138,19 +149,19 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     (folder / "file").symlink_to(tmp_path / "key")
     (folder / "folder").symlink_to(tmp_path)
     os.mkfifo(folder / "pipe")
-    job, (archive,) = files.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
+    job, (archive,) = confined.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
     with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
         sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
     assert sent == {"file": True, "folder": True, "ref/kem.c": False}
-    assert b"a secret" not in archive
+    assert b"a secret" not in gzip.decompress(archive)
     assert job.trees[0].folder == job.paths[0]
 
     (folder / "ref/kem.c").write_text("int y;")
-    assert files.packed(Job(paths=[folder]))[0].paths != job.paths
+    assert confined.packed(Job(paths=[folder]))[0].paths != job.paths
     with (folder / "huge").open("wb") as sparse:
         sparse.truncate(129 << 20)
     with pytest.raises(UsageError, match="128 MiB"):
-        files.packed(job.model_copy(update={"paths": (folder,)}))
+        confined.packed(job.model_copy(update={"paths": (folder,)}))
 
 
 @given(st.lists(st.tuples(st.sampled_from(wire.Tag), st.binary())), st.integers(0, 200))

@@ -34,8 +34,9 @@ class Lab:
         self.deliver = self.store.add
         self.client = TestClient(create_app(self.store))
 
-    def measure(self, job, progress, cancelled):
+    def measure(self, job, attempt):
         self.measured.append(job)
+        self.sources, progress, cancelled = attempt.sources, attempt.progress, attempt.cancelled
         selectors = job.selections[0].selectors
         if selectors == ("forever",):
             progress.stage("Measuring", 4)
@@ -46,9 +47,9 @@ class Lab:
         return synthetic_run(len(self.measured))
 
     @contextmanager
-    def worker(self, name, *features, ready="is waiting for jobs"):
+    def worker(self, name, *features, mode="in-place", ready="is waiting for jobs"):
         identity = Registration(
-            name, Machine(cpu="Test CPU", architecture="x86_64", features=features), "in-place", "1"
+            name, Machine(cpu="Test CPU", architecture="x86_64", features=features), mode, "1"
         )
         database = Database(self.worker_url)
         worker = FleetWorker(

@@ -61,9 +61,9 @@ def base_image(variable):
 @cache
 def runner_image():
     """Its id. Built as `kembench run --docker` builds it."""
-    from kembench_runners.container.engine import ContainerSettings
-    from kembench_runners.container.image import image_id
+    from kembench_runners.container import image
+    from kembench_runners.container.engine import ContainerSettings, Engine
 
     settings = ContainerSettings(base_image=base_image("KEMBENCH_BASE_IMAGE"))
     with _alone():
-        return image_id(settings, print)
+        return image.runner_image(Engine.find(), settings, print).id

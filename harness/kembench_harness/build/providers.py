@@ -13,10 +13,9 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from filelock import FileLock
-
 from kembench_harness.build.graph import digest
-from kembench_harness.host import machine
+from kembench_harness.cache import provide
+from kembench_harness.host import machine, system
 from kembench_results.errors import KembenchError, unknown
 from kembench_results.settings import Settings, shipped
 
@@ -118,11 +117,6 @@ _RECIPES = {
 
 NAMES = (*_RECIPES, "openssl")
 
-_INSTALL = {
-    "cargo": "apt install rustup && rustup default stable",
-    "cmake": "apt install cmake",
-    "cc": "apt install gcc",
-}
 # A build exports one symbol, and some of the libraries' assembly does not say that its stack is data.
 _LINK = ("-Wl,--exclude-libs,ALL", "-Wl,--gc-sections", "-Wl,-z,noexecstack")
 # These would change a library behind the back of its cache key.
@@ -141,11 +135,18 @@ def missing(name: str) -> str | None:
         return f"{name} needs a CPU with {', '.join(sorted(lacking)).upper()}"
     if shutil.which("cc") and _folder(name).is_dir():
         return None
+    if os.environ.get("KEMBENCH_IN_RUNNER"):
+        return _not_in_image(name)
     tools = ("cargo", "cmake", "cc") if recipe.crate else ("cargo", "cc")
     absent = [tool for tool in tools if not shutil.which(tool)]
     if not absent:
         return None
-    return f"{name} needs {' and '.join(absent)}: {'; '.join(_INSTALL[tool] for tool in absent)}"
+    lines = {"cargo": system.install_cargo(), "cmake": system.install("cmake"), "cc": system.install("gcc")}
+    return f"{name} needs {' and '.join(absent)}: {'; '.join(lines[tool] for tool in absent)}"
+
+
+def _not_in_image(name: str) -> str:
+    return f"this image has no {name} for this CPU; add it to KEMBENCH_CONTAINER_LIBRARIES"
 
 
 def prepare(name: str, say: Callable[[str], None]) -> Provided:
@@ -155,16 +156,17 @@ def prepare(name: str, say: Callable[[str], None]) -> Provided:
     if name == "openssl" and (found := _find_openssl()):
         return found
     recipe, folder = _recipe(name), _folder(name)
-    if not folder.is_dir():
+
+    def make(draft: Path) -> None:
         say(f"Building {recipe.version} for this CPU; it takes a minute or two, once")
-        with FileLock(folder.with_suffix(".lock")):
-            if not folder.is_dir():
-                _build(name, folder)
+        _build(name, folder.with_suffix(".work"), draft)
+
+    provide(folder, make)
     return Provided(
         cflags=("-isystem", str(folder / "include")) if recipe.project else (),
         ldflags=(str(folder / "lib" / recipe.archive), *recipe.links, *_LINK),
         version=recipe.version,
-        digest=_digest(name),
+        digest=recipe_digest(name),
     )
 
 
@@ -178,7 +180,7 @@ def _own_folder(name: str) -> Path:
     return shipped("implementations") / "libraries" / name
 
 
-def _digest(name: str) -> str:
+def recipe_digest(name: str) -> str:
     recipe = _recipe(name)
     own = [(_own_folder(name) / file).read_bytes() for file in recipe.own_files]
     return digest(recipe.crate and recipe.crate.sha256, recipe.options, own)
@@ -191,13 +193,17 @@ def _compiler_version() -> str:
 
 def _folder(name: str) -> Path:
     """Native code is tied to its CPU, and a cache may be shared between machines."""
-    key = digest(_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version())
-    return Settings().cache_dir / "libraries" / f"{name}-{key[:16]}"
+    key = digest(
+        recipe_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version()
+    )
+    # The runner image has its libraries outside the cache, which starts empty in each container.
+    home = os.environ.get("KEMBENCH_IMAGE_LIBRARIES") or Settings().cache_dir / "libraries"
+    return Path(home, f"{name}-{key[:16]}")
 
 
-def _build(name: str, folder: Path) -> None:
-    """The folder appears whole or not at all."""
-    recipe, work = _recipe(name), folder.with_suffix(".work")
+def _build(name: str, work: Path, folder: Path) -> None:
+    """`work` stays if the build fails, with its log."""
+    recipe = _recipe(name)
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
     for file in recipe.own_files:
@@ -278,7 +284,20 @@ def _openssl_prefixes() -> list[Path]:
     return [Path(prefix) for prefix in (os.environ.get("CONDA_PREFIX"), "/usr/local", "/usr") if prefix]
 
 
+def openssl_files() -> dict[str, Path]:
+    """The headers and the library, by their names under a prefix, for a copy in an image."""
+    if not (found := _find_openssl()):
+        raise KembenchError(_openssl_advice())
+    headers, library = Path(found.cflags[1], "openssl"), Path(found.ldflags[0])
+    return {
+        **{f"include/openssl/{path.name}": path for path in sorted(headers.glob("*.h"))},
+        **{f"lib/{path.name}": path for path in sorted(library.parent.glob("libcrypto.so*"))},
+    }
+
+
 def _openssl_advice() -> str:
+    if os.environ.get("KEMBENCH_IN_RUNNER"):
+        return _not_in_image("openssl")
     return (
         f"openssl needs OpenSSL 3.5 or later with headers, not found in "
         f"{', '.join(map(str, _openssl_prefixes()))}: "

@@ -1,14 +1,19 @@
-"""The Docker engine: its settings, what it can enforce, and the command that starts a confined container."""
+"""The engine, Docker or Podman: its settings, what it can enforce, and how it confines a container."""
 
 import json
+import os
+import platform
 import shutil
 import subprocess
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from kembench_harness.host import machine
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
 from kembench_results.settings import shipped
@@ -16,6 +21,10 @@ from kembench_runners.protocol.wire import SCRATCH
 
 USER = "10001:10001"
 ANSWER_SECONDS = 120
+# Each compiler takes memory and processes, and the limits do not grow with the machine.
+MAX_CORES = 8
+# The cgroup controllers that the limits need, by the names in Docker's `info`.
+_CONTROLLERS = {"MemoryLimit": "memory", "PidsLimit": "pids", "CPUSet": "cpuset"}
 
 
 class ContainerSettings(BaseSettings):
@@ -31,6 +40,7 @@ class ContainerSettings(BaseSettings):
     build_network: str = "default"
     pip_index_url: str | None = None
     ca_bundle: Path | None = None
+    container_libraries: str = ""
     in_runner: bool = False
 
     @classmethod
@@ -42,12 +52,10 @@ class ContainerSettings(BaseSettings):
             raise UsageError(f"KEMBENCH_{str(first['loc'][0]).upper()}: {first['msg']}") from None
 
 
-def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
-    if not shutil.which("docker"):
-        raise KembenchError("containers need the `docker` command, which is not on the PATH")
+def _call(program: str, *arguments: str) -> subprocess.CompletedProcess[str]:
     try:
         return subprocess.run(
-            ["docker", *arguments],
+            [program, *arguments],
             stdin=subprocess.DEVNULL,
             capture_output=True,
             errors="replace",
@@ -56,49 +64,91 @@ def docker(*arguments: str) -> subprocess.CompletedProcess[str]:
             check=False,
         )
     except subprocess.TimeoutExpired:
-        raise KembenchError(f"`docker {arguments[0]}` gave no answer in {ANSWER_SECONDS} s") from None
+        raise KembenchError(f"`{program} {arguments[0]}` gave no answer in {ANSWER_SECONDS} s") from None
 
 
-def engine_cpus() -> int:
-    """How many CPUs the engine has. One that would ignore our limits, as rootless ones may, is refused."""
-    done = docker("info", "--format", "{{json .}}")
+def _info(program: str) -> dict[str, Any]:
+    done = _call(program, "info", "--format", "{{json .}}")
     try:
-        info = json.loads(done.stdout)
+        info: dict[str, Any] = json.loads(done.stdout)
     except ValueError:
         info = {}
-    if not info.get("NCPU"):
+    if not info.get("NCPU") and "host" not in info:
         cause = " ".join(info.get("ServerErrors") or []) or done.stderr
-        raise KembenchError(f"cannot reach the Docker engine: {one_line(cause, 300)}")
-    controllers = {"MemoryLimit": "memory", "PidsLimit": "pids", "CPUSet": "cpuset"}
-    if absent := [name for key, name in controllers.items() if not info.get(key)]:
-        raise KembenchError(
-            f"the Docker engine cannot enforce limits without the cgroup controllers {', '.join(absent)}; "
-            "a rootless engine needs them delegated"
-        )
-    return int(info["NCPU"])
+        raise KembenchError(f"cannot reach the {program.title()} engine: {one_line(cause, 300)}")
+    return info
 
 
-def confined(name: str, cpus: Sequence[int], settings: ContainerSettings) -> list[str]:
-    """`docker run` up to the image. Nothing of the host is mounted, and only the scratch is writable."""
-    memory = settings.container_memory_mib
-    return [
-        *("docker", "run", "--rm", "--interactive", "--init", "--pull=never", "--log-driver=none"),
-        f"--name={name}",
-        "--network=none",
-        "--ipc=none",
-        "--read-only",
-        f"--user={USER}",
-        "--cap-drop=ALL",
-        "--security-opt=no-new-privileges",
-        f"--security-opt=seccomp={shipped('docker') / 'seccomp.json'}",
-        f"--memory={memory}m",
-        f"--memory-swap={memory}m",
-        f"--pids-limit={settings.container_processes}",
-        "--ulimit=core=0",
-        f"--cpuset-cpus={','.join(map(str, cpus))}",
-        f"--tmpfs={SCRATCH}:exec,size={memory // 2}m",
-        f"--workdir={SCRATCH}",
-        f"--env=HOME={SCRATCH}",
-        f"--env=KEMBENCH_HOME={SCRATCH / 'home'}",
-        "--env=KEMBENCH_WITHOUT",
-    ]
+@dataclass(frozen=True)
+class Engine:
+    """`podman` tells what answers, since many systems install Podman under the name `docker`."""
+
+    program: str
+    podman: bool
+    cpus: int
+
+    @classmethod
+    def find(cls, program: str = "docker") -> "Engine":
+        """Podman stands in where there is no Docker. An engine that would ignore a limit is refused."""
+        found = next((each for each in (program, "podman") if shutil.which(each)), None)
+        if not found:
+            raise KembenchError(f"containers need the `{program}` command, which is not on the PATH")
+        info = _info(found)
+        host = info.get("host")
+        if host:
+            # Without root, Podman lists the controllers of cgroup v1, though it cannot use them.
+            usable = host.get("cgroupVersion") == "v2" or not host.get("security", {}).get("rootless")
+            kept = (host.get("cgroupControllers") or []) if usable else []
+        else:
+            kept = [name for key, name in _CONTROLLERS.items() if info.get(key)]
+        if absent := [name for name in _CONTROLLERS.values() if name not in kept]:
+            raise KembenchError(
+                f"{'Podman' if host else 'the Docker engine'} cannot enforce limits without the cgroup "
+                f"controllers {', '.join(absent)}; a rootless engine needs cgroup v2 with them delegated"
+            )
+        return cls(found, bool(host), int(host["cpus"] if host else info["NCPU"]))
+
+    def call(self, *arguments: str) -> subprocess.CompletedProcess[str]:
+        return _call(self.program, *arguments)
+
+    @property
+    def _is_here(self) -> bool:
+        """Otherwise it has a machine of its own, as Docker Desktop does, with its own numbers for CPUs."""
+        return platform.system() == "Linux" and self.cpus == os.cpu_count()
+
+    def cores(self) -> list[int]:
+        """Those for compiling and checking."""
+        return sorted(os.sched_getaffinity(0) if self._is_here else range(self.cpus))[-MAX_CORES:]
+
+    def measuring_cpu(self, wanted: int | None) -> int:
+        if self._is_here:
+            return machine.choose_cpu(wanted)
+        if wanted is not None and wanted >= self.cpus:
+            raise UsageError(f"--cpu {wanted}: the container engine has only CPUs 0 to {self.cpus - 1}")
+        return self.cpus - 1 if wanted is None else wanted
+
+    def confined(self, name: str, cpus: Sequence[int], settings: ContainerSettings) -> list[str]:
+        """`run` up to the image. Nothing of the host is mounted, and only the scratch is writable."""
+        memory = settings.container_memory_mib
+        return [
+            *(self.program, "run", "--rm", "--interactive", "--init", "--pull=never", "--log-driver=none"),
+            f"--name={name}",
+            "--network=none",
+            "--ipc=none",
+            "--read-only",
+            f"--user={USER}",
+            "--cap-drop=ALL",
+            "--security-opt=no-new-privileges",
+            f"--security-opt=seccomp={shipped('docker') / 'seccomp.json'}",
+            f"--memory={memory}m",
+            f"--memory-swap={memory}m",
+            f"--pids-limit={settings.container_processes}",
+            "--ulimit=core=0",
+            f"--cpuset-cpus={','.join(map(str, cpus))}",
+            f"--tmpfs={SCRATCH}:exec,mode=1777,size={memory // 2}m",
+            f"--workdir={SCRATCH}",
+            f"--env=HOME={SCRATCH}",
+            f"--env=KEMBENCH_HOME={SCRATCH / 'home'}",
+            # Podman would otherwise make more folders writable, and pass on the host's proxies.
+            *(["--read-only-tmpfs=false", "--http-proxy=false"] if self.podman else []),
+        ]

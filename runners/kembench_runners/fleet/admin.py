@@ -20,6 +20,7 @@ from kembench_results.fleet import records
 from kembench_results.fleet.records import FleetJob, FleetMachine, JobState
 from kembench_results.format.model import Line, Name, Record, one_line
 from kembench_results.store import Database
+from kembench_runners.fleet.parcel import Parcel
 from kembench_runners.fleet.queue import TASK, Queue, connect, require_postgresql
 from kembench_runners.jobs import make_job
 
@@ -53,10 +54,15 @@ class Order(Record):
     machines: Names = ()
     features: Names = Field((), description="As in /proc/cpuinfo; a machine must have them all")
     all_machines: bool = False
+    bundle: Parcel | None = Field(
+        None, description="The sender's own job, in place of all that says what to measure"
+    )
 
     @model_validator(mode="after")
     def _complete(self) -> Self:
-        if bool(self.suite) == bool(self.selectors):
+        if self.bundle and any((self.suite, self.selectors, self.operations, self.cc, self.cflags)):
+            raise ValueError("a bundle says itself what to measure")
+        if not self.bundle and bool(self.suite) == bool(self.selectors):
             raise ValueError("give either a suite or selectors")
         if self.suite and self.operations:
             raise ValueError("a suite chooses its own operations")
@@ -65,6 +71,8 @@ class Order(Record):
         return self
 
     def job(self) -> Job:
+        if self.bundle:
+            return self.bundle.job
         # Only a name: a request must not make the service read a file.
         if self.suite and self.suite not in suites.names():
             raise unknown("suite", self.suite, suites.names())
@@ -72,6 +80,11 @@ class Order(Record):
         return job.model_copy(update={"compilers": (Compiler(cc=self.cc, cflags=self.cflags),)})
 
     def describe(self) -> str:
+        if self.bundle:
+            job = self.bundle.job
+            named = [selector for selection in job.selections for selector in selection.selectors]
+            words = ["suite", job.suite.name] if job.suite else named or [path.name for path in job.paths]
+            return one_line(f"bundle: {' '.join(words)}", 300)
         what = f"suite {self.suite}" if self.suite else " ".join(self.selectors)
         how = [*self.operations, self.cc, self.cflags, self.effort if self.effort != "default" else None]
         return one_line(f"{what} ({', '.join(filter(None, how))})" if any(how) else what, 300)
@@ -103,6 +116,8 @@ class Fleet:
     def add(self, order: Order) -> list[FleetJob]:
         """One job for each machine; all or none. A machine that is offline finds its job later."""
         arguments: dict[str, Any] = {"job": order.job().model_dump(mode="json"), "work": order.describe()}
+        if order.bundle:
+            arguments["bundle"] = order.bundle.model_dump(mode="json")
         wanted = [
             QueuedJob(
                 queue=name,
@@ -185,7 +200,8 @@ class Fleet:
                 )
 
     def _targets(self, order: Order) -> list[str]:
-        known = {machine.name: set(machine.features) for machine in self.machines()}
+        machines = self.machines()
+        known = {machine.name: set(machine.features) for machine in machines}
         if not known:
             raise UsageError("no machine has registered; start `kembench worker` on one")
         for name in order.machines:
@@ -194,6 +210,11 @@ class Fleet:
         chosen = order.machines or [name for name in known if known[name] >= set(order.features)]
         if not chosen:
             raise UsageError(f"no machine has {' and '.join(order.features)}")
+        if order.bundle:
+            bare = [each.name for each in machines if each.name in chosen and each.mode != "container"]
+            chosen = [name for name in chosen if name not in bare]
+            if bare and (order.machines or not chosen):
+                raise UsageError(f"a bundle runs only in a container, but {bare[0]} measures in place")
         return list(dict.fromkeys(chosen))
 
     def _queue(self) -> AbstractContextManager[Queue]:

@@ -2,7 +2,7 @@
 
 import math
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
 from kembench_runners.client import patiently
+from kembench_runners.protocol.attempt import Attempt
 
-Measure = Callable[[Job, Progress, threading.Event], Run]
+Measure = Callable[[Job, Attempt], Run]
 Deliver = Callable[[RunFile], object]
 
 LONGEST_PAUSE = 600.0
@@ -54,7 +55,9 @@ class Task(threading.Thread):
     So a job that is taken up again sends the same bytes, and the service stores them once.
     """
 
-    def __init__(self, job: Job, kept: Path, measure: Measure, deliver: Deliver) -> None:
+    def __init__(
+        self, job: Job, sources: Sequence[bytes] | None, kept: Path, measure: Measure, deliver: Deliver
+    ) -> None:
         super().__init__(daemon=True)
         self.kept = kept
         self.status = Status()
@@ -62,10 +65,10 @@ class Task(threading.Thread):
         self._job = job
         self._measure = measure
         self._deliver = deliver
-        self._cancelled = threading.Event()
+        self._attempt = Attempt(self.status, sources=sources)
 
     def cancel(self) -> None:
-        self._cancelled.set()
+        self._attempt.cancelled.set()
         self.join(CANCEL_SECONDS)
 
     def run(self) -> None:
@@ -81,7 +84,7 @@ class Task(threading.Thread):
             return runfile.read(self.kept)
         except runfile.BadRunFile:
             pass
-        file = runfile.pack(self._measure(self._job, self.status, self._cancelled))
+        file = runfile.pack(self._measure(self._job, self._attempt))
         file.write(self.kept)
         return file
 
@@ -98,5 +101,5 @@ class Task(threading.Thread):
         self.status.say(f"Measured; waiting for the service: {why}")
 
     def _pause(self, seconds: float) -> None:
-        if self._cancelled.wait(min(seconds, LONGEST_PAUSE)):
+        if self._attempt.cancelled.wait(min(seconds, LONGEST_PAUSE)):
             raise KembenchError("cancelled")

@@ -19,6 +19,7 @@ from kembench_harness.job import Job
 from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError
 from kembench_results.textfile import explain
+from kembench_runners.fleet.parcel import Parcel
 from kembench_runners.fleet.queue import Queue, connect
 from kembench_runners.fleet.task import Deliver, Ending, Measure, Task
 
@@ -28,6 +29,7 @@ MAX_ATTEMPTS = 3
 class _Arguments(BaseModel):
     job: Job
     key: str = Field(pattern=r"^[0-9a-f]{32}$")
+    bundle: Parcel | None = None
 
 
 @dataclass(frozen=True)
@@ -136,26 +138,39 @@ class FleetWorker:
             reason = f"{explain(error, 'the job')}; is this worker older than the service?"
             self._finish(queue, queued.id, Status.FAILED, Ending(False, reason))
             return
-        job = arguments.job
-        if job.paths or job.peer or any(tree.folder for tree in job.trees):
-            reason = "a fleet job may not name folders or a peer"
+        if reason := self._objection(arguments):
             self._finish(queue, queued.id, Status.FAILED, Ending(False, reason))
             return
-        task = Task(job, self.folder / f"{arguments.key}.json.gz", self.measure, self.deliver)
+        sources = arguments.bundle.archives if arguments.bundle else None
+        kept = self.folder / f"{arguments.key}.json.gz"
+        task = Task(arguments.job, sources, kept, self.measure, self.deliver)
         self._held = _Held(queued.id, queued, task)
         self._say(f"job {queued.id}: started")
         task.start()
 
+    def _objection(self, arguments: _Arguments) -> str:
+        job = arguments.job
+        if arguments.bundle and self.identity.mode != "container":
+            return "a bundle runs only in a container, but this worker measures in place"
+        if job.peer or (not arguments.bundle and (job.paths or any(tree.folder for tree in job.trees))):
+            return "a fleet job may not name folders or a peer"
+        return ""
+
     def _follow(self, queue: Queue, held: _Held) -> None:
-        now = next(iter(queue.jobs.list_jobs(id=held.number, status=Status.DOING.value)), None)
+        # Not through the job manager, which would fetch a bundle at each heartbeat.
+        now = queue.sql.execute(
+            "SELECT abort_requested FROM procrastinate_jobs"
+            " WHERE id = %s AND attempts = %s AND status = 'doing'",
+            (held.number, held.queued.attempts),
+        ).fetchone()
         ending = held.task.ending
-        if now is None or not _same_attempt(now, held.queued):
+        if now is None:
             self._say(f"job {held.number}: no longer ours")
         elif ending:
             self._finish(queue, held.number, Status.SUCCEEDED if ending.succeeded else Status.FAILED, ending)
             if ending.run:
                 held.task.kept.unlink(missing_ok=True)
-        elif now.abort_requested:
+        elif now[0]:
             held.task.cancel()
             self._finish(queue, held.number, Status.ABORTED, Ending(False))
         else:

@@ -1,48 +1,69 @@
-"""What passes through a container's standard input and output: frames of a kind, a length and bytes."""
+"""What passes to and from a container or another machine: frames of a tag, a length and bytes."""
 
 import os
 import struct
 from collections.abc import Iterator
 from enum import Enum
 from pathlib import Path
-from typing import Literal
+from typing import Annotated, Literal
+
+from pydantic import Field
 
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError
-from kembench_results.format.model import Amount, Line, Record
+from kembench_results.format.model import Amount, Line, Name, Record
 from kembench_results.format.runfile import MAX_JSON_BYTES
 
 SCRATCH = Path("/tmp")
+ENTRY = ("-P", "-m", "kembench_runners.protocol.entry")
 
 _HEADER = struct.Struct("<cQ")
 MAX_CACHE_BYTES = 240 << 20
 MAX_TEXT_BYTES = 64 << 10
+# The exit status of a keeper that has said on its standard error why it cannot go on.
+KEEPER_FAILED = 70
 
 Action = Literal["build", "check", "measure"]
 Limit = Literal["memory", "processes", "scratch"]
+# The settings that belong to a job, and so go with it.
+Variable = Literal["KEMBENCH_COUNTER", "KEMBENCH_WITHOUT"]
 
 
 class Tag(Enum):
     # Both ways: files for the scratch space as a tar archive, and the probes' remembered quiet levels.
     ARCHIVE = b"A"
     LEVELS = b"V"
-    # Inwards. After the request, the input stays open for as long as the host wants an answer.
+    # Inwards. After the assignment, the input stays open for as long as the host wants an answer.
+    SOURCES = b"Z"
+    EARLIER = b"E"
     ASSIGNMENT = b"Q"
     INTERRUPT = b"I"
     # Outwards. One of the last three ends the answer.
     PROGRESS = b"P"
     LIMIT = b"L"
+    KEPT = b"K"
     RESULT = b"R"
     FAILURE = b"F"
     MISUSE = b"U"
+    # Only with another machine, in this order: its greeting, what it lacks, and what its keeper is to do.
+    GREETING = b"G"
+    PART = b"T"
+    SETUP = b"S"
+    ERRAND = b"D"
+    FORGET = b"X"
 
 
 _LONGEST = {
     Tag.ARCHIVE: 256 << 20,
+    Tag.SOURCES: 256 << 20,
     Tag.LEVELS: 1 << 20,
+    Tag.GREETING: 1 << 20,
+    Tag.EARLIER: MAX_JSON_BYTES,
+    Tag.KEPT: MAX_JSON_BYTES,
     Tag.ASSIGNMENT: MAX_JSON_BYTES,
     Tag.RESULT: MAX_JSON_BYTES,
 }
+LAST = (Tag.RESULT, Tag.FAILURE, Tag.MISUSE)
 Frame = tuple[Tag, bytes]
 
 
@@ -51,18 +72,41 @@ class BadFrame(KembenchError):
 
 
 class Assignment(Record):
-    """With `hand_back`, the answer includes the cache and the quiet levels."""
+    """With `hand_back`, the answer includes the cache and the quiet levels. With `keep`, the run so far."""
 
     action: Action
     job: Job
     hand_back: bool = False
     contained: bool = True
+    keep: bool = False
+    variables: dict[Variable, str] = Field(default_factory=dict)
+
+
+class Greeting(Record):
+    """`job_commit` is None unless the machine holds the job already. No `glibc` means musl."""
+
+    cache: Line
+    python: tuple[Literal[3], Annotated[int, Field(ge=11, le=99)]]
+    abi: str = Field(pattern=r"^cp\w{1,10}$")
+    architecture: str = Field(pattern=r"^\w{1,20}$")
+    glibc: str = Field(pattern=r"^(2\.\d{1,2}(\.\d{1,5})?)?$")
+    parts: tuple[Name, ...]
+    job_commit: Line | None
+
+
+class Errand(Record):
+    """A `lasting` job goes on without the connection. No `sbatch` means that it runs right there."""
+
+    key: str = Field(pattern=r"^[0-9a-f]+$")
+    commit: Line
+    sbatch: tuple[str, ...] | None
+    lasting: bool
 
 
 class Call(Record):
     """One call of the harness's `Progress`."""
 
-    call: Literal["stage", "reach", "say"]
+    call: Literal["stage", "reach", "wait", "say"]
     text: Line = ""
     amount: Amount = 0
 

@@ -1,0 +1,53 @@
+"""Where a job can run, by the names that `--on` takes."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+from kembench_harness import pipeline
+from kembench_harness.host import system
+from kembench_harness.job import Job
+from kembench_results.format.model import Run
+from kembench_runners.container.confined import Confined
+from kembench_runners.protocol.attempt import Attempt
+from kembench_runners.remote.address import Address
+
+LOCAL = "local"
+ENGINES = ("docker", "podman")
+
+
+class Place(Protocol):
+    def measure(self, job: Job, attempt: Attempt) -> Run: ...
+
+    def check(self, job: Job, attempt: Attempt) -> pipeline.Outcomes: ...
+
+
+class ThisProcess:
+    def measure(self, job: Job, attempt: Attempt) -> Run:
+        def keep(run: Run) -> None:
+            if attempt.keep:
+                attempt.keep(run.model_dump_json().encode())
+
+        return pipeline.measure(job, attempt.progress, attempt.earlier, keep)
+
+    def check(self, job: Job, attempt: Attempt) -> pipeline.Outcomes:
+        return pipeline.check(job, attempt.progress)
+
+
+def place(on: str) -> Place:
+    if on == LOCAL:
+        system.require_linux()
+        return ThisProcess()
+    if on in ENGINES:
+        return Confined(on)
+    from kembench_runners.remote.login import Remote
+
+    return Remote(Address.parse(on))
+
+
+def names(places: Sequence[str]) -> list[str]:
+    """Short names that tell the places apart, for labels and messages."""
+    short = [on if on in (LOCAL, *ENGINES) else Address.parse(on).name for on in places]
+    return [
+        f"{name} ({short[: at + 1].count(name)})" if short.count(name) > 1 else name
+        for at, name in enumerate(short)
+    ]
