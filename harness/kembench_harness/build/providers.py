@@ -87,7 +87,6 @@ _RECIPES = {
             "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
             *_switch_off("SIG_", "DILITHIUM FALCON PICNIC RAINBOW SPHINCS"),
             *_switch_off("KEM_classic_mceliece_", f"460896 6960119 8192128 {_MCELIECE_F}"),
-            *_switch_off("KEM_kyber_", "512_90s 768_90s 1024_90s"),
             *_switch_off("KEM_ntru_", "hps2048677 hps40961229 hrss701 hrss1373"),
             *_switch_off("KEM_ntruprime_", "ntrulpr761 ntrulpr1277 sntrup653 sntrup761 sntrup857 sntrup1277"),
             *_switch_off("KEM_", "SIDH hqc_192 saber_saber sike_p503 sike_p610"),
