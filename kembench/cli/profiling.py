@@ -33,31 +33,30 @@ def profile(
     from kembench_results.tables import profile as tables
     from kembench_results.tables.view import RunView
 
-    executed = None
+    ended = []
     if run is not None:
         if selectors or operations or store or out or how.given():
             raise UsageError("--run shows a stored profile and measures nothing; give only --format with it")
-        file = resolve(run)
+        files = [resolve(run)]
     elif selectors or how.paths:
         job = how.job(selectors, operations=operations, profile=True)
-        executed = how.execute(job, out, store=bool(store or out or how.submit))
-        file = executed.file
+        ended = how.execute_all(job, out, store=bool(store or out or how.submit))
+        files = [executed.file for executed in ended]
     else:
         raise UsageError("name a variant, such as ml-kem-768, or a folder with --path")
-    view = RunView.of(file)
-    records = tables.records(view)
+    views = [RunView.of(file) for file in files]
+    records = [record for view in views for record in tables.records(view)]
     if records and format == "csv":
         sys.stdout.write(flat.write_csv([tables.COLUMNS, *records]))
     elif records:
-        drawn = [tables.parts_table(view), tables.functions_table(view)]
+        drawn = tables.side_by_side(views)
         if format == "text":
             terminal.show(drawn)
         else:
             sys.stdout.write(render(drawn, format))
-    for reason in tables.absent(view):
+    for reason in (reason for view in views for reason in tables.absent(view)):
         print(reason, file=sys.stderr)
-    if executed:
-        conclude(executed)
+    conclude(*ended)
     if not records:
         raise KembenchError(
             "there is no profile" + ("; store one with `kembench run --profile`" if run else "")

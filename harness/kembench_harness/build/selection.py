@@ -10,6 +10,7 @@ from kembench_harness.build.subject import Subject
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 
@@ -27,12 +28,15 @@ def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | N
     if "crypto" in implementation.libraries and not implementation.provider:
         version = toolchains.openssl_version(toolchain.command)
         if not version or version.startswith("OpenSSL 1."):
-            return f"needs the headers of OpenSSL 3 for {toolchain.architecture}: sudo apt install libssl-dev"
+            return (
+                f"needs the headers of OpenSSL 3 for {toolchain.architecture}: {system.install('libssl-dev')}"
+            )
     return None
 
 
 def select(job: Job) -> list[Subject]:
     """A selector may be missing from some of the job's trees, but not from all."""
+    system.require_linux()
     chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
     catalogs = [(tree.revision, Catalog(tree.folder, job.paths)) for tree in job.trees]
     subjects: dict[tuple[str, str, str], Subject] = {}

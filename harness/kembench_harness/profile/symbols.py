@@ -11,6 +11,7 @@ from pathlib import Path
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from kembench_harness.host import system
 from kembench_results.errors import KembenchError
 
 # Intrinsics and the C library's wrappers are inline functions too, but a reader counts them to the caller.
@@ -27,7 +28,7 @@ class Function:
 
 def require_tools() -> None:
     if not shutil.which("addr2line"):
-        raise KembenchError("a profile needs addr2line, which is in the package binutils")
+        raise KembenchError(f"a profile needs addr2line: {system.install('binutils')}")
 
 
 def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function, ...]]:

@@ -1,17 +1,29 @@
 """A run's profiles as tables: by part, by function, and as tidy records."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 from kembench_results.analysis import Result, shares
 from kembench_results.analysis.shares import Share
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
+from kembench_results.tables.joined import joined
 from kembench_results.tables.view import RunView
 
 # Smaller functions are summed in one line of a table. The records have them all.
 SMALLEST = 0.01
 METHOD = "Shares of the time, from call stacks sampled at random moments; the error is half the 95% interval."
-COLUMNS = ("variant", "backend", "operation", "part", "function", "share", "error", "toolchain", "revision")
+COLUMNS = (
+    "variant",
+    "backend",
+    "operation",
+    "part",
+    "function",
+    "share",
+    "error",
+    "toolchain",
+    "revision",
+    "machine",
+)
 
 
 def _profiled(view: RunView) -> Iterator[tuple[Result, str]]:
@@ -82,14 +94,22 @@ def functions_table(view: RunView) -> Table:
     return Table("Functions", columns, sections, name="functions", section_heading="Operation")
 
 
+def side_by_side(views: Sequence[RunView]) -> list[Table]:
+    """Both tables, with columns for each machine."""
+    named = {view.run.machine.label: view for view in views}
+    draws = (parts_table, functions_table)
+    return [joined({name: draw(view) for name, view in named.items()}, keys=2) for draw in draws]
+
+
 def records(view: RunView) -> list[tuple[str | float, ...]]:
     """`COLUMNS` for each function in each part of each operation, with shares from 0 to 1."""
     found: list[tuple[str | float, ...]] = []
+    machine = view.run.machine.label or view.run.machine.cpu
     for result, _ in _profiled(view):
         build, operation = result.build, result.row.operation
         for share in shares.by_function(build, operation):
             row = (build.variant, build.backend, operation, share.part, share.function)
-            found.append((*row, share.value, share.error, build.toolchain.name, build.revision))
+            found.append((*row, share.value, share.error, build.toolchain.name, build.revision, machine))
     return found
 
 
