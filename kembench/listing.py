@@ -93,7 +93,7 @@ def checks_table(report: Outcomes) -> Table:
 
 
 def by_cause(builds: Iterable[tuple[str, str, str]]) -> list[str]:
-    """For a job of many builds, each a name, status and reason: a line for each cause, the commonest first."""
+    """Of many builds, each a name, status and reason: a line for each cause, the commonest first."""
     listed = list(builds)
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, status, reason in listed if len(listed) >= MANY_BUILDS else ():

@@ -1,9 +1,11 @@
 """Follows a source's includes, to learn what its object depends on without running the compiler."""
 
 import hashlib
+import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 from kembench_harness.catalog.manifest import normalized
@@ -33,35 +35,50 @@ class Closure:
         return any(macro.encode() in file.words for file in self.files.values())
 
 
+def _file_at(folder: Path, name: str) -> Path | None:
+    path = normalized(folder / name)
+    return path if os.path.isfile(path) else None
+
+
+def _headers_under(folder: Path) -> list[Path]:
+    return sorted(filter(Path.is_file, folder.rglob("*.h")))
+
+
 class Scanner:
     """Reads each file once, so it must not outlive one build."""
 
     def __init__(self) -> None:
         self._files: dict[Path, File] = {}
         self._closures: dict[tuple[Path, ...], Closure] = {}
+        self._named: dict[tuple[Path, tuple[Path, ...]], list[Path]] = {}
+        self._at = cache(_file_at)
+        self._headers = cache(_headers_under)
 
     def closure(self, source: Path, folders: Sequence[Path], forced: Iterable[Path] = ()) -> Closure:
         """`forced` are headers that the command line includes."""
         key = (source, *folders, *forced)
         if key not in self._closures:
+            searched = tuple(folders)
             files: dict[Path, File] = {}
             waiting = [source, *forced]
             while waiting:
                 path = waiting.pop()
                 if path not in files:
                     files[path] = self._read(path)
-                    waiting += self._included(path, folders)
+                    if (path, searched) not in self._named:
+                        self._named[path, searched] = self._included(path, searched)
+                    waiting += self._named[path, searched]
             self._closures[key] = Closure(files)
         return self._closures[key]
 
     def _included(self, path: Path, folders: Sequence[Path]) -> list[Path]:
         file = self._files[path]
         places = (path.parent, *folders)
-        candidates = [normalized(folder / name) for name in file.includes for folder in places]
+        found = [named for name in file.includes for folder in places if (named := self._at(folder, name))]
         if file.computed_include:
             # A macro names the file, so it could be any header in reach.
-            candidates += [header for folder in places for header in sorted(folder.rglob("*.h"))]
-        return [candidate for candidate in candidates if candidate in self._files or candidate.is_file()]
+            found += [header for folder in places for header in self._headers(folder)]
+        return list(dict.fromkeys(found))
 
     def _read(self, path: Path) -> File:
         if path not in self._files:

@@ -66,6 +66,10 @@ def propose(root: Path, compiler: Sequence[str], recorded: Path | None, taken: C
         headers = list(survey.scanner.closure(kem.header, kem.folders).files)
         choices = sets.find(kem, compiler, given, headers)
         for chosen in choices:
+            if any("kem_keypair" in word for word in chosen.words) and not symbols.triples(chosen.words):
+                why = "it does not declare keypair, enc and dec as three functions"
+                found.remarks.append(f"{kem.header.relative_to(root)} is left out: {why}.")
+                continue
             keys = _built_by(recorded, root, kem, built) if recorded else _from_sources(survey, kem, layout)
             keys |= _interface(kem, chosen, keys, everyone)
             name = _name(root, kem, chosen, choices, layout)

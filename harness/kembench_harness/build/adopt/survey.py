@@ -119,8 +119,9 @@ class Survey:
             read = {path: file for closure in closures for path, file in closure.files.items()}
             one.read = list(read)
             found = []
+            at_hand = {path.name for path in read}
             for name in sorted({name for file in read.values() for name in file.includes}):
-                if not any(str(path).endswith(f"/{name}") for path in read):
+                if Path(name).name not in at_hand:
                     options = [path for path in usable if str(path).endswith(f"/{name}")]
                     offered += filter(None, map(self._backend, options))
                     if options := [p for p in options if not backend or self._backend(p) in (backend, "")]:

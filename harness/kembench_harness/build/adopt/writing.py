@@ -105,7 +105,7 @@ def _text(proposed: Proposal, out: Path) -> str:
         )
         lines += ["", *textwrap.wrap(tested, 110, initial_indent="# ", subsequent_indent="# ")]
         if "defines" not in shared:
-            lines.append(f"# defines = {{ {proposed.macros[0]} = 1 }}")
+            lines.append("# defines = { NAME = 1 }")
     for one, keys in zip(proposed.builds, builds, strict=True):
         table = ".".join(
             tomlkit.key(part).as_string() for part in ("axis", "set", one.name, "backend", one.backend)

@@ -8,6 +8,7 @@ from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog.foreign.files import text_of
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.catalog.origin import Origin
+from kembench_harness.host import system
 from kembench_results.errors import KembenchError
 
 SSE = ("sse4_2", "popcnt")
@@ -35,14 +36,14 @@ LIBRARIES = (
     ("sodium", r"sodium_", ("sodium",)),
 )
 LACKING = (
-    (r"openssl/", "OpenSSL: sudo apt install libssl-dev"),
-    (r"gmp(xx)?\.h", "GMP: sudo apt install libgmp-dev"),
-    (r"NTL/", "NTL: sudo apt install libntl-dev"),
-    (r"gf2x\.h", "gf2x: sudo apt install libgf2x-dev"),
-    (r"sodium", "libsodium: sudo apt install libsodium-dev"),
-    (r"arm_\w+\.h|keccak2x/", "{}, which is for Arm"),
-    (r"\w+intrin\.h", "{}, which is for x86"),
-    (r"crypto_\w+\.h|libkeccak|oqs/", "{}, which is neither in its tree nor among kembench's"),
+    (r"openssl/", "OpenSSL", "libssl-dev"),
+    (r"gmp(xx)?\.h", "GMP", "libgmp-dev"),
+    (r"NTL/", "NTL", "libntl-dev"),
+    (r"gf2x\.h", "gf2x", "libgf2x-dev"),
+    (r"sodium", "libsodium", "libsodium-dev"),
+    (r"arm_\w+\.h|keccak2x/", "{}, which is for Arm", ""),
+    (r"\w+intrin\.h", "{}, which is for x86", ""),
+    (r"crypto_\w+\.h|libkeccak|oqs/", "{}, which is neither in its tree nor among kembench's", ""),
 )
 WRONG_TARGET = re.compile(r"target specific option mismatch|(requires|needs) target feature|needs isa option")
 MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:: No such file|' file not found)")
@@ -75,6 +76,8 @@ def machine_flags(implementation: Implementation, code: str, toolchain: Toolchai
     if not found and toolchain.architecture == "x86_64" and not origin.commands:
         # Under -march=native the compiler says what is lacking, and code for other CPUs may lie unused.
         found = _used("" if native else code, implementation.backend)
+        if origin.convention == "project":
+            found = tuple(feature for feature in found if not toolchain.lacks((feature,)))
         if reason := toolchain.lacks(found):
             raise Needs(reason)
     return ("-march=native",) if native else toolchain.feature_flags(found)
@@ -117,8 +120,9 @@ def refuse_if_lacking(log: str, toolchain: Toolchain) -> None:
         if reason := toolchain.lacks(_used(errors, "")):
             raise Needs(reason)
     for header in MISSING_HEADER.findall(log):
-        for pattern, what in LACKING:
+        for pattern, what, package in LACKING:
             if re.match(pattern, header):
-                raise Needs(f"needs {what.format(header)}")
+                advice = f": {system.install(package)}" if package else ""
+                raise Needs(f"needs {what.format(header)}{advice}")
     if missing := MISSING_HEADER.search(log):
         raise KembenchError(f"needs {missing[1]}, which is not in its folder\n{log}")

@@ -14,6 +14,7 @@ from kembench_harness.build.dropin import needs
 from kembench_harness.build.graph import Step
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog.includes import Closure
+from kembench_harness.host import system
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError
 
@@ -108,7 +109,7 @@ def symbols(paths: Sequence[Path], *options: str) -> dict[Path, tuple[set[str], 
                 [*command, *paths[start : start + MAX_NAMES]], capture_output=True, check=False
             )
         except OSError:
-            raise needs.Needs("needs nm: sudo apt install binutils") from None
+            raise needs.Needs(f"needs nm: {system.install('binutils')}") from None
         lines = re.findall(
             r"^(.+?)(?:\[[^]]*])?: ([^\s@]+)\S* (\w)", done.stdout.decode(errors="replace"), re.M
         )
