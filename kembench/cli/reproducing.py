@@ -4,12 +4,12 @@ import shlex
 import sys
 from enum import StrEnum
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.showing import Backends, emit
+from kembench.cli import showing as s
 from kembench_results.errors import UsageError
 
 commands = typer.Typer()
@@ -27,50 +27,71 @@ def reproduce(
     suite: Annotated[
         str | None, typer.Argument(help="A suite's name or file; without one, list them.", show_default=False)
     ] = None,
-    backends: Backends = None,
+    backends: s.Backends = None,
     extras: Annotated[
         list[str] | None,
         typer.Option("--with", metavar="EXTRA", help="Also measure this optional part. Repeats."),
     ] = None,
-    run: Annotated[
-        str | None,
-        typer.Option("--run", metavar="RUN", help="Draw this id, file or `latest`; measure nothing."),
+    use: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--use", metavar="OURS=THEIRS", help="Measure this build in a variant's place. Repeats."
+        ),
+    ] = None,
+    whose: Annotated[
+        str, typer.Option(metavar="TEXT", help="Whose code is judged, for the verdicts to say.")
+    ] = "",
+    runs: Annotated[
+        list[str] | None,
+        typer.Option(
+            "--run", metavar="RUN", help="Draw this id, file or `latest`; measure nothing. Repeats."
+        ),
+    ] = None,
+    beside: Annotated[
+        list[str] | None, typer.Option(metavar="RUN", help="Set this stored run beside the new one. Repeats.")
     ] = None,
     published: Annotated[
         bool, typer.Option("--published", help="Print the paper's own figures; measure nothing.")
     ] = False,
     out: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="Write the run file, tables and figures here.")
+        Path | None, typer.Option(metavar="DIR", help="Write the runs, tables, numbers and figures here.")
     ] = None,
     images: Annotated[
-        list[Image] | None, typer.Option("--figures", help="With --out, also save figures so. Repeats.")
+        list[Image] | None,
+        typer.Option("--figures", help="With --out, save figures so too, besides pgfplots. Repeats."),
     ] = None,
-    unit: o.Unit = None,
+    unit: s.Unit = None,
+    headings: s.Headings = None,
+    across: s.Across = None,
+    intervals: s.Intervals = False,
+    titles: s.Titles = False,
+    anonymous: s.Anonymous = False,
+    width: s.Width = None,
+    notes: s.Notes = None,
 ) -> None:
-    """Measure what a suite needs; print its paper's tables and a verdict on each claim."""
-    from typing import get_args
-
+    """Measure what a suite needs; print its tables and a verdict on each claim, or write a paper's files."""
+    from kembench.cli.running import conclude
     from kembench_results import suites
-    from kembench_results.errors import unknown
-    from kembench_results.figures.files import require_kaleido
-    from kembench_results.format import model
-    from kembench_results.render import terminal
+    from kembench_results.figures.images import require_matplotlib
+    from kembench_results.render import latex, terminal
     from kembench_results.suites import folder, lookup
-    from kembench_results.suites.report import Report
+    from kembench_results.suites.report import Report, check_choices
 
     if suite is None:
-        emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
+        s.emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
         return
-    if (run or published) and (idle := ["--with"] if extras else how.given()):
-        raise UsageError(f"{'--run' if run else '--published'} measures nothing, so {idle[0]} has no effect")
-    if unit and unit not in get_args(model.Unit):
-        raise unknown("unit", unit, get_args(model.Unit))
-    if images and not out:
-        raise UsageError("--figures needs --out DIR")
+    idle = [
+        *how.given(),
+        *(flag for flag, given in {"--with": extras, "--use": use, "--whose": whose}.items() if given),
+    ]
+    if (runs or published) and idle:
+        raise UsageError(f"{'--run' if runs else '--published'} measures nothing, so {idle[0]} has no effect")
+    if (images or width or notes) and not out:
+        raise UsageError("--figures, --width and --notes need --out DIR")
     if images:
-        require_kaleido()
+        require_matplotlib()
     if published:
-        if run or out:
+        if runs or out:
             raise UsageError("--published only prints; --out with a run writes the published tables too")
         tables = suites.published_tables(suites.load(suite))
         if not tables:
@@ -78,28 +99,44 @@ def reproduce(
         terminal.show(tables)
         return
 
-    executed = None
-    if run:
-        report = lookup.report(run, suite, unit=unit, backends=backends)
+    style, executed = latex.style(width=width, notes=notes), []
+    choices: dict[str, Any] = {
+        "unit": unit,
+        "backends": backends or (),
+        "headings": headings or (),
+        "across": across or "",
+    }
+    choices |= {"intervals": intervals, "titles": titles, "anonymous": anonymous}
+    if runs:
+        report = lookup.report([*runs, *(beside or ())], suite, **choices)
     else:
-        job = how.job(suite=suite, backends=backends, extras=extras)
-        executed = how.execute(job, out / "run.json.gz" if out else None)
-        report = Report(suites.load(suite), executed.file, unit, backends or ())
+        # Whatever can be wrong with the call shows before minutes of measuring.
+        loaded, stored = (
+            suites.load(suite).on_code(use or (), whose, bool(how.paths)),
+            lookup.runs(beside or ()),
+        )
+        check_choices(unit, headings or (), len(how.places) + len(stored))
+        job = how.job(suite=loaded, backends=backends, extras=extras)
+        if out:
+            out.mkdir(parents=True, exist_ok=True)
+        executed = how.execute_all(job)
+        first, *others = (each.file for each in executed)
+        report = Report(loaded, first, beside=[*others, *stored], **choices)
 
     if out:
-        folder.write(report, out, [image.value for image in images or ()])
+        folder.write(report, out, [image.value for image in images or ()], style)
     terminal.show(report.named())
     if out:
         print(f"The run, its tables and its figures are in {out}", file=sys.stderr)
     elif report.figures:
-        again = shlex.join(
-            ["kembench", "reproduce", suite, "--run", run or report.view.id[:12], "--out", "DIR"]
+        again = [f"--run={run}" for run in runs or (each.file.id[:12] for each in executed)]
+        print(
+            "To save the figures:",
+            shlex.join(["kembench", "reproduce", suite, *again, "--out", "DIR"]),
+            file=sys.stderr,
         )
-        print(f"To save the figures: {again}", file=sys.stderr)
     if executed:
-        from kembench.cli.running import conclude
-
-        conclude(executed)
+        conclude(*executed)
 
 
 @commands.command()
@@ -110,4 +147,4 @@ def verdicts(
     """Write one Markdown page with the verdicts of runs that were made for suites."""
     from kembench_results.suites import lookup, overview
 
-    emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)
+    s.emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)

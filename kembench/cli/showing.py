@@ -1,120 +1,216 @@
-"""`table` and `export`: a stored run, for the eye and for a paper."""
+"""`table`, `export` and `figure`: stored runs, for the eye and for a paper."""
 
 import sys
 from collections.abc import Iterable
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
+from typer import Argument, Option
 
 from kembench.cli import options as o
 from kembench_results.atomic import replacing
 from kembench_results.errors import UsageError
 
+if TYPE_CHECKING:
+    from kembench_results.suites.report import Report
+
 commands = typer.Typer()
 
-
-Format = Literal["csv", "latex", "markdown", "json", "html"]
-RunArgument = Annotated[
-    str | None,
-    typer.Argument(metavar="[RUN]", help="An id or a file; by default the latest.", show_default=False),
-]
-SuiteOption = Annotated[
-    str | None, typer.Option("--suite", metavar="NAME", help="Draw this suite's tables; a name or a file.")
+Format = Literal["csv", "latex", "macros", "markdown", "json", "html"]
+Runs = Annotated[
+    list[str] | None,
+    Argument(
+        metavar="[RUN]...",
+        help="Ids or files; by default your latest. Several stand side by side.",
+        show_default=False,
+    ),
 ]
 Tables = Annotated[
     list[str] | None,
-    typer.Option(
+    Option(
         "--table",
         metavar="NAME",
         help="times or resources; with a suite also table-4, claims, cases, published and so on. Repeats.",
     ),
 ]
-Backends = Annotated[
-    list[str] | None, typer.Option("--backend", metavar="NAME", help="Only this one. Repeats.")
+Backends = Annotated[list[str] | None, Option("--backend", metavar="NAME", help="Only this one. Repeats.")]
+Unit = Annotated[
+    str | None,
+    Option("--unit", metavar="UNIT", help="cycles, kcycles, Mcycles, est-cycles, ticks, ns, us or ms."),
 ]
-Select = Annotated[
-    list[str] | None, typer.Option("--select", metavar="SELECTOR", help="Only these variants. Repeats.")
+Headings = Annotated[
+    list[str] | None, Option("--heading", metavar="TEXT", help="Names a run's columns. Once for each run.")
 ]
-Operations = Annotated[
-    list[str] | None, typer.Option("--operation", metavar="OP", help="Only this name or wildcard. Repeats.")
+Across = Annotated[
+    Literal["toolchain", "backend"] | None, Option("--across", help="Set these side by side as columns.")
 ]
+Intervals = Annotated[bool, Option("--intervals", help="Follow each figure with its 95% interval.")]
+Titles = Annotated[bool, Option("--titles", help="Name variants by their manifests' titles.")]
+Anonymous = Annotated[
+    bool, Option("--anonymous", help="Leave out the commit, the machine's label and folders' names.")
+]
+Width = Annotated[
+    str | None,
+    Option(
+        "--width",
+        metavar="WIDTH",
+        help="Of the paper's column: ieee, acm, llncs, a4, or a length such as 8.5cm.",
+    ),
+]
+Wide = Annotated[bool, Option("--wide", help="Span both columns of the paper; a table becomes a table*.")]
+Notes = Annotated[
+    str | None,
+    Option(
+        "--notes",
+        metavar="KINDS",
+        help="all, none, or some of security, build, method, other and source, with commas.",
+    ),
+]
+Out = Annotated[Path | None, Option("--out", metavar="FILE", help="In place of standard output.")]
 
 
-def emit(texts: Iterable[str], out: Path | None = None) -> None:
+@dataclass(frozen=True)
+class Choosing:
+    """What to draw from which runs. The fields are a Report's."""
+
+    runs: Runs = None
+    suite: Annotated[
+        str | None, Option("--suite", metavar="NAME", help="Draw from this suite; a name or a file.")
+    ] = None
+    backends: Backends = None
+    selectors: Annotated[
+        list[str] | None, Option("--select", metavar="SELECTOR", help="Only these variants. Repeats.")
+    ] = None
+    operations: Annotated[
+        list[str] | None, Option("--operation", metavar="OP", help="Only this name or wildcard. Repeats.")
+    ] = None
+    unit: Unit = None
+    headings: Headings = None
+    titles: Titles = False
+    anonymous: Anonymous = False
+
+    def report(self, out: Path | None = None) -> "Report":
+        from kembench_results.suites import lookup
+
+        if out and out.resolve() in (Path(run).resolve() for run in self.runs or ()):
+            raise UsageError(f"--out {out} is the run file itself")
+        choices = {name: value for name, value in vars(self).items() if name not in ("runs", "suite")}
+        return lookup.report(self.runs or (), self.suite, **choices)
+
+
+@dataclass(frozen=True)
+class Tabulating(Choosing):
+    across: Across = None
+    columns: Annotated[
+        list[str] | None, Option("--column", metavar="TITLE", help="Only this column or group. Repeats.")
+    ] = None
+    intervals: Intervals = False
+
+
+def emit(texts: Iterable[str | bytes], out: Path | None = None) -> None:
     """UTF-8 with the format's own line ends, whatever the locale."""
+    data = (text.encode() if isinstance(text, str) else text for text in texts)
     if out is None:
-        sys.stdout.buffer.writelines(text.encode() for text in texts)
+        sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return
     with replacing(out) as file:
-        file.writelines(text.encode() for text in texts)
+        file.writelines(data)
 
 
 @commands.command()
-def table(
-    run: RunArgument = None,
-    suite: SuiteOption = None,
-    names: Tables = None,
-    backends: Backends = None,
-    selectors: Select = None,
-    operations: Operations = None,
-    unit: o.Unit = None,
-) -> None:
-    """Print a run's table, or a suite's tables and verdicts."""
+@o.grouped
+def table(how: Tabulating, names: Tables = None) -> None:
+    """Print the table of one or more runs, or a suite's tables and verdicts."""
     from kembench_results.render import terminal
-    from kembench_results.suites import lookup
 
-    terminal.show(
-        lookup.report(
-            run, suite, unit=unit, backends=backends, selectors=selectors, operations=operations
-        ).named(names or ())
-    )
+    terminal.show(how.report().named(names or ()))
 
 
 @commands.command()
+@o.grouped
 def export(
-    run: RunArgument = None,
-    suite: SuiteOption = None,
-    format: Annotated[Format, typer.Option(case_sensitive=False, help="What to write.")] = "csv",
+    how: Tabulating,
+    format: Annotated[Format, Option(case_sensitive=False, help="What to write.")] = "csv",
     names: Tables = None,
-    backends: Backends = None,
-    selectors: Select = None,
-    operations: Operations = None,
-    unit: o.Unit = None,
-    standalone: Annotated[
-        bool, typer.Option("--standalone", help="LaTeX or HTML as a whole document.")
-    ] = False,
-    samples: Annotated[bool, typer.Option("--samples", help="Every raw sample, as CSV.")] = False,
-    setup: Annotated[bool, typer.Option("--setup", help="The experimental set-up, as a paragraph.")] = False,
-    out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
+    standalone: Annotated[bool, Option("--standalone", help="LaTeX or HTML as a whole document.")] = False,
+    samples: Annotated[bool, Option("--samples", help="Every raw sample, as CSV.")] = False,
+    setup: Annotated[bool, Option("--setup", help="The experimental set-up, as a paragraph.")] = False,
+    notes: Notes = None,
+    bare: Annotated[bool, Option("--bare", help="Only the LaTeX tabular.")] = False,
+    wide: Wide = False,
+    width: Width = None,
+    caption: Annotated[str | None, Option(metavar="TEXT", help="The LaTeX table's caption.")] = None,
+    caption_latex: Annotated[
+        str | None, Option(metavar="LATEX", help="The caption, written in LaTeX.")
+    ] = None,
+    label: Annotated[str | None, Option(metavar="NAME", help="The LaTeX table's label.")] = None,
+    out: Out = None,
 ) -> None:
-    """Write a run as CSV, LaTeX, Markdown, JSON or HTML.
+    """Write runs as CSV, LaTeX tables or macros, Markdown, JSON or HTML.
 
-    Without --suite or --table, CSV and JSON are tidy: one line for each row of the run.
+    Without --suite or --table, CSV and JSON are tidy: one line for each row of a run.
     """
-    from kembench_results import render
-    from kembench_results.suites import lookup
-    from kembench_results.tables import provenance, tidy
+    from kembench_results.render import latex, markdown, tex
 
     if samples + setup + bool(names) > 1:
         raise UsageError("give only one of --samples, --setup and --table")
     if samples and format != "csv":
         raise UsageError("--samples are written as CSV only")
-    if setup and format in ("json", "html"):
+    if setup and format in ("json", "html", "macros"):
         raise UsageError("--setup is written as plain text, or with --format latex or markdown")
     if standalone and (setup or format not in ("latex", "html")):
         raise UsageError("--standalone is for tables in --format latex or html")
-    if out and run and out.resolve() == Path(run).resolve():
-        raise UsageError(f"--out {out} is the run file itself")
-    report = lookup.report(
-        run, suite, unit=unit, backends=backends, selectors=selectors, operations=operations
+    if any((bare, wide, width, caption, caption_latex, label)) and (setup or format != "latex"):
+        raise UsageError("--bare, --wide, --width, --caption and --label are for tables in --format latex")
+    if names and format == "macros":
+        raise UsageError("--format macros defines the figures of all tables, so --table has no effect")
+    style = latex.style(
+        bare=bare,
+        wide=wide,
+        width=width,
+        caption=caption,
+        caption_latex=caption_latex,
+        label=label,
+        notes=notes,
     )
+    report = how.report(out)
     if samples:
-        emit(tidy.samples_csv(report.view, report.rows), out)
+        emit(report.samples(), out)
     elif setup:
-        escapes = {"latex": render.latex.escape, "markdown": render.markdown.escape}
-        paragraph = provenance.setup_paragraph(report.view)
-        emit([escapes[format](paragraph) if format in escapes else paragraph, "\n"], out)
+        escapes = {"latex": tex.prose, "markdown": markdown.escape}
+        emit([escapes[format](report.setup) if format in escapes else report.setup, "\n"], out)
     else:
-        emit([report.export(format, names or (), standalone)], out)
+        emit([report.export(format, names or (), standalone, style)], out)
+
+
+@commands.command()
+@o.grouped
+def figure(
+    how: Choosing,
+    out: Annotated[Path, Option(metavar="FILE", help="Ending in .pdf, .svg, or .tex for pgfplots.")],
+    name: Annotated[
+        str | None,
+        Option(
+            "--figure",
+            metavar="NAME",
+            help="bars, stack, parts, boxes, lines or size; or one of the suite's.",
+        ),
+    ] = None,
+    wide: Wide = False,
+    width: Width = None,
+) -> None:
+    """Draw a figure for print, as wide as the paper's column. Its notes, for the caption, are printed."""
+    from kembench_results.figures import files
+    from kembench_results.format.model import one_line
+    from kembench_results.render import latex
+
+    formats = {suffix: format for format, suffix in files.SUFFIXES.items()}
+    if out.suffix.lower() not in formats:
+        raise UsageError(f"--out {out} must end in one of {', '.join(formats)}")
+    style = latex.style(wide=wide, width=width)
+    drawn = how.report(out).figure(name)
+    emit([files.draw(drawn, formats[out.suffix.lower()], style)], out)
+    emit(f"{one_line(note)}\n" for note in drawn.notes)

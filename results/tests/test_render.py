@@ -170,7 +170,8 @@ def test_latex_prints_awkward_names_and_keeps_big_tables_on_the_page(tmp_path):
     ]
     big = Table("Big", [Column("n"), *[Column("m", numeric=True)] * 14], [Section(rows, Cell("all"))])
     text = typeset(latex.document([named([*AWKWARD, "漢"]), figures(), big]), tmp_path)
-    assert re.findall(r"row(\d+)", text) == [str(r) for r in range(150)]
+    assert list(dict.fromkeys(re.findall(r"row(\d+)", text))) == [str(r) for r in range(150)]
+    assert text.count("1,234,567") == 150 * 14
     # The default fonts draw an underscore as a rule, and an accent as a glyph of its own.
     for expected in ('b&c%d#e\\f,g"h|i', "=1+2", "<b>x</b> {y} $z$", "--flag", "[U+6F22]", "1,234,567"):
         assert expected in text
@@ -178,7 +179,9 @@ def test_latex_prints_awkward_names_and_keeps_big_tables_on_the_page(tmp_path):
 
 
 def test_a_latex_fragment_fits_one_column_of_a_paper(tmp_path):
-    fragment = named(["a name that is much too long for one column of a paper in two"]).to_latex()
+    fragment = named(["a name that is much too long for one column of a paper in two"]).to_latex(
+        width="229pt"
+    )
     (tmp_path / "part.tex").write_text(fragment)
     packages = fragment.splitlines()[0].removeprefix("% Needs ")
     paper = rf"\documentclass[twocolumn]{{article}}{packages}\begin{{document}}\input{{part}}\end{{document}}"

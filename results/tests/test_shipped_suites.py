@@ -1,19 +1,19 @@
 """The five papers. Expected texts are what the papers print, or their corrected figures."""
 
 import csv
-from importlib.util import find_spec
+import shutil
 
 import pytest
 
 from kembench_results import suites
-from kembench_results.figures import files
-from kembench_results.render import latex
+from kembench_results.format import runfile
+from kembench_results.settings import checkout
 from kembench_results.suites import folder
 from kembench_results.suites.report import Report
 from kembench_results.tables.view import RunView
 from support.latex import typeset
 from support.made_up import for_suite
-from support.tools import lacking, need, shared
+from support.tools import need, shared
 
 NAMES = ["etm-mceliece", "etm-ml-kem", "forro-xote", "kyber2018", "skem"]
 
@@ -24,7 +24,7 @@ def printed(suite, name):
 
 
 def test_the_five_are_shipped():
-    assert suites.names() == NAMES
+    assert suites.names() == ["deployed", *NAMES]
     assert all(suites.load(name).citation and suites.load(name).name == name for name in NAMES)
 
 
@@ -75,7 +75,9 @@ def test_a_papers_own_figures_lie_within_its_claims(name):
     checked = 0
     for finding in suites.judge(suite, suite.paper, suites.settings(suite, suite.paper)[0]):
         claim = finding.claim
-        low, high = finding.accepted or claim.range or (-100, 0 if claim.ordering else 1e9)
+        low, high = claim.range or (-100, 0 if claim.ordering else 1e9)
+        # The ranges are rounded, and so are some of the figures.
+        low, high = low - 0.11 * abs(low), high + 0.11 * abs(high)
         figures = [case.published for case in finding.cases if case.published is not None]
         checked += len(figures)
         assert all(low <= figure <= high for figure in figures) != claim.text.startswith("PQCH1R3 decaps"), (
@@ -105,9 +107,14 @@ def test_what_a_suite_measures_fills_its_tables(name):
     report = Report(suite, for_suite(suite, extras=list(suite.file.extras)))
     assert [setting.backend for setting in report.settings] == ["ref", "avx2"]
     for table in report.tables:
-        assert "Take care with" in table.to_text() or "not measured" in table.title
+        measured = any(cell.value for cell in table.cells()) and "not measured" not in table.title
+        assert "Take care with" in table.to_text() or not measured
     # Facts, such as the bytes sent, come from real builds; the command's tests cover them.
-    timed = [finding for finding in suites.judge(suite, report.view, report.settings[1]) if finding.accepted]
+    timed = [
+        finding
+        for finding in suites.judge(suite, report.view, report.settings[1])
+        if finding.claim.formulas[0].spec.statistic != "size"
+    ]
     assert all(case.value is not None for finding in timed for case in finding.cases)
 
 
@@ -116,9 +123,11 @@ def test_what_a_suite_measures_fills_its_tables(name):
 def test_a_suites_latex_compiles_and_fits_the_page(name, tmp_path):
     suite = suites.load(name)
     report = Report(suite, for_suite(suite, ["ref"], list(suite.file.extras)))
-    tables = [*report.tables, *report.claims, *report.cases, *suites.published_tables(suite)]
-    unique = list({table.name: table for table in tables}.values())
-    assert typeset(latex.document(unique), tmp_path).count("Table ") >= len(unique)
+    folder.write(report, tmp_path)
+    text = typeset((tmp_path / "report.tex").read_text(), tmp_path)
+    assert suite.title.split()[-1] in text
+    assert "(published)" in text
+    assert "Table 1:" not in text.replace("paper\N{RIGHT SINGLE QUOTATION MARK}s Table 1:", "")
 
 
 def test_stored_figures_draw_the_same_tables_without_samples():
@@ -138,7 +147,7 @@ def test_figures_show_in_a_browser_with_no_network(tmp_path):
     suite = suites.load("forro-xote")
     folder.write(Report(suite, for_suite(suite, ["ref"])), tmp_path)
     with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=files.browser())
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_context(offline=True).new_page()
         page.goto((tmp_path / "figures.html").as_uri())
         page.wait_for_selector("#figure-6 path.box", state="attached")
@@ -147,15 +156,19 @@ def test_figures_show_in_a_browser_with_no_network(tmp_path):
         browser.close()
 
 
-@pytest.mark.full
-def test_figures_as_svg_and_pdf(tmp_path):
-    need("chromium")
-    if not find_spec("kaleido"):
-        lacking("needs kaleido")
-    suite = suites.load("skem")
-    file = for_suite(suite, ["ref"])
-    folder.write(Report(suite, file), tmp_path, ["svg", "pdf"])
-    svg = (tmp_path / "figures/skem-cost-scale-ref.svg").read_text()
-    assert "parallel" in svg
-    assert file.id[:12] in svg
-    assert (tmp_path / "figures/skem-cost-core-ref.pdf").read_bytes().startswith(b"%PDF")
+def test_kybers_table_3_quotes_the_other_schemes_and_measures_only_kyber():
+    suite = suites.load("kyber2018")
+    assert all(name.startswith("kyber2018") for name in suite.variants)
+    [table] = Report(suite, for_suite(suite)).named(["table-3"])
+    assert table.title.startswith("The paper's Table 3: ")
+    newhope = next(section for section in table.sections if section.title.text.startswith("NewHope"))
+    assert [str(row[1]) for row in newhope.rows] == ["†88 920", "†110 986", "†19 422"]
+    assert newhope.rows[0][0].notes == ("From the paper's Table 3, measured on Haswell.",)
+    assert len(table.sections) == 12
+
+
+def test_a_run_of_the_released_suite_is_judged_by_its_corrected_text_but_an_edited_one_is_not():
+    run = runfile.read(checkout() / "results/runs/ice-lake-vm-kyber2018.json.gz").run
+    assert suites.of_run(run).claims[0].basis == "derived"
+    edited = run.suite.model_copy(update={"toml": run.suite.toml + "# mine\n"})
+    assert suites.of_run(run.model_copy(update={"suite": edited})).claims[0].basis == "stated"

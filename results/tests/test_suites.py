@@ -80,6 +80,13 @@ def test_a_noisy_baseline_marks_the_change():
         ('operation = "rtt", unit = "us", decimals = 1', "64.0", "\N{MICRO SIGN}s"),
         ('operation = "rtt", show = "throughput"', "4,000,000", "bps"),
         ('operation = "a", show = "throughput", unit = "ms"', "256,000", "bits per million cycles"),
+        ('operation = "b - a - r-3"', "300", "cycles"),
+        ('operation = "b - a", baseline_operation = "b", show = "ratio"', "0.50\N{MULTIPLICATION SIGN}", ""),
+        ('operation = "b", unit = "kcycles", interval = true', "2.00 ± 0.01", "kcycles"),
+        ('operation = "a", statistic = "stack"', "4,096", "bytes"),
+        ('statistic = "code"', "12,345", "bytes"),
+        ('operation = "a", statistic = "share", part = "hashing"', "75", "%"),
+        ('operation = "a", part = "other"', "250", "cycles"),
         ('operation = "a + rtt"', "missing", ""),
         ('operation = "a", baseline_operation = "rtt", show = "ratio"', "", ""),
     ],
@@ -88,7 +95,12 @@ def test_quantities(keys, shown, unit):
     text = 'name = "q"\n[[table]]\nname = "t"\ntitle = ""\nrows = [{ variant = "x" }]\n'
     text += f"columns = [{{ {keys} }}]"
     own = {"a": 1000, "b": 2000, "r-1": 900, "r-2": 800, "r-3": 700, "rtt": {"median": 64_000, "unit": "ns"}}
-    [table] = drawn(text, {"x/ref": own, "y/avx2": {"a": 250}})
+    parts = {"hashing": 3000, "other": 1000}
+    profile = [{"operation": "a", "part": p, "function": "f", "samples": [n]} for p, n in parts.items()]
+    built = {"x/ref": {"stack_bytes": {"a": 4096}, "code_bytes": 12_345, "profile": profile}}
+    [table] = Report(
+        suites.parse(text, ""), made_up({"x/ref": own, "y/avx2": {"a": 250}}, builds=built)
+    ).tables
     assert (str(table.rows[0][1]), table.columns[1].unit) == (shown, unit)
 
 
@@ -107,54 +119,121 @@ def finding(keys, *figures):
 
 # With a tenth more or less of the log ratio, 0.2 to 0.28 becomes 0.170 to 0.318.
 @pytest.mark.parametrize(
-    ("figure", "verdict", "remark"),
+    ("figure", "direction", "size"),
     [
-        (25_000, "reproduced", ""),
-        (17_200, "reproduced", ""),
-        (31_500, "reproduced", ""),
-        (31_800, "inconclusive", "the interval crosses an end"),
-        (32_200, "not reproduced", "a smaller effect"),
-        (16_800, "not reproduced", "a larger effect"),
-        (100_000, "not reproduced", "no clear effect"),
-        (150_000, "not reproduced", "the opposite effect"),
-        ({"median": 25_000, "noisy": True}, "inconclusive", "noisy"),
-        ("unsupported", "not measured", ""),
+        (25_000, "supported", "consistent"),
+        (17_200, "supported", "consistent"),
+        (31_800, "supported", "consistent"),
+        (32_200, "supported", "smaller"),
+        (16_800, "supported", "larger"),
+        (100_000, "not detected", "smaller"),
+        (150_000, "contradicted", None),
+        ("unsupported", "not measured", None),
     ],
 )
 @pytest.mark.parametrize(
     "keys",
     ["range = [-80, -72]", 'range = [72, 80]\nshow = "improvement"', 'range = [3.5714, 5]\nshow = "speedup"'],
 )
-def test_the_rule(keys, figure, verdict, remark):
+def test_the_rule(keys, figure, direction, size):
     found = finding(keys, figure)
-    assert (found.verdict, found.cases[0].remark) == (verdict, remark)
+    assert (found.direction, found.cases[0].size) == (direction, size)
 
 
 @pytest.mark.parametrize(
-    ("second", "verdict"), [(26_000, "reproduced"), (90_000, "not reproduced"), ("failed", "inconclusive")]
+    ("figure", "direction", "size"),
+    [(105_000, "supported", "consistent"), (120_000, "supported", "larger"), (95_000, "contradicted", None)],
 )
-def test_a_claim_needs_all_its_cases(second, verdict):
+def test_the_rule_for_a_cost(figure, direction, size):
+    [case] = finding("range = [3, 8]", figure).cases
+    assert (case.direction, case.size, case.difference.value) == (direction, size, figure - 100_000)
+
+
+@pytest.mark.parametrize(
+    ("figure", "direction"), [(101_000, "supported"), (102_200, "not detected"), (90_000, "contradicted")]
+)
+def test_a_claim_of_little_change(figure, direction):
+    assert finding("range = [-2, 2]", figure).direction == direction
+
+
+@pytest.mark.parametrize(
+    ("second", "direction"), [(90_000, "supported"), (100_000, "partly supported"), (110_000, "contradicted")]
+)
+def test_a_claim_counts_its_cases(second, direction):
     found = finding("range = [-80, -72]", 25_000, second)
-    assert found.verdict == verdict
+    assert found.direction == direction
     # Two cases widen each interval.
     assert found.cases[0].interval[0] < finding("range = [-80, -72]", 25_000).cases[0].interval[0] < -75
 
 
+PAPER = """name = "p"
+[[claim]]
+text = "Faster"
+variant = "new-{n}"
+baseline = "old"
+operation = "decaps"
+each.n = [1, 2]
+range = [-80, -20]
+
+[[claim]]
+text = "Worked out"
+basis = "derived"
+variant = "new-1"
+baseline = "old"
+operation = "decaps"
+range = [10, 20]
+
+[published]
+machine = "theirs"
+times = { old.decaps = 100, new-1.decaps = 20, new-2.decaps = 80 }
+"""
+
+
+def on_both(prefix=""):
+    times = {"old": 100_000, "new-1": 80_000, "new-2": 80_000}
+    return {f"{prefix}{name}/{b}": {"decaps": time} for name, time in times.items() for b in ("ref", "avx2")}
+
+
+def test_each_case_is_sized_by_its_own_published_figure_and_only_stated_claims_count():
+    report = Report(suites.parse(PAPER, ""), made_up(on_both()))
+    ours, extension = ([list(map(str, row)) for row in table.rows] for table in report.claims)
+    assert ours[0][3:] == ["-20,000 cycles", "supported in 2 of 2", "consistent in 1 of 2, smaller in 1"]
+    assert [ours[1][0], ours[1][4]] == ["Worked out (derived by us)", "contradicted"]
+    assert [row[4:] for row in extension] == [["extension", ""]] * 2
+    assert list(map(report.tally, report.settings)) == [{"supported": 1}, {"extension": 1}]
+    assert "kembench's own implementations" in report.claims[0].notes[0]
+
+
+def test_a_suite_on_other_builds_says_whose_code_it_judged():
+    suite = suites.parse(PAPER, "").on_code(
+        ["old=their-old/ref", "new-*=their-new-*/ref"], "the authors' own"
+    )
+    assert suite.selections() == [(("their-new-1/ref", "their-old/ref", "their-new-2/ref"), ("decaps",))]
+    file = made_up(on_both("their-"), suite=suite.copy)
+    [table] = Report(suites.of_run(file.run), file).claims
+    assert str(table.rows[0][4]) == "supported in 2 of 2"
+    assert table.notes[0] == "The code that was judged: the authors' own."
+    with pytest.raises(KembenchError, match="did you mean old"):
+        suites.parse(PAPER, "").on_code(["olt=x"])
+
+
 @pytest.mark.parametrize(
-    ("last", "verdict"), [(3000, "reproduced"), (2001, "inconclusive"), (1500, "not reproduced")]
+    ("last", "direction"), [(3000, "supported"), (2001, "partly supported"), (1500, "contradicted")]
 )
-def test_orderings(last, verdict):
+def test_orderings(last, direction):
     text = 'name = "c"\n[[claim]]\ntext = "a < b < c"\nvariant = "x"\n'
     text += 'order = [{ operation = "{op}", each.op = ["a", "b", "c"] }]'
-    assert drawn(text, {"x/ref": {"a": 1000, "b": 2000, "c": last}}, draw=suites.judge)[0].verdict == verdict
+    assert (
+        drawn(text, {"x/ref": {"a": 1000, "b": 2000, "c": last}}, draw=suites.judge)[0].direction == direction
+    )
 
 
-@pytest.mark.parametrize(("size", "verdict"), [(100, "reproduced"), (101, "not reproduced")])
-def test_sizes_must_match_the_published_ones(size, verdict):
+@pytest.mark.parametrize(("size", "direction"), [(100, "supported"), (101, "contradicted")])
+def test_sizes_must_match_the_published_ones(size, direction):
     text = f"""name = "c"
         claim = [{{ text = "ct", variant = "theirs", operation = "ct", statistic = "size", show = "value" }}]
         published = {{ machine = "theirs", sizes.theirs.ct = {size} }}"""
-    assert drawn(text, {"theirs/ref": {"keygen": 1}}, VARIANTS, suites.judge)[0].verdict == verdict
+    assert drawn(text, {"theirs/ref": {"keygen": 1}}, VARIANTS, suites.judge)[0].direction == direction
 
 
 def test_box_plots_draw_the_samples():

@@ -47,7 +47,7 @@ def test_the_change_is_against_the_baseline_on_the_same_back_end(view):
         ("+0.0%", None),
         ("-80.0%", "good"),
         ("", None),
-        ("~+20.0%", None),
+        ("~+20%", None),
     ]
 
 
@@ -57,7 +57,7 @@ def test_the_table_says_everything_within_80_columns(view):
     assert text.count("Median") == 1
     flowing = " ".join(text.split())
     for expected in (
-        f"Claimed security: IND-CPA. {CAVEAT}",
+        f"Security: IND-CPA. {CAVEAT}",
         "pk 1,568, sk 3,168, ct 1,584 bytes",
         "public key in cache",
         "planted as failed",
@@ -152,8 +152,8 @@ def test_the_setup_paragraph_says_what_the_run_records(view):
     paragraph = provenance.setup_paragraph(view)
     for expected in (
         "Example CPU",
-        "turbo: off",
-        "gcc -O3",
+        "frequency boost was off",
+        "gcc 12.2.0 and -O3",
         "core cycles",
         "83%",
         "1 of the 6",

@@ -1,14 +1,5 @@
-"""Charts as plain Plotly data, which a page can theme and `files` can save."""
+"""Charts as plain data, from which a page, pgfplots and Matplotlib all draw."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from kembench_results.figures.model import Figure, Kind, Point, Series
 
-
-@dataclass(frozen=True)
-class Figure:
-    name: str
-    title: str
-    plot: dict[str, Any]  # `data` and `layout`, with no colours for the background or the text.
-    notes: Sequence[str] = ()
-    facts: Sequence[tuple[str, str]] = ()
+__all__ = ["Figure", "Kind", "Point", "Series"]

@@ -1,23 +1,16 @@
-"""Saves figures: as one HTML file that needs no network, and as SVG or PDF through Kaleido."""
+"""Saves figures: as one HTML file that needs no network, and for print."""
 
 import json
-import os
-import shutil
-import textwrap
 from collections.abc import Sequence
 from html import escape
-from importlib import import_module, resources
-from pathlib import Path
+from importlib import resources
 from typing import Any
 
-from kembench_results.errors import KembenchError
-from kembench_results.figures import Figure
-from kembench_results.figures.plots import label
+from kembench_results.figures import Figure, images, pgfplots
 from kembench_results.render.html import page
+from kembench_results.render.sheet import Style
 
-BROWSERS = ("chromium", "chromium-browser", "google-chrome")
-WIDTH, HEIGHT = 720, 400
-CAPTION_COLUMNS, CAPTION_LINE = 145, 12
+SUFFIXES = {"pgfplots": ".tex", "pdf": ".pdf", "svg": ".svg"}
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
 
 
@@ -54,40 +47,10 @@ def html_page(title: str, figures: Sequence[Figure]) -> str:
     return page(title, "\n".join(parts) + "\n")
 
 
-def require_kaleido() -> Any:
-    try:
-        return import_module("kaleido")
-    except ImportError:
-        raise KembenchError("SVG and PDF need an extra: pip install 'kembench[figures]'") from None
-
-
-def browser() -> str | None:
-    return os.environ.get("BROWSER_PATH") or next(filter(None, map(shutil.which, BROWSERS)), None)
-
-
-def write_images(figures: Sequence[Figure], formats: Sequence[str], folder: Path) -> list[Path]:
-    """One file for each figure and format, with the figure's caveats and provenance in small print."""
-    kaleido = require_kaleido()
-    jobs = []
-    for figure in figures:
-        lines = [line for text in _caption(figure) for line in textwrap.wrap(text, CAPTION_COLUMNS)]
-        below = CAPTION_LINE * len(lines)
-        plot = _on_paper(figure)
-        caption = {"text": "<br>".join(map(label, lines)), "font": {"size": 8}, "showarrow": False}
-        caption |= {"xref": "paper", "yref": "paper", "x": 0, "y": 0, "xshift": -70, "yshift": -55}
-        caption |= {"xanchor": "left", "yanchor": "top", "align": "left"}
-        margin = {"t": 45, "r": 20, "l": 85, "b": 65 + below}
-        plot["layout"] |= {"title": {"text": label(figure.title)}, "annotations": [caption], "margin": margin}
-        for format in formats:
-            options = {"format": format, "width": WIDTH, "height": HEIGHT + below}
-            jobs.append({"fig": plot, "path": folder / f"{figure.name}.{format}", "opts": options})
-    if not jobs:
-        return []
-    try:
-        # Without `mathjax`, Kaleido would fetch it from the network.
-        kaleido.write_fig_from_object_sync(
-            jobs, kopts={"mathjax": False, "path": browser()}, cancel_on_error=True
-        )
-    except Exception as error:
-        raise KembenchError(f"Kaleido could not draw the figures (it needs Chromium): {error}") from None
-    return [folder / f"{figure.name}.{format}" for figure in figures for format in formats]
+def draw(figure: Figure, format: str, style: Style) -> bytes:
+    """For print, in one of `SUFFIXES`."""
+    return (
+        pgfplots.picture(figure, style).encode()
+        if format == "pgfplots"
+        else images.image(figure, format, style)
+    )

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kembench_results.errors import unknown
 from kembench_results.render import flat, html, json, latex, markdown
-from kembench_results.render.sheet import Sheet
+from kembench_results.render.sheet import Sheet, Style
 
 SUFFIXES = {"csv": ".csv", "latex": ".tex", "markdown": ".md", "json": ".json", "html": ".html"}
 MEDIA_TYPES = {
@@ -16,13 +16,17 @@ MEDIA_TYPES = {
 }
 
 
-def render(tables: Sequence[Sheet], format: str, *, standalone: bool = False) -> str:
+def render(
+    tables: Sequence[Sheet], format: str, *, standalone: bool = False, style: Style = latex.PLAIN
+) -> str:
     """`standalone` makes LaTeX or HTML a whole document."""
+    if format != "latex" and style.notes is not None:
+        tables = [table.with_notes(style.notes) for table in tables]
     match format:
         case "csv":
             return flat.tables_csv(tables)
         case "latex":
-            return latex.document(tables) if standalone else latex.fragments(tables)
+            return latex.document(tables, style=style) if standalone else latex.fragments(tables, style)
         case "markdown":
             return "\n".join(map(markdown.draw, tables))
         case "json":

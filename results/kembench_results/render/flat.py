@@ -44,7 +44,7 @@ def flatten(table: Sheet) -> tuple[list[str], list[list[Value]]]:
     detailed = any(section.detail for section in table.sections)
     names = list(compress([table.section_heading, "Detail"], [titled, detailed]))
     for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
-        percent = {row[index].suffix for row in table.rows if row[index].value is not None} == {"%"}
+        percent = {row[index].suffix[-1:] for row in table.rows if row[index].value is not None} == {"%"}
         names.append(f"{column.name} (%)" if percent else column.name)
         if changed:
             names.append(f"{column.group} {column.title} change (%)".strip())

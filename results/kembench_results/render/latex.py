@@ -1,214 +1,261 @@
-"""Tables for pdfLaTeX, with booktabs, siunitx and graphicx. None is wider than the line."""
+"""Tables for pdfLaTeX, with array and booktabs. They are set in 8 pt and never scaled."""
 
 import re
-import unicodedata
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import groupby
 
+from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import one_line
-from kembench_results.render.sheet import Cell, Section, Sheet
+from kembench_results.render import fitting, tex
+from kembench_results.render.fitting import Fitted
+from kembench_results.render.sheet import NOTE_KINDS, Cell, Column, Section, Sheet, Style
+from kembench_results.render.tex import escape
 
-PACKAGES = r"\usepackage{array,booktabs,graphicx,siunitx}"
-# A float cannot break across pages, so a longer table continues in another.
+__all__ = ["PLAIN", "document", "escape", "floats", "fragments", "sign", "style"]
+
+PLAIN = Style()
+PACKAGES = r"\usepackage{array,booktabs}"
+TYPE = rf"\fontsize{{8}}{{9.5}}\selectfont\setlength{{\tabcolsep}}{{{fitting.GAP / 2:g}pt}}"
+# A float cannot break across pages, so a longer table continues in another. This fits an LNCS page.
 LINES_PER_FLOAT = 48
-NOTE_CHARACTERS_PER_LINE = 130
-WRAP_CHARACTERS = 42
-NOISY = r"$\sim$"
+# A paper gives the provenance once, in its set-up paragraph.
+PAPER_NOTES = tuple(kind for kind in NOTE_KINDS if kind != "source")
+MAX_COMMENT = 300
 
-_SPECIAL = {
-    **{c: "\\" + c for c in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
-    "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
-    '"': r"\texttt{\char34}",
-    "`": r"\textasciigrave{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
-    "\N{SUPERSCRIPT PLUS SIGN}": r"\textsuperscript{+}",
-    "\N{SUPERSCRIPT TWO}": r"\textsuperscript{2}",
-    "\N{MULTIPLICATION SIGN}": r"$\times$",
-    "\N{MINUS SIGN}": "$-$",
-    "\N{EN DASH}": "--",
-    "\N{EM DASH}": "---",
-    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
-    "\N{MICRO SIGN}": r"$\mu$",
-    "±": r"$\pm$",
-    "→": r"$\rightarrow$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
-    "·": r"$\cdot$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "ł": r"\l{}",
-}
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
+
+def style(
+    *,
+    bare: bool = False,
+    wide: bool = False,
+    width: str | None = None,
+    caption: str | None = None,
+    caption_latex: str | None = None,
+    label: str | None = None,
+    notes: str | Sequence[str] | None = None,
+) -> Style:
+    """From a user's options. What the user's own suite gives as LaTeX is obeyed."""
+    if caption and caption_latex:
+        raise UsageError("give a caption as text or as LaTeX, not both")
+    if bare and (wide or caption or caption_latex or label):
+        raise UsageError("a bare tabular has no float, caption or label")
+    if caption_latex and not tex.balanced(caption_latex):
+        raise UsageError("the braces of the caption do not match")
+    if label and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
+        raise UsageError(f"the label {label!r} may hold only letters, digits and : . / _ -")
+    kinds = None
+    if notes is not None:
+        listed = notes if isinstance(notes, str) else ",".join(notes)
+        kinds = set(listed.lower().replace(",", " ").split())
+        if strange := kinds - {*NOTE_KINDS, "all", "none"}:
+            raise unknown("kind of note", min(strange), (*NOTE_KINDS, "all", "none"))
+        kinds = set(NOTE_KINDS) if "all" in kinds else kinds
+    text = escape(caption) if caption else caption_latex
+    return Style(bare, wide or None, tex.points(width) if width else None, text, label, kinds, markup=True)
+
+
+def fragments(tables: Sequence[Sheet], style: Style = PLAIN) -> str:
+    if len(tables) > 1 and (style.caption or style.label):
+        names = ", ".join(table.name for table in tables[:6])
+        raise UsageError(f"a caption or a label is for one table, but there are {len(tables)}: {names}")
+    return f"% Needs {PACKAGES}\n" + "\n".join(text for table in tables for text in floats(table, style))
+
+
+def document(
+    tables: Sequence[Sheet],
+    style: Style = PLAIN,
+    preamble: Sequence[str] = (),
+    opening: str = "",
+    more: Sequence[str] = (),
+) -> str:
+    """`opening` is LaTeX to go before the tables, and `more` are floats to go after them."""
+    page = (
+        Style(notes=PAPER_NOTES if opening else NOTE_KINDS)
+        | style
+        | Style(width=tex.CLASSES["a4"][0], wide=False)
     )
-)
-_NUMBER = re.compile(r"([+-]?)([0-9]+(?:([, ])[0-9]{3}(?:\3[0-9]{3})*)?(?:\.[0-9]+)?)")
-
-
-def escape(text: str) -> str:
-    """ASCII that prints as `text` in any font encoding. A character that LaTeX lacks shows its code point."""
-    text = unicodedata.normalize("NFC", re.sub(r"\s", " ", text))
-    # "--" in a flag would become a dash.
-    return "-{}".join("".join(map(_character, part)) for part in re.split("-(?=-)", text))
-
-
-def _character(character: str) -> str:
-    if character in _SPECIAL:
-        return _SPECIAL[character]
-    if " " <= character <= "~":
-        return character
-    base, *accents = list(unicodedata.normalize("NFD", character))
-    if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
-    return f"{{[}}U+{ord(character):04X}{{]}}"
-
-
-def fragments(tables: Sequence[Sheet]) -> str:
-    return f"% Needs {PACKAGES}\n" + "\n".join(text for table in tables for text in _floats(table))
-
-
-def document(tables: Sequence[Sheet], introduction: str = "") -> str:
+    parts = [*(text for table in tables for text in floats(table, page)), *more]
     # LaTeX holds only so many floats back, and \clearpage lets them out.
-    floats = [text for table in tables for text in _floats(table)]
-    body = "\n".join(text if number % 12 else f"{text}\\clearpage\n" for number, text in enumerate(floats, 1))
-    preamble = [r"\documentclass[a4paper]{article}", r"\usepackage[margin=2cm]{geometry}", PACKAGES]
-    opening = [rf"\noindent {escape(introduction)}", ""] if introduction else []
-    return "\n".join([*preamble, r"\begin{document}", r"\sloppy", *opening, body, r"\end{document}", ""])
+    body = "\n".join(text if number % 12 else f"{text}\\clearpage\n" for number, text in enumerate(parts, 1))
+    start = [r"\documentclass[a4paper]{article}", r"\usepackage[margin=2cm]{geometry}", PACKAGES, *preamble]
+    return "\n".join([*start, r"\begin{document}", r"\sloppy", opening, body, r"\end{document}", ""])
 
 
-def _floats(table: Sheet) -> Iterator[str]:
-    for number, part in enumerate(_parts(table)):
-        label = re.sub("[^A-Za-z0-9]+", "-", table.name)
-        caption = rf"\caption{{{escape(table.title)}{' (continued)' if number else ''}}}"
-        notes = [rf"\textsuperscript{{{letter}}}\,{escape(text)}" for text, letter in part.footnotes.items()]
-        notes += (re.sub(r"^\\textasciitilde", lambda _: NOISY, escape(text)) for text in part.remarks)
-        if table.facts:
-            notes.append(escape(table.source))
+def floats(table: Sheet, chosen: Style = PLAIN) -> Iterator[str]:
+    """The table as floats that each fit a page, or as a bare tabular."""
+    own = table.style if chosen.markup else replace(table.style, caption=None)
+    style = Style(notes=PAPER_NOTES) | own | chosen
+    width = tex.line_width(style.width, style.wide)
+    comments = [_comment(f"{name}: {text}") for name, text in table.facts]
+    if not style.markup:
+        columns = [replace(column, latex="", group_latex="") for column in table.columns]
+        table = replace(table.mapped(lambda cell: replace(cell, latex="")), columns=columns)
+    if style.bare:
+        comments += map(_comment, [*table.footnotes, *table.remarks])
+        plain = table.with_notes(())
+        [block] = fitting.blocks(plain, width, split=False)
+        yield "\n".join([*comments, *_tabular(plain, block, width)]) + "%\n"
+        return
+
+    table = table.with_notes(style.notes or ())
+    blocks = fitting.blocks(table, width)
+    environment = "table*" if style.wide else "table"
+    label = style.label or f"tab:{re.sub('[^A-Za-z0-9]+', '-', table.name)}"
+    caption = style.caption or escape(table.title)
+    for number, part in enumerate(_parts(table, blocks, width)):
         lines = [
-            *(f"% {escape(one_line(f'{name}: {text}'))}" for name, text in table.facts),
-            r"\begin{table}[htbp]",
-            r"\centering\small",
-            caption + (rf"\label{{tab:{label}}}" if not number else ""),
-            r"\smallskip",
-            r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-            *_tabular(part),
-            r"\par\smallskip",
-            r"\begin{minipage}{\linewidth}\scriptsize\raggedright",
-            *(rf"{note}\par" for note in notes),
-            r"\end{minipage}",
-            r"\end{table}",
+            *comments,
+            f"% Laid out for a line of {width:.0f}pt; --width changes that.",
+            rf"\begin{{{environment}}}[{'tp' if style.wide else 'htbp'}]",
+            rf"\caption{{{caption} (continued)}}" if number else rf"\caption{{{caption}}}\label{{{label}}}",
+            rf"\centering{TYPE}",
+            *(line for block in blocks for line in (r"\smallskip", *_tabular(part, block, width), r"\par")),
+            *_notes(part),
+            rf"\end{{{environment}}}",
         ]
         yield "\n".join(lines) + "\n"
 
 
-def _parts(table: Sheet) -> Iterator[Sheet]:
+def _comment(text: str) -> str:
+    return f"% {escape(one_line(text, MAX_COMMENT))}"
+
+
+def _notes(table: Sheet) -> list[str]:
+    notes = [rf"{tex.raised(letter)}\,{escape(text)}" for text, letter in table.footnotes.items()]
+    notes += (re.sub(r"^\\textasciitilde", lambda _: tex.NOISY, escape(text)) for text in table.remarks)
+    if table.facts:
+        notes.append(escape(table.source))
+    if not notes:
+        return []
+    opening = r"\smallskip\begin{minipage}{\linewidth}\fontsize{7}{8.5}\selectfont\raggedright"
+    return [opening, *(rf"{note}\par" for note in notes), r"\end{minipage}"]
+
+
+def _parts(table: Sheet, blocks: list[list[Fitted]], width: float) -> Iterator[Sheet]:
     """The table in pieces that each fit a page with their footnotes."""
 
     def note_lines(texts: set[str]) -> float:
-        return sum(0.75 * (1 + len(text) // NOTE_CHARACTERS_PER_LINE) for text in texts)
+        return sum(0.9 * (1 + 0.95 * fitting.span(text) // width) for text in texts)
 
-    fixed = note_lines({*table.remarks, str(table.facts)})
+    def row_lines(row: Sequence[Cell], block: list[Fitted]) -> int:
+        return max([1, *(len(fitting.wrapped(row[c.index].text, c.width)) for c in block if c.broken)])
+
+    fixed = note_lines({*table.remarks, table.source}) + 5 * (len(blocks) - 1)
     sections: list[Section] = []
     used, notes = fixed, set[str]()
     for section in table.sections:
         rows: list[Sequence[Cell]] = []
+        title = len(blocks) * (0.5 + len(fitting.wrapped(f"{section.title} {section.detail}", 0.8 * width)))
         for row in section.rows:
             own = {note for cell in (section.title, *row) for note in cell.notes}
-            wrapped = (len(cell.text) for c, cell in zip(table.columns, row, strict=True) if c.wraps)
-            height = 1 + max(wrapped, default=0) // WRAP_CHARACTERS + (0 if rows else 1.5)
-            if used + height + note_lines(notes | own) > LINES_PER_FLOAT and (rows or sections):
+            height = sum(row_lines(row, block) for block in blocks)
+            needed = used + height + (0 if rows else title) + note_lines(notes | own)
+            if needed > LINES_PER_FLOAT and (rows or sections):
                 yield replace(table, sections=[*sections, replace(section, rows=rows)] if rows else sections)
-                sections, rows, used, notes = [], [], fixed + 1.5, set()
+                sections, rows, used, notes = [], [], fixed, set()
+            used += height + (0 if rows else title)
             rows.append(row)
-            used += height
             notes |= own
         sections.append(replace(section, rows=rows))
     yield replace(table, sections=sections)
 
 
-def _tabular(table: Sheet) -> list[str]:
+def _tabular(table: Sheet, block: list[Fitted], width: float) -> list[str]:
     """Numbers with something after them take two columns: the number set right, and the rest set left."""
-    sizes = [
-        1 + (column.numeric and any(row[index].suffix or row[index].notes for row in table.rows))
-        for index, column in enumerate(table.columns)
-    ]
-    layout = "".join("r@{}l" if size == 2 else _layout(table, index) for index, size in enumerate(sizes))
-    lines = [rf"\begin{{tabular}}{{{layout}}}", r"\toprule"]
-    if table.groups:
-        headings, rules, start = [], [], 0
-        for group, span in table.groups:
-            first, size = sum(sizes[:start]) + 1, sum(sizes[start : start + span])
-            headings.append(rf"\multicolumn{{{size}}}{{c}}{{{escape(group)}}}")
-            rules.append(rf"\cmidrule(lr){{{first}-{first + size - 1}}}" if group else "")
-            start += span
+    columns = [table.columns[fitted.index] for fitted in block]
+    count = sum(map(_size, block))
+
+    def spanning(first: int, size: int, kind: str, text: str) -> str:
+        edges = f"{'@{}' if first == 0 else ''}{kind}{'@{}' if first + size == count else ''}"
+        return rf"\multicolumn{{{size}}}{{{edges}}}{{{text}}}"
+
+    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(map(_layout, columns, block))}@{{}}}}", r"\toprule"]
+    if any(column.group for column in columns):
+        headings, rules, first = [], [], 0
+        for _, run in groupby(block, lambda fitted: table.columns[fitted.index].group):
+            under = list(run)
+            column, size = table.columns[under[0].index], sum(map(_size, under))
+            text = column.group_latex or _stacked(_lines(column.group, fitting.total(under)), "c")
+            headings.append(spanning(first, size, "c", text))
+            if column.group:
+                rules.append(
+                    rf"\cmidrule({'l' if first + size == count else 'lr'}){{{first + 1}-{first + size}}}"
+                )
+            first += size
         lines += [_row(headings), "".join(rules)]
-    lines.append(_headings([column.title for column in table.columns], sizes))
-    if any(column.unit for column in table.columns):
-        lines.append(_headings([f"({c.unit})" if c.unit else "" for c in table.columns], sizes))
+    headings, first = [], 0
+    for column, fitted in zip(columns, block, strict=True):
+        texts = [column.latex] if column.latex else _lines(column.title, fitted.width)
+        if column.unit:
+            texts += _lines(f"({column.unit})", fitted.width)
+        kind = "r" if column.numeric else "l"
+        text = _stacked(texts, kind)
+        headings.append(spanning(first, _size(fitted), kind, text) if fitted.tail or fitted.broken else text)
+        first += _size(fitted)
+    lines.append(_row(headings))
     for section in table.sections:
         lines.append(r"\midrule")
         if section.title.text:
-            title = rf"\textbf{{{escape(str(section.title))}}}{_letters(table, section.title)}"
-            detail = rf"\quad {escape(section.detail)}" if section.detail else ""
-            lines.append(_row([rf"\multicolumn{{{sum(sizes)}}}{{l}}{{{title}{detail}}}"]))
+            lines.append(
+                _row([spanning(0, count, *_section_title(table, section, fitting.total(block), width))])
+            )
         for row in section.rows:
-            lines.append(_row([_cell(table, cell, size) for cell, size in zip(row, sizes, strict=True)]))
-    return [*lines, r"\bottomrule", r"\end{tabular}}"]
+            lines.append(_row([_cell(table, row[fitted.index], _size(fitted)) for fitted in block]))
+    return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
-def _layout(table: Sheet, index: int) -> str:
-    column = table.columns[index]
+def _section_title(table: Sheet, section: Section, natural: float, limit: float) -> tuple[str, str]:
+    """Its kind of column and its text. A long one wraps, so that it does not stretch the table."""
+    title = section.title
+    text = rf"\textbf{{{title.latex or escape(str(title))}}}{_letters(table, title)}"
+    if section.detail:
+        text += rf"\quad {escape(section.detail)}"
+    needed = fitting.BOLD * fitting.span(str(title)) + fitting.span(
+        f"{table.letters(title)}   {section.detail}"
+    )
+    room = min(limit, max(0.9 * natural, limit / 2))
+    return "l" if needed <= room else _paragraph(room), text
+
+
+def _size(fitted: Fitted) -> int:
+    return 2 if fitted.tail else 1
+
+
+def _paragraph(width: float) -> str:
+    return rf">{{\raggedright\arraybackslash}}p{{{width:.1f}pt}}"
+
+
+def _layout(column: Column, fitted: Fitted) -> str:
     if column.numeric:
-        return "r"
-    long = column.wraps and any(len(row[index].text) > WRAP_CHARACTERS for row in table.rows)
-    return rf">{{\raggedright\arraybackslash}}p{{{WRAP_CHARACTERS // 2}em}}" if long else "l"
+        return "r@{}l" if fitted.tail else "r"
+    return _paragraph(fitted.width) if fitted.broken else "l"
+
+
+def _lines(text: str, width: float) -> list[str]:
+    return list(map(escape, fitting.wrapped(text, width + 0.01)))
+
+
+def _stacked(lines: list[str], kind: str) -> str:
+    joined = r"\\".join(lines)
+    return rf"\begin{{tabular}}[b]{{@{{}}{kind}@{{}}}}{joined}\end{{tabular}}" if len(lines) > 1 else joined
 
 
 def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _headings(texts: list[str], sizes: list[int]) -> str:
-    escaped = zip(map(escape, texts), sizes, strict=True)
-    return _row([rf"\multicolumn{{2}}{{c}}{{{text}}}" if size == 2 else text for text, size in escaped])
-
-
 def _letters(table: Sheet, cell: Cell) -> str:
-    return rf"\textsuperscript{{{table.letters(cell)}}}" if cell.notes else ""
+    return tex.raised(table.letters(cell)) if cell.notes else ""
 
 
 def _cell(table: Sheet, cell: Cell, size: int) -> str:
-    text = _number(cell.text) if cell.value is not None else _signed(cell.text)
-    text = NOISY + text if cell.sign else text
+    text = cell.latex or (tex.signed if cell.value is None else tex.number)(cell.text)
+    text = sign(cell) + text
     if cell.strong:
         text = rf"{{\bfseries\boldmath {text}}}"
-    suffix = re.sub("^ ", "~", _signed(cell.suffix))
-    return f"{text}{' & ' * (size - 1)}{suffix}{_letters(table, cell)}"
+    suffix = tex.number(cell.suffix).replace(" ", "~")
+    return f"{text}{' & ' if size == 2 else ''}{suffix}{_letters(table, cell)}"
 
 
-def _signed(text: str) -> str:
-    """A hyphen that starts a number is a minus sign."""
-    return escape(re.sub(r"(?<![^ (])-(?=[0-9])", "\N{MINUS SIGN}", text))
-
-
-def _number(text: str) -> str:
-    found = _NUMBER.fullmatch(text)
-    if not found:
-        return escape(text)
-    sign, digits, separator = found.groups()
-    options = {
-        None: "group-digits=false",
-        ",": "group-digits=integer,group-minimum-digits=4,group-separator={,}",
-        " ": "group-digits=integer,group-minimum-digits=4",
-    }[separator]
-    return rf"{f'${sign}$' if sign else ''}\num[{options}]{{{re.sub('[, ]', '', digits)}}}"
+def sign(cell: Cell) -> str:
+    return tex.NOISY if cell.mark == "noisy" else escape(cell.sign)

@@ -1,21 +1,57 @@
 """What every renderer draws: cells in columns and sections, with their notes."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, groupby, product
 from string import ascii_lowercase
 from typing import Literal, Self
 
-Mark = Literal["missing", "failed", "unsupported", "noisy"]
+Mark = Literal["missing", "failed", "unsupported", "not measured", "noisy", "quoted"]
 Tone = Literal["good", "bad", "muted"]
 
-NOISY_SIGN = "~"
+NOISY_SIGN, QUOTED_SIGN = "~", "\N{DAGGER}"
+SIGNS: dict[Mark | None, str] = {"noisy": NOISY_SIGN, "quoted": QUOTED_SIGN}
 LEGEND: dict[Mark, str] = {
     "noisy": f"{NOISY_SIGN} noisy: the machine was too busy, or the launches disagreed.",
+    "quoted": f"{QUOTED_SIGN} quoted from the literature, not measured here.",
     "missing": "missing: not in this run.",
 }
+
+
+class SecurityNote(str):
+    """What a variant is secure against, with its caveat."""
+
+
+class BuildNote(str):
+    """What a build's code does or leaves out."""
+
+
+class MethodNote(str):
+    """How a row was measured."""
+
+
+# The notes that a user can choose among. A plain text is "other", and "source" is the provenance.
+NOTE_TYPES: dict[type, str] = {SecurityNote: "security", BuildNote: "build", MethodNote: "method"}
+NOTE_KINDS = (*NOTE_TYPES.values(), "other", "source")
+
+
+@dataclass(frozen=True)
+class Style:
+    """How LaTeX sets a table. None leaves the choice to the suite, or to the default."""
+
+    bare: bool | None = None
+    wide: bool | None = None  # In a `table*`.
+    width: float | None = None  # Of a column of the paper, in points.
+    caption: str | None = None  # In LaTeX.
+    label: str | None = None
+    notes: Collection[str] | None = None
+    # Whether to obey the `latex` of cells and columns. A service must not: it comes from strangers.
+    markup: bool | None = None
+
+    def __or__(self, later: "Style") -> "Style":
+        return replace(self, **{name: value for name, value in vars(later).items() if value is not None})
 
 
 def safe_link(address: str) -> bool:
@@ -37,10 +73,11 @@ class Cell:
     strong: bool = False
     link: str = ""
     row: int | None = None  # The row of the run that is this cell's evidence.
+    latex: str = ""  # Stands for `text` in LaTeX.
 
     @property
     def sign(self) -> str:
-        return NOISY_SIGN if self.mark == "noisy" else ""
+        return SIGNS.get(self.mark, "")
 
     def __str__(self) -> str:
         return f"{self.sign}{self.text}{self.suffix}"
@@ -55,6 +92,9 @@ class Column:
     unit: str = ""
     numeric: bool = False
     wraps: bool = False
+    fixed: bool = False  # It depends on no machine, so runs that stand side by side share it.
+    latex: str = ""
+    group_latex: str = ""
 
     @property
     def heading(self) -> str:
@@ -84,6 +124,8 @@ class Sheet:
     facts: Sequence[tuple[str, str]] = ()  # Provenance, as labels and texts.
     name: str = "table"  # For file names and LaTeX labels.
     section_heading: str = "Section"  # Heads the sections' titles where they become a column.
+    style: Style = Style()
+    stem: str = ""  # The name without the toolchain, where the name has one.
 
     def __post_init__(self) -> None:
         for row in self.rows:
@@ -129,11 +171,31 @@ class Sheet:
             return []
         return [(group, len(list(run))) for group, run in groupby(c.group for c in self.columns)]
 
+    def mapped(self, change: Callable[[Cell], Cell]) -> Self:
+        """A copy with every cell changed, the sections' titles included."""
+        sections = [
+            replace(
+                section, title=change(section.title), rows=[list(map(change, row)) for row in section.rows]
+            )
+            for section in self.sections
+        ]
+        return replace(self, sections=sections)
+
     def linked(self, address: Callable[[int], str]) -> Self:
         """A copy in which each measured cell links to `address(index of its row in the run)`."""
+        return self.mapped(lambda cell: cell if cell.row is None else replace(cell, link=address(cell.row)))
 
-        def link(cell: Cell) -> Cell:
-            return cell if cell.row is None else replace(cell, link=address(cell.row))
+    def with_columns(self, indices: Sequence[int]) -> Self:
+        sections = [
+            replace(s, rows=[[row[index] for index in indices] for row in s.rows]) for s in self.sections
+        ]
+        return replace(self, columns=[self.columns[index] for index in indices], sections=sections)
 
-        sections = [replace(s, rows=[[link(cell) for cell in row] for row in s.rows]) for s in self.sections]
-        return replace(self, sections=sections)
+    def with_notes(self, kinds: Collection[str]) -> Self:
+        """Only the notes of these `NOTE_KINDS`. The key to the marks always stays."""
+
+        def kept(notes: Sequence[str]) -> tuple[str, ...]:
+            return tuple(note for note in notes if NOTE_TYPES.get(type(note), "other") in kinds)
+
+        table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes)))
+        return replace(table, notes=kept(self.notes), facts=self.facts if "source" in kinds else ())

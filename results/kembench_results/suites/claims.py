@@ -3,18 +3,23 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 from kembench_results.analysis import Ratio
 from kembench_results.suites.expansion import Claim, Formula
-from kembench_results.suites.layout import expressed
-from kembench_results.suites.reading import Reader
+from kembench_results.suites.layout import difference
+from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell
+from kembench_results.tables.cells import expressed
 from kembench_results.tables.view import RunView, Setting
 
-Judgement = Literal["reproduced", "not reproduced", "inconclusive", "not measured"]
+Direction = Literal[
+    "supported", "partly supported", "not detected", "contradicted", "not measured", "extension"
+]
+Size = Literal["consistent", "larger", "smaller"]
+Bounds = tuple[float, float]
 
 SMALLEST_RATIO = 1e-12
 
@@ -24,11 +29,12 @@ class Case:
     """One comparison. Its figures are in the claim's own form: a percentage, a factor or a size."""
 
     formula: Formula
-    verdict: Judgement
-    remark: str = ""
+    direction: Direction
+    size: Size | None = None
     published: float | None = None
     value: float | None = None
-    interval: tuple[float, float] | None = None
+    interval: Bounds | None = None
+    difference: Reading | None = None
     noisy: bool = False
     absent: Cell | None = None
 
@@ -37,24 +43,25 @@ class Case:
 class Finding:
     claim: Claim
     cases: list[Case]
-    accepted: tuple[float, float] | None  # The published range with its tolerance.
 
     @property
-    def verdict(self) -> Judgement:
-        verdicts = {case.verdict for case in self.cases}
-        if len(verdicts) == 1:
-            return verdicts.pop()
-        return "not reproduced" if "not reproduced" in verdicts else "inconclusive"
+    def direction(self) -> Direction:
+        found = {case.direction for case in self.cases}
+        if len(found) == 1:
+            return found.pop()
+        if "contradicted" in found or "extension" in found:
+            return "contradicted" if "contradicted" in found else "extension"
+        return "partly supported" if "supported" in found else "not detected"
 
 
 def rule(suite: Suite) -> str:
     return (
         "Each case is a ratio of medians from one run, with a 95% interval corrected for the number of the "
-        "claim's cases. It is reproduced if the interval lies inside the accepted range, not reproduced if "
-        "it lies outside, and inconclusive if it crosses an end or the measurement was noisy. The accepted "
-        f"range is the published one with each end's effect (its log ratio) widened by "
-        f"{100 * suite.file.tolerance:g}%; an ordering accepts any lead, and sizes must match. A claim is "
-        "reproduced if all its cases are, and not reproduced if any is not."
+        "claim's cases. The verdict is on the direction: supported if the whole interval lies on the claimed "
+        "side of no change, contradicted if it lies on the other, and otherwise not detected. The size is "
+        "consistent if the interval reaches the case's own published figure (or else the claim's range), "
+        f"give or take {100 * suite.file.tolerance:g}% of its log ratio, and otherwise larger or smaller. "
+        "A claim of little change is supported if the interval lies within its range, and counts must match."
     )
 
 
@@ -62,84 +69,103 @@ def judge(suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
     reader, paper = Reader(suite, view, setting), Reader.of_paper(suite)
     findings = []
     for claim in suite.claims:
-        timed = claim.formulas[0].spec.statistic != "size"
-        bounds = _accepted(claim, suite.file.tolerance)
-        cases = [_case(claim, formula, reader, paper, bounds) for formula in claim.formulas]
-        accepted = _shown(claim.show, bounds) if timed and claim.range else None
-        findings.append(Finding(claim, cases, accepted))
+        cases = [_case(claim, formula, reader, paper) for formula in claim.formulas]
+        if is_extension(suite, setting) and reader.is_free(claim.formulas):
+            cases = [
+                replace(c, direction="extension", size=None) if c.value is not None else c for c in cases
+            ]
+        findings.append(Finding(claim, cases))
     return findings
 
 
+def is_extension(suite: Suite, setting: Setting) -> bool:
+    """Whether the paper's code is of another kind, so that its claims say nothing of this back end."""
+    paper = suite.file.published
+    return paper is not None and setting.backend.lower() != paper.backend.lower()
+
+
 def tally(findings: Iterable[Finding]) -> dict[str, int]:
-    counts = Counter(finding.verdict for finding in findings)
-    return {verdict: counts[verdict] for verdict in get_args(Judgement) if counts[verdict]}
+    """Of the claims that the paper itself states."""
+    counts = Counter(finding.direction for finding in findings if finding.claim.basis == "stated")
+    return {direction: counts[direction] for direction in get_args(Direction) if counts[direction]}
 
 
-def _shown(show: str, ratios: Iterable[float]) -> tuple[float, float]:
-    low, high = sorted(expressed(show, ratio) for ratio in ratios)
-    return low, high
+def _ratios(show: str, figures: Iterable[float]) -> Bounds:
+    """The ratios of times that figures in a claim's form stand for."""
+
+    def ratio(figure: float) -> float:
+        if show == "speedup":
+            return 1 / max(figure, SMALLEST_RATIO)
+        return max(
+            {"change": 1 + figure / 100, "improvement": 1 - figure / 100}.get(show, figure), SMALLEST_RATIO
+        )
+
+    ratios = list(map(ratio, figures))
+    return min(ratios), max(ratios)
 
 
-def _accepted(claim: Claim, tolerance: float) -> tuple[float, float]:
-    """The ratios of times that agree with the claim."""
-    if claim.range is None:
-        return 0, 1
-
-    def effect(figure: float) -> float:
-        ratio = {"change": 1 + figure / 100, "improvement": 1 - figure / 100}.get(claim.show, figure)
-        return math.log(max(ratio, SMALLEST_RATIO)) * (-1 if claim.show == "speedup" else 1)
-
-    low, high = sorted(map(effect, claim.range))
+def _widened(bounds: Bounds, tolerance: float) -> Bounds:
+    low, high = map(math.log, bounds)
     return math.exp(low - tolerance * abs(low)), math.exp(high + tolerance * abs(high))
 
 
-def _figure(
-    formula: Formula, reader: Reader, comparisons: int
-) -> tuple[float | None, Ratio | None, Cell | None]:
+def _read(formula: Formula, reader: Reader, comparisons: int) -> tuple[Case, Ratio | None]:
+    """The case's figures, not yet judged."""
     head, show = reader.head(formula), formula.spec.show
     base = None if show == "value" else reader.base(formula)
-    absent = head.absent or (base.absent if base else None)
-    if absent or show == "value":
-        return None if absent else head.value, None, absent
+    case = Case(formula, "not measured", absent=head.absent or (base.absent if base else None))
+    if case.absent or show == "value":
+        return replace(case, value=None if case.absent else head.value), None
     if base and show == "difference":
-        return head.value - base.value, None, None
+        return replace(case, value=head.value - base.value), None
     ratio = reader.ratio(formula, head, base, comparisons)
-    return expressed(show, ratio.value) if ratio else None, ratio, None
+    if base is None or ratio is None:
+        return case, None
+    ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
+    interval = (min(ends), max(ends)) if ends else None
+    value = expressed(show, ratio.value)
+    return replace(
+        case, value=value, interval=interval, difference=difference(head, base), noisy=ratio.noisy
+    ), ratio
 
 
-def _case(
-    claim: Claim, formula: Formula, reader: Reader, paper: Reader | None, bounds: tuple[float, float]
-) -> Case:
-    published = _figure(formula, paper, 1)[0] if paper else None
-    value, ratio, absent = _figure(formula, reader, len(claim.formulas))
-    if value is None:
-        return Case(formula, "not measured", published=published, absent=absent)
+def _case(claim: Claim, formula: Formula, reader: Reader, paper: Reader | None) -> Case:
+    case, ratio = _read(formula, reader, len(claim.formulas))
+    published = _read(formula, paper, 1)[0].value if paper else None
+    case = replace(case, published=published)
+    if case.value is None:
+        return case
     if ratio is None or formula.spec.statistic == "size":
         wanted = claim.range or (None if published is None else (published, published))
         if wanted is None:
-            return Case(formula, "inconclusive", "no published figure", value=value)
-        verdict: Judgement = "reproduced" if wanted[0] <= value <= wanted[1] else "not reproduced"
-        return Case(formula, verdict, "", published, value)
-    verdict, remark = _weigh(ratio, *bounds)
-    interval = (
-        None if ratio.low is None or ratio.high is None else _shown(claim.show, (ratio.low, ratio.high))
-    )
-    return Case(formula, verdict, remark, published, value, interval, ratio.noisy)
-
-
-def _weigh(ratio: Ratio, low: float, high: float) -> tuple[Judgement, str]:
-    if ratio.noisy:
-        return "inconclusive", "noisy"
+            return replace(case, direction="not detected")
+        return replace(
+            case, direction="supported" if wanted[0] <= case.value <= wanted[1] else "contradicted"
+        )
     if ratio.low is None or ratio.high is None:
-        return "inconclusive", "no interval"
-    if low <= ratio.low and ratio.high <= high:
-        return "reproduced", ""
-    if ratio.high >= low and ratio.low <= high:
-        return "inconclusive", "the interval crosses an end"
-    if low < 1 < high:
-        return "not reproduced", "a larger difference"
-    if ratio.low <= 1 <= ratio.high:
-        return "not reproduced", "no clear effect"
-    if (ratio.value < 1) != (high <= 1):
-        return "not reproduced", "the opposite effect"
-    return "not reproduced", "a larger effect" if (ratio.value < low) == (high <= 1) else "a smaller effect"
+        return replace(case, direction="not detected")
+    measured, tolerance = (ratio.low, ratio.high), reader.suite.file.tolerance
+    if claim.range is None:
+        return replace(case, direction=_direction(measured, (0, 1)))
+    claimed = _ratios(claim.show, claim.range)
+    if claimed[0] < 1 < claimed[1] or claimed == (1, 1):
+        return replace(case, direction=_direction(measured, _widened(claimed, tolerance)))
+    faster = claimed[1] <= 1
+    direction = _direction(measured, (0, 1) if faster else (1, math.inf))
+    own = claimed if published is None else _ratios(claim.show, [published])
+    size = _size(measured, _widened(own, tolerance), faster)
+    return replace(case, direction=direction, size=None if direction == "contradicted" else size)
+
+
+def _direction(measured: Bounds, claimed: Bounds) -> Direction:
+    if claimed[0] < measured[0] and measured[1] < claimed[1]:
+        return "supported"
+    return "contradicted" if measured[1] < claimed[0] or claimed[1] < measured[0] else "not detected"
+
+
+def _size(measured: Bounds, published: Bounds, faster: bool) -> Size:
+    if measured[1] < published[0]:
+        return "larger" if faster else "smaller"
+    if measured[0] > published[1]:
+        return "smaller" if faster else "larger"
+    return "consistent"

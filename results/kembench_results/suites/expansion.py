@@ -7,6 +7,9 @@ from functools import lru_cache
 from itertools import pairwise, product
 from typing import Any, TypeVar
 
+from kembench_results.analysis import shares
+from kembench_results.render import tex
+from kembench_results.render.sheet import Cell, Column, Style
 from kembench_results.suites import quantity
 from kembench_results.suites.quantity import Quantity
 from kembench_results.suites.schema import (
@@ -14,6 +17,7 @@ from kembench_results.suites.schema import (
     ClaimSpec,
     ColumnSpec,
     Layer,
+    NumberSpec,
     RowSpec,
     Spec,
     SuiteFile,
@@ -49,6 +53,7 @@ class GridRow:
     label: str
     note: str
     formulas: list[Formula]
+    latex: str = ""
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,10 @@ class Grid:
     kind: str
     notes: list[str]
     errata: list[str]
-    columns: list[tuple[str, str]]  # Group and title.
-    sections: list[tuple[str, list[GridRow]]]
+    columns: list[Column]
+    sections: list[tuple[Cell, list[GridRow]]]
+    across: str
+    style: Style
 
     @property
     def formulas(self) -> list[Formula]:
@@ -75,6 +82,7 @@ class Claim:
     ordering: bool
     notes: tuple[str, ...]
     formulas: list[Formula]
+    basis: str
 
 
 @dataclass(frozen=True)
@@ -84,8 +92,12 @@ class Scope:
     keys: dict[str, Any]
     variables: dict[str, str]
 
-    def fill(self, text: str) -> str:
+    def fill(self, text: str, latex: bool = False) -> str:
+        """LaTeX has braces of its own, so there only the known placeholders count."""
+
         def value(found: re.Match[str]) -> str:
+            if latex:
+                return tex.escape(self.variables[found[1]]) if found[1] in self.variables else found[0]
             if found[1] not in self.variables:
                 known = ", ".join(sorted(self.variables)) or "none"
                 raise ValueError(f"unknown placeholder {found[0]}; those defined here: {known}")
@@ -98,6 +110,11 @@ class Scope:
 
     def __or__(self, inner: "Scope") -> "Scope":
         return Scope(self.keys | inner.keys, self.variables | inner.variables)
+
+
+def _column(spec: ColumnSpec, scope: Scope) -> Column:
+    latex, group_latex = (scope.fill(text, latex=True) for text in (spec.latex, spec.group_latex))
+    return Column(scope.fill(spec.title), scope.fill(spec.group), latex=latex, group_latex=group_latex)
 
 
 class Expander:
@@ -135,14 +152,20 @@ class Expander:
     def _formula(self, scope: Scope, label: str = "") -> Formula:
         self._spend()
         keys: dict[str, Any] = {
-            key: scope.fill(v) if isinstance(v, str) else v for key, v in scope.keys.items()
+            key: scope.fill(v, key == "text_latex") if isinstance(v, str) else v
+            for key, v in scope.keys.items()
         }
         keys["statistic"] = keys.get("statistic", "median").lower()
+        keys["part"] = keys.get("part", "").lower()
+        if keys["statistic"] == "code":
+            keys["operation"] = "code"
         spec = Spec.model_construct(**keys)
         if spec.statistic not in STATISTICS:
             raise ValueError(f"unknown statistic {spec.statistic!r}; choose from {', '.join(STATISTICS)}")
         if spec.text is not None:
             return Formula(spec)
+        if (spec.part or spec.statistic == "share") and spec.part not in shares.PARTS:
+            raise ValueError(f"the part is {spec.part!r}; choose from {', '.join(shares.PARTS)}")
         if spec.extra and spec.extra not in self.file.extras:
             raise ValueError(f"extra {spec.extra!r} is not in [extras]")
         base: Quantity = ()
@@ -165,7 +188,9 @@ class Expander:
                 scope = table | own
                 rows = enumerate(self._repeat(section.rows or spec.rows, scope))
                 lines = [self._line(row, scope | inner, columns, not number) for number, (row, inner) in rows]
-                sections.append((scope.fill(section.title), lines))
+                sections.append(
+                    (Cell(scope.fill(section.title), latex=scope.fill(section.latex, latex=True)), lines)
+                )
             yield Grid(
                 name=re.sub("[^a-z0-9_.-]+", "-", table.fill(spec.name).lower()),
                 title=table.fill(spec.title),
@@ -173,17 +198,28 @@ class Expander:
                 kind=getattr(spec, "kind", "table"),
                 notes=list(filter(None, map(table.fill, spec.notes))),
                 errata=list(filter(None, map(table.fill, spec.errata))),
-                columns=[((table | own).fill(c.group), (table | own).fill(c.title)) for c, own in columns],
+                columns=[_column(column, table | own) for column, own in columns],
                 sections=sections,
+                across=spec.across,
+                style=Style(
+                    wide=spec.wide,
+                    caption=table.fill(spec.latex, latex=True) or None,
+                    label=table.fill(spec.label) or None,
+                    notes=spec.footnotes,
+                ),
             )
 
     def _line(
         self, row: RowSpec, scope: Scope, columns: list[tuple[ColumnSpec, Scope]], first: bool
     ) -> GridRow:
-        blank = Scope({"text": ""}, {})
+        blank = Scope({"text": "", "text_latex": ""}, {})
         formulas = [self._formula(blank if c.once and not first else scope | own) for c, own in columns]
         label = row.label or row.variant or row.operation
-        return GridRow(scope.fill(label), scope.fill(row.note), formulas)
+        return GridRow(scope.fill(label), scope.fill(row.note), formulas, scope.fill(row.latex, latex=True))
+
+    def numbers(self, spec: NumberSpec) -> Iterator[Formula]:
+        for _, scope in self._repeat([spec], Scope({}, {})):
+            yield self._formula(scope, scope.fill(spec.name).lower())
 
     def claim(self, spec: ClaimSpec) -> Claim:
         formulas: list[Formula] = []
@@ -194,11 +230,13 @@ class Expander:
                 formulas += self._order(spec, scope, label) if spec.order else [self._formula(scope, label)]
         for formula in formulas:
             timed = formula.spec.statistic != "size"
-            if timed and (formula.spec.statistic != "median" or formula.spec.show not in RATIOS):
+            if timed and (
+                formula.spec.statistic != "median" or formula.spec.part or formula.spec.show not in RATIOS
+            ):
                 raise ValueError(f"a claim compares medians, shown as one of {', '.join(RATIOS)}")
             if formula.spec.show != spec.show or formula.spec.show in ("value+change", "throughput"):
                 raise ValueError(f"a case of this claim cannot be shown as {formula.spec.show}")
-        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, formulas)
+        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, formulas, spec.basis)
 
     def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Formula]:
         """Each entry of an order against the next, which the claim says is slower."""

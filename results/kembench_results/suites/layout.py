@@ -1,70 +1,92 @@
 """Fills a suite's tables, from a run or from the paper's own figures."""
 
-import math
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
-from kembench_results.analysis import Ratio
+from kembench_results.render import macros
+from kembench_results.render.sheet import Mark, MethodNote
 from kembench_results.suites.expansion import COMPARISONS, Formula, Grid, GridRow
-from kembench_results.suites.published import NANOSECONDS
-from kembench_results.suites.quantity import terms
+from kembench_results.suites.quantity import Term
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.schema import Spec
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
+from kembench_results.tables.look import Look
+from kembench_results.tables.numbers import of_ratio
 from kembench_results.tables.view import RunView, Setting
 
 Filled = tuple[Cell, str]  # A cell and its unit.
 LONGEST_NAME = 150  # A table's name is a file's name, and a toolchain's flags can be long.
-TIMES = "\N{MULTIPLICATION SIGN}"
+
+
+class Naming(NamedTuple):
+    name: str
+    title: str
+    stem: str  # The name without the toolchain.
 
 
 def tables(suite: Suite, view: RunView, setting: Setting) -> list[Table]:
-    """A table of extras that the run lacks shows the paper's figures instead, and says so."""
-    reader, paper = Reader(suite, view, setting), Reader.of_paper(suite)
-    facts = provenance.facts(view)
-    measured = {"", *suite.extras_in(view.run)}
-    drawn = []
-    for grid in suite.tables:
-        formulas = [formula for formula in grid.formulas if formula.head]
-        if not formulas or any(formula.spec.extra in measured for formula in formulas):
-            name, title = qualified(grid, reader)
-            drawn.append(replace(_table(grid, reader), name=name, title=title, facts=facts))
-        elif paper and (table := _published(grid, paper)):
-            reasons = dict.fromkeys(suite.file.extras[formula.spec.extra] for formula in formulas)
-            title = f"{grid.title} (not measured: the published figures)"
-            drawn.append(replace(table, title=title, notes=[*reasons, *table.notes]))
-    return drawn
+    reader = Reader(suite, view, setting)
+    return [drawn for grid in suite.tables if (drawn := table(grid, reader))]
+
+
+def table(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Table | None:
+    """`across` are the parts of the setting that will head its columns, and so stay out of its name.
+
+    A table of extras that the run lacks shows the paper's figures instead, and says so.
+    """
+    suite = reader.suite
+    formulas = [formula for formula in grid.formulas if formula.head]
+    measured = {"", *suite.extras_in(reader.view.run)}
+    if not formulas or any(formula.spec.extra in measured for formula in formulas):
+        naming = qualified(grid, reader, across)
+        drawn = _table(grid, reader, units_in_labels=not across)
+        return replace(drawn, facts=provenance.facts(reader.view), **naming._asdict())
+    paper = Reader.of_paper(suite)
+    if not paper or not (theirs := _published(grid, paper)):
+        return None
+    reasons = dict.fromkeys(suite.file.extras[formula.spec.extra] for formula in formulas)
+    title = f"{_title(grid, suite)} (not measured: the published figures)"
+    return replace(theirs, title=title, notes=[*reasons, *theirs.notes])
 
 
 def published_tables(suite: Suite) -> list[Table]:
     """The paper's figures through the same code, with their errata."""
     paper = Reader.of_paper(suite)
-    return [table for grid in suite.tables if paper and (table := _published(grid, paper))]
+    return [drawn for grid in suite.tables if paper and (drawn := _published(grid, paper))]
 
 
-def qualified(grid: Grid, reader: Reader) -> tuple[str, str]:
+def _title(grid: Grid, suite: Suite) -> str:
+    """What is named after one of the paper's tables or figures carries the paper's number."""
+    found = re.match(r"(table|figure)-([0-9]+)\b", grid.name) if suite.file.published else None
+    return f"The paper's {found[1].capitalize()} {found[2]}: {grid.title}" if found else grid.title
+
+
+def qualified(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Naming:
     """A name and a title that tell this setting's table from the run's others."""
-    free = any(
-        not term.backend
-        for formula in grid.formulas
-        if formula.spec.statistic != "size"
-        for term in terms(formula.head)
-    )
-    return with_setting(grid.name, grid.title, reader, free)
+    hidden = across if reader.is_free(grid.formulas) else {*across, "backend"}
+    return with_setting(grid.name, _title(grid, reader.suite), reader, hidden)
 
 
-def with_setting(name: str, title: str, reader: Reader, backend: bool = True) -> tuple[str, str]:
+def with_setting(name: str, title: str, reader: Reader, hidden: Collection[str] = ()) -> Naming:
     known, setting = reader.view.settings, reader.setting
-    parts = [setting.backend] if backend else []
-    parts += [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
-    slug = re.sub("[^A-Za-z0-9_.]+", "-", " ".join([reader.suite.name, name, *parts])).strip("-")
-    if len(slug) > LONGEST_NAME:
-        slug = f"{slug[:LONGEST_NAME]}-{zlib.crc32(slug.encode()):08x}"
-    return slug, f"{title} ({', '.join(parts)})" if parts else title
+    backend = [] if "backend" in hidden else [setting.backend]
+    rest = (
+        []
+        if "toolchain" in hidden
+        else [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
+    )
+    parts, stem = [*backend, *rest], [reader.suite.name, name, *backend]
+    return Naming(slug(*stem, *rest), f"{title} ({', '.join(parts)})" if parts else title, slug(*stem))
+
+
+def slug(*words: str) -> str:
+    text = re.sub("[^A-Za-z0-9_.]+", "-", " ".join(words)).strip("-")
+    return text if len(text) <= LONGEST_NAME else f"{text[:LONGEST_NAME]}-{zlib.crc32(text.encode()):08x}"
 
 
 def _published(grid: Grid, paper: Reader) -> Table | None:
@@ -72,37 +94,68 @@ def _published(grid: Grid, paper: Reader) -> Table | None:
         return None
     suite = paper.suite
     facts = [("Source", suite.citation or suite.title), ("CPU", paper.view.run.machine.cpu)]
-    table = _table(grid, paper)
+    drawn = _table(grid, paper)
     sections = [
         replace(section, rows=rows)
-        for section in table.sections
+        for section in drawn.sections
         if (rows := [row for row in section.rows if any(cell.value is not None for cell in row)])
     ]
-    name, title = f"{suite.name}-{grid.name}-published", f"{grid.title} (published)"
-    return replace(table, name=name, title=title, sections=sections, notes=grid.errata, facts=facts)
+    name, title = f"{suite.name}-{grid.name}-published", f"{_title(grid, suite)} (published)"
+    style = replace(grid.style, caption=None, label=None)
+    return replace(
+        drawn, name=name, title=title, sections=sections, notes=grid.errata, facts=facts, style=style
+    )
 
 
-def _table(grid: Grid, reader: Reader) -> Table:
+def label(line: GridRow, reader: Reader) -> str:
+    """A row that is labelled with its variant's name takes the manifest's title, if titles are wanted."""
+    variant, _, backend = line.label.lower().partition("/")
+    build = reader.build(Term(variant, backend, "")) if reader.view.look.titles else None
+    if build is None:
+        return line.label
+    return f"{reader.view.name(build.variant)} ({backend})" if backend else reader.view.name(build.variant)
+
+
+def _column(column: Column, formulas: Sequence[Formula], filled: Sequence[Filled]) -> Column:
+    own = {unit for cell, unit in filled if unit and cell.mark != "quoted"}
+    units = own or {unit for _, unit in filled if unit}
+    return replace(
+        column,
+        unit=units.pop() if len(units) == 1 else "",
+        numeric=any(formula.head for formula in formulas),
+        fixed=all(not formula.head or formula.spec.statistic == "size" for formula in formulas),
+    )
+
+
+def _table(grid: Grid, reader: Reader, units_in_labels: bool = True) -> Table:
     lines = [line for _, own in grid.sections for line in own]
     filled = {id(line): [fill(formula, reader) for formula in line.formulas] for line in lines}
-    columns = [Column(grid.heading)]
-    for index, (group, title) in enumerate(grid.columns):
-        units = {filled[id(line)][index][1] for line in lines} - {""}
-        numeric = any(line.formulas[index].head for line in lines)
-        columns.append(Column(title, group, units.pop() if len(units) == 1 else "", numeric))
+    columns = [
+        _column(column, [line.formulas[index] for line in lines], [filled[id(line)][index] for line in lines])
+        for index, column in enumerate(grid.columns)
+    ]
 
     def row(line: GridRow, seen: set[tuple[int, str]]) -> list[Cell]:
         own = filled[id(line)]
+        # Cycles that are quoted need no unit of their own under a heading of estimated ones.
         loose = [
-            unit if unit != column.unit else "" for (_, unit), column in zip(own, columns[1:], strict=True)
+            "" if column.unit in (unit, f"est-{unit}") else unit
+            for (_, unit), column in zip(own, columns, strict=True)
         ]
-        shared = next(filter(None, loose)) if len(set(loose) - {""}) == 1 else ""
-        security = [reader.security_notes(formula) for formula in line.formulas]
-        common = {notes for notes, formula in zip(security, line.formulas, strict=True) if formula.head}
-        on_label = common.pop() if len(common) == 1 else ()
-        label = f"{line.label} ({shared})" if shared else line.label
-        made = [Cell(label, notes=(*on_label, line.note) if line.note else on_label)]
-        for index, ((cell, _), unit, notes) in enumerate(zip(own, loose, security, strict=True)):
+        shared = next(filter(None, loose)) if units_in_labels and len(set(loose) - {""}) == 1 else ""
+        caveats = [reader.notes(formula) for formula in line.formulas]
+        read = [notes for notes, formula in zip(caveats, line.formulas, strict=True) if formula.head]
+        on_label = tuple(note for notes in read[:1] for note in notes if all(note in other for other in read))
+        unit = f" ({shared})" if shared else ""
+        latex = line.latex and line.latex + unit.replace("\N{MICRO SIGN}", r"$\mu$").replace("%", r"\%")
+        made = [
+            Cell(
+                label(line, reader) + unit,
+                notes=(*on_label, line.note) if line.note else on_label,
+                latex=latex,
+            )
+        ]
+        for index, ((cell, _), unit, notes) in enumerate(zip(own, loose, caveats, strict=True)):
             # Where the variants are columns, a caveat stands once in each, at the top of the section.
             fresh = [note for note in notes if note not in on_label and (index, note) not in seen]
             seen.update((index, note) for note in fresh)
@@ -113,8 +166,9 @@ def _table(grid: Grid, reader: Reader) -> Table:
     sections = []
     for title, own in grid.sections:
         seen: set[tuple[int, str]] = set()
-        sections.append(Section([row(line, seen) for line in own], Cell(title)))
-    return Table(grid.title, columns, sections, [*grid.notes, *_row_notes(grid.formulas, reader)])
+        sections.append(Section([row(line, seen) for line in own], title))
+    notes = [*grid.notes, *_row_notes(grid.formulas, reader)]
+    return Table(grid.title, [Column(grid.heading), *columns], sections, notes, style=grid.style)
 
 
 def _row_notes(formulas: Sequence[Formula], reader: Reader) -> list[str]:
@@ -123,13 +177,14 @@ def _row_notes(formulas: Sequence[Formula], reader: Reader) -> list[str]:
     for result in (result for formula in formulas if formula.head for result in reader.head(formula).results):
         for note in cells.row_notes(result.figures):
             operations[note][result.row.operation] = None
-    return [f"{', '.join(names)}: {note}" for note, names in operations.items()]
+    return [MethodNote(f"{', '.join(names)}: {note}") for note, names in operations.items()]
 
 
 def fill(formula: Formula, reader: Reader) -> Filled:
     spec = formula.spec
     if not formula.head:
-        return Cell(spec.text or ""), ""
+        return Cell(spec.text or "", latex=spec.text_latex), ""
+    look = replace(reader.view.look, intervals=True) if spec.interval else reader.view.look
     head = reader.head(formula)
     base = reader.base(formula) if spec.show in COMPARISONS else None
     alone = spec.show in ("value", "value+change", "throughput")
@@ -137,61 +192,67 @@ def fill(formula: Formula, reader: Reader) -> Filled:
     if absent:
         return Cell() if reader.is_paper else absent, ""
     ratio = reader.ratio(formula, head, base)
-    if alone or (base and spec.show == "difference"):
-        cell, unit = _amount(spec, head, base)
+    cell, unit = Cell(), ""
+    if alone:
+        cell, unit = _amount(spec, head, look)
         if ratio and spec.show == "value+change":
-            change = compared(spec, "change", ratio)
-            cell = replace(cell, suffix=f" ({change.text}%)", change=change.value, tone=change.tone)
-    else:
-        cell, unit = compared(spec, spec.show, ratio) if ratio else Cell(), ""
-    noisy = bool(cell.text) and (head.noisy or bool(ratio and ratio.noisy))
+            change = cells.change(ratio, look, most=spec.percent_decimals, separator=spec.separator)
+            cell = replace(
+                cell,
+                suffix=f"{cell.suffix} ({change.text}{change.suffix})",
+                change=change.value,
+                tone=change.tone,
+            )
+    elif ratio and base and spec.show == "difference":
+        cell, unit = _amount(spec, difference(head, base), look)
+    elif base and spec.show == "difference" and not base.value:
+        cell, unit = _amount(spec, head, look)
+    elif ratio:
+        most = spec.decimals if spec.show in ("ratio", "speedup") else spec.percent_decimals
+        cell = cells.change(ratio, look, spec.show, most, spec.separator)
+        cell = cell if spec.percent_sign else replace(cell, suffix=cell.suffix.removesuffix("%"))
+    mark: Mark | None = "quoted" if head.quoted else None
+    if head.noisy or (ratio and ratio.noisy):
+        mark = "noisy"
     row = reader.view.index(head.results[0]) if head.results and not reader.is_paper else None
-    return replace(cell, mark="noisy" if noisy else None, row=row), unit
+    return replace(cell, mark=mark if cell.text else None, row=row), unit
 
 
-def scaled(spec: Spec, reading: Reading) -> tuple[float, str]:
-    """The factor into the unit that the suite asks for, and that unit. Cycles cannot become seconds."""
-    if reading.unit != "ns":
-        return 1, reading.unit
-    return 1 / NANOSECONDS[spec.unit], spec.unit.replace("us", "\N{MICRO SIGN}s")
+def numbers(reader: Reader, backend: str) -> Iterator[macros.Named]:
+    """The suite's numbers for the text. One that compares also has the other forms of its ratio."""
+    for formula in reader.suite.numbers:
+        name, (cell, unit) = macros.name(formula.label, backend), fill(formula, reader)
+        if cell.value is not None:
+            yield name, cell
+            yield f"{name}/unit", Cell(unit)
+        if cell.value is not None and formula.spec.show in COMPARISONS:
+            ratio = reader.ratio(formula, reader.head(formula), reader.base(formula))
+            yield from of_ratio(name, ratio, reader.view.look)
 
 
-def _amount(spec: Spec, head: Reading, base: Reading | None) -> Filled:
-    factor, unit = scaled(spec, head)
-    value = head.value * factor
-    error = factor * sum((r.figures.half_width or 0) * (r.figures.median or 0) for r in head.results)
-    decimals = spec.decimals
-    if spec.show == "difference" and base:
-        value -= base.value * factor
-        return Cell(cells.digits(value, decimals or 0, spec.separator, signed=True), value), unit
+def difference(head: Reading, base: Reading) -> Reading:
+    error = None if head.error is None or base.error is None else head.error + base.error
+    return replace(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
+
+
+def _amount(spec: Spec, reading: Reading, look: Look) -> Filled:
+    """`decimals` is the most that a suite can ask for: the noise can only take digits away."""
+    factor, unit = look.scaled(reading.unit, spec.unit)
+    most = spec.decimals
+    if reading.unit not in ("ns", "%") and factor == 1 and most:
+        most = 0  # They were meant for fractions of a millisecond.
     if spec.show == "throughput":
-        if not value:
+        if not reading.value:
             return Cell(), ""
-        per, unit = (1e9, "bps") if head.unit == "ns" else (1e6, f"bits per million {head.unit}")
-        rate = spec.bits * per / head.value
-        value, error, decimals = rate, rate * error / value, decimals if head.unit == "ns" else None
-    elif head.unit != "ns" and decimals:
-        decimals = 0  # They were meant for fractions of a millisecond.
-    if decimals is None:
-        decimals = cells.supported_decimals(value, error)
-    if 0 < value < 1:
-        # A layout made for slower code still leaves two digits.
-        decimals = max(decimals, 1 - math.floor(math.log10(value)))
-    return cells.number(value, decimals, spec.separator), unit
-
-
-def expressed(show: str, ratio: float) -> float:
-    """A ratio of times in the form that a paper prints."""
-    if show == "speedup":
-        return 1 / max(ratio, 1e-12)
-    return {"change": 100 * (ratio - 1), "improvement": 100 * (1 - ratio)}.get(show, ratio)
-
-
-def compared(spec: Spec, show: str, ratio: Ratio) -> Cell:
-    value, plain = expressed(show, ratio.value), cells.change(ratio)
-    if show in ("ratio", "speedup"):
-        text = cells.digits(value, 2 if spec.decimals is None else spec.decimals, spec.separator)
-        return Cell(text, value, TIMES, tone=plain.tone)
-    decimals = len(plain.text.partition(".")[2]) if spec.percent_decimals is None else spec.percent_decimals
-    text = cells.digits(value, decimals, spec.separator, signed=show == "change")
-    return Cell(text, value, "%" if spec.percent_sign else "", tone=plain.tone)
+        per, unit = (1e9, "bps") if reading.unit == "ns" else (1e6, f"bits per million {reading.unit}")
+        factor, most = spec.bits * per / reading.value**2, most if reading.unit == "ns" else None
+    value, noise = reading.value * factor, reading.noise * factor
+    # A figure that drowns in its noise gets the noise's digits.
+    decimals = cells.supported_decimals(max(abs(value), 10 * noise), noise)
+    if most is not None and not 0 < abs(value) < 1:
+        decimals = min(most, decimals) if noise else most
+    elif most is not None and not noise:
+        decimals = max(most, decimals)
+    text = cells.digits(value, decimals, spec.separator, signed=spec.show == "difference")
+    error = reading.error * factor if look.intervals and reading.error is not None else None
+    return Cell(text, value, cells.reach(error, decimals, spec.separator)), unit

@@ -11,20 +11,22 @@ from kembench_results.suites.report import Report
 from kembench_results.suites.suite import for_run, load
 
 
-def report(run: str | None, name: str | None, **choices: Any) -> Report:
-    """A name means the copy in the run, if the run was made for that suite; a file is always read."""
-    choices = {key: value for key, value in choices.items() if value}
-    if not name:
-        return Report(None, resolve(run), **choices)
+def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: Any) -> Report:
+    """A name means the copy in the first run, if that was made for the suite; a file is always read."""
+    name = str(name or "")
     own = load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
-    file = resolve(run, own.name if own else name.lower())
-    suite = own or for_run(name.lower(), file.run)
-    if not set(suite.variants) & {variant.lower() for variant in file.run.variants}:
-        raise KembenchError(
-            f"run {file.id[:SHORT_ID]} has none of the variants of the suite {suite.name}; "
-            "measure them with `kembench reproduce`"
-        )
-    return Report(suite, file, **choices)
+    wanted = own.name if own else name.lower()
+    files = [run if isinstance(run, RunFile) else resolve(run, wanted or None) for run in runs or ["latest"]]
+    suite = own or (for_run(wanted, files[0].run) if name else None)
+    for file in files:
+        if suite and not set(suite.variants) & {variant.lower() for variant in file.run.variants}:
+            raise KembenchError(
+                f"run {file.id[:SHORT_ID]} has none of the variants of the suite {suite.name}; "
+                "measure them with `kembench reproduce`"
+            )
+    return Report(
+        suite, files[0], beside=files[1:], **{key: value for key, value in choices.items() if value}
+    )
 
 
 def runs(names: Sequence[str]) -> list[RunFile]:

@@ -13,10 +13,10 @@ from kembench_results.format.model import (
     Variant,
 )
 from kembench_results.suites.schema import Printed, SuiteFile
+from kembench_results.tables.look import NANOSECONDS
 from kembench_results.tables.view import RunView, Setting
 
 TOOLCHAIN = "published"
-NANOSECONDS = {"ns": 1, "us": 1_000, "ms": 1_000_000}
 
 
 def setting(file: SuiteFile) -> Setting:

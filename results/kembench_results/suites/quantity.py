@@ -1,8 +1,8 @@
-"""The little language of a cell's `operation`: `encaps + 2 * decaps`, `max(a, other/ref:b)`."""
+"""The little language of a cell's `operation`: `2 * decaps - encaps`, `max(a, other/ref:b)`."""
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 MAX_DEPTH = 4
@@ -20,12 +20,14 @@ class Term:
     variant: str
     backend: str
     name: str
+    sign: int = 1
 
 
 @dataclass(frozen=True)
 class Choice:
     function: Literal["min", "max"]
     options: tuple["Quantity", ...]
+    sign: int = 1
 
 
 Quantity = tuple[Term | Choice, ...]  # A sum.
@@ -49,8 +51,8 @@ def parse(text: str, subject: str) -> Quantity:
 
     def total(depth: int) -> Quantity:
         parts = part(depth)
-        while take("+"):
-            parts += part(depth)
+        while sign := take("+", "-", "\N{MINUS SIGN}"):
+            parts += tuple(replace(each, sign=1 if sign == "+" else -1) for each in part(depth))
         if sum(1 for _ in terms(parts)) > MAX_TERMS:
             raise ValueError(f"{text!r} has more than {MAX_TERMS} terms")
         return parts
@@ -77,7 +79,9 @@ def parse(text: str, subject: str) -> Quantity:
 
     quantity = total(0)
     if tokens[0]:
-        raise ValueError(f"unexpected {tokens[0]!r} in {text!r}; write sums as `encaps + decaps`")
+        raise ValueError(
+            f"unexpected {tokens[0]!r} in {text!r}; write `encaps + decaps` or `decaps - encaps`"
+        )
     return quantity
 
 
@@ -92,7 +96,7 @@ def _counted_out(token: str) -> list[str]:
 
 def _term(token: str, subject: str, text: str) -> Term:
     own, _, name = token.rpartition(":")
-    if not _NAME.fullmatch(name):
+    if name == "-" or not _NAME.fullmatch(name):
         raise ValueError(
             f"expected the name of an operation in {text!r}" if text else "no operation is given"
         )

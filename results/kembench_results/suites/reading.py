@@ -1,14 +1,17 @@
 """Looks up a suite's quantities in a run."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kembench_results.analysis import Ratio, Result
+from kembench_results.analysis import Figures, Ratio, Result, shares
 from kembench_results.format.model import Build
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Formula
 from kembench_results.suites.quantity import Choice, Quantity, Term, terms
+from kembench_results.suites.schema import Quoted
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
+from kembench_results.tables.look import NANOSECONDS
 from kembench_results.tables.view import RunView, Setting
 
 IN_BYTES = ("pk", "sk", "ct", "ss", "-tx", "bytes")
@@ -22,17 +25,32 @@ class Reading:
     unit: str = ""
     results: tuple[Result, ...] = ()
     absent: Cell | None = None
+    error: float | None = None  # Half its interval.
+    noise: float = 0  # What to round it to.
+    quoted: bool = False
 
     @property
     def noisy(self) -> bool:
         return any(result.figures.status == "noisy" for result in self.results)
 
+    def negated(self) -> "Reading":
+        def minus(figures: Figures) -> Figures:
+            launches = {launch: -median for launch, median in figures.launch_medians.items()}
+            median, mean = (value and -value for value in (figures.median, figures.mean))
+            return replace(figures, median=median, mean=mean, launch_medians=launches)
+
+        results = tuple(replace(result, figures=minus(result.figures)) for result in self.results)
+        return replace(self, value=-self.value, results=results)
+
 
 def settings(suite: Suite, view: RunView) -> list[Setting]:
     """The back ends and toolchains for which the run can fill the suite's tables."""
-    wanted = {(t.variant, t.name) for e in suite.formulas for t in terms(e.head) if not t.backend}
+    every = [term for formula in suite.formulas for term in suite.built(formula.head)]
+    wanted = {(term.variant, term.name) for term in every if not term.backend}
+    # A library that is there only because a cell names it is no setting of its own.
+    guests = {(t.variant, t.backend) for t in every if t.backend and t.backend not in suite.file.backends}
     found = (r.build for r in view.results if (r.build.variant.lower(), r.row.operation.lower()) in wanted)
-    chosen = list(dict.fromkeys(map(Setting.of, found)))
+    chosen = list(dict.fromkeys(Setting.of(b) for b in found if (b.variant, b.backend) not in guests))
     # Where every cell names its back end, only the toolchain is left to choose.
     return chosen or list({setting[1:]: setting for setting in reversed(view.settings)}.values())[::-1]
 
@@ -53,7 +71,16 @@ class Reader:
         return cls(suite, suite.paper, published.setting(suite.file)) if suite.paper else None
 
     def build(self, term: Term) -> Build | None:
+        term = self._mapped(term)
         return self._builds.get((term.variant, term.backend or self.setting.backend.lower()))
+
+    def _mapped(self, term: Term) -> Term:
+        return term if self.is_paper else self.suite.built_as(term)
+
+    def is_free(self, formulas: Sequence[Formula]) -> bool:
+        """Whether any of them depends on the back end that is being shown."""
+        varying = (formula for formula in formulas if formula.spec.statistic != "size")
+        return any(not term.backend for formula in varying for term in self.suite.built(formula.head))
 
     def head(self, formula: Formula) -> Reading:
         return self._read(self._own(formula).head, formula)
@@ -69,16 +96,31 @@ class Reader:
     ) -> Ratio | None:
         if base is None or head.absent or base.absent or not base.value:
             return None
-        if formula.spec.statistic == "median":
-            return self.view.ratio(head.results, base.results, comparisons)
-        comparable = head.unit == base.unit or formula.spec.statistic == "size"
-        return Ratio(head.value / base.value, None, None, head.noisy or base.noisy) if comparable else None
+        statistic = formula.spec.statistic
+        if (head.quoted or base.quoted) and statistic != "size":
+            return None  # They are from other machines.
+        if statistic in ("median", "mean") and not formula.spec.part:
+            return self.view.ratio(
+                head.results, base.results, comparisons, "mean" if statistic == "mean" else "median"
+            )
+        if head.unit != base.unit and statistic != "size":
+            return None
+        value = head.value / base.value
+        if head.error is None or base.error is None:
+            return Ratio(value, None, None, head.noisy or base.noisy)
+        error = (head.error + abs(value) * base.error) / abs(base.value)
+        return Ratio(value, value - error, value + error, head.noisy or base.noisy)
 
-    def security_notes(self, formula: Formula) -> tuple[str, ...]:
-        builds = filter(None, map(self.build, terms(formula.head)))
-        notes = (
-            note for build in builds for note in cells.security_notes(self.view.run.variants[build.variant])
-        )
+    def notes(self, formula: Formula) -> tuple[str, ...]:
+        """What goes with the formula's figures: security, the builds' notes, or a quotation's source."""
+        notes: list[str] = []
+        for term in terms(formula.head):
+            if quoted := self.suite.file.quoted.get(term.variant):
+                machine = f", measured on {quoted.machine}" if quoted.machine else ""
+                notes.append(f"From {quoted.source}{machine}. {cells.sentence(quoted.note)}".strip())
+            elif build := self.build(term):
+                notes += cells.security_notes(self.view.run.variants[build.variant])
+                notes += cells.build_notes(build)
         return tuple(dict.fromkeys(notes))
 
     def _own(self, formula: Formula) -> Formula:
@@ -96,22 +138,47 @@ class Reader:
 
     def _read(self, quantity: Quantity, formula: Formula) -> Reading:
         parts = [self._part(part, formula) for part in quantity]
+        errors = [part.error for part in parts if part.error is not None]
         return _obstacle(parts) or Reading(
-            sum(part.value for part in parts), parts[0].unit, tuple(r for part in parts for r in part.results)
+            sum(part.value for part in parts),
+            parts[0].unit,
+            tuple(result for part in parts for result in part.results),
+            error=sum(errors) if len(errors) == len(parts) else None,
+            noise=sum(part.noise for part in parts),
+            quoted=parts[0].quoted,
         )
 
     def _part(self, part: Term | Choice, formula: Formula) -> Reading:
         if isinstance(part, Choice):
             options = [self._read(option, formula) for option in part.options]
             pick = min if part.function == "min" else max
-            return _obstacle(options) or pick(options, key=lambda option: option.value)
-        reading = self._size(part) if formula.spec.statistic == "size" else self._time(part, formula)
-        why = (self.suite.file.extras[formula.spec.extra],) if formula.spec.extra else ()
-        return reading or Reading(absent=replace(cells.MISSING, notes=why))
+            reading = _obstacle(options) or pick(options, key=lambda option: option.value)
+        else:
+            why = (self.suite.file.extras[formula.spec.extra],) if formula.spec.extra else ()
+            reading = self._term(part, formula) or Reading(absent=replace(cells.MISSING, notes=why))
+        return reading.negated() if part.sign < 0 else reading
+
+    def _term(self, term: Term, formula: Formula) -> Reading | None:
+        statistic = formula.spec.statistic
+        if quoted := self.suite.file.quoted.get(term.variant):
+            return _quotation(quoted, term.name, formula)
+        if statistic == "size":
+            return self._size(term)
+        if (build := self.build(term)) is None:
+            return None
+        if statistic in ("stack", "code"):
+            size = build.code_bytes if statistic == "code" else build.stack_bytes.get(term.name)
+            return None if size is None else Reading(size, "bytes")
+        reading = self._time(build, term.name, "median" if statistic == "share" else statistic)
+        if reading and not reading.absent and formula.spec.part:
+            return _part_of(reading, formula)
+        return reading
 
     def _size(self, term: Term) -> Reading | None:
         """Back ends give the same bytes, so any of the variant's will do."""
-        others = (build for (variant, _), build in self._builds.items() if variant == term.variant)
+        others = (
+            build for (variant, _), build in self._builds.items() if variant == self._mapped(term).variant
+        )
         for build in filter(None, (self.build(term), *others)):
             sizes = self.view.run.variants[build.variant].sizes
             known = (sizes.model_dump() if sizes else {}) | build.facts
@@ -119,12 +186,9 @@ class Reader:
                 return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
         return None
 
-    def _time(self, term: Term, formula: Formula) -> Reading | None:
-        build = self.build(term)
-        if build is None:
-            return None
+    def _time(self, build: Build, operation: str, statistic: str) -> Reading | None:
         # A build that never loaded may have one row for all its operations.
-        names = (self._operations.get(term.name, ""), "all")
+        names = (self._operations.get(operation, ""), "all")
         result = next(
             filter(None, (self.view.find(build.variant, Setting.of(build), n) for n in names)), None
         )
@@ -133,12 +197,39 @@ class Reader:
         absent = cells.absent(result.figures)
         if absent:
             return Reading(absent=replace(absent, row=self.view.index(result)))
-        value = getattr(result.figures, formula.spec.statistic)
-        return None if value is None else Reading(value, result.figures.unit, (result,))
+        figures = result.figures
+        if (value := getattr(figures, statistic)) is None:
+            return None
+        error, noise = cells.error_of(figures, statistic), cells.noise_of(figures, statistic)
+        return Reading(value, figures.unit, (result,), error=error, noise=noise)
+
+
+def _quotation(quoted: Quoted, name: str, formula: Formula) -> Reading:
+    statistic = formula.spec.statistic
+    if statistic == "size" and name in quoted.sizes:
+        return Reading(quoted.sizes[name], "bytes" if name.endswith(IN_BYTES) else "", quoted=True)
+    if statistic == "median" and name in quoted.times and not formula.spec.part:
+        unit = "ns" if quoted.unit in NANOSECONDS else quoted.unit
+        return Reading(quoted.times[name] * NANOSECONDS.get(quoted.unit, 1), unit, quoted=True)
+    return Reading(absent=Cell())
+
+
+def _part_of(whole: Reading, formula: Formula) -> Reading | None:
+    """The share of an operation that its profile gives to one part: in percent, or as a time."""
+    [result] = whole.results
+    for share in shares.by_part(result.build, result.row.operation):
+        if share.part == formula.spec.part and formula.spec.statistic == "share":
+            return Reading(100 * share.value, "%", error=100 * share.error, noise=100 * share.error)
+        if share.part == formula.spec.part:
+            error = whole.value * share.error + share.value * whole.noise
+            return replace(whole, value=whole.value * share.value, error=error, noise=error)
+    return None
 
 
 def _obstacle(parts: list[Reading]) -> Reading | None:
     """Why these readings cannot be added or compared."""
-    units = sorted({part.unit for part in parts if part.results})
-    mixed = Reading(absent=replace(cells.MISSING, notes=(f"Cannot combine {' with '.join(units)}.",)))
-    return next((part for part in parts if part.absent), mixed if len(units) > 1 else None)
+    kinds = sorted(
+        {"quoted figures" if part.quoted else part.unit for part in parts if part.results or part.quoted}
+    )
+    mixed = Reading(absent=replace(cells.MISSING, notes=(f"Cannot combine {' with '.join(kinds)}.",)))
+    return next((part for part in parts if part.absent), mixed if len(kinds) > 1 else None)

@@ -4,13 +4,15 @@ import tomllib
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import BeforeValidator, Field, StringConstraints, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
 
 from kembench_results.format.model import Amount, Count, Line, Name, Record
+from kembench_results.render import tex
 
 DEFAULTS = tomllib.loads(Path(__file__).with_name("format-1.toml").read_text(encoding="utf-8"))
 MAX_ITEMS = 500
-STATISTICS = ("median", "mean", "q1", "q3", "size")
+TIMED = ("median", "mean", "q1", "q3")
+STATISTICS = (*TIMED, "share", "size", "stack", "code")
 
 Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9{][a-z0-9_.{}-]*$", max_length=80), Folded]
@@ -18,13 +20,25 @@ Show = Annotated[
     Literal["value", "value+change", "change", "improvement", "ratio", "speedup", "difference", "throughput"],
     Folded,
 ]
-TimeUnit = Annotated[Literal["ns", "us", "ms"], Folded]
+Scale = Annotated[Literal["ns", "us", "ms", "kcycles", "mcycles"], Folded]
+PrintedUnit = Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded]
+Across = Annotated[Literal["", "run", "toolchain", "backend"], Folded]
+NoteKind = Annotated[Literal["security", "build", "method", "other", "source"], Folded]
 Scalar = Annotated[Line, BeforeValidator(lambda value: str(value) if type(value) is int else value)]
 Variables = Annotated[dict[Name, Scalar], Field(max_length=50)]
 Choices = Annotated[list[Scalar | Variables], Field(min_length=1, max_length=MAX_ITEMS)]
 Decimals = Annotated[int, Field(ge=0, le=6)]
 Notes = Annotated[tuple[Line, ...], Field(max_length=50)]
 Bound = Annotated[float, Field(ge=-1e12, le=1e12)]
+
+
+def _latex(text: str) -> str:
+    if not tex.balanced(text):
+        raise ValueError("its braces do not match")
+    return text
+
+
+Latex = Annotated[Line, AfterValidator(_latex)]
 
 
 class Spec(Record):
@@ -37,8 +51,11 @@ class Spec(Record):
     baseline_operation: Line = ""
     show: Show = "value"
     text: Line | None = None
+    text_latex: Latex = ""
+    part: Line = ""
+    interval: bool = False
     published: Line = ""
-    unit: TimeUnit = "ns"
+    unit: Scale = "ns"
     bits: Annotated[int, Field(ge=1, le=2**32)] = 256
     decimals: Decimals | None = None
     percent_decimals: Decimals | None = None
@@ -55,12 +72,15 @@ class Layer(Spec):
 class RowSpec(Layer):
     label: Line = ""
     note: Line = ""
+    latex: Latex = ""
 
 
 class ColumnSpec(Layer):
     title: Line = ""
     group: Line = ""
     once: bool = False
+    latex: Latex = ""
+    group_latex: Latex = ""
 
 
 Rows = Annotated[tuple[RowSpec, ...], Field(max_length=MAX_ITEMS)]
@@ -68,6 +88,7 @@ Rows = Annotated[tuple[RowSpec, ...], Field(max_length=MAX_ITEMS)]
 
 class SectionSpec(Layer):
     title: Line = ""
+    latex: Latex = ""
     rows: Rows = ()
 
 
@@ -77,6 +98,11 @@ class TableSpec(Layer):
     heading: Line = "Variant"
     notes: Notes = ()
     errata: Notes = ()
+    across: Across = ""
+    latex: Latex = ""
+    label: Annotated[str, StringConstraints(pattern=r"^[\w:.{}-]*$", max_length=200)] = ""
+    wide: bool | None = None
+    footnotes: tuple[NoteKind, ...] | None = None
     sections: tuple[SectionSpec, ...] = Field((SectionSpec(),), min_length=1, max_length=MAX_ITEMS)
     rows: Rows = ()
     columns: tuple[ColumnSpec, ...] = Field(min_length=1, max_length=MAX_ITEMS)
@@ -89,7 +115,19 @@ class TableSpec(Layer):
 
 
 class FigureSpec(TableSpec):
-    kind: Annotated[Literal["box", "line"], Folded] = "box"
+    kind: Annotated[Literal["box", "line", "bar", "stack", "scatter"], Folded] = "box"
+
+    @model_validator(mode="after")
+    def _has_axes(self) -> Self:
+        if self.kind == "scatter" and len(self.columns) < 2:
+            raise ValueError("a scatter needs a first column for its x axis, and another for each series")
+        return self
+
+
+class NumberSpec(Layer):
+    """A figure for the text of a paper."""
+
+    name: Slug
 
 
 class ClaimSpec(RowSpec):
@@ -100,6 +138,7 @@ class ClaimSpec(RowSpec):
     range: tuple[Bound, Bound] | None = None
     order: Rows = ()
     cases: Rows = ()
+    basis: Annotated[Literal["stated", "derived", "corrected"], Folded] = "stated"
     notes: Notes = ()
 
     @model_validator(mode="after")
@@ -116,7 +155,7 @@ class ClaimSpec(RowSpec):
 class Printed(Record):
     median: Amount
     mean: Amount | None = None
-    unit: Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded] | None = None
+    unit: PrintedUnit | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -129,7 +168,7 @@ class Published(Record):
 
     machine: Name
     backend: Name = DEFAULTS["published_backend"]
-    unit: Annotated[Literal["cycles", "ticks", "ns", "us", "ms"], Folded] = "cycles"
+    unit: PrintedUnit = "cycles"
     errata: Notes = ()
     times: dict[Name, Annotated[dict[Name, Printed], Field(max_length=MAX_ITEMS)]] = Field(
         default_factory=dict, max_length=MAX_ITEMS
@@ -137,6 +176,33 @@ class Published(Record):
     sizes: dict[Name, Annotated[dict[Name, Count], Field(max_length=MAX_ITEMS)]] = Field(
         default_factory=dict, max_length=MAX_ITEMS
     )
+
+
+class Quoted(Record):
+    """A scheme whose figures come from the literature. Rows name it like a variant."""
+
+    source: Name
+    machine: Line = ""
+    note: Line = ""
+    unit: PrintedUnit = "cycles"
+    times: dict[Annotated[Name, Folded], Amount] = Field(default_factory=dict, max_length=MAX_ITEMS)
+    sizes: dict[Annotated[Name, Folded], Count] = Field(default_factory=dict, max_length=MAX_ITEMS)
+
+
+class Code(Record):
+    """Whose builds the suite measures. `use` puts others in the place of the variants that it names."""
+
+    whose: Line = ""
+    use: dict[Annotated[Name, Folded], Annotated[Name, Folded]] = Field(
+        default_factory=dict, max_length=MAX_ITEMS
+    )
+
+    @model_validator(mode="after")
+    def _stars_match(self) -> Self:
+        for ours, theirs in self.use.items():
+            if "/" in ours or ours.count("*") > 1 or theirs.count("*") > ours.count("*"):
+                raise ValueError(f"{ours}={theirs}: write VARIANT=VARIANT[/BACKEND], with at most one *")
+        return self
 
 
 class SuiteFile(Record):
@@ -147,11 +213,21 @@ class SuiteFile(Record):
     backends: tuple[Annotated[Name, Folded], ...] = Field(
         tuple(DEFAULTS["backends"]), min_length=1, max_length=20
     )
-    unit: Annotated[Literal["cycles", "est-cycles", "ticks", "ns"], Folded] | None = None
+    unit: (
+        Annotated[Literal["cycles", "est-cycles", "ticks", "ns", "kcycles", "mcycles", "us", "ms"], Folded]
+        | None
+    ) = None
+    titles: bool = False
+    supersedes: Notes = Field(
+        (), description="SHA-256 of earlier texts of a shipped suite, which this corrects"
+    )
     tolerance: Annotated[float, Field(ge=0, le=1)] = 0.1
     lists: dict[Name, Choices] = Field(default_factory=dict, max_length=MAX_ITEMS)
     extras: dict[Slug, Line] = Field(default_factory=dict, max_length=50)
     table: tuple[TableSpec, ...] = Field((), max_length=100)
     figure: tuple[FigureSpec, ...] = Field((), max_length=100)
     claim: tuple[ClaimSpec, ...] = Field((), max_length=100)
+    number: tuple[NumberSpec, ...] = Field((), max_length=MAX_ITEMS)
     published: Published | None = None
+    quoted: dict[Slug, Quoted] = Field(default_factory=dict, max_length=MAX_ITEMS)
+    code: Code = Code()

@@ -1,22 +1,24 @@
 """Finds, reads and checks suite files, and says what a suite needs measured."""
 
+import fnmatch
+import hashlib
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from pathlib import Path
 
 from pydantic import ValidationError
 
 from kembench_results import textfile
-from kembench_results.errors import KembenchError, unknown
+from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.format.model import Run, SuiteCopy
 from kembench_results.settings import shipped
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Claim, Expander, Formula, Grid
-from kembench_results.suites.quantity import terms
+from kembench_results.suites.quantity import Quantity, Term, terms
 from kembench_results.suites.schema import SuiteFile
 from kembench_results.tables.view import RunView
 
@@ -31,6 +33,7 @@ class Suite:
     tables: list[Grid]
     figures: list[Grid]
     claims: list[Claim]
+    numbers: list[Formula]
 
     @property
     def name(self) -> str:
@@ -47,12 +50,57 @@ class Suite:
     @cached_property
     def formulas(self) -> list[Formula]:
         parts: list[Grid | Claim] = [*self.tables, *self.figures, *self.claims]
-        return [formula for part in parts for formula in part.formulas if formula.head]
+        every = [*(formula for part in parts for formula in part.formulas), *self.numbers]
+        return [formula for formula in every if formula.head]
+
+    def built_as(self, term: Term) -> Term:
+        """The build that stands for the term's: its own, unless `[code]` puts another in its place."""
+        for ours, theirs in self.file.code.use.items():
+            if found := re.fullmatch(re.escape(ours).replace(r"\*", "(.+)"), term.variant):
+                variant, _, backend = theirs.replace("*", "".join(found.groups())).partition("/")
+                return replace(term, variant=variant, backend=backend or term.backend)
+        return term
+
+    def built(self, quantity: Quantity) -> list[Term]:
+        """The terms that need a build."""
+        return [self.built_as(term) for term in terms(quantity) if term.variant not in self.file.quoted]
+
+    @property
+    def needs_profile(self) -> bool:
+        return any(formula.spec.part for formula in self.formulas)
+
+    def on_code(self, use: Sequence[str] = (), whose: str = "", outside: bool = False) -> "Suite":
+        """The suite for other builds of its variants, each given as `OURS=THEIRS`.
+
+        Folders from `outside` the tree can replace variants, so a paper's verdicts then say that too.
+        """
+        import tomlkit
+
+        if outside and self.file.published and not (use or whose or self.file.code.whose):
+            whose = "kembench's own implementations, except where a folder given with --path replaced them"
+        if not (use or whose):
+            return self
+        pairs = {}
+        for text in use:
+            ours, _, theirs = (part.strip().lower() for part in text.partition("="))
+            if not theirs:
+                raise UsageError(f"--use {text}: write VARIANT=VARIANT[/BACKEND]")
+            if not fnmatch.filter(self.variants, ours):
+                raise unknown(f"variant of the suite {self.name}:", ours, self.variants)
+            pairs[ours] = theirs
+        document = tomlkit.parse(self.copy.toml)
+        document["code"] = {
+            "whose": whose or "builds that the user supplied",
+            "use": pairs or self.file.code.use,
+        }
+        return parse(tomlkit.dumps(document), f"the suite {self.name} with --use")
 
     @property
     def variants(self) -> list[str]:
         return list(
-            dict.fromkeys(t.variant for formula in self.formulas for t in terms(formula.head + formula.base))
+            dict.fromkeys(
+                t.variant for formula in self.formulas for t in self.built(formula.head + formula.base)
+            )
         )
 
     @cached_property
@@ -64,7 +112,7 @@ class Suite:
         """The optional parts of which the run has a variant that nothing else needs."""
         needs: dict[str, set[str]] = defaultdict(set)
         for formula in self.formulas:
-            needs[formula.spec.extra].update(term.variant for term in terms(formula.head))
+            needs[formula.spec.extra].update(term.variant for term in self.built(formula.head))
         built = {name.lower() for name in run.variants} - needs[""]
         return [extra for extra in self.file.extras if needs[extra] & built]
 
@@ -79,9 +127,9 @@ class Suite:
         for formula in self.formulas:
             if formula.spec.extra and formula.spec.extra not in extras:
                 continue
-            for term in terms(formula.head + formula.base):
+            for term in self.built(formula.head + formula.base):
                 for backend in [term.backend] if term.backend else backends or self.file.backends:
-                    timed = [] if formula.spec.statistic == "size" else [term.name]
+                    timed = [] if formula.spec.statistic in ("size", "code") else [term.name]
                     needs[f"{term.variant}/{backend}"].update(dict.fromkeys(timed))
         alike = defaultdict(list)
         for selector, operations in needs.items():
@@ -105,8 +153,18 @@ def load(name: str | Path) -> Suite:
 
 
 def of_run(run: Run) -> Suite | None:
-    """The suite as it was when the run was made."""
-    return parse(run.suite.toml, f"the run's suite {run.suite.name}") if run.suite else None
+    """The suite as it was when the run was made, unless a shipped one has since corrected that very text."""
+    if run.suite is None:
+        return None
+    then = parse(run.suite.toml, f"the run's suite {run.suite.name}")
+    now = load(then.name) if then.name in names() else then
+    if hashlib.sha256(run.suite.toml.encode()).hexdigest() not in now.file.supersedes:
+        return then
+    # The run has no figures for tables that were added since.
+    had = {grid.name for grid in then.tables}
+    return replace(
+        now, tables=[g for g in now.tables if g.name in had or not any(f.head for f in g.formulas)]
+    )
 
 
 def for_run(name: str, run: Run) -> Suite:
@@ -150,8 +208,16 @@ def parse(text: str, source: str) -> Suite:
     for number, claim in enumerate(file.claim):
         with located("claim", number):
             claims.append(expander.claim(claim))
-    suite = Suite(file, SuiteCopy(name=file.name, toml=text), grids["table"], grids["figure"], claims)
-    if not suite.formulas:
+    numbers: list[Formula] = []
+    for number, named in enumerate(file.number):
+        with located("number", number):
+            numbers += expander.numbers(named)
+            if len({each.label for each in numbers}) < len(numbers):
+                raise ValueError(f"the name {named.name!r} is used twice")
+    suite = Suite(
+        file, SuiteCopy(name=file.name, toml=text), grids["table"], grids["figure"], claims, numbers
+    )
+    if not suite.variants:
         raise KembenchError(f"{source}: nothing to measure; add a [[table]], a [[figure]] or a [[claim]]")
     with located("published"):
         _ = suite.paper

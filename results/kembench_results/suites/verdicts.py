@@ -3,24 +3,28 @@
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import get_args
 
-from kembench_results.suites.claims import Case, Finding, judge, rule
+from kembench_results.render.sheet import MethodNote
+from kembench_results.suites.claims import Case, Direction, Finding, Size, is_extension, judge, rule
 from kembench_results.suites.expansion import Claim
-from kembench_results.suites.layout import TIMES, with_setting
+from kembench_results.suites.layout import with_setting
 from kembench_results.suites.quantity import terms
-from kembench_results.suites.reading import Reader
+from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells, provenance
 from kembench_results.tables.view import RunView, Setting
 
 TONES: dict[str, Tone | None] = {
-    "reproduced": "good",
-    "not reproduced": "bad",
-    "inconclusive": None,
+    "supported": "good",
+    "partly supported": None,
+    "not detected": None,
+    "contradicted": "bad",
     "not measured": "muted",
+    "extension": "muted",
 }
 IMPROVEMENTS = "The figures are improvements: positive is faster."
-SUFFIXES = {"change": "%", "improvement": "%", "ratio": TIMES, "speedup": TIMES}
+SUFFIXES = {"change": "%", "improvement": "%", "ratio": cells.TIMES, "speedup": cells.TIMES}
 
 
 def claims_table(suite: Suite, view: RunView, setting: Setting) -> Table:
@@ -28,16 +32,21 @@ def claims_table(suite: Suite, view: RunView, setting: Setting) -> Table:
     reader = Reader(suite, view, setting)
     rows = [
         [
-            Cell(finding.claim.text, notes=_notes(finding, reader)),
-            Cell(_published(finding)),
+            _claim(finding, reader),
+            Cell(_published(finding.claim)),
             _measured(finding),
-            Cell(summary(finding), tone=TONES.get(finding.verdict)),
+            Cell(_differences(finding)),
+            Cell(_counted([case.direction for case in finding.cases]), tone=TONES[finding.direction]),
+            Cell(_counted([case.size for case in finding.cases])),
         ]
         for finding in judge(suite, view, setting)
     ]
-    columns = [Column(title, wraps=True) for title in ("Claim", "Published", "Measured", "Verdict")]
-    name, title = with_setting("claims", "Published claims", reader)
-    return Table(title, columns, [Section(rows)], _remarks(suite, setting), provenance.facts(view), name)
+    titles = ("Claim", "Published", "Measured", "Difference", "Verdict", "Size")
+    columns = [Column(title, wraps=True) for title in titles]
+    name, title, stem = with_setting("claims", "Published claims", reader)
+    return Table(
+        title, columns, [Section(rows)], _remarks(suite, setting), provenance.facts(view), name, stem=stem
+    )
 
 
 def cases_table(suite: Suite, view: RunView, setting: Setting) -> Table:
@@ -47,95 +56,128 @@ def cases_table(suite: Suite, view: RunView, setting: Setting) -> Table:
         Column("Case"),
         *(Column(title, numeric=True) for title in ("Published", "Measured")),
         *(Column(title, "95% interval", numeric=True) for title in ("from", "to")),
-        Column("Verdict", wraps=True),
+        Column("Difference", numeric=True),
+        *(Column(title, wraps=True) for title in ("Verdict", "Size")),
     ]
-    sections = []
-    for finding in judge(suite, view, setting):
-        accepted = f"Accepted: {_span(finding.claim, finding.accepted)}." if finding.accepted else ""
-        rows = [_case_row(finding.claim, case) for case in finding.cases]
-        sections.append(Section(rows, Cell(finding.claim.text, notes=_notes(finding, reader)), accepted))
-    name, title = with_setting("cases", "Published claims, case by case", reader)
-    return Table(title, columns, sections, _remarks(suite, setting), provenance.facts(view), name, "Claim")
+    sections = [
+        Section([_case_row(finding.claim, case) for case in finding.cases], _claim(finding, reader))
+        for finding in judge(suite, view, setting)
+    ]
+    name, title, stem = with_setting("cases", "Published claims, case by case", reader)
+    return Table(
+        title, columns, sections, _remarks(suite, setting), provenance.facts(view), name, "Claim", stem=stem
+    )
 
 
-def summary(finding: Finding) -> str:
-    """The verdict, with the number of cases behind it and their commonest reason."""
-    verdict = finding.verdict
-    behind = [case for case in finding.cases if case.verdict == verdict]
-    count = f"{len(behind)} of {len(finding.cases)} cases" if 0 < len(behind) < len(finding.cases) else ""
-    reasons = [remark for remark, _ in Counter(case.remark for case in behind).most_common(2) if remark]
-    detail = ": ".join(filter(None, [count, " or ".join(reasons) if behind else "partly measured"]))
-    return f"{verdict} ({detail})" if detail else verdict
+def _counted(words: Sequence[str | None]) -> str:
+    """Such as `supported in 18 of 20, not detected in 2`."""
+    counts = Counter(words)
+    if "extension" in counts:
+        return "extension"
+    found = [word for word in (*get_args(Direction), *get_args(Size)) if counts[word]]
+    if len(words) == 1 or found in ([], ["not measured"]):
+        return "".join(found)
+    first, *others = (f"{word} in {counts[word]}" for word in found)
+    return ", ".join([f"{first} of {len(words)}", *others])
+
+
+def whose(suite: Suite) -> str:
+    paper = suite.file.published
+    usual = "kembench's own implementations, not the authors'" if paper else ""
+    return suite.file.code.whose or usual
 
 
 def _remarks(suite: Suite, setting: Setting) -> list[str]:
+    remarks = [cells.sentence(f"The code that was judged: {whose(suite)}")] if whose(suite) else []
     paper = suite.file.published
-    if paper is None:
-        return [rule(suite)]
-    other = f"Unless a claim names a back end, the paper's code corresponds to {paper.backend}."
-    return [rule(suite), *([other] if setting.backend != paper.backend else []), *paper.errata]
+    if paper and is_extension(suite, setting):
+        remarks.append(
+            f"The paper's code corresponds to {paper.backend}, so figures for {setting.backend} extend it "
+            "and get no verdict, unless a claim names its back end or concerns only sizes."
+        )
+    return [*remarks, MethodNote(rule(suite)), *(paper.errata if paper else ())]
 
 
-def _notes(finding: Finding, reader: Reader) -> tuple[str, ...]:
+def _claim(finding: Finding, reader: Reader) -> Cell:
+    claim = finding.claim
     causes = (note for case in finding.cases if case.absent for note in case.absent.notes)
-    security = (note for formula in finding.claim.formulas for note in reader.security_notes(formula))
-    sign = [IMPROVEMENTS] if finding.claim.show == "improvement" else []
-    return tuple(dict.fromkeys([*sign, *finding.claim.notes, *causes, *security]))
+    caveats = (note for formula in claim.formulas for note in reader.notes(formula))
+    sign = [IMPROVEMENTS] if claim.show == "improvement" else []
+    text = claim.text if claim.basis == "stated" else f"{claim.text} ({claim.basis} by us)"
+    return Cell(text, notes=tuple(dict.fromkeys([*sign, *claim.notes, *causes, *caveats])))
 
 
-def _number(claim: Claim, value: float | None) -> Cell:
+def _reach(case: Case) -> float:
+    return (case.interval[1] - case.interval[0]) / 2 if case.interval else 0
+
+
+def _number(claim: Claim, value: float | None, error: float = 0) -> Cell:
     if value is None:
         return Cell()
     decimals = {"change": 1, "improvement": 1, "ratio": 2, "speedup": 2}.get(claim.show, 0)
+    if error:
+        decimals = min(decimals, max(cells.supported_decimals(10 * error, error), decimals - 1))
     text = cells.digits(value, decimals, signed=claim.show in ("change", "difference"))
     return Cell(text, value, SUFFIXES.get(claim.show, ""))
 
 
-def _span(claim: Claim, values: Sequence[float]) -> str:
-    low, high = _number(claim, min(values)), _number(claim, max(values))
+def _span(low: Cell, high: Cell) -> str:
     return str(high) if low.text == high.text else f"{low.text} to {high}"
 
 
-def _published(finding: Finding) -> str:
-    claim = finding.claim
-    if claim.range:
-        sign = "+" if claim.show in ("change", "difference") else ""
-        return " to ".join(f"{end:{sign}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(
-            claim.show, ""
-        )
-    return "this order" if claim.ordering else "exact"
+def _difference(reading: Reading | None) -> Cell:
+    if reading is None:
+        return Cell()
+    decimals = min(cells.supported_decimals(max(abs(reading.value), 10 * reading.noise), reading.noise), 0)
+    return Cell(
+        cells.digits(reading.value, decimals, signed=True), reading.value, f" {reading.unit}".rstrip()
+    )
+
+
+def _differences(finding: Finding) -> str:
+    found = sorted(
+        (case.difference for case in finding.cases if case.difference), key=lambda each: each.value
+    )
+    if len({reading.unit for reading in found}) != 1:
+        return ""
+    sign = "~" if any(case.noisy for case in finding.cases) else ""
+    return sign + _span(_difference(found[0]), _difference(found[-1]))
+
+
+def _published(claim: Claim) -> str:
+    if not claim.range:
+        return "this order" if claim.ordering else "exact"
+    sign = "+" if claim.show in ("change", "difference") else ""
+    return " to ".join(f"{end:{sign}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(claim.show, "")
 
 
 def _measured(finding: Finding) -> Cell:
     claim = finding.claim
-    values = [case.value for case in finding.cases if case.value is not None]
-    if not values:
+    cases = sorted(
+        (case for case in finding.cases if case.value is not None), key=lambda case: case.value or 0
+    )
+    if not cases:
         return replace(finding.cases[0].absent or cells.MISSING, notes=())
-    if claim.ordering:
-        text = f"{sum(_in_order(claim, value) for value in values)} of {len(values)} pairs in order"
-    elif claim.range is None:
-        text = f"{sum(case.verdict == 'reproduced' for case in finding.cases)} of {len(values)} equal"
-    else:
-        reach = [(case.interval[1] - case.interval[0]) / 2 for case in finding.cases if case.interval]
-        error = f" (±{_number(claim, max(reach)).text.lstrip('+')})" if len(reach) == len(values) else ""
-        text = _span(claim, values) + error
-    return Cell(text, mark="noisy" if any(case.noisy for case in finding.cases) else None)
-
-
-def _in_order(claim: Claim, value: float) -> bool:
-    return {"change": value < 0, "improvement": value > 0, "ratio": value < 1}.get(claim.show, value > 1)
+    if claim.range is None and not claim.ordering:
+        return Cell(f"{sum(case.value == case.published for case in cases)} of {len(cases)} equal")
+    low, high = (_number(claim, case.value, _reach(case)) for case in (cases[0], cases[-1]))
+    widest = max(map(_reach, cases))
+    error = f" (±{_number(claim, widest).text.lstrip('+')})" if widest else ""
+    return Cell(_span(low, high) + error, mark="noisy" if any(case.noisy for case in cases) else None)
 
 
 def _case_row(claim: Claim, case: Case) -> list[Cell]:
-    formula = case.formula
-    label = formula.label or " ".join(
-        dict.fromkeys(p for t in terms(formula.head) for p in (t.variant, t.name))
+    names = (name for term in terms(case.formula.head) for name in (term.variant, term.name))
+    measured, difference = (
+        replace(cell, mark="noisy" if case.noisy else None)
+        for cell in (_number(claim, case.value, _reach(case)), _difference(case.difference))
     )
-    measured = replace(_number(claim, case.value), mark="noisy" if case.noisy else None)
     return [
-        Cell(label),
+        Cell(case.formula.label or " ".join(dict.fromkeys(names))),
         _number(claim, case.published),
         measured if case.value is not None else replace(case.absent or cells.MISSING, notes=()),
-        *(_number(claim, end) for end in case.interval or (None, None)),
-        Cell(f"{case.verdict}: {case.remark}" if case.remark else case.verdict, tone=TONES.get(case.verdict)),
+        *(_number(claim, end, _reach(case)) for end in case.interval or (None, None)),
+        difference,
+        Cell(case.direction, tone=TONES[case.direction]),
+        Cell(case.size or ""),
     ]

@@ -4,11 +4,15 @@ import math
 from dataclasses import replace
 
 from kembench_results.analysis import Figures, Ratio
-from kembench_results.format.model import Variant
-from kembench_results.tables import Cell, Tone
+from kembench_results.format.model import Build, Variant
+from kembench_results.render.sheet import BuildNote, Cell, MethodNote, SecurityNote, Tone
+from kembench_results.tables.look import USUAL, Look
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
+TIMES = "\N{MULTIPLICATION SIGN}"
+# A noisy figure's interval, if it has one, understates its error. It is rounded as if it had this much.
+ROUGH = 0.03
 
 
 def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool = False) -> str:
@@ -21,13 +25,18 @@ def number(value: float | None, decimals: int = 0, separator: str = ",") -> Cell
     return Cell() if value is None else Cell(digits(value, decimals, separator), value)
 
 
+def _place(value: float) -> int:
+    """The decimal at which its first digit stands."""
+    return -math.floor(math.log10(value))
+
+
 def supported_decimals(value: float, error: float | None) -> int:
-    """Down to the first digit of the error, but always two significant digits and at most two decimals."""
+    """Down to the first digit of the error, or the second decimal; but always two significant digits."""
     if value <= 0:
         return 0
     if not error:
-        return 0 if value >= 100 or value == int(value) else 2
-    return min(max(-math.floor(math.log10(error)), 1 - math.floor(math.log10(value))), 2)
+        return 0 if value >= 100 or value == int(value) else max(2, _place(value) + 1)
+    return max(min(_place(error), 2), _place(value) + 1)
 
 
 def sentence(text: str) -> str:
@@ -37,45 +46,104 @@ def sentence(text: str) -> str:
 
 def absent(figures: Figures) -> Cell | None:
     """The word, with its cause, for a row that has no figures."""
-    if figures.status not in ("failed", "unsupported"):
+    if figures.status == "ok" or figures.status == "noisy":
         return None
     return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) if figures.note else ())
 
 
-def figure(figures: Figures, value: float | None) -> Cell:
-    """One of a row's statistics, rounded to the row's interval."""
+def error_of(figures: Figures, statistic: str = "median") -> float | None:
+    """Half the statistic's 95% interval. Only the median and, since analysis 2, the average have one."""
+    low, high = {
+        "median": (figures.ci_low, figures.ci_high),
+        "mean": (figures.mean_low, figures.mean_high),
+    }.get(statistic, (None, None))
+    return None if low is None or high is None else (high - low) / 2
+
+
+def noise_of(figures: Figures, statistic: str = "median") -> float:
+    """The error to round to: never less than the median's, and more for a noisy row."""
+    rough = ROUGH * abs(figures.median or 0) if figures.status == "noisy" else 0
+    return max(error_of(figures, statistic) or 0, error_of(figures) or 0, rough)
+
+
+def reach(error: float | None, decimals: int, separator: str = ",") -> str:
+    """What follows a figure to give its interval. It is rounded up."""
+    if error is None:
+        return ""
+    step = 10.0**-decimals
+    return f" ± {digits(math.ceil(error / step - 1e-9) * step, decimals, separator)}"
+
+
+def figure(figures: Figures, value: float | None, look: Look = USUAL, statistic: str = "median") -> Cell:
+    """One of a row's statistics, rounded to its noise."""
     if value is None:
         return absent(figures) or Cell()
-    error = (figures.half_width or 0) * (figures.median or 0)
-    cell = number(value, supported_decimals(value, error))
-    return replace(cell, mark="noisy" if figures.status == "noisy" else None)
+    factor, _ = look.scaled(figures.unit)
+    decimals = supported_decimals(value * factor, noise_of(figures, statistic) * factor)
+    error = error_of(figures, statistic) if look.intervals else None
+    suffix = "" if error is None else reach(error * factor, decimals)
+    cell = number(value * factor, decimals)
+    return replace(cell, suffix=suffix, mark="noisy" if figures.status == "noisy" else None)
 
 
 def row_notes(figures: Figures) -> tuple[str, ...]:
     """A measured row's own remarks. Why it is noisy differs from row to row, and stays in the tidy export."""
-    if figures.median is None and figures.mean is None and figures.stq2 is None:
-        return ()
-    parts = figures.note.split("; ")
-    return tuple(sentence(part) for part in (parts[:-1] if figures.status == "noisy" else parts) if part)
+    parts = [] if absent(figures) else figures.note.split("; ")
+    remarks = parts[:-1] if figures.status == "noisy" else parts
+    return tuple(MethodNote(sentence(remark)) for remark in remarks if remark)
 
 
-def change(ratio: Ratio | None) -> Cell:
-    """A ratio as a signed percentage, coloured only if it beats the noise."""
+def expressed(show: str, ratio: float) -> float:
+    """A ratio of times in the form that a paper prints."""
+    if show == "speedup":
+        return 1 / max(ratio, 1e-12)
+    return {"change": 100 * (ratio - 1), "improvement": 100 * (1 - ratio)}.get(show, ratio)
+
+
+def change(
+    ratio: Ratio | None,
+    look: Look = USUAL,
+    show: str = "change",
+    most: int | None = None,
+    separator: str = ",",
+) -> Cell:
+    """A ratio as a percentage or a factor, with `most` decimals, coloured only if it beats the noise."""
     if ratio is None:
         return Cell()
-    percent = 100 * (ratio.value - 1)
-    rough = ratio.low is not None and ratio.high is not None and ratio.high - ratio.low >= 0.04
+    value, factor = expressed(show, ratio.value), show in ("ratio", "speedup")
+    ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
+    error = max((abs(end - value) for end in ends), default=None)
+    noise = max(error or 0, abs(expressed(show, ratio.value * (1 + ROUGH)) - value) if ratio.noisy else 0)
+    if most is None:
+        most = 2 if factor else 1
+    least = _place(value) + 1 if factor and value > 0 else 0
+    decimals = min(most, max(_place(noise), least, 0)) if noise else most
     return Cell(
-        digits(percent, 0 if rough else 1, signed=True),
-        percent,
-        suffix="%",
+        digits(value, decimals, separator, signed=show == "change"),
+        value,
+        suffix=reach(error if look.intervals else None, decimals) + (TIMES if factor else "%"),
         mark="noisy" if ratio.noisy else None,
         tone=TONES.get(ratio.verdict),
     )
 
 
 def security_notes(variant: Variant) -> tuple[str, ...]:
-    """The footnote that goes wherever the variant's speed does."""
-    claim = sentence(f"Claimed security: {variant.security}") if variant.security else ""
-    text = f"{claim} {sentence(variant.caveat)}".strip()
-    return (text,) if text else ()
+    """The footnote that goes wherever the variant's speed does. What its authors claim stands apart."""
+    level = sentence(f"Security: {variant.security}") if variant.security else ""
+    if variant.claimed:
+        level = f"Its authors claim {variant.claimed}; our assessment is {variant.security or 'open'}."
+    text = f"{level} {sentence(variant.caveat)}".strip()
+    return (SecurityNote(text),) if text else ()
+
+
+def build_notes(build: Build) -> tuple[str, ...]:
+    """The footnotes that go wherever the build's speed does."""
+    notes = [sentence(note) for note in build.notes if note]
+    others = dict.fromkeys(
+        name for name in build.members if name.partition("/")[2] not in ("", build.backend)
+    )
+    if others:
+        notes.append(
+            f"These members are not {build.backend} code, but the back end named: {', '.join(others)}."
+        )
+    return tuple(map(BuildNote, notes))

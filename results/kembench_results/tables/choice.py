@@ -1,10 +1,12 @@
 """Picks rows and tables by the names that a user gives."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from typing import Protocol, TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.errors import UsageError, unknown
+from kembench_results.render.flat import key_columns
 from kembench_results.tables import Table
 from kembench_results.tables.view import RunView
 
@@ -37,9 +39,35 @@ def _names(result: Result) -> tuple[str, str, str]:
     return f"{result.build.variant}/{result.build.backend}", result.row.operation, result.build.backend
 
 
-def tables(available: Sequence[Table], name: str, prefix: str = "") -> list[Table]:
-    """By name, with or without the suite's `prefix` and the back end; `table-1` is not `table-10`."""
+class HasName(Protocol):
+    @property
+    def name(self) -> str: ...
+
+
+Item = TypeVar("Item", bound=HasName)
+
+
+def named(
+    available: Sequence[Item], name: str, prefix: str, what: str, others: Iterable[str] = ()
+) -> list[Item]:
+    """With or without the suite's `prefix` and the back end; `table-1` is not `table-10`."""
     for pattern in (f"{start}{name}{end}" for start in (prefix, "") for end in ("", "-*")):
-        if found := [table for table in available if fnmatchcase(table.name.lower(), pattern)]:
+        if found := [item for item in available if fnmatchcase(item.name.lower(), pattern)]:
             return found
-    raise unknown("table", name, (table.name.removeprefix(prefix) for table in available))
+    raise unknown(what, name, [*others, *(item.name.removeprefix(prefix) for item in available)])
+
+
+def columns(tables: list[Table], patterns: Sequence[str]) -> list[Table]:
+    """Besides those that name the rows, only the columns whose title or group matches."""
+    known = {name.lower() for table in tables for c in table.columns for name in (c.title, c.group) if name}
+    wanted = set()
+    for pattern in patterns:
+        if not (found := {name for name in known if fnmatchcase(name, pattern.lower())}):
+            raise unknown("column", pattern, known)
+        wanted |= found
+
+    def narrowed(table: Table) -> Table:
+        chosen = [i for i, c in enumerate(table.columns) if {c.title.lower(), c.group.lower()} & wanted]
+        return table.with_columns(sorted({*range(key_columns(table)), *chosen})) if chosen else table
+
+    return list(map(narrowed, tables))

@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from kembench_results.render import flat, html, render, terminal
+from kembench_results.render import flat, html, latex, render, terminal
 from kembench_results.render.sheet import Sheet
 from kembench_results.render.sheet import Tone as Tone
 
@@ -35,9 +35,9 @@ class Table(Sheet):
     def to_json(self) -> str:
         return render([self], "json")
 
-    def to_latex(self, standalone: bool = False) -> str:
-        """A fragment for `\\input`, or a whole document."""
-        return render([self], "latex", standalone=standalone)
+    def to_latex(self, standalone: bool = False, **options: Any) -> str:
+        """A fragment for `\\input`, or a whole document, with the options of `kembench export`."""
+        return render([self], "latex", standalone=standalone, style=latex.style(**options))
 
     def __repr__(self) -> str:
         return self.to_text()

@@ -1,7 +1,9 @@
-"""Where a run's figures come from: the facts under every table, and a paragraph for a paper."""
+"""Where a run's figures come from: the facts under every table."""
 
+from collections.abc import Sequence
 from datetime import UTC
 
+from kembench_results.analysis import Result
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.tables.view import RunView
@@ -31,11 +33,11 @@ def facts(view: RunView) -> list[tuple[str, str]]:
     return [(label, text) for label, text in found.items() if text]
 
 
-def quiet_share(view: RunView) -> float | None:
+def quiet_share(view: RunView, results: Sequence[Result] | None = None) -> float | None:
     """The share of screened slices in which the worker had the core to itself."""
     if view.run.origin == "imported":
         return None
-    probed = [result.figures for result in view.results if result.row.screened and not result.row.unit]
+    probed = [r.figures for r in results or view.results if r.row.screened and not r.row.unit]
     total = sum(figures.slices for figures in probed)
     return sum(figures.quiet_slices for figures in probed) / total if total else None
 
@@ -81,6 +83,7 @@ def _identity(view: RunView) -> str:
         f"imported from {run.source or 'another tool'}" if run.origin == "imported" else "",
         "synthetic data, not a measurement" if run.origin == "synthetic" else "",
         "interrupted" if run.interrupted else "",
+        f"continuing run {run.resumes[:SHORT_ID]}" if run.resumes else "",
         f"kembench {environment.kembench}" if environment.kembench else "",
         f"commit {commit[:SHORT_ID]}{dash}{state}" if commit else "",
     ]
@@ -88,51 +91,6 @@ def _identity(view: RunView) -> str:
 
 
 def setup_paragraph(view: RunView) -> str:
-    """The "experimental set-up" of a paper. It says only what the run records."""
-    run, environment = view.run, view.run.environment
-    known = ", ".join(f"{k}: {v}" for k, v in run.machine.conditions.items() if v not in ("", "unknown"))
-    system = f" running {environment.system}" if environment.system else ""
-    container = " in a container" if environment.image else ""
-    tool = run.source if run.origin == "imported" else f"kembench {environment.kembench}".strip()
-    sentences = [
-        "These figures are synthetic, not measurements." if run.origin == "synthetic" else "",
-        f"Measurements were taken with {tool}{container} on {run.machine.cpu}{system}.",
-        f"The machine's state was {known}." if known else "",
-        f"The code was compiled with {_compilers(run)}.",
-        f"The system's cryptographic library was {environment.openssl}." if environment.openssl else "",
-    ]
-    if run.origin != "imported":
-        sentences += _method(view)
-    sentences.append(f"The raw data are in run {_identity(view)}.")
-    return " ".join(filter(None, sentences))
+    from kembench_results.tables import setup
 
-
-def _method(view: RunView) -> list[str]:
-    meanings = " and ".join(UNITS[unit] for unit in _units(view))
-    sentences = [f"Times were read from {view.run.counter.name} and are given in {meanings}."]
-    measured = [result.figures for result in view.results if result.figures.launch_medians]
-    share = quiet_share(view)
-    if share is not None:
-        sentences.append(
-            "The implementations ran interleaved in short slices on one pinned core; probes around each "
-            f"slice found {share:.0%} of them free of contention, and the statistics cover those."
-        )
-    if any(not result.row.screened for result in view.results):
-        sentences.append("Calls longer than a slice could not be screened while they ran.")
-    if any(result.row.unit == "ns" and result.figures.samples for result in view.results):
-        sentences.append("Round trips were timed on the wall clock.")
-    if measured:
-        samples = _range([figures.samples for figures in measured])
-        launches = _range([len(figures.launch_medians) for figures in measured])
-        sentences.append(
-            f"Each figure rests on {samples} samples from {launches} process launches. Intervals are 95% "
-            "intervals over launches, and ratios are paired by launch."
-        )
-    noisy = sum(figures.status == "noisy" for figures in measured)
-    if noisy:
-        sentences.append(f"{noisy} of the {len(measured)} measurements were noisy and are marked so.")
-    return sentences
-
-
-def _range(counts: list[int]) -> str:
-    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+    return setup.paragraph({"": (view, view.results)})

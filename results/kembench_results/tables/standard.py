@@ -7,6 +7,7 @@ from typing import TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import Build, Variant
+from kembench_results.render.sheet import BuildNote, MethodNote
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
 
@@ -18,10 +19,13 @@ BEST = "The lowest median among this back end's toolchains."
 BEST_BY_A_HAIR = "The lowest median among this back end's toolchains, but not clearly below the next."
 
 
-def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
-    """Median and average of every row, or of `results`, in a section for each variant."""
+def run_table(view: RunView, results: Sequence[Result] | None = None, backend: bool = True) -> Table:
+    """Median and average of every row, or of `results`, in a section for each variant.
+
+    `backend` is false where a heading outside the table names the back end.
+    """
     results = view.results if results is None else results
-    units = {result.figures.unit for result in results}
+    units = {view.look.scaled(result.figures.unit)[1] for result in results}
     unit = next(iter(units)) if len(units) == 1 else ""
     best = _best_toolchains(view, results)
     columns = [
@@ -37,31 +41,35 @@ def run_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
 
     def row(result: Result) -> list[Cell]:
         figures, index, base = result.figures, view.index(result), view.baseline(result)
-        median = replace(cells.figure(figures, figures.median), row=index)
+        median = replace(cells.figure(figures, figures.median, view.look), row=index)
         if index in best:
             median = replace(median, strong=True, notes=(best[index],))
-        error = figures.half_width
+        error = None if view.look.intervals else figures.half_width
         return [
             Cell(result.row.operation, notes=cells.row_notes(figures)),
             median,
-            Cell() if figures.mean is None else cells.figure(figures, figures.mean),
-            cells.number(figures.stq2 if figures.median is None else None),
-            Cell("" if unit else figures.unit),
+            Cell() if figures.mean is None else cells.figure(figures, figures.mean, view.look, "mean"),
+            cells.figure(figures, figures.stq2, view.look)
+            if figures.median is None and figures.stq2
+            else Cell(),
+            Cell("" if unit else view.look.scaled(figures.unit)[1]),
             Cell() if error is None else Cell(f"±{100 * error:.1f}", 100 * error, "%", tone="muted"),
-            cells.change(view.ratio([result], [base]) if base else None),
+            cells.change(view.ratio([result], [base]) if base else None, view.look),
         ]
 
     compared = {
-        r.build.variant: f"change against {b.build.variant}" for r in results if (b := view.baseline(r))
+        r.build.variant: f"change against {view.name(b.build.variant)}"
+        for r in results
+        if (b := view.baseline(r))
     }
     sections = _by_variant(view, ((r.build, row(r)) for r in results), lambda name: compared.get(name, ""))
     table = Table(
         "Time per operation", columns, sections, _doubts(results), provenance.facts(view), "times", "Variant"
     )
-    return _tidied(table)
+    return _tidied(table, backend)
 
 
-def resources_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
+def resources_table(view: RunView, results: Sequence[Result] | None = None, backend: bool = True) -> Table:
     """What each build needs besides time, and the checks that it passed."""
     builds = list({r.row.build: r.build for r in (view.results if results is None else results)}.values())
     stack = _operations([build.stack_bytes for build in builds])
@@ -83,12 +91,17 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
         ]
 
     sections = _by_variant(view, ((build, row(build)) for build in builds))
-    return _tidied(Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"))
+    return _tidied(
+        Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"), backend
+    )
 
 
 def _labels(build: Build) -> list[Cell]:
     notes = [VALIDATES if build.validates_inputs else "", build.timed_work]
-    backend = Cell(build.backend, notes=tuple(map(cells.sentence, filter(None, notes))))
+    backend = Cell(
+        build.backend,
+        notes=(*(BuildNote(cells.sentence(note)) for note in notes if note), *cells.build_notes(build)),
+    )
     return [backend, Cell(build.toolchain.name), Cell(build.revision)]
 
 
@@ -98,7 +111,10 @@ def _by_variant(
     sections = []
     for name, own in _grouped(list(rows), lambda row: row[0].variant).items():
         variant = view.run.variants[name]
-        title, details = Cell(name, notes=cells.security_notes(variant)), [_sizes(variant), detail(name)]
+        title, details = (
+            Cell(view.name(name), notes=cells.security_notes(variant)),
+            [_sizes(variant), detail(name)],
+        )
         sections.append(
             Section([_labels(build) + row for build, row in own], title, "; ".join(filter(None, details)))
         )
@@ -113,7 +129,7 @@ def _doubts(results: Sequence[Result]) -> list[str]:
     first = noisy[0]
     name = f"{first.build.variant}/{first.build.backend} {first.row.operation}"
     reason = first.figures.note.rpartition("; ")[2]
-    return [f"Noisy rows: {len(noisy)} of {len(results)}. For {name}, {reason}."]
+    return [MethodNote(f"Noisy rows: {len(noisy)} of {len(results)}. For {name}, {reason}.")]
 
 
 def _grouped(items: Sequence[Item], key: Callable[[Item], str]) -> dict[str, list[Item]]:
@@ -177,12 +193,28 @@ def _hoisted(section: Section, columns: int) -> Section:
     return replace(section, rows=rows, title=replace(section.title, notes=(*section.title.notes, *shared)))
 
 
-def _tidied(table: Table) -> Table:
+def _tidied(table: Table, backend: bool) -> Table:
     """Without repeated footnotes, empty columns, or a toolchain or revision that all rows share."""
     labels = next(index for index, column in enumerate(table.columns) if column.numeric)
     table = replace(table, sections=[_hoisted(section, labels) for section in table.sections])
     rows = table.rows
     texts = [{row[index].text for row in rows} for index in range(len(table.columns))]
     kept = [i for i, own in enumerate(texts) if own != {""} and (i not in (1, 2) or len(own) > 1)]
-    sections = [replace(s, rows=[[row[index] for index in kept] for row in s.rows]) for s in table.sections]
-    return replace(table, columns=[table.columns[index] for index in kept], sections=sections)
+    if not backend:
+        table = replace(
+            table, sections=[replace(s, rows=list(map(_notes_moved, s.rows))) for s in table.sections]
+        )
+    return table.with_columns(kept if backend else kept[1:])
+
+
+def _notes_moved(row: Sequence[Cell]) -> list[Cell]:
+    """The back end's footnotes go to the row's first figure."""
+    first = next(
+        index
+        for index, cell in enumerate(row)
+        if cell.value is not None or cell.mark or index == len(row) - 1
+    )
+    return [
+        replace(cell, notes=(*cell.notes, *row[0].notes)) if i == first else cell
+        for i, cell in enumerate(row)
+    ]

@@ -6,14 +6,16 @@ from datetime import UTC
 import numpy as np
 
 from kembench_results import analysis
-from kembench_results.analysis import Result, screening
+from kembench_results.analysis import Result
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
-from kembench_results.tables import provenance
+from kembench_results.tables import cells, provenance
+from kembench_results.tables.setup import Shown
 from kembench_results.tables.view import RunView
 
 KEY = ("variant", "backend", "toolchain", "revision", "operation", "unit")
+LATER_FIGURES = ("plain_mean", "mean_low", "mean_high", "measuring_error", "input_error")
 
 
 def _key(result: Result) -> tuple[str, ...]:
@@ -49,6 +51,14 @@ def record(view: RunView, result: Result) -> dict[str, Value]:
         "created": f"{run.created.astimezone(UTC):%Y-%m-%dT%H:%M:%SZ}",
         "commit": run.environment.commit,
         "run": view.id,
+        "title": variant.title,
+        "claimed": variant.claimed,
+        "build_notes": " ".join(cells.build_notes(result.build)),
+        **{name: getattr(figures, name) for name in LATER_FIGURES},
+        "stack_bytes": result.build.stack_bytes.get(result.row.operation),
+        "code_bytes": result.build.code_bytes,
+        "flags": result.build.toolchain.flags,
+        "source_digest": result.build.source_digest,
     }
     return {name: value if isinstance(value, str) else plain(value) for name, value in values.items()}
 
@@ -57,13 +67,15 @@ def records(view: RunView, results: Sequence[Result] | None = None) -> list[dict
     return [record(view, result) for result in (view.results if results is None else results)]
 
 
-def tidy_csv(view: RunView, results: Sequence[Result] | None = None) -> str:
-    header = list(record(view, view.results[0]))
-    return write_csv([header, *(list(line.values()) for line in records(view, results))])
+def tidy_csv(view: RunView, results: Sequence[Result] | None = None, others: Sequence[Shown] = ()) -> str:
+    lines = [line for shown in ((view, results), *others) for line in records(*shown)]
+    return write_csv([list(record(view, view.results[0])), *(list(line.values()) for line in lines)])
 
 
-def tidy_json(view: RunView, results: Sequence[Result] | None = None) -> str:
-    return json.dumps({"provenance": dict(provenance.facts(view)), "rows": records(view, results)})
+def tidy_json(view: RunView, results: Sequence[Result] | None = None, others: Sequence[Shown] = ()) -> str:
+    """The provenance is the first run's; each record has its own."""
+    lines = [line for shown in ((view, results), *others) for line in records(*shown)]
+    return json.dumps({"provenance": dict(provenance.facts(view)), "rows": lines})
 
 
 def samples_csv(view: RunView, results: Sequence[Result] | None = None) -> Iterator[str]:
@@ -79,7 +91,7 @@ def samples_csv(view: RunView, results: Sequence[Result] | None = None) -> Itera
             np.repeat(row.launch, row.calls).tolist(),
             np.repeat(np.arange(len(row.calls)), row.calls).tolist(),
             row.samples.tolist(),
-            screening.converted(row, run.counter, result.figures.unit).tolist(),
+            analysis.sample_values(row, run.counter, run.method, result.figures.unit).tolist(),
             np.repeat(analysis.kept_slices(row, run.counter, run.method), row.calls).tolist(),
             strict=True,
         )

@@ -1,8 +1,9 @@
 """A run with its figures worked out, and the look-ups that tables need."""
 
 from collections.abc import Sequence
+from copy import copy
 from functools import cached_property
-from typing import NamedTuple, Self
+from typing import Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -12,6 +13,7 @@ from kembench_results.analysis.baselines import Place
 from kembench_results.analysis.screening import Floats
 from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
+from kembench_results.tables.look import USUAL, Look
 
 
 class Setting(NamedTuple):
@@ -42,11 +44,20 @@ class RunView:
     ) -> None:
         self.run, self.id, self._sketches = run, id, sketches
         self.results = analysis.analyse(run) if results is None else results
+        self.look = USUAL
         self._indices = {(Place.of(r.build), r.row.operation): index for index, r in enumerate(self.results)}
 
     @classmethod
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
+
+    def with_look(self, look: Look) -> Self:
+        view = copy(self)
+        view.look = look
+        return view
+
+    def name(self, variant: str) -> str:
+        return (self.run.variants[variant].title if self.look.titles else "") or variant
 
     @cached_property
     def settings(self) -> list[Setting]:
@@ -69,9 +80,15 @@ class RunView:
         place = Place.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
         return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
 
-    def ratio(self, head: Sequence[Result], base: Sequence[Result], comparisons: int = 1) -> Ratio | None:
+    def ratio(
+        self,
+        head: Sequence[Result],
+        base: Sequence[Result],
+        comparisons: int = 1,
+        statistic: Literal["median", "mean"] = "median",
+    ) -> Ratio | None:
         """None where a side has no median, or the units differ."""
         if len({result.figures.unit for result in (*head, *base)}) > 1:
             return None
         sides = [r.figures for r in head], [r.figures for r in base]
-        return analysis.ratio(*sides, self.run.method, comparisons)
+        return analysis.ratio(*sides, self.run.method, comparisons, statistic)

@@ -1,0 +1,148 @@
+"""Sets tables of several machines, compilers or runs side by side. Nothing is divided across them."""
+
+import re
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kembench_results.analysis import Result
+from kembench_results.format.runfile import SHORT_ID
+from kembench_results.render.flat import key_columns
+from kembench_results.render.sheet import MethodNote
+from kembench_results.tables import Cell, Column, Section, Table, cells
+from kembench_results.tables.view import RunView
+
+Key = tuple[object, ...]
+APART = MethodNote(
+    "Each change or ratio compares figures of one run; columns are never divided by each other."
+)
+
+
+def short_cpu(name: str) -> str:
+    """Without trademarks, the clock and the number of cores."""
+    return (
+        " ".join(re.sub(r"\((R|TM)\)|\(family.*|@ *\S+|\b(CPU|Processor|\d+-Core)\b", " ", name).split())
+        or name
+    )
+
+
+def headings(views: Sequence[RunView]) -> list[str]:
+    """The first of label, CPU, compiler, date and id that tells all the runs apart."""
+    ways: list[Callable[[RunView], str]] = [
+        lambda view: view.run.machine.label or short_cpu(view.run.machine.cpu),
+        lambda view: short_cpu(view.run.machine.cpu),
+        lambda view: ", ".join(dict.fromkeys(setting.toolchain for setting in view.settings)),
+        lambda view: f"{view.run.created:%Y-%m-%d}",
+    ]
+    for way in ways:
+        if len(names := dict.fromkeys(map(way, views))) == len(views):
+            return list(names)
+    return [f"{ways[0](view)} {view.id[:SHORT_ID]}" for view in views]
+
+
+def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]:
+    """A warning where runs measured different code under one name."""
+    digests: dict[str, set[frozenset[str]]] = {}
+    for _, results in runs:
+        own: dict[str, set[str]] = {}
+        for build in (result.build for result in results):
+            if build.source_digest:
+                own.setdefault(f"{build.variant}/{build.backend}", set()).add(build.source_digest)
+        for name, found in own.items():
+            digests.setdefault(name, set()).add(frozenset(found))
+    names = [name for name, found in digests.items() if len(found) > 1]
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return [f"The runs measured different sources of {', '.join(names[:3])}{more}."] if names else []
+
+
+def _numbered(keys: Sequence[Key]) -> Iterator[Key]:
+    """Equal labels are told apart by their order."""
+    seen: Counter[Key] = Counter()
+    for key in keys:
+        seen[key] += 1
+        yield (*key, seen[key])
+
+
+def _rows(table: Table, keys: int) -> dict[Key, dict[Key, Sequence[Cell]]]:
+    titles = _numbered([(section.title.text,) for section in table.sections])
+    labels = (_numbered([tuple(c.text for c in row[:keys]) for row in s.rows]) for s in table.sections)
+    return {
+        title: dict(zip(own, section.rows, strict=True))
+        for title, own, section in zip(titles, labels, table.sections, strict=True)
+    }
+
+
+def _merged(alike: Sequence[Cell]) -> Cell:
+    return replace(alike[0], notes=tuple(dict.fromkeys(note for cell in alike for note in cell.notes)))
+
+
+def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
+    """The tables, by their headings, must start with the same `keys` columns, which name the rows."""
+    first = next(iter(tables.values()))
+    keys = keys or key_columns(first)
+    rows = {heading: _rows(table, keys) for heading, table in tables.items()}
+
+    def texts(table: Table, column: Column) -> list[str] | None:
+        found = column in table.columns
+        return [str(row[table.columns.index(column)]) for row in table.rows] if found else None
+
+    shared = [
+        index
+        for index, column in enumerate(first.columns)
+        if index >= keys
+        and column.fixed
+        and all(texts(t, column) == texts(first, column) for t in tables.values())
+    ]
+    own = [(h, i) for h, table in tables.items() for i in range(keys, len(table.columns)) if i not in shared]
+    columns = [first.columns[index] for index in (*range(keys), *shared)]
+    for heading, index in own:
+        column = tables[heading].columns[index]
+        title = f"{column.group} {column.title}".strip()
+        latex = "" if column.group else column.latex
+        columns.append(replace(column, title=title, latex=latex, group=heading, group_latex=""))
+
+    def row(section: Key, label: Key) -> list[Cell]:
+        found = {
+            heading: rows[heading][section][label]
+            for heading in rows
+            if label in rows[heading].get(section, ())
+        }
+        alike = list(zip(*found.values(), strict=False))
+        made = [_merged(alike[index]) for index in (*range(keys), *shared)]
+        for heading, index in own:
+            if heading in found:
+                # A cell's row counts in its own run, which a reader of this table cannot know.
+                made.append(replace(found[heading][index], row=None))
+            else:
+                made.append(cells.MISSING if index == min(i for h, i in own if h == heading) else Cell())
+        return made
+
+    known: dict[Key, list[Section]] = {}
+    for heading, table in tables.items():
+        for key, section in zip(rows[heading], table.sections, strict=True):
+            known.setdefault(key, []).append(section)
+    sections = []
+    for key, alike in known.items():
+        labels = dict.fromkeys(label for found in rows.values() for label in found.get(key, ()))
+        sections.append(
+            Section([row(key, label) for label in labels], _merged([s.title for s in alike]), alike[0].detail)
+        )
+
+    notes = list(dict.fromkeys(note for table in tables.values() for note in table.notes))
+    if any(cell.tone or cell.change is not None for table in tables.values() for cell in table.cells()):
+        notes.append(APART)
+    return replace(first, columns=columns, sections=sections, notes=notes, facts=_facts(tables))
+
+
+def _facts(tables: Mapping[str, Table]) -> list[tuple[str, str]]:
+    """What all have in common stands once."""
+    said: dict[str, dict[str, str]] = {}
+    for heading, table in tables.items():
+        for label, text in table.facts:
+            said.setdefault(label, {})[heading] = text
+    facts = []
+    for label, texts in said.items():
+        common = len(texts) == len(tables) and len(set(texts.values())) == 1
+        each = "; ".join(f"[{heading}] {text}" for heading, text in texts.items())
+        facts.append((label, next(iter(texts.values())) if common else each))
+    return facts

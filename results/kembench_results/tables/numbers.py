@@ -1,0 +1,64 @@
+"""Names every figure, size, ratio and change of a run, for the text of a paper."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+from kembench_results.analysis import Ratio, Result
+from kembench_results.render.macros import Named, name
+from kembench_results.tables import Cell, beside, cells
+from kembench_results.tables.look import Look
+from kembench_results.tables.view import RunView
+
+
+def of_ratio(place: str, ratio: Ratio | None, look: Look) -> Iterator[Named]:
+    """`faster` or `slower` exists only while it is true, so that a sentence cannot outlive its result."""
+    if ratio is None:
+        return
+    for show in ("change", "ratio", "speedup"):
+        yield f"{place}/{show}", cells.change(ratio, look, show)
+    if ratio.verdict in ("faster", "slower"):
+        cell = cells.change(ratio, look)
+        yield f"{place}/{ratio.verdict}", replace(cell, text=cell.text.lstrip("+-"))
+
+
+def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
+    """Builds of the run's first toolchain and revision have the plain names; those of others say which."""
+    run, look, first = view.run, view.look, view.settings[0]
+    yield "cpu", Cell(beside.short_cpu(run.machine.cpu))
+    for result in results:
+        build, figures = result.build, result.figures
+        variant = run.variants[build.variant]
+        yield name(build.variant, "title"), Cell(variant.title or build.variant)
+        base = run.variants.get(variant.baseline or "")
+        for key, size in variant.sizes.model_dump().items() if variant.sizes else ():
+            yield name(build.variant, key), cells.number(size)
+            if base and base.sizes and (theirs := getattr(base.sizes, key)):
+                yield (
+                    name(build.variant, key, "difference"),
+                    Cell(cells.digits(size - theirs, signed=True), size - theirs),
+                )
+                yield from of_ratio(name(build.variant, key), Ratio(size / theirs, None, None), look)
+        toolchain = "" if build.toolchain.name == first.toolchain else build.toolchain.name
+        built = name(
+            build.variant,
+            build.backend,
+            toolchain,
+            "" if build.revision == first.revision else build.revision,
+        )
+        place = name(built, result.row.operation)
+        counts = {
+            name(built, "code"): build.code_bytes,
+            f"{place}/stack": build.stack_bytes.get(result.row.operation),
+        }
+        counts |= {name(built, fact): count for fact, count in build.facts.items()}
+        yield from ((key, cells.number(count)) for key, count in counts.items() if count is not None)
+        if figures.median is None:
+            continue
+        yield place, cells.figure(figures, figures.median, look)
+        yield f"{place}/unit", Cell(look.scaled(figures.unit)[1])
+        if figures.mean is not None:
+            yield f"{place}/mean", cells.figure(figures, figures.mean, look, "mean")
+        if figures.half_width is not None:
+            yield f"{place}/error", Cell(f"{100 * figures.half_width:.1f}", figures.half_width, "%")
+        if baseline := view.baseline(result):
+            yield from of_ratio(place, view.ratio([result], [baseline]), look)

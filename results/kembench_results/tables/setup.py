@@ -1,0 +1,161 @@
+"""The "experimental set-up" paragraph of a paper. It says only what the runs record."""
+
+import re
+import shlex
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
+
+from kembench_results import analysis
+from kembench_results.analysis import Result
+from kembench_results.format.model import Build, Compilation, Run
+from kembench_results.format.runfile import SHORT_ID
+from kembench_results.tables import provenance
+from kembench_results.tables.view import RunView
+
+CONDITIONS = {
+    "turbo": "frequency boost",
+    "SMT": "simultaneous multithreading",
+    "governor": "the frequency governor",
+}
+UNITS = {
+    "cycles": "core cycles",
+    "est-cycles": "core cycles, estimated from its ticks with a chain of instructions of known length",
+    "ticks": "its ticks, which are not core cycles",
+    "ns": "elapsed time",
+}
+Shown = tuple[RunView, Sequence[Result]]
+
+
+def paragraph(runs: Mapping[str, Shown]) -> str:
+    """For the rows that are shown of each run, by the heading of the run's columns."""
+    sentences: list[str] = []
+    for heading, (view, results) in runs.items():
+        if view.run.origin == "synthetic":
+            sentences.append("These figures are synthetic, not measurements.")
+        opening = f'The figures headed "{heading}"' if len(runs) > 1 else "All figures"
+        sentences += [f"{opening} {_machine(view.run)}.", *_conditions(view.run)]
+        sentences += _compilers([result.build for result in results], view.run)
+        if view.run.origin != "imported":
+            sentences += _measured(view, results)
+    own = [view.run for view, _ in runs.values() if view.run.origin != "imported"]
+    methods = [analysis.describe(run.method) for run in own]
+    common = [
+        sentence for method in methods[:1] for sentence in method if all(sentence in m for m in methods)
+    ]
+    sentences += common
+    for heading, (view, _) in runs.items():
+        if view.run.origin != "imported":
+            rest = [sentence for sentence in analysis.describe(view.run.method) if sentence not in common]
+            sentences += [f'For "{heading}", {rest[0][0].lower()}{rest[0][1:]}', *rest[1:]] if rest else []
+    if own:
+        sentences.append("A ratio compares figures of one run, launch by launch.")
+    sentences.append(f"The raw data are in {_listed(_identity(view) for view, _ in runs.values())}.")
+    return " ".join(sentences)
+
+
+def _listed(items: Iterable[str]) -> str:
+    *others, last = items
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def _machine(run: Run) -> str:
+    machine, environment = run.machine, run.environment
+    cpu = " ".join(re.sub(r"\((R|TM)\)", "", machine.cpu).split())
+    kind = "a virtual machine" if machine.conditions.get("hypervisor") == "yes" else "a machine"
+    tool = f"kembench {environment.kembench}".strip()
+    if run.origin == "imported":
+        tool = run.source or "another tool"
+    container = " in a container" if environment.image else ""
+    system = f", running {environment.system}" if environment.system else ""
+    return f"were measured with {tool}{container} on {kind} with the processor {cpu}{system}"
+
+
+def _conditions(run: Run) -> list[str]:
+    states = {CONDITIONS[key]: state for key, state in run.machine.conditions.items() if key in CONDITIONS}
+    known = [f"{name} was {state}" for name, state in states.items() if state not in ("", "unknown")]
+    hidden = [name for name, state in states.items() if state == "unknown"]
+    sentences = [f"During the run, {_listed(known)}."] if known else []
+    return [*sentences, f"The state of {_listed(hidden)} could not be read."] if hidden else sentences
+
+
+def _words(flags: str) -> list[str]:
+    try:
+        return shlex.split(flags)
+    except ValueError:
+        return flags.split()
+
+
+def _compilers(builds: Sequence[Build], run: Run) -> list[str]:
+    """Each compiler with its flags, and with those that each back end adds to them."""
+    added: dict[tuple[str, str], dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
+    for build in builds:
+        chain = build.toolchain
+        extra = tuple(flag for flag in _words(chain.flags) if flag not in _words(chain.name))
+        added[chain.name, chain.version][build.backend].add(extra)
+    sentences = []
+    for (name, version), backends in list(added.items())[: provenance.MAX_COMPILERS]:
+        extras = []
+        for backend, kinds in backends.items():
+            if flags := " ".join(dict.fromkeys(flag for kind in sorted(kinds) for flag in kind)):
+                some = "some or all of " if len(kinds) > 1 else ""
+                extras.append(f"the {backend} back end adds {some}{flags}")
+        ending = f"; {_listed(extras)}" if extras else ""
+        sentences.append(
+            f"The code was compiled with {_compiler(Compilation(name=name, version=version))}{ending}."
+        )
+    if (more := len(added) - provenance.MAX_COMPILERS) > 0:
+        sentences.append(f"The run's data name {more} more compilers or sets of flags.")
+    if run.environment.openssl:
+        sentences.append(f"The system's cryptographic library was {run.environment.openssl}.")
+    return sentences
+
+
+def _compiler(chain: Compilation) -> str:
+    command, _, flags = chain.name.partition(" ")
+    version = " ".join(re.sub(r"\([^)]*\)", "", chain.version).split())
+    program = version if command in version else f"{command} {version}".strip()
+    return f"{program} and {flags}" if flags else program
+
+
+def _measured(view: RunView, results: Sequence[Result]) -> list[str]:
+    counted = [result for result in results if not result.row.unit]
+    units = dict.fromkeys(UNITS[result.figures.unit] for result in counted)
+    sentences = (
+        [f"Times were read from {view.run.counter.name} and are given in {_listed(units)}."] if units else []
+    )
+    if any(result.row.unit == "ns" and result.figures.samples for result in results):
+        sentences.append("Round trips were timed on the wall clock.")
+    measured = [result for result in results if result.figures.launch_medians]
+    if not measured:
+        return sentences
+    samples = _range([result.figures.samples for result in measured])
+    launches = _range([len(result.figures.launch_medians) for result in measured])
+    sentences.append(f"Each figure rests on {samples} samples from {launches} launches.")
+    if (share := provenance.quiet_share(view, results)) is not None:
+        sentences.append(f"The core was free of other work in {share:.0%} of the time slices.")
+    if busy := sum(r.row.screened and not r.row.unit and not r.figures.quiet_slices for r in measured):
+        sentences.append(
+            f"For {busy} of the {len(measured)} figures it never was, so those cover disturbed slices."
+        )
+    if long := sum(not result.row.screened for result in measured):
+        sentences.append(
+            f"For {long} of the {len(measured)} figures a call is too long to be screened while it runs."
+        )
+    if noisy := sum(result.figures.status == "noisy" for result in measured):
+        verb = "is" if noisy == 1 else "are"
+        sentences.append(
+            f"In all, {noisy} of the {len(measured)} figures {verb} noisy and marked with a tilde."
+        )
+    return sentences
+
+
+def _range(counts: list[int]) -> str:
+    return f"{min(counts):,}" if min(counts) == max(counts) else f"{min(counts):,} to {max(counts):,}"
+
+
+def _identity(view: RunView) -> str:
+    commit, _, state = view.run.environment.commit.partition("-")
+    details = [f"commit {commit[:SHORT_ID]}{' with local changes' if state else ''}"] if commit else []
+    if view.run.interrupted:
+        details.append("interrupted")
+    return f"run {view.id[:SHORT_ID]}" + (f" ({', '.join(details)})" if details else "")
