@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from kembench_results.analysis import Figures, Ratio, Result, shares
+from kembench_results.analysis import Ratio, Result, shares
 from kembench_results.format.model import Build
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Formula
@@ -12,7 +12,7 @@ from kembench_results.suites.schema import Quoted
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
 from kembench_results.tables.look import NANOSECONDS
-from kembench_results.tables.view import RunView, Setting
+from kembench_results.tables.view import RunView, Setting, negated
 
 IN_BYTES = ("pk", "sk", "ct", "ss", "-tx", "bytes")
 
@@ -34,13 +34,7 @@ class Reading:
         return any(result.figures.status == "noisy" for result in self.results)
 
     def negated(self) -> "Reading":
-        def minus(figures: Figures) -> Figures:
-            launches = {launch: -median for launch, median in figures.launch_medians.items()}
-            median, mean = (value and -value for value in (figures.median, figures.mean))
-            return replace(figures, median=median, mean=mean, launch_medians=launches)
-
-        results = tuple(replace(result, figures=minus(result.figures)) for result in self.results)
-        return replace(self, value=-self.value, results=results)
+        return replace(self, value=-self.value, results=tuple(map(negated, self.results)))
 
 
 def settings(suite: Suite, view: RunView) -> list[Setting]:

@@ -97,7 +97,7 @@ class Report:
             unit = None
         view = self._analysed.view(unit) if unit and unit != units[0] else self.judged
         titles = self.titles or bool(self.suite and self.suite.file.titles)
-        return view.with_look(look.Look(scale, self.intervals, titles))
+        return view.shown(look.Look(scale, self.intervals, titles), self.judged)
 
     @cached_property
     def runs(self) -> dict[str, "Report"]:

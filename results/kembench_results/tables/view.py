@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from copy import copy
+from dataclasses import replace
 from functools import cached_property
 from typing import Literal, NamedTuple, Self
 
@@ -28,6 +29,14 @@ class Setting(NamedTuple):
         return cls(build.backend, build.toolchain.name, build.revision)
 
 
+def negated(result: Result) -> Result:
+    """As a term that is subtracted."""
+    figures = result.figures
+    launches = {launch: -median for launch, median in figures.launch_medians.items()}
+    median, mean = (value and -value for value in (figures.median, figures.mean))
+    return replace(result, figures=replace(figures, median=median, mean=mean, launch_medians=launches))
+
+
 class RunView:
     """Analysing takes time, so make one view and draw every table from it.
 
@@ -45,15 +54,17 @@ class RunView:
         self.run, self.id, self._sketches = run, id, sketches
         self.results = analysis.analyse(run) if results is None else results
         self.look = USUAL
+        self._best: RunView | None = None
         self._indices = {(Place.of(r.build), r.row.operation): index for index, r in enumerate(self.results)}
 
     @classmethod
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
 
-    def with_look(self, look: Look) -> Self:
+    def shown(self, look: Look, best: "RunView") -> Self:
+        """With a look. Its ratios are those of the run in its `best` unit, so each has one value in a report."""
         view = copy(self)
-        view.look = look
+        view.look, view._best = look, best
         return view
 
     def name(self, variant: str) -> str:
@@ -80,6 +91,10 @@ class RunView:
         place = Place.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
         return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
 
+    def _twin(self, result: Result) -> Result:
+        own = self.results[self.index(result)]
+        return negated(own) if (result.figures.median or 0) < 0 else own
+
     def ratio(
         self,
         head: Sequence[Result],
@@ -88,6 +103,10 @@ class RunView:
         statistic: Literal["median", "mean"] = "median",
     ) -> Ratio | None:
         """None where a side has no median, or the units differ."""
+        if self._best and self._best.results is not self.results:
+            twins = (list(map(self._best._twin, side)) for side in (head, base))
+            if found := self._best.ratio(next(twins), next(twins), comparisons, statistic):
+                return found
         if len({result.figures.unit for result in (*head, *base)}) > 1:
             return None
         sides = [r.figures for r in head], [r.figures for r in base]
