@@ -9,12 +9,24 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kembench.notebook import load, run, table
+    from kembench.notebook import compare, load, results, run, runs, samples, table, tables
     from kembench_results.errors import KembenchError
     from kembench_results.format.model import Run
     from kembench_results.tables import Table
 
-__all__ = ["KembenchError", "Run", "Table", "load", "run", "table"]
+__all__ = [
+    "KembenchError",
+    "Run",
+    "Table",
+    "compare",
+    "load",
+    "results",
+    "run",
+    "runs",
+    "samples",
+    "table",
+    "tables",
+]
 
 # Imported on first use, so that the command line starts quickly.
 _HOMES = {

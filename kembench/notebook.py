@@ -1,53 +1,138 @@
-"""The functions that `import kembench` offers."""
+"""The functions that `import kembench` offers. Their options are those of the commands."""
 
+import io
 import warnings
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
 from kembench.cli.options import Measuring
+from kembench_harness.job import Job
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
-from kembench_results.tables import Table
-from kembench_results.tables.standard import run_table
+from kembench_results.format.runfile import RunFile
+from kembench_results.store import Store, resolve
+from kembench_results.suites import lookup
+from kembench_results.suites.report import Report
+from kembench_results.tables import Table, tidy
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
+from kembench_runners.comparison import choosing
+from kembench_runners.comparison import compare as comparing
+
+Names = str | Sequence[str]
+Reference = Run | str | Path | None
 
 
-def _several(value: str | Path | Sequence[str | Path]) -> list[str]:
-    return [str(value)] if isinstance(value, str | Path) else [str(item) for item in value]
+def _several(value: str | Path | Sequence[str | Path] | None) -> list[str]:
+    return [str(value)] if isinstance(value, str | Path) else [str(item) for item in value or ()]
+
+
+def _how(options: dict[str, Any]) -> Measuring:
+    """An option that repeats on the command line takes one value or several."""
+    options |= {name: _several(options[name]) for name in ("cc", "cflags", "paths", "on") if name in options}
+    options["paths"] = list(map(Path, options.get("paths", ())))
+    return Measuring(**options)
+
+
+def _measured(how: Measuring, job: Job, out: str | Path | None) -> RunFile:
+    executed = how.execute(job, Path(out) if out else None)
+    for problem in executed.problems:
+        warnings.warn(problem, stacklevel=3)
+    return executed.file
 
 
 def run(
     *selectors: str,
     suite: str | Path | None = None,
-    operations: str | Sequence[str] = (),
+    operations: Names = (),
+    backends: Names = (),
+    extras: Names = (),
     out: str | Path | None = None,
     **options: Any,
 ) -> Run:
-    """Builds, checks, times and stores, with the options of `kembench run`. A failed build is a row."""
-    options |= {name: _several(options[name]) for name in ("cc", "cflags", "paths") if name in options}
-    options["paths"] = list(map(Path, options.get("paths", ())))
-    how = Measuring(**options)
-    chosen = jobs.or_default(selectors, suite, how.paths)
-    job = how.job(chosen, suite=str(suite) if suite else None, operations=_several(operations))
-    executed = how.execute(job, Path(out) if out else None)
-    for problem in executed.problems:
-        warnings.warn(problem, stacklevel=2)
-    return executed.file.run
+    """Builds, checks, times and stores, with any option of `kembench run`. A build that fails is a row."""
+    how = _how(options)
+    chosen = {"operations": _several(operations), "backends": _several(backends), "extras": _several(extras)}
+    job = how.job(jobs.or_default(selectors, suite, how.paths), suite=str(suite) if suite else None, **chosen)
+    return _measured(how, job, out).run
 
 
-def _file(reference: str | Path | None) -> runfile.RunFile:
-    from kembench_results.store import resolve
+def compare(
+    *selectors: str,
+    base: str | None = None,
+    head: str | None = None,
+    operations: Names = (),
+    out: str | Path | None = None,
+    **options: Any,
+) -> Table:
+    """Times two selectors, toolchains or revisions interleaved, as `kembench compare` does."""
+    how = _how(options)
+    plan = choosing.comparison(how.job(operations=_several(operations)), selectors, base, head)
+    view = RunView.of(_measured(how, plan.job, out))
+    return comparing.table(view, comparing.judge(view, plan))
 
-    return resolve(None if reference is None else str(reference))
+
+def _file(run: Reference) -> RunFile:
+    return runfile.pack(run) if isinstance(run, Run) else resolve(None if run is None else str(run))
 
 
 def load(run: str | Path | None = None) -> Run:
-    """A run by its file or the start of its id; by default the latest."""
+    """A run by its file or the start of its id; by default your latest."""
     return _file(run).run
 
 
-def table(run: Run | str | Path | None = None, *, unit: str | None = None) -> Table:
-    """The median and average of each row. `run` may also be anything that `load` takes."""
-    return run_table(RunView.of(runfile.pack(run) if isinstance(run, Run) else _file(run), unit))
+def runs(*, suite: str | None = None, machine: str | None = None, limit: int | None = None) -> Any:
+    """The stored runs as a DataFrame, the last stored first. Needs pandas."""
+    columns = (
+        "id",
+        "created",
+        "origin",
+        "machine",
+        "cpu",
+        "label",
+        "suite",
+        "commit",
+        "rows",
+        "noisy",
+        "failed",
+    )
+    with Store() as store:
+        found = store.runs(suite=suite, machine=machine, order="stored", limit=limit)
+    lines = [[getattr(info, column) for column in columns] for info in found]
+    return import_module("pandas").DataFrame(lines, columns=columns)
+
+
+def _report(runs: Sequence[Reference], suite: str | Path | None, choices: dict[str, Any]) -> Report:
+    listed = ("backends", "selectors", "operations", "headings", "columns")
+    choices |= {name: _several(choices[name]) for name in listed if name in choices}
+    return lookup.report([_file(run) for run in runs if run is not None], suite, **choices)
+
+
+def table(run: Reference = None, *beside: Reference, **choices: Any) -> Table:
+    """The median and average of each row. A run may be anything that `load` takes; several stand side by side."""
+    return _report([run, *beside], None, choices).named()[0]
+
+
+def tables(suite: str | Path, *runs: Reference, **choices: Any) -> dict[str, Table]:
+    """A suite's tables, verdicts and published tables, by their names without the suite's."""
+    report = _report(runs, suite, choices)
+    assert report.suite
+    every = [*report.named(), *report.cases, *report.published]
+    return {each.name.removeprefix(f"{report.suite.name}-"): each for each in every}
+
+
+def results(*runs: Reference, **choices: Any) -> Any:
+    """A tidy DataFrame with a line for each row of each run, and the columns of the CSV. Needs pandas."""
+    each = _report(runs, None, choices).runs.values()
+    return import_module("pandas").DataFrame(
+        [line for own in each for line in tidy.records(own.view, own.rows)]
+    )
+
+
+def samples(*runs: Reference, **choices: Any) -> Any:
+    """A DataFrame with a line for each sample. Needs pandas."""
+    text = io.StringIO("".join(_report(runs, None, choices).samples()))
+    kinds = dict.fromkeys((*tidy.KEY, "run"), str) | {"kept": bool}
+    return import_module("pandas").read_csv(text, dtype=kinds, keep_default_na=False)

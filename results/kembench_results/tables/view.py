@@ -62,7 +62,7 @@ class RunView:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
 
     def shown(self, look: Look, best: "RunView") -> Self:
-        """With a look. Its ratios are those of the run in its `best` unit, so each has one value in a report."""
+        """With a look. Its ratios are those of the run in its `best` unit, so that each has one value."""
         view = copy(self)
         view.look, view._best = look, best
         return view
