@@ -111,7 +111,7 @@ def _report(runs: Sequence[Reference], suite: str | Path | None, choices: dict[s
 
 
 def table(run: Reference = None, *beside: Reference, **choices: Any) -> Table:
-    """The median and average of each row. A run may be anything that `load` takes; several stand side by side."""
+    """The median and average of each row, of runs or of what `load` takes. Several stand side by side."""
     return _report([run, *beside], None, choices).named()[0]
 
 

@@ -79,6 +79,8 @@ def _merged(alike: Sequence[Cell]) -> Cell:
 def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
     """The tables, by their headings, must start with the same `keys` columns, which name the rows."""
     first = next(iter(tables.values()))
+    if len(tables) == 1:
+        return first
     keys = keys or key_columns(first)
     rows = {heading: _rows(table, keys) for heading, table in tables.items()}
 
