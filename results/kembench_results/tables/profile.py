@@ -6,7 +6,7 @@ from dataclasses import replace
 from kembench_results.analysis import Result, shares
 from kembench_results.analysis.shares import Share
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.joined import joined
+from kembench_results.tables.beside import beside
 from kembench_results.tables.view import RunView
 
 # Smaller functions are summed in one line of a table. The records have them all.
@@ -98,7 +98,7 @@ def side_by_side(views: Sequence[RunView]) -> list[Table]:
     """Both tables, with columns for each machine."""
     named = {view.run.machine.label: view for view in views}
     draws = (parts_table, functions_table)
-    return [joined({name: draw(view) for name, view in named.items()}, keys=2) for draw in draws]
+    return [beside({name: draw(view) for name, view in named.items()}, keys=2) for draw in draws]
 
 
 def records(view: RunView) -> list[tuple[str | float, ...]]:
