@@ -18,9 +18,24 @@ compiles() {
     return 1
 }
 
+compiler="" openssl="" interpreter=""
+# shellcheck disable=SC1091
+family=$([ ! -r /etc/os-release ] || { . /etc/os-release; echo "${ID:-} ${ID_LIKE:-}"; })
+case "$(uname -s) $family " in
+Darwin*) install="brew install" interpreter="python" ;;
+*" fedora "*) install="sudo dnf install -y" compiler="gcc glibc-devel" openssl="openssl-devel" interpreter="python3" ;;
+*" arch "*) install="sudo pacman -S --needed --noconfirm" compiler="gcc" openssl="openssl" interpreter="python" ;;
+*" alpine "*) install="doas apk add" compiler="gcc musl-dev linux-headers coreutils" openssl="openssl-dev" interpreter="python3" ;;
+*" debian "*) install="sudo apt-get update && sudo apt-get install -y" ;;
+*) install="install what Debian calls" ;;
+esac
+
+# macOS measures nothing itself, so it needs no compiler.
 missing=""
-compiles stdio.h || missing="$missing gcc libc6-dev"
-compiles openssl/evp.h || missing="$missing libssl-dev"
+if [ "$(uname -s)" != Darwin ]; then
+    { compiles stdio.h && compiles linux/perf_event.h; } || missing="$missing ${compiler:-gcc libc6-dev}"
+    compiles openssl/evp.h || missing="$missing ${openssl:-libssl-dev}"
+fi
 if [ ! -x .venv/bin/pip ]; then
     if find_python; then
         "$python" -c 'import ensurepip' 2>/dev/null || missing="$missing ${python##*/}-venv"
@@ -28,21 +43,21 @@ if [ ! -x .venv/bin/pip ]; then
         echo "kembench needs Python 3.11 or later, not $(python3 -V). Name one with: make PYTHON=..." >&2
         exit 1
     else
-        missing="$missing python3 python3-venv ca-certificates"
+        missing="$missing ${interpreter:-python3 python3-venv ca-certificates}"
     fi
 fi
 
 if [ -n "$missing" ]; then
     sudo=""
     [ "$(id -u)" = 0 ] || sudo="sudo -n"
-    if command -v apt-get >/dev/null && $sudo true 2>/dev/null; then
+    if [ "${install#*apt-get}" != "$install" ] && $sudo true 2>/dev/null; then
         echo "Installing$missing" >&2
         $sudo apt-get update -qq
         # shellcheck disable=SC2086
         $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >&2
     else
         echo "Some system packages are missing. Run this, then try again:" >&2
-        echo "    sudo apt-get update && sudo apt-get install -y$missing" >&2
+        echo "    $install$missing" >&2
         exit 1
     fi
 fi

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.running import print_build_log, print_log
+from kembench.cli.running import print_build_logs, print_log
 from kembench_results.errors import KembenchError, UsageError
 
 commands = typer.Typer()
@@ -36,6 +36,13 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
 
     ended = how.check(how.job(selectors))
     reports = {name: report for name, report in ended.items() if not isinstance(report, KembenchError)}
+    failed = len(reports) < len(ended)
+    for name, report in ended.items():
+        if isinstance(report, KembenchError):
+            print(f"error: {name}: {report}", file=sys.stderr)
+        elif builds := [outcome.build for outcome in report.outcomes if outcome.status == "failed"]:
+            print_build_logs(builds, name)
+            failed = True
     if as_json and len(ended) > 1:
         print(
             json.dumps({name: report.model_dump(mode="json") for name, report in reports.items()}, indent=2)
@@ -46,14 +53,6 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
         tables = {name: listing.checks_table(report) for name, report in reports.items()}
         keys = min([column.title for column in table.columns].index("Status") for table in tables.values())
         terminal.show([joined(tables, keys)])
-    failed = len(reports) < len(ended)
-    for name, report in ended.items():
-        if isinstance(report, KembenchError):
-            print(f"error: {name}: {report}", file=sys.stderr)
-            continue
-        for build in (outcome.build for outcome in report.outcomes if outcome.status == "failed"):
-            print_build_log(build, name)
-            failed = True
     if failed:
         raise typer.Exit(1)
 

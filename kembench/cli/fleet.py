@@ -121,6 +121,7 @@ def add(
     """Queue one job for each chosen machine. Your own folders and suites go along, and run in a container."""
     from pydantic import ValidationError
 
+    from kembench.cli.bars import Lines
     from kembench_results import suites
     from kembench_results.textfile import explain
     from kembench_runners.fleet.admin import Order, finished
@@ -130,7 +131,7 @@ def add(
     what: dict[str, Any] = {"suite": suite, "operations": operation or (), "effort": effort}
     if paths or (suite and suite.lower() not in suites.names()):
         what |= {"cc": [cc] if cc else None, "cflags": None if cflags is None else [cflags]}
-        what = {"bundle": Parcel.of(make_job(selectors, paths=paths, **what))}
+        what = {"bundle": Parcel.of(make_job(selectors, paths=paths, **what), Lines().say)}
     else:
         what |= {"selectors": selectors or (), "cc": cc, "cflags": cflags}
     try:

@@ -1,6 +1,7 @@
 """`run`, and the other end of its round trips."""
 
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -15,15 +16,24 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 INTERRUPTED = 130
+MOST_LOGS = 5
 
 
 def conclude(*ended: "Executed") -> None:
     """Prints what went wrong, after the tables, and sets the exit status."""
+    from kembench import listing
+
     for executed in ended:
         run = executed.file.run
-        failed = dict.fromkeys(row.build for row in run.rows if row.failure == "failed")
-        for build in (run.builds[index] for index in failed):
-            print_build_log(build, run.machine.label if len(ended) > 1 else "")
+        endings = {index: ("ok", "") for index in range(len(run.builds))}
+        for row in reversed(run.rows):
+            if row.failure in ("failed", "unsupported") and endings[row.build][0] != "failed":
+                endings[row.build] = (row.failure, row.reason)
+        failed = [run.builds[index] for index, (status, _) in endings.items() if status == "failed"]
+        print_build_logs(failed, run.machine.label if len(ended) > 1 else "")
+        names = (f"{build.variant}/{build.backend}" for build in run.builds)
+        for line in listing.by_cause((name, *ending) for name, ending in zip(names, endings.values(), strict=True)):
+            print(line, file=sys.stderr)
         for problem in executed.problems:
             print(f"error: {problem}", file=sys.stderr)
     if any(executed.file.run.interrupted and not executed.stopped for executed in ended):
@@ -33,9 +43,14 @@ def conclude(*ended: "Executed") -> None:
         raise typer.Exit(1)
 
 
-def print_build_log(build: "Build", place: str) -> None:
-    name = f"{build.variant}/{build.backend} ({build.toolchain.name})"
-    print_log(f"{name} on {place}" if place else name, build.log)
+def print_build_logs(failed: Sequence["Build"], place: str) -> None:
+    """Of a few builds only, since more would push the table and its summary out of sight."""
+    if len(failed) > MOST_LOGS:
+        print(f"{len(failed)} builds failed. To see the output of one, check it alone.", file=sys.stderr)
+        return
+    for build in failed:
+        name = f"{build.variant}/{build.backend} ({build.toolchain.name})"
+        print_log(f"{name} on {place}" if place else name, build.log)
 
 
 def print_log(name: str, log: str, limit: int = 30) -> None:

@@ -17,19 +17,29 @@ from hypothesis import strategies as st
 from kembench_harness.job import Job, Tree
 from kembench_harness.measure.calibration import levels_file
 from kembench_results.errors import KembenchError, UsageError
+from kembench_harness.progress import Progress
 from kembench_runners import places
+from kembench_runners.container.builds import KeptBuilds
+from kembench_runners.execute import execute
 from kembench_runners.container import confined
 from kembench_runners.protocol import wire
 from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run
 
 ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
+PODMAN = {
+    "cpus": os.cpu_count(),
+    "cgroupVersion": "v2",
+    "cgroupControllers": ["cpuset", "memory", "pids"],
+    "security": {"rootless": True},
+}
 SCRIPT = """#!/bin/sh
 cd "$(dirname "$0")"
 case $1 in
 info) cat info ;;
-image) echo sha256:0123 ;;
-run) cat answer; echo last words >&2; exit "$(cat status)" ;;
+image) echo sha256:0123 c0ffee ;;
+buildx) exit 1 ;;
+run) echo "$@" >arguments; cat answer; echo last words >&2; exit "$(cat status)" ;;
 esac
 """
 
@@ -95,7 +105,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
     claimed["machine"]["label"] = "another"
     engine(frame(b"R", json.dumps(claimed).encode()))
     run = measure(Job(label="mine"))
-    assert (run.environment.image, run.environment.commit) == ("sha256:0123", "")
+    assert (run.environment.image, run.environment.commit) == ("sha256:0123", "c0ffee")
     assert (run.machine.label, run.origin) == ("mine", "measured")
 
 
@@ -115,12 +125,41 @@ def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_
     [
         ({"ServerErrors": ["it is off"]}, "cannot reach the Docker engine: it is off"),
         (ENGINE | {"CPUSet": False}, "cannot enforce limits without the cgroup controllers cpuset"),
+        ({"host": PODMAN | {"cgroupControllers": ["memory", "pids"]}}, "Podman cannot enforce .* cpuset;"),
+        ({"host": PODMAN | {"cgroupVersion": "v1"}}, "Podman cannot enforce .* memory, pids, cpuset;"),
     ],
 )
 def test_an_engine_that_cannot_confine_is_refused(engine, info, message):
     engine(info=info)
     with pytest.raises(KembenchError, match=message):
         check(Job())
+
+
+def test_an_engine_with_other_cpus_is_asked_only_for_its_own(engine, tmp_path):
+    count = os.cpu_count() + 3
+    engine(frame(b"R", synthetic_run(1).model_dump_json().encode()), info={"host": PODMAN | {"cpus": count}})
+    with pytest.raises(UsageError, match=f"only CPUs 0 to {count - 1}"):
+        measure(Job(cpu=count))
+    assert not (tmp_path / "arguments").exists()
+    measure(Job())
+    assert {f"--cpuset-cpus={count - 1}", "--read-only-tmpfs=false"} <= set((tmp_path / "arguments").read_text().split())
+
+
+def test_a_missing_buildx_is_named(engine, tmp_path, monkeypatch):
+    engine()
+    (tmp_path / "docker").write_text(SCRIPT.replace("echo sha256:0123 c0ffee", "exit 1"))
+    monkeypatch.delenv("KEMBENCH_RUNNER_IMAGE")
+    with pytest.raises(KembenchError, match="needs Docker's buildx plugin"):
+        check(Job())
+
+
+def test_a_container_that_dies_leaves_the_run_that_it_kept(engine, tmp_path):
+    run = synthetic_run(1).model_copy(update={"interrupted": True})
+    KeptBuilds("sha256:0123", Job(), [], trusted=True).save(b"builds")
+    engine(frame(b"K", run.model_dump_json().encode()), 137)
+    executed = execute(Job(), Progress(), "docker")
+    assert executed.file.run.rows[0].samples.tolist() == run.rows[0].samples.tolist()
+    assert "the container was killed" in executed.problems[0] and "run --resume" in executed.problems[0]
 
 
 def test_wrong_calls(engine, monkeypatch, tmp_path):
@@ -149,7 +188,7 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     (folder / "file").symlink_to(tmp_path / "key")
     (folder / "folder").symlink_to(tmp_path)
     os.mkfifo(folder / "pipe")
-    job, (archive,) = confined.packed(Job(paths=[folder], trees=[Tree(folder=folder)]))
+    job, (archive,) = confined.packed(Job(paths=[folder], trees=[Tree(folder=folder)]), print)
     with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
         sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
     assert sent == {"file": True, "folder": True, "ref/kem.c": False}
@@ -157,11 +196,11 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     assert job.trees[0].folder == job.paths[0]
 
     (folder / "ref/kem.c").write_text("int y;")
-    assert confined.packed(Job(paths=[folder]))[0].paths != job.paths
+    assert confined.packed(Job(paths=[folder]), print)[0].paths != job.paths
     with (folder / "huge").open("wb") as sparse:
         sparse.truncate(129 << 20)
     with pytest.raises(UsageError, match="128 MiB"):
-        confined.packed(job.model_copy(update={"paths": (folder,)}))
+        confined.packed(job.model_copy(update={"paths": (folder,)}), print)
 
 
 @given(st.lists(st.tuples(st.sampled_from(wire.Tag), st.binary())), st.integers(0, 200))

@@ -1,6 +1,7 @@
 """The queue, its routes and its page on real PostgreSQL, with real workers whose measuring is scripted."""
 
 import csv
+import random
 import threading
 from contextlib import ExitStack, contextmanager
 
@@ -17,6 +18,9 @@ from kembench_runners.fleet.admin import Fleet, Order, WrongState
 from kembench_runners.fleet.worker import FleetWorker, Registration
 from support.postgres import wait_for
 from support.runs import synthetic_run
+from support.toy import toy
+from kembench_harness.job import Job
+from kembench_runners.fleet.parcel import Parcel
 
 PASSWORD = "it's 100% a password"
 
@@ -285,3 +289,22 @@ def test_sqlite_has_no_fleet():
         assert client.get("/api/v1/fleet/machines").json() == {"machines": []}
         with pytest.raises(UsageError, match="needs PostgreSQL"):
             Fleet(store.database)
+
+
+def test_a_bundle_goes_only_to_workers_with_containers(lab, tmp_path):
+    parcel = Parcel.of(Job(paths=[toy(tmp_path)]), print)
+    order = Order(bundle=parcel, all_machines=True).model_dump(mode="json")
+    with lab.worker("bare"), lab.worker("boxed", mode="container"):
+        with pytest.raises(UsageError, match="bare measures in place"):
+            lab.fleet.add(Order(bundle=parcel, machines=["bare", "boxed"]))
+        (job,) = lab.client.post("/api/v1/fleet/jobs", json=order, headers=lab.token("admin")).json()["jobs"]
+        assert (job["machine"], job["work"]) == ("boxed", "bundle: toy")
+        lab.reaches(job["id"], "done")
+    assert (lab.measured, lab.sources) == ([parcel.job], parcel.archives)
+
+    (waiting,) = lab.fleet.add(Order(bundle=parcel, machines=["boxed"]))
+    with lab.worker("boxed"):
+        assert "only in a container" in lab.reaches(waiting.id, "failed").message
+    (tmp_path / "toy/table.bin").write_bytes(random.Random(1).randbytes(1 << 20))
+    with pytest.raises(UsageError, match="limit is 1 MiB"):
+        Parcel.of(Job(paths=[tmp_path / "toy"]), print)

@@ -13,6 +13,7 @@ import kembench as package
 from kembench_results.format import runfile
 from support.cli import COMMAND, kembench
 from support.lab import UID, USER, Lab
+from support.macos import as_macos
 from support.postgres import wait_for
 from support.toy import toy
 
@@ -72,7 +73,7 @@ def ctrl_c(process):
     assert process.wait() == 130, process.stderr.read()
 
 
-def test_an_uncommitted_variant_in_an_oddly_named_folder_is_measured(lab, variant):
+def test_an_uncommitted_variant_in_an_oddly_named_folder_is_measured(lab, variant, tmp_path):
     address = f"ssh://{USER}@127.0.0.1:{lab.port}"
     done = kembench("run", *variant, *QUICK, "--on", address, "--label", ODD_NAME)
     assert "Measuring" in done.stderr and "encaps" in done.stdout
@@ -80,7 +81,7 @@ def test_an_uncommitted_variant_in_an_oddly_named_folder_is_measured(lab, varian
     assert (run.builds[0].variant, run.machine.label) == ("toy", ODD_NAME)
     assert len(run.rows[0].samples)
 
-    again = kembench("run", *variant, *QUICK, "--on", address)
+    again = kembench("run", *variant, *QUICK, "--on", address, env=as_macos(tmp_path))
     assert "Setting" not in again.stderr and "Building" not in again.stderr
     local = json.loads(kembench("check", *variant, "--json", status=1).stdout)
     assert local["outcomes"][0]["build"]["source_digest"] == run.builds[0].source_digest

@@ -1,6 +1,9 @@
 """The operating system: whether it can measure, and how it installs what is missing."""
 
 import platform
+import shutil
+import subprocess
+from functools import cache
 
 from kembench_results.errors import UsageError
 
@@ -55,6 +58,19 @@ def require_linux() -> None:
             "Add --on ssh://HOST to use a Linux machine that you can log in to, or --docker to use a "
             "container. Tables, exports and the dashboard work here."
         )
+
+
+@cache
+def without_aslr() -> tuple[str, ...]:
+    """What starts a program at fixed addresses, where that is allowed.
+
+    Debian 12's ASan crashes or loops in about one start of four on a kernel that randomizes
+    32 bits of an address, as Ubuntu 24.04's does, also inside a container.
+    """
+    prefix = ("setarch", platform.machine(), "--addr-no-randomize")
+    if shutil.which("setarch") and not subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+        return prefix
+    return ()
 
 
 def install(*packages: str) -> str:

@@ -7,6 +7,7 @@ changed is never kept once code from outside kembench has run in it.
 import os
 import subprocess
 import uuid
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Annotated
 
@@ -33,9 +34,9 @@ _Readings = Annotated[list[Positive], Field(max_length=REMEMBERED)]
 _LEVELS: TypeAdapter[dict[str, list[float]]] = TypeAdapter(dict[Name, _Readings])
 
 
-def packed(job: Job) -> tuple[Job, list[bytes]]:
+def packed(job: Job, say: Callable[[str], None]) -> tuple[Job, list[bytes]]:
     """The job as a container sees it, and the archives of its folders."""
-    seen, archives = files.packed(job, SCRATCH, nested=True)
+    seen, archives = files.packed(job, SCRATCH, say, nested=True)
     return seen, list(archives.values())
 
 
@@ -67,8 +68,9 @@ class _Containers:
     def __init__(self, engine: Engine, job: Job, attempt: Attempt) -> None:
         self._engine, self._attempt, self._settings = engine, attempt, ContainerSettings.read()
         self.trusted = attempt.sources is None and not job.paths and not any(t.folder for t in job.trees)
-        self._job, self._sources = packed(job) if attempt.sources is None else (job, attempt.sources)
-        self.image = runner_image(engine, self._settings, attempt.progress.say)
+        say = attempt.progress.say
+        self._job, self._sources = packed(job, say) if attempt.sources is None else (job, attempt.sources)
+        self.image = runner_image(engine, self._settings, say)
 
     def run(self, action: Action, cpus: list[int]) -> Reply:
         deadline = Deadline(self._settings.container_seconds)

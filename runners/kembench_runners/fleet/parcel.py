@@ -1,6 +1,7 @@
 """A user's own job with its folders, packed by the sender. Only a container ever unpacks them."""
 
 import base64
+from collections.abc import Callable
 from typing import Annotated, Self
 
 from pydantic import Base64Bytes, Field, model_validator
@@ -27,8 +28,8 @@ class Parcel(Record):
         return self
 
     @classmethod
-    def of(cls, job: Job) -> "Parcel":
-        seen, archives = confined.packed(job)
+    def of(cls, job: Job, say: Callable[[str], None]) -> "Parcel":
+        seen, archives = confined.packed(job, say)
         if (size := sum(map(len, archives))) > MAX_BYTES:
             raise UsageError(
                 f"the job's files take {size / (1 << 20):.1f} MiB when compressed, and the fleet's limit is "

@@ -6,17 +6,21 @@ import io
 import os
 import stat
 import tarfile
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
+from kembench_harness.catalog import Catalog
+from kembench_harness.catalog.foreign import reach
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.model import one_line
 
 MAX_FOLDER_BYTES = 128 << 20
 MAX_FOLDER_FILES = 20_000
+NAMED = 8
 
 
-def packed(job: Job, root: Path, *, nested: bool = False) -> tuple[Job, dict[str, bytes]]:
+def packed(job: Job, root: Path, say: Callable[[str], None], *, nested: bool = False) -> tuple[Job, dict[str, bytes]]:
     """The job as it is seen there, and compressed archives by names that stand for their content.
 
     Each archive belongs in the folder of its name under `root`. A `nested` one holds that folder itself.
@@ -29,8 +33,13 @@ def packed(job: Job, root: Path, *, nested: bool = False) -> tuple[Job, dict[str
             if not folder.is_dir():
                 raise UsageError(f"{folder} is not a folder")
         folders = [folder.resolve() for folder in folders]
-        places = [*folders, *beyond]
-        top = Path(os.path.commonpath([place.parent for place in places]))
+        top = Path(os.path.commonpath([place.parent for place in (*folders, *beyond)]))
+        # A link or a manifest must not be a way to somebody's keys.
+        outside = [place for place in beyond if not _hidden(place, folders)]
+        if outside:
+            more = f" and {len(outside) - NAMED} more" if len(outside) > NAMED else ""
+            say(one_line(f"Also sending what the build reads: {', '.join(map(str, outside[:NAMED]))}{more}"))
+        places = [*folders, *outside]
         plain = _archive(places, top, Path())
         name = f"sources-{hashlib.sha256(plain).hexdigest()[:16]}"
         archives[name] = gzip.compress(_archive(places, top, Path(name)) if nested else plain, 6, mtime=0)
@@ -42,7 +51,25 @@ def packed(job: Job, root: Path, *, nested: bool = False) -> tuple[Job, dict[str
 
 
 def _beyond(job: Job) -> list[Path]:
-    return []
+    """What the implementations in the job's folders read outside them, and outside the tree."""
+    try:
+        catalog = Catalog(paths=job.paths)
+    except KembenchError:
+        return []  # The other side says what is wrong.
+    sent = [catalog.root, *(path.resolve() for path in job.paths)]
+    read = {
+        place
+        for found in catalog.everything()
+        for place in (reach.of(found) if found.origin else (*found.sources, *found.include_dirs))
+    }
+    outside = {place for place in read if place.exists() and not any(map(place.is_relative_to, sent))}
+    return sorted(place for place in outside if outside.isdisjoint(place.parents))
+
+
+def _hidden(place: Path, folders: Sequence[Path]) -> bool:
+    """Whether the way to it from each of the folders leads through a hidden name."""
+    ways = (Path(os.path.relpath(place, folder)).parts for folder in folders)
+    return all(any(part.startswith(".") and part != ".." for part in way) for way in ways)
 
 
 def _archive(places: Sequence[Path], top: Path, prefix: Path) -> bytes:

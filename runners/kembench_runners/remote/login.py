@@ -141,7 +141,7 @@ def _supply(connection: "_Connection", machine: Greeting, job: Job) -> Job:
         kembench: partial(own_code.archive, code),
     }
     if machine.job_commit is None:
-        job, sources = files.packed(job, Path(machine.cache, "remote", "parts"))
+        job, sources = files.packed(job, Path(machine.cache, "remote", "parts"), say)
         parts |= {name: partial(bytes, archive) for name, archive in sources.items()}
     for name, make in parts.items():
         if name not in machine.parts:
