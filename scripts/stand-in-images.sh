@@ -14,19 +14,22 @@ have() { docker image inspect "$1" >/dev/null 2>&1; }
 
 configured_mirror() {
     # shellcheck disable=SC2016  # the $(...) fields are apt's
-    apt-get indextargets --format '$(REPO_URI)' 'Label: Debian' 2>/dev/null | head -n 1
+    apt-get indextargets --format '$(REPO_URI)' "Label: $1" 2>/dev/null | head -n 1
 }
 
 make_debian() {
     [ "$(id -u)" = 0 ] || fail "debootstrap needs root"
     command -v debootstrap >/dev/null || fail "debootstrap is not installed"
-    mirror=${DEBIAN_MIRROR:-$(configured_mirror)}
+    mirror=${DEBIAN_MIRROR:-$(configured_mirror Debian)}
     [ -n "$mirror" ] || fail "apt knows no Debian mirror; run apt-get update, or set DEBIAN_MIRROR"
     root=$(mktemp -d)
     trap 'rm -rf --one-file-system "$root"' EXIT
     chmod 755 "$root"
     debootstrap --variant=minbase --include=ca-certificates "$suite" "$root" "$mirror"
     # As in the official image: packages start no daemons, and leave no downloads or manuals.
+    # It also has the security suite, with the only cargo that is new enough for libcrux.
+    security=$(configured_mirror Debian-Security)
+    [ -z "$security" ] || echo "deb $security $suite-security main" >>"$root/etc/apt/sources.list"
     printf '#!/bin/sh\nexit 101\n' >"$root/usr/sbin/policy-rc.d"
     chmod +x "$root/usr/sbin/policy-rc.d"
     printf '%s\n' force-unsafe-io 'path-exclude /usr/share/man/*' 'path-exclude /usr/share/locale/*' \

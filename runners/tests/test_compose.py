@@ -106,6 +106,7 @@ def test_two_workers_an_outage_and_a_restart(running):
         assert page in stack.get("/fleet").text
         assert page in stack.get("/runs").text
         assert job["machine"] in stack.get(page).text
+        assert "kembench-runner:" in stack.get(page).text
 
     # The workers share this lock, so holding it keeps the job from ending before the outage begins.
     hold = "flock /var/lib/kembench/lock sh -c 'touch /tmp/held; while [ -e /tmp/held ]; do sleep 1; done'"

@@ -10,10 +10,11 @@ import pytest
 from kembench_results.store import Store
 from kembench_runners.fleet.admin import Fleet, Order
 from support.cli import kembench
-from support.containers import containers_of, runner_image
+from support.containers import ROOT, containers_of, runner_image
 from support.fleet import WorkerProcess
 from support.postgres import Cluster, wait_for
 from support.server import Server
+from support.toy import toy
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("fleet")]
 
@@ -100,7 +101,7 @@ def test_a_job_goes_on_while_the_database_is_away(site, worker, tmp_path, home):
         assert_stored_once(site, number, "patient", attempts=1)
 
 
-def test_a_worker_on_a_host_starts_a_container_for_each_job(site, worker):
+def test_a_worker_on_a_host_starts_a_container_for_each_job(site, worker, tmp_path):
     admin = {
         "KEMBENCH_SERVER": site.server.url,
         "KEMBENCH_TOKEN": site.store.tokens.create("boss", ["admin"]),
@@ -116,10 +117,13 @@ def test_a_worker_on_a_host_starts_a_container_for_each_job(site, worker):
         wait_for(lambda: site.fleet.job(long["id"]).state == "cancelled", "the worker to stop it")
         assert containers_of(host.process.pid) == []
 
-        what = ("ml-kem-512/ref", "--operation", "encaps", "--effort", "quick")
+        contained = toy(tmp_path / "a b;$(x)", keypair="if (getuid() != 10001) abort();")
+        what = ("--path", contained, "--operation", "encaps", "--effort", "quick")
         (short,) = job("add", *what, "--machine", "host", "--wait")
     file = assert_stored_once(site, short["id"], "host", attempts=1)
+    assert file.run.builds[0].variant == "toy"
     assert file.run.environment.image == runner_image()
+    assert len(file.run.environment.commit.removesuffix("-dirty")) == 40 or not (ROOT / ".git").exists()
     assert [each["state"] for each in job("list", "--machine", "host")] == ["done", "cancelled"]
 
 

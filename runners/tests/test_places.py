@@ -28,6 +28,7 @@ from kembench_runners.protocol.wire import Greeting
 from kembench_runners.remote import packages
 from kembench_runners.remote.address import Address
 from support.cli import COMMAND, kembench
+from support.lab import stalling
 from support.macos import DISGUISE, as_macos
 from support.postgres import wait_for
 from support.runs import synthetic_run
@@ -144,20 +145,22 @@ def test_machines_stand_side_by_side():
 
 
 def test_a_killed_run_is_resumed_from_its_last_launch(tmp_path, home):
-    asked = ["run", "--path", str(toy(tmp_path)), "--operation", "encaps", "--effort", "quick"]
+    folder = toy(tmp_path, **stalling(home / "unfinished/*.run", tmp_path / "go"))
+    asked = ["run", "--path", str(folder), "--operation", "encaps", "--effort", "quick"]
     assert "no run is unfinished" in kembench("run", "--resume", status=2).stderr
-    endless = ["--precision", "0.00001", "--budget", "600"]
-    with subprocess.Popen([*COMMAND, *asked, *endless], stderr=subprocess.DEVNULL) as process:
+    patient = ["--budget", "600", "--timeout", "600"]
+    with subprocess.Popen([*COMMAND, *asked, *patient], stderr=subprocess.DEVNULL) as process:
         try:
             (kept,) = wait_for(lambda: list(home.glob("unfinished/*.run")), "a launch", 300)
             assert "another kembench" in kembench("run", "--resume", kept.stem, status=2).stderr
         finally:
             process.send_signal(signal.SIGKILL)
+    (tmp_path / "go").touch()
     earlier = runfile.read(kept).run
     assert "--cc has no effect" in kembench("run", "--resume", kept.stem, "--cc", "gcc", status=2).stderr
     assert "no unfinished run has" in kembench(*asked, "--sanitize", "--resume", status=2).stderr
 
-    kembench(*asked, "--budget", "0.2", "--resume")
+    kembench(*asked, *patient, "--resume")
     run = package.load()
     before = earlier.rows[0].samples.tolist()
     assert run.rows[0].samples.tolist()[: len(before)] == before

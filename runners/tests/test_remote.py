@@ -12,7 +12,7 @@ import pytest
 import kembench as package
 from kembench_results.format import runfile
 from support.cli import COMMAND, kembench
-from support.lab import UID, USER, Lab
+from support.lab import UID, USER, Lab, stalling
 from support.macos import as_macos
 from support.postgres import wait_for
 from support.toy import toy
@@ -20,7 +20,7 @@ from support.toy import toy
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("lab")]
 
 QUICK = ("--operation", "encaps", "--effort", "quick", "--budget", "0.3")
-ENDLESS = ("--operation", "encaps", "--effort", "quick", "--precision", "0.00001", "--budget", "600")
+PATIENT = (*QUICK, "--budget", "600", "--timeout", "600")
 ODD_NAME = "a b;$(x)"
 
 
@@ -50,6 +50,13 @@ def slurm(server):
 def variant(tmp_path):
     """It passes its checks only as the lab's user."""
     return "--path", toy(tmp_path / ODD_NAME, keypair=f"if (getuid() != {UID}) abort();")
+
+
+@pytest.fixture
+def stalled(lab, tmp_path):
+    """After its first launch it waits for the file `go`."""
+    (lab.folder / "go").unlink(missing_ok=True)
+    return "--path", toy(tmp_path, **stalling(lab.jobs / "*/kept", lab.folder / "go"))
 
 
 @contextmanager
@@ -128,27 +135,30 @@ def test_what_is_wrong_there_is_named(lab, arguments, status, cause):
     assert "no run is unfinished" in kembench("run", "--resume", status=2).stderr
 
 
-def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, variant):
-    with started("run", *variant, *ENDLESS, "--budget", "8", "--on", "ssh://lab") as process:
+def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, stalled):
+    with started("run", *stalled, *PATIENT, "--on", "ssh://lab") as process:
         first_launch(lab, process)
         lab.cut()
         assert process.wait() == 1
         said = process.stderr.read()
     assert "the connection to lab was lost" in said
-    wait_for(lambda: not lab.processes(), "the run to end by itself")
-    (variant[1] / "toy.c").unlink()
+    assert lab.processes()
+    (lab.folder / "go").touch()
+    wait_for(lambda: not lab.processes(), "the run to end by itself", 300)
+    (stalled[1] / "toy.c").unlink()
     kembench(*said.split("home with: kembench ")[1].split())
     run = package.load()
     assert not run.interrupted and len(run.rows[0].samples)
 
 
-def test_ctrl_c_keeps_what_was_finished_and_resume_continues_it(lab, variant):
-    with started("run", *variant, *ENDLESS, "--on", "ssh://lab") as process:
+def test_ctrl_c_keeps_what_was_finished_and_resume_continues_it(lab, stalled):
+    with started("run", *stalled, *PATIENT, "--on", "ssh://lab") as process:
         first_launch(lab, process)
         ctrl_c(process)
     first = package.load()
     assert first.interrupted and len(first.rows[0].samples)
-    kembench("run", "--resume", "--budget", "0.5")
+    (lab.folder / "go").touch()
+    kembench("run", "--resume")
     second = package.load()
     assert not second.interrupted and second.resumes
     assert len(second.rows[0].samples) > len(first.rows[0].samples)
@@ -164,8 +174,8 @@ def test_slurm_listens_on_loopback_only_and_gives_a_node_or_a_core(lab, slurm, v
     assert asked[-2:] == ["2 UNLIMITED", "1 7:00"]
 
 
-def test_the_time_limit_of_slurm_keeps_the_launches(lab, slurm, variant):
-    with started("run", *variant, *ENDLESS, "--on", "slurm+ssh://lab?time=30") as process:
+def test_the_time_limit_of_slurm_keeps_the_launches(lab, slurm, stalled):
+    with started("run", *stalled, *PATIENT, "--on", "slurm+ssh://lab?time=30") as process:
         first_launch(lab, process)
         # The shortest limit is a minute, so this one is moved to now.
         number = lab.ask("squeue", "--noheader", "--format=%i").strip()
@@ -176,11 +186,11 @@ def test_the_time_limit_of_slurm_keeps_the_launches(lab, slurm, variant):
     assert run.interrupted and len(run.rows[0].samples)
 
 
-def test_ctrl_c_cancels_a_job_that_waits_and_one_that_runs(lab, slurm, variant):
-    with started("run", *variant, "--on", "slurm+ssh://lab/closed") as process:
+def test_ctrl_c_cancels_a_job_that_waits_and_one_that_runs(lab, slurm, stalled):
+    with started("run", *stalled, "--on", "slurm+ssh://lab/closed") as process:
         assert any("is waiting" in line for line in process.stderr)
         ctrl_c(process)
-    with started("run", *variant, *ENDLESS, "--on", "slurm+ssh://lab") as process:
+    with started("run", *stalled, *PATIENT, "--on", "slurm+ssh://lab") as process:
         first_launch(lab, process)
         ctrl_c(process)
     assert package.load().interrupted

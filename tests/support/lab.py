@@ -194,3 +194,19 @@ class Lab:
 def _listens(port):
     with socket.socket() as probe:
         return probe.connect_ex(("127.0.0.1", port)) == 0
+
+
+def stalling(pattern, release):
+    """Code for a toy KEM that waits, once a file matches the pattern, until the file `release` exists."""
+    wait = f'while (stalled() && access("{release}", F_OK)) usleep(20000);'
+    more = f"""
+        #include <glob.h>
+        int stalled(void)
+        {{
+            glob_t found;
+            int any = !glob("{pattern}", 0, NULL, &found);
+            globfree(&found);
+            return any;
+        }}
+    """
+    return {"enc": f"int stalled(void); {wait}", "more": more}
