@@ -32,7 +32,7 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
     """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
     from kembench import listing
     from kembench_results.render import terminal
-    from kembench_results.tables.joined import joined
+    from kembench_results.tables.beside import beside
 
     ended = how.check(how.job(selectors))
     reports = {name: report for name, report in ended.items() if not isinstance(report, KembenchError)}
@@ -52,7 +52,7 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
     elif reports:
         tables = {name: listing.checks_table(report) for name, report in reports.items()}
         keys = min([column.title for column in table.columns].index("Status") for table in tables.values())
-        terminal.show([joined(tables, keys)])
+        terminal.show([beside(tables, keys)])
     if failed:
         raise typer.Exit(1)
 

@@ -7,7 +7,7 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli.running import conclude
-from kembench_results.errors import KembenchError, UsageError
+from kembench_results.errors import KembenchError
 
 commands = typer.Typer()
 
@@ -42,32 +42,19 @@ def compare(
     compare SELECTOR                      variants and their baselines
     """
     from kembench_results.render import render, terminal
-    from kembench_results.tables.joined import joined
+    from kembench_results.tables.beside import beside
     from kembench_results.tables.view import RunView
-    from kembench_runners import jobs
     from kembench_runners.comparison import compare as comparison
-    from kembench_runners.comparison import revisions
+    from kembench_runners.comparison import choosing
 
-    job = how.job(operations=operations)
-    if head and not base:
-        raise UsageError("--head needs --base")
-    chosen = jobs.or_default(selectors, how.paths)
-    if base:
-        plan = comparison.of_trees(job, chosen, revisions.tree(base), revisions.tree(head))
-    elif selectors and len(selectors) == 2:
-        plan = comparison.of_selectors(job, *selectors)
-    elif len(set(job.compilers)) > 1:
-        plan = comparison.of_toolchains(job, chosen)
-    else:
-        plan = comparison.of_baselines(job, chosen)
-
+    plan = choosing.comparison(how.job(operations=operations), selectors or (), base, head)
     ended = how.execute_all(plan.job, out)
     lines, drawn = [], {}
     for view in (RunView.of(executed.file) for executed in ended):
         judged = comparison.judge(view, plan, trust_identity=not time_identical)
         drawn[view.run.machine.label] = comparison.table(view, judged)
         lines += judged
-    tables = [joined(drawn)]
+    tables = [beside(drawn, keys=1)]
     if format == "text":
         terminal.show(tables)
     else:

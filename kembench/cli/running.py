@@ -87,7 +87,6 @@ def run(
     from kembench_results.format import model
     from kembench_results.render import terminal
     from kembench_results.suites.report import Report
-    from kembench_results.tables.joined import joined
     from kembench_runners import jobs, journal
 
     if unit and unit not in get_args(model.Unit):
@@ -101,8 +100,8 @@ def run(
             jobs.or_default(selectors, suite, how.paths), operations=operations, suite=suite, profile=profile
         )
         ended = how.execute_all(job, out)
-    tables = {each.file.run.machine.label: Report(None, each.file, unit).tables[0] for each in ended}
-    terminal.show([joined(tables)])
+    first, *others = (executed.file for executed in ended)
+    terminal.show(Report(None, first, unit, beside=others).named())
     conclude(*ended)
 
 

@@ -58,6 +58,7 @@ def make_job(
             ]
             selections = needed + (selections if selectors else [])
             fields["suite"] = loaded.copy
+            fields["profile"] = fields.get("profile") or loaded.needs_profile
         return Job(
             selections=tuple(selections),
             compilers=_compilers(cc or (), cflags or (), sweep, elsewhere),

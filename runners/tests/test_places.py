@@ -20,8 +20,6 @@ from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile
-from kembench_results.tables import Cell, Column, Section, Table
-from kembench_results.tables.joined import joined
 from kembench_runners import places
 from kembench_runners.protocol import files
 from kembench_runners.protocol.wire import Greeting
@@ -131,17 +129,6 @@ def test_what_a_build_reads_beside_its_folder_goes_along_unless_it_is_hidden(tmp
         assert sorted(archive.getnames()) == ["shared/extra.h", "toy/manifest.toml", "toy/toy.c"]
     assert job.paths == (Path("/there", name, "toy"),)
     assert said == [f"Also sending what the build reads: {tmp_path / 'shared'}"]
-
-
-def test_machines_stand_side_by_side():
-    def table(note, *rows):
-        cells = [[Cell(name), Cell(figure)] for name, figure in rows]
-        return Table("Time", [Column("Operation"), Column("Median")], [Section(cells)], [note, "Both."])
-
-    both = joined({"a": table("Busy.", ("keygen", "1"), ("encaps", "2")), "b": table("Both.", ("encaps", "3"))})
-    assert [column.name for column in both.columns] == ["Operation", "a Median", "b Median"]
-    assert [list(map(str, row)) for row in both.rows] == [["keygen", "1", "missing"], ["encaps", "2", "3"]]
-    assert both.notes == ["a: Busy.", "Both."]
 
 
 def test_a_killed_run_is_resumed_from_its_last_launch(tmp_path, home):
