@@ -44,8 +44,8 @@ def compare(
     from kembench_results.render import render, terminal
     from kembench_results.tables.beside import beside
     from kembench_results.tables.view import RunView
-    from kembench_runners.comparison import compare as comparison
     from kembench_runners.comparison import choosing
+    from kembench_runners.comparison import compare as comparison
 
     plan = choosing.comparison(how.job(operations=operations), selectors or (), base, head)
     ended = how.execute_all(plan.job, out)

@@ -25,14 +25,16 @@ def conclude(*ended: "Executed") -> None:
 
     for executed in ended:
         run = executed.file.run
-        endings = {index: ("ok", "") for index in range(len(run.builds))}
+        endings = dict.fromkeys(range(len(run.builds)), ("ok", ""))
         for row in reversed(run.rows):
             if row.failure in ("failed", "unsupported") and endings[row.build][0] != "failed":
                 endings[row.build] = (row.failure, row.reason)
         failed = [run.builds[index] for index, (status, _) in endings.items() if status == "failed"]
         print_build_logs(failed, run.machine.label if len(ended) > 1 else "")
         names = (f"{build.variant}/{build.backend}" for build in run.builds)
-        for line in listing.by_cause((name, *ending) for name, ending in zip(names, endings.values(), strict=True)):
+        for line in listing.by_cause(
+            (name, *ending) for name, ending in zip(names, endings.values(), strict=True)
+        ):
             print(line, file=sys.stderr)
         for problem in executed.problems:
             print(f"error: {problem}", file=sys.stderr)

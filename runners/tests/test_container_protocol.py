@@ -16,12 +16,12 @@ from hypothesis import strategies as st
 
 from kembench_harness.job import Job, Tree
 from kembench_harness.measure.calibration import levels_file
-from kembench_results.errors import KembenchError, UsageError
 from kembench_harness.progress import Progress
+from kembench_results.errors import KembenchError, UsageError
 from kembench_runners import places
+from kembench_runners.container import confined
 from kembench_runners.container.builds import KeptBuilds
 from kembench_runners.execute import execute
-from kembench_runners.container import confined
 from kembench_runners.protocol import wire
 from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run
@@ -142,7 +142,9 @@ def test_an_engine_with_other_cpus_is_asked_only_for_its_own(engine, tmp_path):
         measure(Job(cpu=count))
     assert not (tmp_path / "arguments").exists()
     measure(Job())
-    assert {f"--cpuset-cpus={count - 1}", "--read-only-tmpfs=false"} <= set((tmp_path / "arguments").read_text().split())
+    assert {f"--cpuset-cpus={count - 1}", "--read-only-tmpfs=false"} <= set(
+        (tmp_path / "arguments").read_text().split()
+    )
 
 
 def test_a_missing_buildx_is_named(engine, tmp_path, monkeypatch):

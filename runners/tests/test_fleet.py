@@ -10,17 +10,17 @@ import pytest
 from fastapi.testclient import TestClient
 
 from kembench_api.app import create_app
+from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError, Store
 from kembench_runners.client import Refused
 from kembench_runners.fleet.admin import Fleet, Order, WrongState
+from kembench_runners.fleet.parcel import Parcel
 from kembench_runners.fleet.worker import FleetWorker, Registration
 from support.postgres import wait_for
 from support.runs import synthetic_run
 from support.toy import toy
-from kembench_harness.job import Job
-from kembench_runners.fleet.parcel import Parcel
 
 PASSWORD = "it's 100% a password"
 

@@ -41,7 +41,12 @@ from support.toy import toy
         ("ssh://me@uni.example@[::1]", "::1", "-l me@uni.example -- ::1", None),
         ("slurm://", "slurm", "", "--exclusive"),
         ("slurm://zen4?time=1:30:00", "slurm/zen4", "", "--time=1:30:00 --partition=zen4 --exclusive"),
-        ("slurm+ssh://hpc/a,b?cores=2", "hpc/a,b", "-- hpc", "--partition=a,b --cpus-per-task=2 --threads-per-core=1"),
+        (
+            "slurm+ssh://hpc/a,b?cores=2",
+            "hpc/a,b",
+            "-- hpc",
+            "--partition=a,b --cpus-per-task=2 --threads-per-core=1",
+        ),
     ],
 )
 def test_addresses(text, name, ssh, sbatch):
@@ -184,7 +189,9 @@ def test_the_setup_script_speaks_the_distribution(tmp_path, release, line):
     (tmp_path / "scripts/setup.sh").write_text(script.replace("/etc/os-release", "./os-release"))
     (tmp_path / "os-release").write_text(release)
     environment = {"PATH": "/usr/bin:/bin", "CC": "false", "PYTHON": sys.executable}
-    done = subprocess.run(["sh", tmp_path / "scripts/setup.sh", "lock"], env=environment, capture_output=True, text=True)
+    done = subprocess.run(
+        ["sh", tmp_path / "scripts/setup.sh", "lock"], env=environment, capture_output=True, text=True
+    )
     assert done.returncode == 1
     assert line in done.stderr
 
@@ -194,7 +201,9 @@ def macos(tmp_path):
     return as_macos(tmp_path)
 
 
-@pytest.mark.parametrize("command", ["run", "check", "compare ml-kem-768 kyber-768", "kat ml-kem-768", "doctor"])
+@pytest.mark.parametrize(
+    "command", ["run", "check", "compare ml-kem-768 kyber-768", "kat ml-kem-768", "doctor"]
+)
 def test_on_macos_a_local_run_says_what_to_do(macos, command):
     said = kembench(*command.split(), env=macos, status=2).stderr
     assert "this is macOS" in said and "--on ssh://HOST" in said

@@ -68,7 +68,10 @@ def without_aslr() -> tuple[str, ...]:
     32 bits of an address, as Ubuntu 24.04's does, also inside a container.
     """
     prefix = ("setarch", platform.machine(), "--addr-no-randomize")
-    if shutil.which("setarch") and not subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode:
+    if (
+        shutil.which("setarch")
+        and not subprocess.run([*prefix, "true"], capture_output=True, check=False).returncode
+    ):
         return prefix
     return ()
 

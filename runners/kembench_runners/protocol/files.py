@@ -20,7 +20,9 @@ MAX_FOLDER_FILES = 20_000
 NAMED = 8
 
 
-def packed(job: Job, root: Path, say: Callable[[str], None], *, nested: bool = False) -> tuple[Job, dict[str, bytes]]:
+def packed(
+    job: Job, root: Path, say: Callable[[str], None], *, nested: bool = False
+) -> tuple[Job, dict[str, bytes]]:
     """The job as it is seen there, and compressed archives by names that stand for their content.
 
     Each archive belongs in the folder of its name under `root`. A `nested` one holds that folder itself.
