@@ -23,20 +23,25 @@ static void copy_block(block *out, const tile *from, size_t word)
 static unsigned find_pivots(panel *added, panel *rows, size_t bands)
 {
     const size_t vecs = bands * BAND_VECS;
-    uint64_t found_all = 1, accepted[VEC_WORDS] = {0};
+    uint64_t found_all = 1, pivot = 0, accepted[VEC_WORDS] = {0};
     memset(added, 0, bands * sizeof(block));
 
     for (unsigned i = 0; i < 64; i++) {
-        uint64_t pivot = rows->row[i];
+        /* The pass that searches this column also clears the one before, with that column's pivot. */
+        const unsigned before = (i + 63) % 64;
+        const vec clearing = vec_splat(pivot);
+        pivot = rows->row[i] ^ (pivot & kb_ct_mask(rows->row[i] >> before & 1));
         rows->row[i] = 0;
 
         /* Each word of the vector offers the first of its own rows that has a one in this column. */
         const vec column = vec_splat(UINT64_C(1) << i);
         vec offered = vec_splat(0), found = vec_splat(0);
-        for (size_t v = 0; v < vecs; v++) {
-            const vec first = vec_word_mask(rows->vecs[v], i) & ~found;
+        for (size_t v = i / VEC_WORDS; v < vecs; v++) {
+            const vec cleared = rows->vecs[v] ^ (clearing & vec_word_mask(rows->vecs[v], before));
+            const vec first = vec_word_mask(cleared, i) & ~found;
+            rows->vecs[v] = cleared;
             found |= first;
-            offered |= rows->vecs[v] & first;
+            offered |= cleared & first;
             added->vecs[v] |= column & first;
         }
         uint64_t offers[VEC_WORDS];
@@ -47,9 +52,6 @@ static unsigned find_pivots(panel *added, panel *rows, size_t bands)
             accepted[w] |= UINT64_C(1) << i & wanted;
         }
         found_all &= pivot >> i;
-
-        for (size_t v = 0; v < vecs; v++)
-            rows->vecs[v] ^= vec_splat(pivot) & vec_word_mask(rows->vecs[v], i);
     }
     for (size_t v = 0; v < vecs; v++)
         added->vecs[v] &= vec_load(accepted);

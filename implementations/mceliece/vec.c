@@ -54,15 +54,24 @@ void vec_transpose(vec *x, size_t count, unsigned bits)
     }
 }
 
+/* Words that are a whole vector apart or more go a vector at a time. */
 void word_transpose(uint64_t x[64], unsigned bits)
 {
-    for (unsigned bit = 0; bit < bits; bit++) {
-        const size_t half = (size_t)1 << bit;
-        for (size_t start = 0; start < 64; start += 2 * half)
-            for (size_t i = start; i < start + half; i++) {
-                const uint64_t moved = (x[i] >> half ^ x[i + half]) & word_lanes_without(bit);
-                x[i] ^= moved << half;
-                x[i + half] ^= moved;
+    UNROLLED
+    for (unsigned bit = 0; bit < 6; bit++) {
+        const size_t half = (size_t)1 << bit, step = half < VEC_WORDS ? 1 : VEC_WORDS;
+        for (size_t n = 0; bit < bits && n < 32; n += step) {
+            uint64_t *const low = x + n + (n & -half), *const high = low + half;
+            if (step == VEC_WORDS) {
+                vec a = vec_load(low), b = vec_load(high);
+                exchange(&a, &b, bit);
+                vec_store(low, a);
+                vec_store(high, b);
+            } else {
+                const uint64_t moved = (*low >> half ^ *high) & word_lanes_without(bit);
+                *low ^= moved << half;
+                *high ^= moved;
             }
+        }
     }
 }
