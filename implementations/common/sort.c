@@ -7,6 +7,8 @@
 #include <stdbool.h>
 #include <string.h>
 
+#include "common/unroll.h"
+
 #if defined(__AVX2__) && !defined(KB_SORT_PORTABLE)
 #include "common/sort_avx2.h"
 #elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(KB_SORT_PORTABLE)
@@ -16,7 +18,7 @@
 #endif
 
 #define SORT_INLINE   static inline __attribute__((always_inline))
-#define SORT_UNROLLED _Pragma("GCC unroll 8")
+#define SORT_UNROLLED KB_UNROLL(8)
 
 enum { HELD = 8 };
 

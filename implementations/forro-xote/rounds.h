@@ -6,8 +6,10 @@
 #ifndef FORRO_ROUNDS_H
 #define FORRO_ROUNDS_H
 
+#include "common/unroll.h"
+
 #define SPECIALISED static inline __attribute__((always_inline))
-#define UNROLLED    _Pragma("GCC unroll 16")
+#define UNROLLED    KB_UNROLL(16)
 
 SPECIALISED void quarter_round(forro_word s[16], unsigned i, unsigned diagonal)
 {

@@ -1,4 +1,7 @@
-/* Four Keccak permutations at once, one in each 64-bit lane. */
+/* Four Keccak permutations at once, one in each 64-bit lane.
+ *
+ * The states are interleaved afresh for each call. Sixteen registers cannot hold them between calls, and each
+ * squeezed block must be taken apart anyway, so keeping them interleaved costs as much as it saves. */
 #include <immintrin.h>
 
 #include "common/keccak.h"

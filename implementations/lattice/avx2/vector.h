@@ -4,13 +4,10 @@
 
 #include <immintrin.h>
 
+#include "common/unroll.h"
 #include "lattice/modular.h"
 
-#ifdef __SANITIZE_ADDRESS__ /* instrumented and unrolled, these files take seconds to compile */
-#define UNROLLED _Pragma("GCC unroll 1")
-#else
-#define UNROLLED _Pragma("GCC unroll 16")
-#endif
+#define UNROLLED KB_UNROLL(16)
 
 enum { VECTORS = N / 16 };
 

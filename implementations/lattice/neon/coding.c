@@ -54,7 +54,7 @@ SPECIALISED uint8x16_t run_of(const poly *p, size_t index, unsigned d, int scale
 /* Each run overwrites the rubbish after the one before. */
 SPECIALISED void write_runs(uint8_t *out, const poly *p, unsigned d, int scale)
 {
-#pragma GCC unroll 4
+    KB_UNROLL(4)
     for (size_t i = 0; i < roomy_runs(d); i++)
         vst1q_u8(out + d * i, run_of(p, i, d, scale));
     for (size_t i = roomy_runs(d); i < VECTORS; i++) {
@@ -111,7 +111,7 @@ SPECIALISED vec coefficients(vec fields, unsigned d, reading how)
 SPECIALISED void read_runs(poly *p, const uint8_t *in, unsigned d, reading how)
 {
     const size_t last = 32 * d - 16;
-#pragma GCC unroll 4
+    KB_UNROLL(4)
     for (size_t i = 0; i < roomy_runs(d); i++)
         store(p->c, i, coefficients(unpack(vld1q_u8(in + d * i), 0, d), d, how));
     const uint8x16_t end = vld1q_u8(in + last);

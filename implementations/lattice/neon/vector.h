@@ -4,9 +4,10 @@
 
 #include <arm_neon.h>
 
+#include "common/unroll.h"
 #include "lattice/modular.h"
 
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED KB_UNROLL(16)
 
 enum { VECTORS = N / 8 };
 
