@@ -22,7 +22,7 @@ WARNINGS = ("-Wall", "-Wextra", "-Werror")
 NOT_BUILT = ("liboqs-r3",)
 
 
-def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
+def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
     native = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
     planner = Planner()
     steps = [("", step) for step in planner.worker(native).inputs]
@@ -34,7 +34,9 @@ def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
         if architectures.of(found.features) != native.architecture and shutil.which(cross):
             chain = toolchain.resolve(Compiler(cc=cross, cflags="-O2"))
         new = {(source, backend) for source in found.sources} - seen
-        if new and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
+        # Planning builds the library that a back end needs, which can take minutes.
+        asked = any(source.is_relative_to(path) for source, _ in new for path in under)
+        if asked and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
             seen |= new
             steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
     lines: dict[tuple[Path, str], tuple[str, ...]] = {}
@@ -47,7 +49,7 @@ def compile_lines() -> dict[tuple[Path, str], tuple[str, ...]]:
     listed = subprocess.run(question, cwd=ROOT, capture_output=True, text=True, check=True)
     covered = {source for source, _ in lines}
     for source in (ROOT / name for name in listed.stdout.splitlines()):
-        if source in covered:
+        if source in covered or not any(map(source.is_relative_to, under)):
             continue
         if source.is_relative_to(ROOT / "implementations"):
             print(f"not linted, since it cannot be built here: {source.relative_to(ROOT)}")
@@ -78,7 +80,7 @@ def main() -> int:
     under = [Path(argument).resolve() for argument in sys.argv[1:]] or [ROOT]
     lines = [
         (source, line)
-        for (source, _), line in compile_lines().items()
+        for (source, _), line in compile_lines(under).items()
         if any(map(source.is_relative_to, under))
     ]
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
