@@ -11,7 +11,7 @@ from functools import cache
 from pathlib import Path
 
 from kembench_harness.catalog import architectures
-from kembench_harness.host import machine
+from kembench_harness.host import machine, system
 from kembench_harness.job import Compiler
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
@@ -20,7 +20,7 @@ DEFAULT_FLAGS = "-O3"
 SWEEP_COMPILERS = ("gcc", "clang")
 SWEEP_LEVELS = ("-O2", "-O3", "-Os")
 SANITIZERS = ("-fsanitize=address,undefined", "-fno-sanitize-recover=all", "-fno-omit-frame-pointer")
-# Turns on the assertions of implementations/common/debug.h.
+# Turns on the assertions of implementations/lattice/ranges.h.
 ASSERTIONS = ("-DKB_DEBUG=1",)
 # Where the compiler's name for a feature is not the kernel's.
 FEATURE_FLAGS = {
@@ -78,7 +78,7 @@ class Toolchain:
             return ()
         program = f"qemu-{self.architecture}"
         if not shutil.which(program):
-            raise KembenchError(f"{self.name} builds for {self.architecture}: sudo apt install qemu-user")
+            raise KembenchError(f"{self.name} builds for {self.architecture}: {system.install('qemu-user')}")
         libc = Path(_ask(self.command, "-print-file-name=libc.so.6")).resolve()
         return (program, "-L", str(libc.parents[1]))
 
@@ -95,7 +95,7 @@ def _aarch64_flags(features: tuple[str, ...]) -> tuple[str, ...]:
 def default_compiler() -> str:
     found = os.environ.get("CC") or next(filter(shutil.which, ("gcc", "clang", "cc")), None)
     if not found:
-        raise KembenchError("no C compiler found: sudo apt install build-essential libssl-dev")
+        raise KembenchError(f"no C compiler found: {system.install('build-essential', 'libssl-dev')}")
     return found
 
 
@@ -123,7 +123,7 @@ def name_of(compiler: Compiler) -> str:
 def resolve(compiler: Compiler, sanitize: bool = False) -> Toolchain:
     command, flags = _words(compiler)
     if not shutil.which(command[0]):
-        raise UsageError(f"compiler {command[0]!r} not found; install it, as with: sudo apt install clang")
+        raise UsageError(f"compiler {command[0]!r} not found; install it, as with: {system.install('clang')}")
     name = name_of(compiler)
     # The compiler runs in a scratch folder.
     command = (str(Path(command[0]).absolute()), *command[1:]) if "/" in command[0] else command
