@@ -11,7 +11,7 @@ from kembench_harness.worker import Fault
 from support import backends
 from support.lattice import PROBES, vectors
 
-KNOWN = vectors("lattice")["variants"] | vectors("mceliece")
+KNOWN = vectors("lattice")["variants"]
 ON_ARM = ["ref", "neon", "neon-sha3"]
 
 
@@ -47,12 +47,28 @@ def test_sanitizing_asserts_the_ranges_that_no_answer_shows():
     assert "poly_decompress is out of range" in sanitized.reason + sanitized.build.log
 
 
+QUICK = [("ml-kem-768", "neon"), ("ml-kem-768", "neon-sha3"), ("ml-kem-768-xote", "neon")]
+REST = [(variant, "neon-sha3") for variant in KNOWN if variant != "ml-kem-768"]
+
+
 @pytest.mark.parametrize(
-    ("variant", "backend"),
-    [("ml-kem-768", "neon"), ("ml-kem-768", "neon-sha3"), ("ml-kem-768-xote", "neon")],
+    ("variant", "backend"), [*QUICK, *(pytest.param(*build, marks=pytest.mark.full) for build in REST)]
 )
 def test_known_answers_with_neon(variant, backend):
     assert answers(backends.built(variant, backend)) == KNOWN[variant]["kat3_tampered_sha256"]
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("variant", ["ml-kem-512", "kyber2018-512", "ml-kem-512-forro"])
+def test_neon_keeps_its_ranges_in_a_whole_kem(variant):
+    assert answers(backends.built(variant, "neon", sanitize=True)) == KNOWN[variant]["kat3_tampered_sha256"]
+
+
+@pytest.mark.parametrize("backend", ["neon", "neon-sha3"])
+def test_a_combiner_takes_its_members_neon(backend):
+    catalog = Catalog()
+    members = catalog.members(*catalog.select([f"skem-basic-cpa/{backend}"]))
+    assert [member.name for member in members[-2:]] == [f"ml-kem-512/{backend}", "mceliece-348864/neon"]
 
 
 @pytest.mark.skipif(not backends.emulated("neon"), reason="needs qemu to take the extension away")

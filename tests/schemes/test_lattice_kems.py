@@ -13,7 +13,7 @@ from kembench_harness.job import Job, Selection
 from kembench_harness.worker.randomness import Script
 from support import lattice_model as model
 from support.cli import kembench
-from support.lattice import BACKENDS, PROBES, both_ways, each_backend, start, vectors
+from support.lattice import BACKENDS, PROBES, each_backend, each_build, start, vectors
 from support.tools import need
 
 VARIANTS = vectors("lattice")["variants"]
@@ -22,8 +22,7 @@ each_variant = pytest.mark.parametrize("variant", VARIANTS)
 
 
 @each_variant
-@each_backend
-@both_ways
+@each_build
 def test_known_answers(variant, backend, sanitize):
     known = VARIANTS[variant]
     with start(variant, backend, sanitize) as worker:
@@ -132,8 +131,7 @@ def test_any_change_to_a_ciphertext_gives_the_rejection_key(variant, backend):
         ("ml-kem-1024-xote", {"kdf"}),
     ],
 )
-@each_backend
-@both_ways
+@each_build
 def test_parts_are_operations_that_are_off_by_default(variant, own, backend, sanitize):
     with start(variant, backend, sanitize) as worker:
         flags = worker.describe().operations

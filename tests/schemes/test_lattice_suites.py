@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from support import lattice_model as model
-from support.lattice import both_ways, call, coefficients, each_backend, start, vectors, word
+from support.lattice import call, coefficients, each_backend, each_build, start, vectors, word
 
 CIPHERS = vectors("forro-xote")
 VARIANTS = vectors("lattice")["variants"]
@@ -70,8 +70,7 @@ def test_suite_agrees_with_the_model(suite, rank, backend):
         assert call(worker, "kdf", rho + sigma) == scheme.suite.kdf(rho + sigma)
 
 
-@each_backend
-@both_ways
+@each_build
 def test_shake_matrix_squeezes_on_when_three_blocks_fall_short(backend, sanitize):
     scheme = model.Scheme("kyber-768")
     seeds = (index.to_bytes(32, "little") for index in itertools.count())
@@ -86,8 +85,7 @@ def test_shake_matrix_squeezes_on_when_three_blocks_fall_short(backend, sanitize
 
 
 @each_cipher
-@each_backend
-@both_ways
+@each_build
 def test_cipher_vectors(cipher, backend, sanitize):
     known = CIPHERS[cipher]
     with start(f"stream-{cipher}", backend, sanitize) as worker:
@@ -117,8 +115,7 @@ def test_cipher_vectors(cipher, backend, sanitize):
 
 
 @each_cipher
-@each_backend
-@both_ways
+@each_build
 def test_keystream_of_any_length_carries_in_any_lane(cipher, backend, sanitize):
     rng = random.Random(14)
     with start(f"probe-{cipher}-3", backend, sanitize) as worker:
@@ -132,8 +129,7 @@ def test_keystream_of_any_length_carries_in_any_lane(cipher, backend, sanitize):
 
 
 @pytest.mark.parametrize("mac", ["poly1305", "gmac", "cmac", "kmac"])
-@each_backend
-@both_ways
+@each_build
 def test_mac_vectors(mac, backend, sanitize):
     rng = random.Random(mac)
     with start(f"mac-{mac}", backend, sanitize) as worker:

@@ -13,7 +13,7 @@ from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_harness.worker.randomness import NistDrbg, Script
-from support.backends import built, marks
+from support.backends import built, emulated, marks
 from support.elgamal_model import MACS
 from support.mceliece_model import SETS, Model, pack
 from support.tools import need
@@ -48,6 +48,7 @@ def builds(variants, sanitized=QUICK):
         )
         for variant, sanitize in cases
         for backend in BACKENDS
+        if not emulated(backend) or (variant in QUICK and not sanitize)
     ]
     return pytest.mark.parametrize("scheme", parameters, indirect=True)
 

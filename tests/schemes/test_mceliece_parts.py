@@ -25,6 +25,7 @@ def sets(names=SETS):
         )
         for name in names
         for backend in ("ref", "avx2", "neon")
+        if name in QUICK or not backends.emulated(backend)
     ]
     return pytest.mark.parametrize("build", parameters, indirect=True)
 

@@ -6,7 +6,7 @@ import pytest
 
 from kembench_harness.check import kat
 from support import lattice_model as model
-from support.lattice import both_ways, call, each_backend, start
+from support.lattice import call, each_build, start
 from support.tools import shared
 
 VALID, INVALID = (0, b""), (1, b"")
@@ -22,8 +22,7 @@ def acvp_cases(size):
 
 
 @each_size
-@each_backend
-@both_ways
+@each_build
 def test_acvp(size, backend, sanitize):
     computed = {
         "keyGen": ("keygen-internal", ("d", "z"), ("ek", "dk")),
@@ -46,8 +45,7 @@ def test_acvp(size, backend, sanitize):
 
 
 @each_size
-@each_backend
-@both_ways
+@each_build
 def test_key_checks(size, backend, sanitize):
     pk, sk = model.Scheme(f"ml-kem-{size}").keypair(bytes(32), bytes(32))
     fields = model.decode(pk[:-32], 12)

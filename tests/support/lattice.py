@@ -16,8 +16,19 @@ BACKENDS = ("ref", "avx2", "neon", "neon-sha3")
 both_ways = pytest.mark.parametrize(
     "sanitize", [pytest.param(False, id="plain"), pytest.param(True, id="sanitized", marks=pytest.mark.full)]
 )
+# Emulation is slow, so it has only plain `neon` here. test_backends.py and the leaves' tests have the rest.
+_USUAL = [name for name in BACKENDS if name == "neon" or not backends.emulated(name)]
 each_backend = pytest.mark.parametrize(
-    "backend", [pytest.param(name, marks=backends.marks(name)) for name in BACKENDS]
+    "backend", [pytest.param(name, marks=backends.marks(name)) for name in _USUAL]
+)
+each_build = pytest.mark.parametrize(
+    ("backend", "sanitize"),
+    [pytest.param(name, False, id=f"plain-{name}", marks=backends.marks(name)) for name in _USUAL]
+    + [
+        pytest.param(name, True, id=f"sanitized-{name}", marks=pytest.mark.full)
+        for name in _USUAL
+        if not backends.emulated(name)
+    ],
 )
 
 
