@@ -9,6 +9,7 @@ from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.dropin import linking, needs
 from kembench_harness.build.planner import Plan, Planner
 from kembench_harness.build.subject import Built, Subject
+from kembench_harness.host import system
 from kembench_harness.job import Compiler
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
@@ -79,7 +80,7 @@ def _made(subject: Built, plan: Plan, worker: Path, logs: dict[Path, str]) -> Bu
         subject,
         link=plan.step,
         binary=Binary(plan.step.output, tuple(member.binary for member in subject.members if member.binary)),
-        worker_command=(*subject.toolchain.emulator(), str(worker)),
+        worker_command=(*_launcher(subject.toolchain), str(worker)),
         binary_digest=binary,
         source_digest=source,
         code_bytes=code_bytes,
@@ -97,3 +98,7 @@ def plain_worker(progress: Progress, flags: Sequence[str] = ()) -> tuple[str, ..
 
 def _messages(target: graph.Step, logs: dict[Path, str]) -> str:
     return "".join(dict.fromkeys(logs[step.output] for step in target.walk() if step.output in logs))
+
+
+def _launcher(toolchain: toolchains.Toolchain) -> tuple[str, ...]:
+    return (*(system.without_aslr() if toolchain.sanitize else ()), *toolchain.emulator())
