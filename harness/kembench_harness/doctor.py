@@ -10,7 +10,7 @@ from pathlib import Path
 from kembench_harness.build import stage as building
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
-from kembench_harness.host import cores, machine
+from kembench_harness.host import cores, machine, system
 from kembench_harness.job import Compiler
 from kembench_harness.measure import counters
 from kembench_harness.measure.calibration import QuietLevel
@@ -130,19 +130,25 @@ def _compilers() -> Iterator[Finding]:
             openssl = openssl or toolchain.openssl_version(found.command)
             yield Finding(name, found.version)
         else:
-            yield Finding(name, "not found", f"sudo apt install {name}")
-    yield Finding("OpenSSL", openssl or "no headers", "" if openssl else "sudo apt install libssl-dev")
+            yield Finding(name, "not found", system.install(name))
+    yield Finding("OpenSSL", openssl or "no headers", "" if openssl else system.install("libssl-dev"))
 
 
 def _docker() -> Finding:
     if not shutil.which("docker"):
-        return Finding("Docker", "not found", "For --docker: sudo apt install docker.io")
+        if shutil.which("podman"):
+            return Finding("Docker", "not found; --docker uses Podman")
+        return Finding("Docker", "not found", f"For --docker: {system.install('docker.io')}")
     question = ["docker", "version", "--format", "{{.Server.Version}}"]
     try:
         done = subprocess.run(question, capture_output=True, text=True, timeout=10, check=False)
     except subprocess.TimeoutExpired:
         return Finding("Docker", "the engine does not answer", "sudo systemctl restart docker")
     if done.returncode == 0:
+        if subprocess.run(["docker", "buildx", "version"], capture_output=True, check=False).returncode:
+            return Finding(
+                "Docker", f"engine {done.stdout.strip()}, without buildx", f"For --docker, {system.BUILDX}"
+            )
         return Finding("Docker", f"engine {done.stdout.strip()}")
     if "permission denied" in done.stderr.lower():
         return Finding("Docker", "no permission", 'sudo usermod -aG docker "$USER", then log in again')

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock, Timeout
 
-from kembench_harness.host import cores
+from kembench_harness.host import cores, system
 from kembench_harness.host.cores import CPUS
 from kembench_harness.host.cores import read_fact as read_fact
 from kembench_harness.progress import Progress
@@ -48,6 +48,7 @@ def emulated() -> bool:
 
 def choose_cpu(wanted: int | None) -> int:
     """By default the last of the fastest kind, since the first takes most interrupts."""
+    system.require_linux()
     allowed = sorted(os.sched_getaffinity(0))
     if wanted is not None and wanted not in allowed:
         raise UsageError(f"--cpu {wanted}: this process may use only CPUs {', '.join(map(str, allowed))}")
