@@ -35,6 +35,15 @@ def explained() -> Iterator[None]:
         if not isinstance(error.__context__, OSError):
             raise
         _stop(_cause(error.__context__), 1)
+    except ValueError as error:
+        # Pydantic takes long to import, so its error is told by its base first.
+        from pydantic import ValidationError
+
+        from kembench_results.textfile import explain
+
+        if not isinstance(error, ValidationError):
+            raise
+        _stop(str(explain(error, f"not a valid {error.title.lower()}")), 2)
 
 
 def _cause(error: OSError) -> str:

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from pydantic import (
     AwareDatetime,
     BaseModel,
+    BeforeValidator,
     ConfigDict,
     Field,
     PlainSerializer,
@@ -179,7 +180,9 @@ class Sampled(Record):
     operation: Name
     part: Part
     function: Name
-    samples: tuple[Count, ...] = Field(min_length=1, max_length=100, fail_fast=True, description="By launch")
+    samples: Annotated[tuple[Count, ...], BeforeValidator(lambda value: _counts(value).tolist())] = Field(
+        min_length=1, max_length=100, fail_fast=True, description="By launch"
+    )
 
 
 class Build(Record):
