@@ -9,6 +9,7 @@ from typing import Any, TypeVar, cast
 
 import httpx
 import tenacity
+from pydantic import AnyHttpUrl
 
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
@@ -50,10 +51,12 @@ class Service:
 
     def __init__(self, url: str, token: str | None = None) -> None:
         try:
+            # httpx would mend a malformed host, and try it.
+            AnyHttpUrl(url.strip())
             parsed = httpx.URL(url.strip())
         except (httpx.InvalidURL, ValueError):
             parsed = httpx.URL()
-        if parsed.scheme not in ("http", "https") or not parsed.host or (parsed.port or 0) > 65535:
+        if parsed.scheme not in ("http", "https") or not parsed.host:
             raise UsageError("the service's URL must look like https://HOST or http://HOST:PORT")
         if parsed.userinfo or parsed.query or parsed.fragment:
             raise UsageError("the service's URL takes no user, password or query; set KEMBENCH_TOKEN")
