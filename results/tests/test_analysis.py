@@ -148,3 +148,107 @@ def test_pairing_cancels_what_a_launch_does_to_both_sides():
     assert base.half_width > 0.1
     ratio = analysis.ratio([head], [base], METHOD)
     assert 0.495 < ratio.low < 0.5 < ratio.high < 0.505
+
+
+@pytest.mark.parametrize("name", ["zen4-long-call-3", "zen4-long-call-8"])
+def test_a_recorded_long_call_that_read_too_high_keeps_its_median_and_gets_a_mark(name):
+    run = runfile.read(TRACES / f"{name}.json.gz").run
+    keygen, decaps = (result.figures for result in analysis.analyse(run))
+    assert keygen.median > 1.2 * 200 * decaps.median
+    assert (keygen.status, decaps.status) == ("noisy", "ok")
+    ratio = analysis.ratio([keygen], [decaps], run.method)
+    assert ratio.low < 200 < ratio.high
+
+
+def test_a_retried_seed_counts_once_in_a_ratio():
+    costs = np.array([1, 1, 2, 2, 3, 3, 5, 8]) * 10**7
+
+    def readings(launch):
+        samples = costs[launch] + COUNTER.overhead
+        lists = {"samples": samples.astype(np.int64), "launch": launch, "calls": 1 + 0 * launch}
+        return figures(Row(build=0, operation="op", screened=False, **lists))
+
+    once, retried = readings(np.arange(8)), readings(np.array([*range(8), 6, 6, 7, 7]))
+    assert retried.median > 1.5 * once.median
+    assert analysis.ratio([retried], [once], METHOD).value == pytest.approx(1)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_a_noisy_side_widens_a_ratio_and_does_not_veto_it(version):
+    method = METHOD.model_copy(update={"analysis": version})
+    base = figures(trace(10_000), method=method)
+    far, near = (figures(trace(cost, busy=1), method=method) for cost in (40_000, 10_000))
+    assert far.status == near.status == "noisy"
+    assert analysis.ratio([far], [base], method).verdict == "slower"
+    assert analysis.ratio([far], [base], method).low < 4
+    assert analysis.ratio([near], [base], method).verdict == "inconclusive"
+
+
+def test_a_row_that_an_interrupted_run_of_format_1_did_not_reach_has_not_failed():
+    row = Row(build=0, operation="op", failure="failed", reason="interrupted before it was measured")
+    assert figures(row).status == "not measured"
+
+
+def over_inputs(costs, seed):
+    """Each launch times every input once. One sample in twenty is interrupted, for four calls' time."""
+    random = np.random.default_rng(seed)
+    row = trace(1, launches=24)
+    slices = 24 * 6
+    samples = np.tile(costs, 24) * np.repeat(random.lognormal(0, 0.005, 24), len(costs))
+    samples += 4 * costs.mean() * (random.random(len(samples)) < 0.05)
+    clock = np.repeat((row.chain_before - COUNTER.overhead) / 6000, CALLS)
+    lists = {
+        "samples": np.rint(samples * clock + COUNTER.overhead).astype(np.int64),
+        "first_input": np.arange(slices) % 6 * CALLS,
+    }
+    return figures(row.model_copy(update=lists), method=SECOND)
+
+
+SECOND = Method(analysis=2, quiet_level=0.5, allowance=0.002)
+# A quarter of the inputs need a second attempt.
+RETRYING = np.tile([20_000.0, 20_000, 20_000, 30_000], 12)
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_average_keeps_the_spread_of_the_inputs_and_sheds_the_interruptions(seed):
+    found = over_inputs(RETRYING, seed)
+    assert found.median == pytest.approx(20_000, rel=0.003)
+    assert found.mean == pytest.approx(22_500, rel=0.003)
+    assert found.mean_low < 22_500 < found.mean_high
+    assert found.plain_mean > 1.1 * found.mean
+
+
+def test_a_ratio_of_averages_has_an_interval_that_pairs_the_inputs():
+    base, head = over_inputs(RETRYING, 1), over_inputs(1.02 * RETRYING, 2)
+    assert base.mean_high > 1.04 * base.mean
+    same_inputs = analysis.ratio([head], [base], SECOND, statistic="mean")
+    assert 1 < same_inputs.low < 1.02 < same_inputs.high
+    other_inputs = analysis.ratio([over_inputs(1.02 * RETRYING[::-1], 2)], [base], SECOND, statistic="mean")
+    assert other_inputs.verdict == "inconclusive"
+
+
+@given(st.data())
+def test_any_row_has_finite_figures_or_none(data):
+    count = data.draw(st.integers(1, 12))
+
+    def numbers(most):
+        return data.draw(st.lists(st.integers(0, most), min_size=count, max_size=count))
+
+    probe = st.sampled_from([[6050] * count, numbers(2**62)])
+    wide = st.sampled_from([[3050] * count, numbers(2**62)])
+    row = Row(
+        build=0,
+        operation="op",
+        screened=data.draw(st.booleans()),
+        samples=numbers(data.draw(st.sampled_from([60, 2**62]))),
+        launch=numbers(6),
+        calls=[1] * count,
+        off_cpu=numbers(2000),
+        **{name: data.draw(probe) for name in ("chain_before", "chain_after")},
+        **{name: data.draw(wide) for name in ("wide_before", "wide_after")},
+        **{data.draw(st.sampled_from(["control", "first_input"])): numbers(3)},
+    )
+    found = figures(row, method=SECOND)
+    ratio = analysis.ratio([found], [found], SECOND, statistic=data.draw(st.sampled_from(["median", "mean"])))
+    values = [*vars(found).values(), *(vars(ratio).values() if ratio else ())]
+    assert all(np.isfinite(value) for value in values if isinstance(value, float))

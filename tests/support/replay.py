@@ -4,6 +4,7 @@ Its worker answers `slice` by the rules of driver/timing.c, in made-up time.
 """
 
 import random
+from bisect import bisect_right
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -67,8 +68,9 @@ class Replay:
             edges = np.cumsum(windows, axis=1).ravel()
         spans = np.diff(edges)
         spans[::2] = 0
-        self._edges, self._busy = edges, np.concatenate(([0], np.cumsum(spans)))
-        self._ns = self._start = self._random.uniform(0, edges[-1])
+        self._edges: list[float] = edges.tolist()
+        self._busy: list[float] = [0, *np.cumsum(spans).tolist()]
+        self._ns = self._start = self._random.uniform(0, self._edges[-1])
         self.calls: dict[Series, Call] = {}
         self._call, self._factor = Call(0), 1.0
 
@@ -88,7 +90,8 @@ class Replay:
 
     def _busy_until(self, ns: float) -> float:
         laps, rest = divmod(ns, self._edges[-1])
-        return float(laps * self._busy[-1] + np.interp(rest, self._edges, self._busy))
+        span = bisect_right(self._edges, rest) - 1
+        return laps * self._busy[-1] + self._busy[span] + (rest - self._edges[span] if span % 2 else 0)
 
     def _work(self, ns: float, slowdown: float, interrupted: bool = True) -> float:
         """How long work of `ns` takes, starting now."""

@@ -21,9 +21,9 @@ from kembench_results.settings import Settings
 PROBES_VERSION = 1
 REMEMBERED = 100
 # Few enough that one quiet stretch stands out after a long wait.
-RECENT_SLICES = 2000
+RECENT_SLICES = 1000
 # Levels that we have measured. A cluster far above its core's is a neighbour that never pauses.
-KNOWN_LEVELS = {"Zen 4": 0.55}
+KNOWN_LEVELS = {"Ice Lake": 0.66, "Zen 3": 0.55, "Zen 4": 0.55}
 KNOWN_MARGIN = 1.15
 
 

@@ -20,13 +20,13 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.settings import Settings
 
-VERSION = 1
+VERSION = 2
 FIXED_NOTE = "It could not be linked in other layouts, so its intervals leave out their effect of up to 3%"
 PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
 
 class Layouts:
-    """A launch's layout depends only on its number, so it is cached, and shared code lies in like order."""
+    """A layout depends only on the build and the launch's number, so it is cached and runs repeat."""
 
     def __init__(self) -> None:
         self._folder = Settings().cache_dir / "builds"
@@ -91,7 +91,7 @@ def _script(link: Step, launch: int) -> str:
     """Adds to the linker's own script. Gaps keep the code as dense as it was, but for its alignment."""
 
     def draw(name: str, count: int) -> int:
-        return random.Random(f"{launch} {name}").randrange(count)
+        return random.Random(f"{link.output.name} {launch} {name}").randrange(count)
 
     lines = [f". += {16 * draw('code', 256)};"]
     for piece in sorted(_pieces(link), key=lambda piece: draw(piece, 2**32)):

@@ -1,9 +1,9 @@
 """Decides what is measured when. In each round every row has one launch, in shuffled order."""
 
 import math
-import random
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from random import Random
 
 from kembench_harness.job import Effort, Job
 from kembench_harness.measure.calibration import QuietLevel
@@ -18,7 +18,7 @@ from kembench_results.format import runfile
 from kembench_results.format.model import Method
 
 MAX_LAUNCHES = 200
-MAX_ROUNDS = 2000
+MAX_READINGS = 1000
 # Layouts are linked, and the rows judged, for this many rounds at a time.
 STRIDE = 4
 # The most attempts at a launch in one round, for a short call and for a long one.
@@ -27,6 +27,8 @@ TRIES, READINGS = 4, 8
 ALLOWANCE = 0.002
 # A long call whose cost varies with its input gets more inputs, until its error is this small.
 INPUT_ERROR = 0.05
+# A busy host is hardly ever quiet for as long as this, so such a call gets no more than its part.
+HOPELESS_NS = 100e6
 # A wait reports this often.
 WAIT_SECONDS = 0.25
 # However small the budget, the first round has this long to give each row a figure.
@@ -56,6 +58,29 @@ PRESETS: dict[Effort, Preset] = {
 }
 
 
+class Patience:
+    """The seconds that a run may spend waiting for a quiet core and trying again.
+
+    Short calls have that many together, and long calls twice as many. A long call may never find quiet
+    enough, so at first each gets only its part.
+    """
+
+    def __init__(self, seconds: float, series: Sequence[Series]) -> None:
+        self._seconds, self._series = seconds, series
+        self.spent = dict.fromkeys(series, 0.0)
+        self.rationed = True
+
+    def left(self, series: Series) -> float:
+        alike = [one for one in self._series if one.long == series.long]
+        left = (2 if series.long else 1) * self._seconds - sum(self.spent[one] for one in alike)
+        if series.long and (self.rationed or series.call_ns > HOPELESS_NS):
+            return min(left, self._seconds / max(len(alike), 3) - self.spent[series])
+        return left
+
+    def total(self) -> float:
+        return sum(self.spent.values())
+
+
 class Scheduler:
     """A preset bounds only what goes beyond its least launches. A budget that the user gave bounds all."""
 
@@ -66,11 +91,10 @@ class Scheduler:
         self._level, self._progress = level, progress
         self._counter = launcher.instrument.counter
         self._preset = preset = PRESETS[job.effort]
-        self._random = random.Random()
+        self._random = Random()
         self._deadline = math.inf
         waiting = 0.7 * job.budget if job.budget else preset.waiting[0] + preset.waiting[1] * len(series)
-        # Seconds left for waiting and trying again, by whether the calls are long. Those could use up all.
-        self._patience = {False: waiting, True: waiting}
+        self._patience = Patience(waiting, series)
         self._method = Method(
             analysis=2,
             allowance=ALLOWANCE,
@@ -108,49 +132,59 @@ class Scheduler:
             if self._launcher.now() >= self._deadline:
                 return
         self._narrow(keep)
+        self._confirm(keep)
 
     def _narrow(self, keep: Callable[[], None]) -> None:
-        """Waiting and confirming long calls have their own time, so only the rest counts here."""
+        """Adds launches. Waiting has its own time, so only the rest counts against a preset's."""
         now, seconds = self._launcher.now, self._method.budget_seconds or 0
-        start, patience = now(), sum(self._patience.values())
+        start, waited = now(), self._patience.total()
 
         def spent() -> float:
-            return now() - start - (0 if self._job.budget else patience - sum(self._patience.values()))
+            return now() - start - (0 if self._job.budget else self._patience.total() - waited)
 
-        due: list[Series] = []
-        unconfirmed: set[Series] = set()
-        launch = 0
-        for round in range(MAX_ROUNDS):
-            if round % STRIDE == 0:
-                due, unconfirmed = self._unfinished()
-                launch = max((_launches(one) for one in due if not one.long), default=0)
-                for first in {
-                    _launches(one) if one.long else launch for one in due if one not in unconfirmed
-                }:
-                    if spent() < seconds and first < MAX_LAUNCHES and now() < self._deadline:
-                        alike = [one for one in due if first == (_launches(one) if one.long else launch)]
-                        self._link(alike, range(first, first + STRIDE))
-            if round == 0 and due:
-                self._progress.stage("Narrowing", seconds)
-            self._random.shuffle(due)
-            visited = False
-            for series in filter(self._fits, due):
-                if series in unconfirmed:
-                    if self._patience[True] <= series.call_ns / 1e9:
-                        continue
-                    self._visit(series, self._weakest(series), again=True)
-                else:
-                    own = _launches(series) if series.long else launch
-                    if spent() >= seconds or own >= MAX_LAUNCHES:
-                        continue
-                    self._visit(series, own)
-                visited = True
-                keep()
-                self._progress.reach(min(spent(), seconds))
-            launch += 1
-            self.method()
-            if not visited or self._file_is_full():
+        announced = False
+        while spent() < seconds and not self._file_is_full():
+            due = [one for one in self._too_wide() if self._fits(one)]
+            # Short calls share their launches' numbers, which pair them.
+            shared = max((_launches(one) for one in due if not one.long), default=0)
+            firsts = {one: _launches(one) if one.long else shared for one in due}
+            if not (due := [one for one in due if firsts[one] < MAX_LAUNCHES]):
                 return
+            if not announced:
+                self._progress.stage("Narrowing", seconds)
+                announced = True
+            for first in set(firsts.values()):
+                self._link([one for one in due if firsts[one] == first], range(first, first + STRIDE))
+            for step in range(STRIDE):
+                self._random.shuffle(due)
+                for series in due:
+                    if spent() < seconds and self._fits(series):
+                        self._visit(series, firsts[series] + step)
+                        keep()
+                        self._progress.reach(min(spent(), seconds))
+                self.method()
+
+    def _confirm(self, keep: Callable[[], None]) -> None:
+        """Gives doubtful long calls more readings. The shorter have the better chance, and get more time."""
+        self._patience.rationed = False
+        due = [one for one in self._growing() if one.long and self._figures(one).doubt]
+        if due:
+            self._progress.stage("Confirming long calls", self._patience.left(due[0]))
+        start = self._patience.total()
+        while due and not self._file_is_full():
+            series = min(due, key=lambda one: (self._patience.spent[one] + 1) * math.sqrt(one.call_ns))
+            if (
+                self._fits(series)
+                and self._patience.left(series) > series.call_ns / 1e9
+                and len(series.slices) < MAX_READINGS
+                and self._figures(series).doubt
+            ):
+                self._visit(series, self._weakest(series), again=True)
+                self.method()
+                keep()
+                self._progress.reach(self._patience.total() - start)
+            else:
+                due.remove(series)
 
     def _link(self, series: Sequence[Series], launches: range) -> None:
         """Linking is building, so it is no part of a budget."""
@@ -169,31 +203,39 @@ class Scheduler:
         launches = sum(map(_launches, self._series))
         return numbers > 0.6 * runfile.BOUNDS.integers or launches > 0.9 * runfile.MAX_ROW_LAUNCHES
 
-    def _unfinished(self) -> tuple[list[Series], set[Series]]:
-        """The rows that go on, and those of them that are long and unconfirmed.
+    def _growing(self) -> list[Series]:
+        """The rows that more measuring can improve."""
+        counted = self._counter.kind == "perf"
+        return [
+            one
+            for one in self._series
+            if one.slices and not one.reason and one.uses != "waiting" and not (one.uses and counted)
+        ]
 
-        An operation goes on for all builds or for none, so that every ratio has its pairs.
-        """
-        going = [one for one in self._series if one.slices and not one.reason and one.uses != "waiting"]
-        wide, unconfirmed = set(), set()
-        for series in going:
-            figures = analysis.summarize(series.row(), self._counter, self._method)
-            error = figures.measuring_error or 0
-            if series.long and figures.doubt and _launches(series) >= self._method.min_launches:
-                unconfirmed.add(series)
-            elif series.long:
-                if figures.doubt or (figures.input_error or 0) > (self._job.precision or INPUT_ERROR):
-                    wide.add((series.operation, True))
-            # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
-            elif figures.doubt or error > max(self._method.precision or 0, 1.1 * ALLOWANCE):
-                wide.add((series.operation, False))
-        return [one for one in going if one in unconfirmed or (one.operation, one.long) in wide], unconfirmed
+    def _figures(self, series: Series) -> analysis.Figures:
+        return analysis.summarize(series.row(), self._counter, self._method)
+
+    def _too_wide(self) -> list[Series]:
+        """An operation goes on for all builds or for none, so that every ratio has its pairs."""
+        wide = set()
+        for series in self._growing():
+            figures = self._figures(series)
+            if series.long:
+                error, aim = figures.input_error, self._job.precision or INPUT_ERROR
+                wanted = not figures.doubt and (error or 0) > aim
+            else:
+                # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
+                error, aim = figures.measuring_error, max(self._method.precision or 0, 1.1 * ALLOWANCE)
+                wanted = bool(figures.doubt) or (error or 0) > aim
+            if wanted:
+                wide.add((series.operation, series.long))
+        return [one for one in self._growing() if (one.operation, one.long) in wide]
 
     def _weakest(self, series: Series) -> int:
         """The launch of a long call that most needs another reading."""
         row = series.row()
         launches: list[int] = sorted(set(row.launch.tolist()))
-        confirmed = long_calls.confirmed(row, self._counter, self._method)
+        confirmed = long_calls.rank(row, self._counter, self._method).confirmed
         quiet = row.launch[screening.unshared(row, self._counter, self._method)].tolist()
         return min(launches, key=lambda one: quiet.count(one) + 4 * confirmed[launches.index(one)])
 
@@ -205,7 +247,7 @@ class Scheduler:
         if series.uses == "waiting":
             return True
         if series.long:
-            return bool(long_calls.confirmed(row, self._counter, self._method).all())
+            return bool(long_calls.rank(row, self._counter, self._method).confirmed.all())
         quiet = screening.quiet(row, self._counter, self._method)
         return 2 * int(quiet.sum()) >= self._order(series, launch).slices
 
@@ -224,12 +266,16 @@ class Scheduler:
                 self._read(series, launch, again)
                 return
             for attempt in range(TRIES):
-                start, patience = self._launcher.now(), self._patience[False]
+                start, spent = self._launcher.now(), self._patience.spent[series]
                 with self._launcher.started(series, launch) as worker:
                     self._take(series, worker, launch)
                 if attempt:
-                    self._patience[False] = patience - (self._launcher.now() - start)
-                if self._settled(series, launch) or self._patience[False] <= 0 or not self._fits(series):
+                    self._patience.spent[series] = spent + self._launcher.now() - start
+                if (
+                    self._settled(series, launch)
+                    or self._patience.left(series) <= 0
+                    or not self._fits(series)
+                ):
                     return
         except Fault as fault:
             series.wrong = str(fault) in (f"{series.operation} {how}" for how in WRONG)
@@ -255,14 +301,14 @@ class Scheduler:
             with self._launcher.started(series, launch) as worker:
                 own: list[Slice] = []
                 while more and not (own and series.isolated):
-                    start, patience = self._launcher.now(), self._patience[True]
+                    start, spent = self._launcher.now(), self._patience.spent[series]
                     own += self._take(series, worker, launch)
                     count += 1
                     if again or count > long_calls.AGREEING:
-                        self._patience[True] = patience - (self._launcher.now() - start)
+                        self._patience.spent[series] = spent + self._launcher.now() - start
                     if len(own) == 2 and own[0].cpu_ns > REMEMBERED * own[1].cpu_ns and series.call_ns < 1e9:
                         self._suspect(series, worker, own[1])
-                    affordable = self._patience[True] > series.call_ns / 1e9
+                    affordable = self._patience.left(series) > series.call_ns / 1e9
                     more = count < long_calls.AGREEING or (count < READINGS and affordable)
                     more = more and self._fits(series) and (count < 2 or not self._settled(series, launch))
 
@@ -279,7 +325,7 @@ class Scheduler:
         if series.long and series.remembers:
             order = replace(order, warm_up_ns=1)
         while order.slices:
-            left = min(self._patience[series.long], self._deadline - self._launcher.now(), WAIT_SECONDS)
+            left = min(self._patience.left(series), self._deadline - self._launcher.now(), WAIT_SECONDS)
             level = self._method.quiet_level
             if left <= 0 or series.uses == "waiting":
                 new, seconds = order.take(worker, launch)
@@ -291,7 +337,7 @@ class Scheduler:
                     worker, launch
                 )
                 seconds = seconds if new else max(seconds, left)
-            self._patience[series.long] -= seconds
+            self._patience.spent[series] += seconds
             self._level.observe(new)
             series.slices += new
             taken += new

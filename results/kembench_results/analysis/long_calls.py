@@ -7,17 +7,23 @@ read too high is what the lowest readings may.
 
 import math
 from dataclasses import replace
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from kembench_results.analysis import screening, statistics
 from kembench_results.analysis.figures import CONFIDENCE, Figures
 from kembench_results.analysis.screening import Floats, Mask
-from kembench_results.format.model import Counter, Method, Row
+from kembench_results.format.model import Counter, Method, Row, Unit
 
 AGREEING = 2
 CONFIRMED_SHARE = 0.8
 MIN_CONTROLS = 4
+# Standard errors by which a control ranks higher than the readings that it stands for.
+CAUTION = 1.3
+# An interval this wide, of launches that are each confirmed, is not the work of a neighbour.
+SURELY_INPUTS = 0.1
 # For refilling the caches after another process has had the core, which no control feels.
 REFILL = 0.01
 
@@ -29,10 +35,24 @@ def own_time(row: Row, counter: Counter, values: Floats) -> Floats:
     return values * np.repeat(1 - np.minimum(row.off_cpu, 1000) / 1000, row.calls)
 
 
-def _ranked(row: Row, counter: Counter, method: Method) -> tuple[Mask, Mask]:
-    """The readings that count, and whether each launch is confirmed. A slice holds one reading."""
-    values = own_time(row, counter, screening.converted(row, counter, screening.units(row, counter)[0]))
-    values = values[np.cumsum(row.calls) - row.calls]
+def _readings(row: Row, counter: Counter, unit: Unit) -> Floats:
+    """One for each slice."""
+    return own_time(row, counter, screening.converted(row, counter, unit)).take(
+        np.cumsum(row.calls) - row.calls
+    )
+
+
+class Readings(NamedTuple):
+    """`kept` is by slice and `confirmed` by launch. `alike` if the cost does not depend on the input."""
+
+    kept: Mask
+    confirmed: Mask
+    alike: bool
+
+
+def rank(row: Row, counter: Counter, method: Method) -> Readings:
+    """A launch is confirmed if another reading between quiet probes agrees with its lowest."""
+    values = _readings(row, counter, screening.units(row, counter)[0])
     unshared = screening.unshared(row, counter, method)
     order = np.lexsort((values, ~unshared, row.launch))
     _, starts, sizes = np.unique(row.launch[order], return_index=True, return_counts=True)
@@ -41,50 +61,65 @@ def _ranked(row: Row, counter: Counter, method: Method) -> tuple[Mask, Mask]:
     confirmed = (sizes >= AGREEING) & unshared[second] & agree
     kept = np.zeros(len(values), dtype=np.bool_)
     kept[first] = kept[second[confirmed]] = True
-    return kept, confirmed
+    # Where the cost does not depend on the input, the launches repeat one another.
+    near = unshared[first] & (
+        np.abs(values[first] - np.median(values[first])) <= method.agreement * values[first]
+    )
+    alike = bool(near.sum() >= method.min_launches and near.mean() > 0.5)
+    return Readings(kept, confirmed | near if alike else confirmed, alike)
 
 
-def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
-    return _ranked(row, counter, method)[0]
+class Controls(NamedTuple):
+    """How far off the controls are: the best, one that ranks as the kept readings do, and a bad one."""
+
+    best: float
+    matching: float
+    bad: float
 
 
-def confirmed(row: Row, counter: Counter, method: Method) -> Mask:
-    """For each launch, whether its lowest two readings between quiet probes agree."""
-    return _ranked(row, counter, method)[1]
-
-
-def _control_excess(row: Row, counter: Counter, method: Method, kept: Mask) -> float | None:
-    """How far off the controls are that rank as the kept readings do. None without enough of them."""
-    unshared = screening.unshared(row, counter, method)
-    usable = unshared & (row.control > 0)
+def _controls(row: Row, counter: Counter, method: Method, kept: Mask) -> Controls | None:
+    usable = screening.unshared(row, counter, method) & (row.control > 0)
     if method.quiet_level is None or usable.sum() < MIN_CONTROLS:
         return None
     quotients = screening.net(row.control, counter) / screening.net(row.chain_after, counter)
-    # The kept readings are the lowest share of all, and the figure is their median. A control that is
-    # shorter than its call escapes a neighbour more easily, so there the ordinary one must do.
-    rank = 0.5 if row.call_ns > method.control_ns else float(kept[unshared].mean()) / 2
-    rank += math.sqrt(rank * (1 - rank) / usable.sum())
-    return min(abs(float(np.quantile(quotients[usable], rank)) / method.quiet_level - 1), 1)
+    # The kept readings are the lowest share of those that began quiet, as each control does, and the figure
+    # lies about three quarters up that share. A control shorter than its call escapes a neighbour more
+    # easily, so there the usual one must do.
+    began_quiet = screening.quotients(row, counter)[0] <= method.quiet_level * (1 + method.contention)
+    place = 0.5 if row.call_ns > method.control_ns else min(0.75 * float(kept[began_quiet].mean()), 0.5)
+    place = min(place + CAUTION * math.sqrt(place * (1 - place) / usable.sum()), 0.75)
+    off = np.abs(np.quantile(quotients[usable], [0, place, 0.85]) / method.quiet_level - 1)
+    return Controls(*np.minimum(off, 1).tolist())
 
 
 def summarize(row: Row, counter: Counter, method: Method, pooled: Figures) -> Figures:
     """`pooled` holds each launch's reading."""
-    kept, agreed = _ranked(row, counter, method)
-    readings = np.array(list(pooled.launch_medians.values()))
-    median, mean = float(np.median(readings)), float(readings.mean())
-    controlled = _control_excess(row, counter, method, kept)
-    excess = controlled or 0
-    if controlled is None or agreed.mean() < CONFIRMED_SHARE:
+    kept, agreed, alike = rank(row, counter, method)
+    launches = dict(compress(pooled.launch_medians.items(), agreed)) if alike else pooled.launch_medians
+    readings = np.array(list(launches.values()))
+    median, mean, unseen = float(np.median(readings)), float(readings.mean()), method.agreement / 2
+    bounds = statistics.interval(median, readings, CONFIDENCE, unseen)
+    scatter = math.log(bounds[1] / bounds[0]) / 2 if bounds else 0
+
+    # Two disturbed readings can agree. So launches differ by their inputs only if the host is too calm to
+    # explain it, or if they differ by more than it could. Otherwise the lowest readings of all are the truth.
+    controls = _controls(row, counter, method, kept)
+    calm = controls is not None and controls.bad + unseen <= method.widest_long
+    by_input = scatter > (method.widest_long if calm else SURELY_INPUTS)
+    confirmed = alike or agreed.mean() >= CONFIRMED_SHARE
+    excess = controls.matching if controls else 0
+    if controls is None or not confirmed:
         excess = max(excess, float(screening.slowdown(row, counter, method).mean()))
+    elif not (calm or by_input):
+        values = _readings(row, counter, pooled.unit)[screening.unshared(row, counter, method)]
+        excess = max(excess, controls.best + median / max(float(np.sort(values)[1]), statistics.TINY) - 1)
     if screening.undisturbed(row, method)[kept].mean() < 0.5:
         excess += REFILL
-    unseen = method.agreement / 2
-    figures = replace(pooled, median=median, mean=mean, ci_low=None, ci_high=None, excess=excess)
 
-    if median > 0 and (bounds := statistics.interval(median, readings, CONFIDENCE, unseen)):
-        scatter = math.log(bounds[1] / bounds[0]) / 2
-        # Readings that repeat within a launch and differ this much between launches differ by their inputs.
-        by_input = scatter > method.widest_long
+    figures = replace(
+        pooled, median=median, mean=mean, ci_low=None, ci_high=None, excess=excess, launch_medians=launches
+    )
+    if bounds:
         of_mean = math.hypot(statistics.mean_error(readings, CONFIDENCE), unseen)
         figures = replace(
             figures,
@@ -99,12 +134,12 @@ def summarize(row: Row, counter: Counter, method: Method, pooled: Figures) -> Fi
     doubt = ""
     if len(readings) < method.min_launches:
         doubt = f"only {len(readings)} launches count"
-    elif agreed.mean() < CONFIRMED_SHARE:
+    elif not confirmed:
         doubt = f"repeated calls agreed in only {agreed.sum()} of {len(agreed)} launches"
-    elif controlled is None:
+    elif controls is None:
         doubt = "the core was too seldom quiet for as long as a call"
     elif excess + unseen > method.widest_long:
-        doubt = f"a call of known cost and this length read {excess:.1%} too high"
+        doubt = f"other work during the calls may have added {excess:.1%}"
     elif (figures.measuring_error or 0) > method.widest_long:
         doubt = f"launches disagree by {figures.measuring_error:.1%}"
     return replace(figures, doubt=doubt)

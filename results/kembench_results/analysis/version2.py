@@ -32,7 +32,7 @@ def values_of(row: Row, counter: Counter, unit: Unit) -> Floats:
 def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
     """The quiet slices. If too few launches for an interval have one, the others give their best."""
     if _controlled(row):
-        return long_calls.kept_slices(row, counter, method)
+        return long_calls.rank(row, counter, method).kept
     kept = screening.quiet(row, counter, method)
     if len(np.unique(row.launch[kept])) >= 3 or not row.chain_before.size:
         return kept
