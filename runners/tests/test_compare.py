@@ -3,7 +3,7 @@ import subprocess
 
 import pytest
 
-from kembench_results.errors import UsageError
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
@@ -69,6 +69,22 @@ def test_verdicts_and_the_threshold():
 def test_more_rows_need_more_evidence():
     assert judged({"one": 100_400})[0].verdict == "slower"
     assert judged({f"op{n}": 100_400 for n in range(50)})[0].verdict == "no difference"
+
+
+def test_builds_are_found_although_the_default_compiler_was_another_where_they_ran(monkeypatch):
+    monkeypatch.setenv("CC", "clang")
+    plan = compare.of_selectors(jobs.make_job(), "ml-kem-768/ref", "ml-kem-768/avx2")
+    view = RunView.of(made_up({"ml-kem-768/ref": {"op": 3000}, "ml-kem-768/avx2": {"op": 1000}}))
+    lines = compare.judge(view, plan, trust_identity=False)
+    assert [line.verdict for line in lines] == ["faster"]
+    assert not compare.nothing_compared(lines)
+    with pytest.raises(KembenchError, match="nothing was compared"):
+        compare.judge(RunView.of(made_up({"other/ref": {"op": 1000}})), plan)
+
+
+def test_a_comparison_without_a_ratio_says_so():
+    lines = judged({"one": "unsupported", "two": "not measured"})
+    assert compare.nothing_compared(lines) == "nothing was compared: 1 unsupported, 1 not measured"
 
 
 def test_identical_binaries_are_unchanged(tmp_path):

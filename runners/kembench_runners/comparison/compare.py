@@ -239,6 +239,7 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
     for group in sections.values():
         builds = [result.build for result in (group[0].head, group[0].base) if result]
         notes = [note for build in builds for note in cells.security_notes(view.run.variants[build.variant])]
+        notes += [note for build in builds for note in cells.build_notes(build)]
         if len({(build.timed_work, build.validates_inputs) for build in builds}) > 1:
             notes += [f"{Side.of(b).name}: {cells.sentence(b.timed_work)}" for b in builds if b.timed_work]
         title = _heading(builds[1] if len(builds) > 1 else None, builds[0])

@@ -3,8 +3,9 @@
 import subprocess
 from pathlib import Path
 
+from kembench_harness import cache
+from kembench_harness.host import system
 from kembench_harness.job import Tree
-from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.settings import Settings, checkout
 
@@ -15,7 +16,7 @@ def _git(folder: Path, *arguments: str) -> bytes | None:
     try:
         done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
     except FileNotFoundError:
-        raise KembenchError("comparing revisions needs git: sudo apt install git") from None
+        raise KembenchError(f"comparing revisions needs git: {system.install('git')}") from None
     return None if done.returncode else done.stdout
 
 
@@ -37,18 +38,15 @@ def tree(revision: str | None) -> Tree:
     if not named:
         raise UsageError(f"{revision!r} is not a revision of {root}; a shallow clone may need `git fetch`")
     commit = named.decode().strip()
-    folder = Settings().cache_dir / "revisions" / commit
-    if not folder.exists():
+
+    def unpack(draft: Path) -> None:
         archive = _git(root, "archive", commit, "implementations")
         if not archive:
             raise UsageError(f"revision {revision} has no implementations folder")
-        try:
-            with drafted(folder) as draft:
-                draft.mkdir()
-                unpack = ["tar", "-x", "--no-same-owner", "--strip-components=1", "-C", str(draft)]
-                if subprocess.run(unpack, input=archive, check=False).returncode:
-                    raise KembenchError(f"cannot unpack revision {revision} in {folder.parent}")
-        except KembenchError:
-            if not folder.exists():  # Else another process got there first.
-                raise
+        draft.mkdir()
+        command = ["tar", "-x", "--no-same-owner", "--strip-components=1", "-C", str(draft)]
+        if subprocess.run(command, input=archive, check=False).returncode:
+            raise KembenchError(f"cannot unpack revision {revision} in {draft.parent}")
+
+    folder = cache.provide(Settings().cache_dir / "revisions" / commit, unpack)
     return Tree(revision=commit[:12], folder=folder)
