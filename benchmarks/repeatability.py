@@ -1,137 +1,181 @@
-"""How well figures repeat, and whether intervals and verdicts are honest. For an idle x86-64 machine."""
+"""How well figures repeat, and whether marks, intervals and verdicts are honest.
+
+The parts named replay-* run the real scheduler on a recorded busy host, and need no idle machine. The others
+are for an idle x86-64 machine.
+"""
 
 import argparse
 import os
 import subprocess
 import sys
+import tempfile
 import time
-from collections import Counter, defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+from itertools import combinations, product
 from pathlib import Path
 
 import numpy as np
 
+from common import seconds, show
 from kembench_harness import pipeline
 from kembench_harness.job import Job
-from kembench_results.analysis import Result
+from kembench_results.analysis import Figures
 from kembench_results.format import runfile
-from kembench_results.tables.view import RunView, Setting
+from kembench_results.tables.view import RunView
 from kembench_runners import jobs
-from kembench_runners.comparison import compare
+
+sys.path.append(str(Path(__file__).resolve().parents[1] / "tests"))
+from support.replay import Call, replay
 
 WORKLOADS = Path(__file__).resolve().parent / "workloads"
 KNOWN_CYCLES = 50_000
-# A row under load is wrong if it is unmarked and further than this from the idle figure.
-RIGHT = 0.01
+LONG_MS = {3: 200, 30: 2000, 300: 20_000}
+# ML-KEM-768's six rows on the recorded host, in nanoseconds.
+REPLAYED_NS = (21_000, 23_000, 26_000, 6_800, 6_200, 6_400)
+COPIES, PLANTED = 12, 6
 
 
 class Bench:
     def __init__(self, share: float, keep: Path | None) -> None:
         self.share, self.keep = share, keep
-        self.idle: list[RunView] = []
+
+    def runs(self, count: int) -> range:
+        return range(max(round(count * self.share), min(count, 2)))
 
     def measure(self, job: Job, count: int, name: str) -> Iterator[RunView]:
-        for index in range(max(round(count * self.share), 2)):
+        for index in self.runs(count):
             file = runfile.pack(pipeline.measure(job))
             if self.keep:
                 file.write(self.keep / f"{name}-{index:03}.json.gz")
             yield RunView.of(file)
 
-    def idle_runs(self) -> list[RunView]:
-        self.idle = self.idle or list(self.measure(jobs.make_job(["ml-kem-768"]), 20, "idle"))
-        return self.idle
+    def spread(self) -> bool:
+        """20 runs of ml-kem-768."""
+        views = list(self.measure(jobs.make_job(["ml-kem-768"]), 20, "spread"))
+        names = [f"{result.build.backend} {result.row.operation}" for result in views[0].results]
+        met = repeats(names, [[result.figures for result in view.results] for view in views])
+        with tempfile.TemporaryDirectory() as home:
+            database = {"KEMBENCH_DATABASE_URL": f"sqlite:///{home}/runs.sqlite"}
+            command = ("run", "ml-kem-768", "--out", f"{home}/run.json.gz")
+            warm = np.median([seconds(*command, env=os.environ | database) for _ in range(3)])
+        return show("a warm run", f"{warm:.1f} s", "within 10 s", bool(warm <= 10)) and met
 
-    def long_run(self) -> dict[str, float]:
-        return {
-            name: float(np.median(unmarked(rows) or [np.nan]))
-            for name, rows in by_row(self.idle_runs()).items()
-        }
+    def replay_spread(self) -> bool:
+        """The same on the busy trace, a tenth of which is quiet."""
+        calls = [Call(ns, by_input=0.01, name=f"{ns / 1000:g} us") for ns in REPLAYED_NS]
+        runs = [replay("busy", calls, seed) for seed in self.runs(20)]
+        print(f"a run took {np.median([run.seconds for run in runs]):.0f} s of the trace")
+        return repeats([call.name for call in calls], [run.figures for run in runs])
 
-    def spread(self) -> None:
-        rows = by_row(self.idle_runs())
-        print(f"{'row':14}{'median':>9}{'CV':>8}{'plain CV':>10}{'mean/median':>13}  unmarked")
-        for name, results in rows.items():
-            kept, plain = unmarked(results), [np.median(result.row.samples) for result in results]
-            skew = np.median(
-                [(result.figures.mean or 0) / (result.figures.median or 1) for result in results]
-            )
-            print(
-                f"{name:14}{np.median(kept):9,.0f}{cv(kept):8.2%}{cv(plain):10.2%}{skew:13.3f}"
-                f"  {len(kept)} of {len(results)}"
-            )
+    def long(self) -> bool:
+        """Calls of 3, 30 and 300 ms, alone and beside a busy loop on the other core and on the same."""
+        job = jobs.make_job(paths=[WORKLOADS / "long-calls"], budget=18)
+        cpus, met = sorted(os.sched_getaffinity(0)), True
+        for place, cpu, count in (("alone", None, 4), ("other core", cpus[0], 2), ("same core", cpus[-1], 2)):
+            with nullcontext() if cpu is None else busy(cpu):
+                runs = [[r.figures for r in view.results] for view in self.measure(job, count, place)]
+            if cpu is None:
+                unit = float(np.median([run[0].median or 0 for run in runs if run[0].status == "ok"]))
+            met &= right_or_marked(place, [run[1:] for run in runs], [unit * n for n in LONG_MS.values()])
+        return met
 
-    def load(self) -> None:
-        truth = self.long_run()
-        cpus = sorted(os.sched_getaffinity(0))
-        for place, cpu in (("other", cpus[0]), ("same", cpus[-1])):
-            with busy(cpu):
-                rows = by_row(list(self.measure(jobs.make_job(["ml-kem-768"]), 5, f"busy-{place}")))
-            errors = [abs(median / truth[name] - 1) for name in rows for median in unmarked(rows[name])]
-            wrong, marked = sum(error > RIGHT for error in errors), sum(map(len, rows.values())) - len(errors)
-            print(
-                f"busy loop on the {place} core: {len(errors) - wrong} right, {marked} marked, {wrong} wrong;"
-                f" the worst unmarked row is off by {max(errors, default=0):.2%}"
-            )
+    def replay_long(self) -> bool:
+        """The same on the busy and the calm trace."""
+        calls = [Call(1e6 * ms, by_layout=0.001, name=f"{ms} ms") for ms in LONG_MS]
+        met = True
+        for trace in ("busy", "calm"):
+            runs = [replay(trace, calls, seed).figures for seed in self.runs(20)]
+            met &= right_or_marked(f"{trace} trace", runs, [call.ns for call in calls])
+        return met
 
-    def coverage(self) -> None:
-        truth, covered = self.long_run(), []
-        for view in self.idle_runs():
-            for head in (result for result in view.results if result.build.backend == "avx2"):
-                operation = head.row.operation
-                base = view.find("ml-kem-768", Setting.of(head.build)._replace(backend="ref"), operation)
-                ratio = base and view.ratio([head], [base])
-                if ratio and ratio.low and ratio.high:
-                    covered.append(
-                        ratio.low <= truth[f"avx2 {operation}"] / truth[f"ref {operation}"] <= ratio.high
-                    )
-        print(f"intervals of avx2 over ref that cover the long-run ratio: {sum(covered)} of {len(covered)}")
+    def layout(self) -> bool:
+        """The key generations of ML-KEM+, whose source is ML-KEM's."""
+        sizes = [f"ml-kem-{size}" for size in (512, 768, 1024)]
+        selectors = [f"{name}/{end}" for name in (*sizes, "ml-kem-plus-*") for end in ("ref", "avx2")]
+        [view] = self.measure(jobs.make_job(selectors, operations=["keygen"]), 1, "layout")
+        pairs = [(head, base) for head in view.results if (base := view.baseline(head))]
+        ratios = [ratio for head, base in pairs if (ratio := view.ratio([head], [base]))]
+        apart = sum(ratio.verdict in ("faster", "slower") for ratio in ratios)
+        width = np.median([((ratio.high or np.inf) - (ratio.low or 0)) / 2 for ratio in ratios])
+        figure = f"{apart} of {len(ratios)} intervals exclude 1, at a median half-width of {width:.2%}"
+        return show("ML-KEM+ against ML-KEM", figure, "at most 2", apart <= 2 and len(ratios) == 24)
 
-    def verdicts(self, plan: compare.Comparison, count: int, name: str) -> list[list[compare.Judged]]:
-        return [
-            compare.judge(view, plan, trust_identity=False) for view in self.measure(plan.job, count, name)
+    def verdicts(self) -> bool:
+        """Copies of ML-KEM-768, each with its own layouts, and some with 0.5% planted, at thorough effort.
+
+        Every pair of a run is judged as a comparison of its own, so the pairs are not independent.
+        """
+        fields = {"operations": ["encaps"], "paths": [WORKLOADS / "delayed"]}
+        plain = RunView(pipeline.measure(jobs.make_job(["delayed"], **fields))).results[0].figures
+        delay = 3 * round((plain.median or 0) * 0.005 / 3)
+        flags = [
+            f"-O3 -DCOPY={copy} -DDELAY_CYCLES={delay if copy >= COPIES else 0}"
+            for copy in range(COPIES + PLANTED)
         ]
+        job = jobs.make_job(["delayed"], cflags=flags, effort="thorough", **fields)
+        same, slowed = [], []
+        for view in self.measure(job, 3, "verdicts"):
+            copies, planted = view.results[:COPIES], view.results[COPIES:]
+            same += [ratio for a, b in combinations(copies, 2) if (ratio := view.ratio([a], [b]))]
+            slowed += [ratio for a, b in product(planted, copies) if (ratio := view.ratio([a], [b]))]
+        different = sum(ratio.verdict in ("faster", "slower") for ratio in same)
+        found = sum(ratio.verdict == "slower" for ratio in slowed)
+        size = np.median([ratio.value for ratio in slowed]) - 1
+        label = f"{delay} planted cycles, measured as {size:+.2%}"
+        met = show(label, f"found in {found} of {len(slowed)}", "in 90%", found >= 0.9 * len(slowed))
+        figure = f"called different in {different} of {len(same)}"
+        return show("relinked copies", figure, "in at most 5%", different <= 0.05 * len(same)) and met
 
-    def copy(self) -> None:
-        plan = compare.of_selectors(jobs.make_job(), "ml-kem-768/avx2", "ml-kem-768/avx2")
-        found = self.verdicts(plan, 200, "copy")
-        different = sum(any(line.verdict in ("faster", "slower") for line in lines) for lines in found)
-        print(f"comparisons with a copy in which any row was called different: {different} of {len(found)}")
-        print("  rows:", dict(Counter(line.verdict for lines in found for line in lines)))
-
-    def planted(self) -> None:
-        delay = round(self.long_run()["avx2 encaps"] / 100)
-        flags = ["-O3", f"-O3 -DDELAY_CYCLES={delay}"]
-        job = jobs.make_job(operations=["encaps"], cflags=flags, paths=[WORKLOADS / "delayed"])
-        lines = [lines[0] for lines in self.verdicts(compare.of_toolchains(job, ["delayed"]), 100, "planted")]
-        size = np.median([line.ratio.value for line in lines if line.ratio]) - 1
-        print(
-            f"{delay} planted cycles, measured as {size:+.2%}:", dict(Counter(line.verdict for line in lines))
-        )
-
-    def known(self) -> None:
+    def known(self) -> bool:
+        """A chain of 50,000 instructions of one cycle each."""
         views = self.measure(jobs.make_job(paths=[WORKLOADS / "known-cost"]), 10, "known")
-        medians = unmarked([view.results[0] for view in views])
-        worst = max(abs(median / KNOWN_CYCLES - 1) for median in medians)
-        print(
-            f"{KNOWN_CYCLES:,} cycles measured as {min(medians):,.0f} to {max(medians):,.0f}:"
-            f" within {worst:.2%}"
+        rows = [view.results[0].figures for view in views]
+        errors = [abs((row.median or 0) / KNOWN_CYCLES - 1) for row in rows if row.status == "ok"]
+        worst = max(errors, default=1)
+        figure = f"within {worst:.2%} in {len(errors)} unmarked runs of {len(rows)}"
+        return show(f"{KNOWN_CYCLES:,} cycles", figure, "within 0.5%", worst <= 0.005)
+
+
+def repeats(names: Sequence[str], runs: Sequence[Sequence[Figures]]) -> bool:
+    print(
+        f"{'row':14}{'median':>9}{'CV':>8}{'average':>9}{'CV':>8}{'plain CV':>10}{'error':>8}  unmarked  held"
+    )
+    worst, unmarked = np.zeros(2), 0
+    for name, rows in zip(names, zip(*runs, strict=True), strict=True):
+        kept = [row for row in rows if row.status == "ok"]
+        values = np.array(
+            [(row.median, row.mean, row.plain_mean, row.half_width) for row in kept], dtype=float
         )
+        values = values if len(kept) > 1 else np.full((2, 4), np.nan)
+        middle, cv = np.median(values, axis=0), values.std(axis=0, ddof=1) / values.mean(axis=0)
+        held = sum((row.ci_low or 0) <= middle[0] <= (row.ci_high or 0) for row in kept)
+        print(
+            f"{name:14}{middle[0]:9,.0f}{cv[0]:8.2%}{middle[1]:9,.0f}{cv[1]:8.2%}{cv[2]:10.2%}{middle[3]:8.2%}"
+            f"{len(kept):10}{held:6}"
+        )
+        worst, unmarked = np.maximum(worst, cv[:2]), unmarked + len(kept)
+    total = len(names) * len(runs)
+    met = show("medians", f"CV at most {worst[0]:.2%}", "within 0.2%", bool(worst[0] <= 0.002))
+    met &= show("averages", f"CV at most {worst[1]:.2%}", "within 0.5%", bool(worst[1] <= 0.005))
+    return show("unmarked rows", f"{unmarked} of {total}", "95%", unmarked >= 0.95 * total) and met
 
 
-def by_row(views: list[RunView]) -> dict[str, list[Result]]:
-    rows = defaultdict(list)
-    for result in (result for view in views for result in view.results):
-        rows[f"{result.build.backend} {result.row.operation}"].append(result)
-    return rows
-
-
-def unmarked(results: list[Result]) -> list[float]:
-    return [result.figures.median or 0 for result in results if result.figures.status == "ok"]
-
-
-def cv(values: list[float]) -> float:
-    return float(np.std(values, ddof=1) / np.mean(values))
+def right_or_marked(place: str, runs: Sequence[Sequence[Figures]], truths: Sequence[float]) -> bool:
+    met = True
+    for ms, truth, rows in zip(LONG_MS, truths, zip(*runs, strict=True), strict=True):
+        kept = [row for row in rows if row.status == "ok"]
+        errors = [(row.median or 0) / truth - 1 for row in kept]
+        held = sum((row.ci_low or 0) <= truth <= (row.ci_high or 0) for row in kept)
+        figure = f"{len(kept)} of {len(rows)} unmarked"
+        if kept:
+            figure += f", off by {min(errors):+.1%} to {max(errors):+.1%}, {held} inside their intervals"
+        right = held == len(kept) and all(abs(error) <= 0.03 for error in errors)
+        if ms < 300:
+            met &= show(f"{ms} ms, {place}", figure, "half, all right", right and 2 * len(kept) >= len(rows))
+        else:
+            met &= show(f"{ms} ms, {place}", figure, "all right", right)
+    return met
 
 
 @contextmanager
@@ -143,9 +187,9 @@ def busy(cpu: int) -> Iterator[None]:
             loop.kill()
 
 
-PARTS: dict[str, Callable[[Bench], None]] = {
-    part.__name__: part
-    for part in (Bench.spread, Bench.coverage, Bench.load, Bench.known, Bench.planted, Bench.copy)
+PARTS: dict[str, Callable[[Bench], bool]] = {
+    name: getattr(Bench, name.replace("-", "_"))
+    for name in ("spread", "long", "layout", "verdicts", "known", "replay-spread", "replay-long")
 }
 
 
@@ -155,11 +199,12 @@ def main() -> None:
     parser.add_argument("--share", type=float, default=1, help="make this share of the runs")
     parser.add_argument("--keep", type=Path, help="write every run file in this folder")
     arguments = parser.parse_args()
-    bench = Bench(arguments.share, arguments.keep)
+    bench, met = Bench(arguments.share, arguments.keep), True
     for name in arguments.only or PARTS:
         start = time.monotonic()
-        PARTS[name](bench)
+        met &= PARTS[name](bench)
         print(f"  ({name} took {time.monotonic() - start:.0f} s)", flush=True)
+    sys.exit(0 if met else 1)
 
 
 if __name__ == "__main__":
