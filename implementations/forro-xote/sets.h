@@ -11,19 +11,20 @@
 
 enum { MOST_SETS = FORRO_WIDTH / FORRO_LANES };
 
-static void gather(forro_word set[16], const uint8_t *in, size_t count)
+static void gather(forro_word set[16], const uint8_t *in, size_t first, size_t count)
 {
     UNROLLED
     for (size_t w = 0; w < 16; w += 4) {
         UNROLLED
         for (size_t i = 0; i < 4; i++)
-            set[w + i] = load_quarters(in + 4 * w, i, count);
+            set[w + i] = load_quarters(in + 4 * w, first + i, count);
         transpose(set + w);
     }
 }
 
-/* Writes set + addend. */
-static void scatter(uint8_t *out, const forro_word set[16], const forro_word addend[16], size_t count)
+/* Writes set + addend as the states from number `first` on. */
+static void scatter(uint8_t *out, const forro_word set[16], const forro_word addend[16], size_t first,
+                    size_t count)
 {
     UNROLLED
     for (size_t w = 0; w < 16; w += 4) {
@@ -34,7 +35,7 @@ static void scatter(uint8_t *out, const forro_word set[16], const forro_word add
         transpose(v);
         UNROLLED
         for (size_t i = 0; i < 4; i++)
-            store_quarters(out + 4 * w, i, count, v[i]);
+            store_quarters(out + 4 * w, first + i, count, v[i]);
     }
 }
 
@@ -43,26 +44,21 @@ SPECIALISED void process(uint8_t *out, const forro_state *in, size_t count, unsi
     static const forro_word zero[16];
     forro_word start[MOST_SETS][16], mixed[MOST_SETS][16];
     for (size_t n = 0; n < sets; n++) {
-        gather(start[n], (const uint8_t *)(in + FORRO_LANES * n), count - FORRO_LANES * n);
+        gather(start[n], (const uint8_t *)in, FORRO_LANES * n, count);
         UNROLLED
         for (size_t w = 0; w < 16; w++)
             mixed[n][w] = start[n][w];
     }
     rounds(mixed, sets, FORRO_XOTE && !keystream);
     for (size_t n = 0; n < sets; n++)
-        scatter(out + FORRO_LANES * n * FORRO_BLOCK, mixed[n], keystream ? start[n] : zero,
-                count - FORRO_LANES * n);
+        scatter(out, mixed[n], keystream ? start[n] : zero, FORRO_LANES * n, count);
 }
 
-/* With as few sets as hold the states. */
+/* Fewer sets than half would save nothing: the rounds then wait on their own results. */
 SPECIALISED void process_any(uint8_t *out, const forro_state *in, size_t count, int keystream)
 {
-    if (count <= FORRO_LANES)
-        process(out, in, count, 1, keystream);
-    else if (MOST_SETS > 2 && count <= 2 * FORRO_LANES)
-        process(out, in, count, 2, keystream);
-    else if (MOST_SETS > 3 && count <= 3 * FORRO_LANES)
-        process(out, in, count, 3, keystream);
+    if (count <= FORRO_WIDTH / 2)
+        process(out, in, count, MOST_SETS / 2, keystream);
     else
         process(out, in, count, MOST_SETS, keystream);
 }
