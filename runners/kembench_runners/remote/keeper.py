@@ -45,7 +45,7 @@ class Keeper:
     def __init__(self, errand: Errand, frames: Iterator[Frame]) -> None:
         self._errand = errand
         self._folder = Settings().cache_dir / "remote" / "jobs" / errand.key
-        self._unread, self._offset = bytearray(), 0
+        self._unread, self._offset, self._answered = bytearray(), 0, False
         started = self._folder / "started"
         if started.exists():
             self._launcher = self._launcher_for(json.loads(started.read_text())["handle"])
@@ -121,6 +121,7 @@ class Keeper:
         self._offset += len(more)
         while frame := wire.take(self._unread):
             if frame[0] in wire.LAST:
+                self._answered = True
                 self._end(*frame)
                 return True
             _send(*frame)
@@ -138,7 +139,8 @@ class Keeper:
         return b""
 
     def _discard(self) -> None:
-        if self._launcher.handle:
+        # One that has answered ends by itself, and Slurm would record it as cancelled.
+        if self._launcher.handle and not self._answered:
             self._launcher.kill()
         shutil.rmtree(self._folder, ignore_errors=True)
 
