@@ -3,13 +3,17 @@
 import re
 import runpy
 import shlex
+import subprocess
 from pathlib import Path
 
 import pytest
 import typer
 
 from kembench.cli import app
+from kembench_api.intake import Limits
 from kembench_harness.catalog import Catalog
+from kembench_results.settings import Settings
+from kembench_runners.container.engine import ContainerSettings
 from support.cli import kembench
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -89,3 +93,26 @@ def test_the_python_example_runs():
     names = {}
     exec(example, names)
     assert len(names["run"].rows) == 3
+
+
+def variables(text):
+    return set(re.findall(r"\bKEMBENCH_[A-Z_]*[A-Z]\b", text))
+
+
+def test_the_manual_has_every_variable_and_no_other():
+    """Those that kembench only sets for its own children need no page."""
+    listed = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, capture_output=True, text=True, check=False)
+    if listed.returncode:
+        pytest.skip("needs a git checkout")
+    files = [ROOT / name for name in listed.stdout.split("\0") if name and not name.endswith((".md", ".gz"))]
+    texts = {file: file.read_text(errors="replace") for file in files if file.suffix not in (".c", ".h")}
+    settings = {
+        f"KEMBENCH_{field.upper()}"
+        for module in (Settings, ContainerSettings, Limits)
+        for field in module.model_fields
+    }
+    product = (text for file, text in texts.items() if "tests" not in file.relative_to(ROOT).parts)
+    documented = variables("".join(page.read_text() for page in PAGES))
+    internal = {"KEMBENCH_BOOTSTRAP", "KEMBENCH_COMMIT", "KEMBENCH_IMAGE", "KEMBENCH_IN_RUNNER"}
+    assert (settings | variables("".join(product))) - internal - documented == set()
+    assert documented - settings - variables("".join(texts.values())) == set()
