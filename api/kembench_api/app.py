@@ -7,7 +7,7 @@ from fastapi import FastAPI, HTTPException
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from kembench_api import confined, docs, fleet, results, runs, shapes, tables
+from kembench_api import boards, confined, docs, fleet, results, runs, shapes, tables
 from kembench_api.access import Stored
 from kembench_api.errors import handle_errors
 from kembench_api.guard import Guard
@@ -19,7 +19,7 @@ from kembench_results.format.runfile import STORED_ROOM
 from kembench_results.store import Store
 
 PREFIX = "/api/v1"
-ROUTERS = [runs.router, results.router, tables.router, fleet.router]
+ROUTERS = [runs.router, results.router, boards.router, tables.router, fleet.router]
 
 
 def create_app(store: Store | None = None) -> FastAPI:

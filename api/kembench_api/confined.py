@@ -17,7 +17,7 @@ MAX_SECONDS = 120
 
 # Children are forked from one process that has the imports, and none of the server's threads or sockets.
 _context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([__name__, "kembench_results.store", "kembench_results.suites"])
+_context.set_forkserver_preload([__name__, "kembench_api.admission"])
 
 
 def call(function: Callable[..., T], *arguments: Any, room: int = 1) -> T:

@@ -18,9 +18,9 @@ from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from kembench_api import confined
+from kembench_api.admission import admit
 from kembench_results.format import runfile
 from kembench_results.store import RunInfo, Store
-from kembench_results.store.runs import prepare
 
 MAX_OPEN_UPLOADS = 64
 MAX_OPEN_UPLOADS_PER_TOKEN = 32
@@ -63,7 +63,7 @@ class Intake:
     def _add(self, spool: Path, sender: str) -> tuple[RunInfo, bool]:
         try:
             with self._store.parsing:
-                file = confined.call(prepare, spool)
+                file = confined.call(admit, spool)
         except runfile.BadRunFile as error:
             raise HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error)) from None
         created = self._store.add(file, sender)

@@ -11,7 +11,7 @@ from kembench_api.shapes import problems
 
 router = APIRouter(tags=["results"])
 
-NEWEST = "Only the newest result for each machine, origin, variant, back end, toolchain and operation"
+NEWEST = "Only the newest result for each machine, sender, origin, variant, back end, toolchain and operation"
 
 
 @router.get("/results", response_model=shapes.Page[shapes.Result], responses=problems(s404="No such run"))

@@ -7,10 +7,12 @@ import sys
 import uvicorn
 
 from kembench_api.app import create_app
+from kembench_api.connections import Impatient
 from kembench_results.errors import KembenchError
 from kembench_results.store import DatabaseError, Store
 
 SHUTDOWN_SECONDS = 8
+ACCEPTED_AT_ONCE = 128
 
 
 def serve(host: str, port: int) -> None:
@@ -21,7 +23,12 @@ def serve(host: str, port: int) -> None:
         except DatabaseError as error:
             print(f"warning: {error}", file=sys.stderr)
         config = uvicorn.Config(
-            create_app(store), server_header=False, timeout_graceful_shutdown=SHUTDOWN_SECONDS
+            create_app(store),
+            http=Impatient,
+            ws="none",
+            backlog=ACCEPTED_AT_ONCE,
+            server_header=False,
+            timeout_graceful_shutdown=SHUTDOWN_SECONDS,
         )
         address = f"[{host}]" if ":" in host else host
         print(f"Serving {store.database} at http://{address}:{listener.getsockname()[1]}", file=sys.stderr)
@@ -33,7 +40,7 @@ def serve(host: str, port: int) -> None:
 def _listen(host: str, port: int) -> socket.socket:
     try:
         family = socket.AF_INET6 if ":" in host else socket.AF_INET
-        listener = socket.create_server((host, port), family=family, backlog=1024)
+        listener = socket.create_server((host, port), family=family)
     except (OSError, TypeError) as error:
         raise KembenchError(f"cannot listen on {host} port {port}: {error}") from None
     # Accepted sockets inherit this. Without it a small answer waits 40 ms for a delayed ACK.

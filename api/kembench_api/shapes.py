@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from pydantic import BaseModel, ConfigDict, Field
+from pydantic import AliasPath, BaseModel, ConfigDict, Field
 
 from kembench_results.format.model import Sizes, Status, Unit
 
@@ -69,6 +69,8 @@ class Result(Shape):
     run: str
     position: int = Field(description="Index into the rows of the run's file")
     created: datetime
+    sender: str | None = Field(description="As in the run's summary")
+    board: str
     origin: str
     commit: str
     machine: str
@@ -82,6 +84,8 @@ class Result(Shape):
     note: str
     median: float | None
     mean: float | None
+    mean_low: float | None = Field(validation_alias=AliasPath("figures", "mean_low"))
+    mean_high: float | None = Field(validation_alias=AliasPath("figures", "mean_high"))
     q1: float | None
     q3: float | None
     stq1: float | None
@@ -92,6 +96,19 @@ class Result(Shape):
     samples: int
     checks: dict[str, str]
     caveat: str
+    known_answers: str = Field(description="SHA-256 of the first known-answer record, if the run holds it")
+    borrowed: bool = Field(description="It has the name of a variant in the catalog, but other bytes")
+
+
+class Board(Shape):
+    key: str
+    featured: bool
+    runs: int
+    newest: RunSummary = Field(description="Its newest run, which names its machine, sender and origin")
+
+
+class FeaturedSenders(Shape):
+    senders: list[str]
 
 
 class Machine(Shape):
@@ -126,4 +143,4 @@ class Suite(Shape):
     title: str
     citation: str
     shipped: bool = Field(description="False if it is known only from the runs that carry it")
-    runs: dict[str, str] = Field(description="The id of its newest run, by machine")
+    runs: dict[str, str] = Field(description="The id of the run that speaks for it, by machine")

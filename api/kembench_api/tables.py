@@ -56,7 +56,7 @@ def get_suite(store: Stored, name: str) -> object:
 def get_tables(
     request: Request,
     store: Stored,
-    run: Annotated[Filter, Query(description="By default the newest for `suite` and `machine`")] = None,
+    run: Annotated[Filter, Query(description="By default the one that speaks for `suite`")] = None,
     suite: Annotated[Filter, Query(description="Without one, a table of all the run's rows")] = None,
     machine: Filter = None,
     backend: Filter = None,
@@ -94,7 +94,7 @@ def _suites(store: Store) -> dict[str, shapes.Suite]:
     for info in store.suite_runs():
         name = str(info.suite)
         carried = shapes.Suite(name=name, title=name, citation="", shipped=False, runs={})
-        known.setdefault(name, carried).runs[info.machine] = info.id
+        known.setdefault(name, carried).runs.setdefault(info.machine, info.id)
     return dict(sorted(known.items()))
 
 

@@ -14,6 +14,7 @@ from fastapi.testclient import TestClient
 
 from kembench_api import confined
 from kembench_api.app import create_app
+from kembench_dashboard import schemes
 from kembench_results import render, suites
 from kembench_results.format import runfile
 from kembench_results.format.model import SuiteCopy
@@ -180,11 +181,11 @@ def test_listings_filter(filled):
     assert filled.items("runs", origin="measured") == filled.items("runs", suite="\0") == []
     wanted = {"variant": "ml-kem-768", "backend": "ref", "operation": "encaps"}
     rows = filled.items("results", newest=True, toolchain="gcc -O3", **wanted)
-    assert [row["run"] for row in rows] == [FILES[2].id, FILES[1].id]
+    assert [row["run"] for row in rows] == [FILES[2].id, FILES[1].id, FILES[0].id]
     assert rows[0]["median"] == pytest.approx(cost(**wanted), rel=0.01)
     assert len(filled.items("results", run=FILES[0].id[:6])) == 18
     assert [each["cpu"] for each in filled.items("machines", feature="avx2")] == ["CPU 0", "CPU 1"]
-    assert filled.items("machines", architecture="aarch64") == filled.items("variants", level=5) == []
+    assert filled.items("machines", architecture="aarch64") == filled.items("variants", level=4) == []
     assert filled.get(f"/api/v1/machines/{machine}").json()["runs"] == 2
     assert filled.get("/api/v1/variants/ml-kem-768").json()["backends"] == ["avx2", "ref"]
 
@@ -225,7 +226,8 @@ def test_a_wrong_request_names_its_cause(filled, path, status, cause):
 
 def test_a_suite_is_drawn_from_its_newest_run(service):
     figures = {"ml-kem-768/ref": {"decaps": 200_000}, "ml-kem-plus-768-poly1305/ref": {"decaps": 54_321}}
-    file = made_up(figures, suite=suites.load("etm-ml-kem").copy)
+    described = {name: dict(variant) for name, variant in schemes.catalog().items()}
+    file = made_up(figures, described, suite=suites.load("etm-ml-kem").copy)
     service.store.add(file)
     report = Report(suites.load("etm-ml-kem"), file)
     assert service.get("/api/v1/suites/etm-ml-kem").json()["runs"] == {file.run.machine_key: file.id}

@@ -23,7 +23,7 @@ from support.runs import synthetic_file
 from support.server import Server
 from support.tools import need
 
-TABLES = ("runs", "run_files", "outlines", "variants", "builds", "results", "latest", "machines")
+TABLES = ("runs", "run_files", "outlines", "variants", "builds", "results", "machines")
 
 
 class Service:
@@ -87,7 +87,7 @@ def test_twenty_uploads_at_once_lose_and_double_nothing(service):
 
         receipts = list(pool.map(send, range(len(sent))))
     assert sorted(receipt.id for receipt in receipts if receipt.created) == sorted(file.id for file in files)
-    assert service.counts() == dict(zip(TABLES, (12, 12, 12, 36, 72, 216, 18, 1), strict=True))
+    assert service.counts() == dict(zip(TABLES, (12, 12, 12, 36, 72, 216, 1), strict=True))
     for file in files:
         assert service.get(f"/api/v1/runs/{file.id}/file").content == file.data
     assert {row["run"] for row in service.get("/api/v1/results?newest=true").json()["items"]} == {

@@ -9,7 +9,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
-from kembench_dashboard import assets, rendering
+from kembench_dashboard import assets, rendering, schemes
 from kembench_dashboard.library import Library, Memory
 from kembench_dashboard.page import Link, Page, Route, Visit
 from kembench_dashboard.pages import ROUTES
@@ -19,12 +19,12 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.store import DatabaseError, NotFound, Store
 
 CACHE_BYTES = 16 << 20
-CACHED_PAGES = 4  # Enough for a page's downloads to find it.
 MAX_VALUE = 2000
 
 
 def create_dashboard(store: Store, *, static: bool = False) -> FastAPI:
     """With `static`, the pages offer only what works without a server."""
+    store.catalog = schemes.catalog()
     site = _Site(store, static)
     app = FastAPI(openapi_url=None)
     for route in site.routes:
@@ -41,7 +41,6 @@ class _Site:
         self.store, self.static = store, static
         self.routes = [route for route in ROUTES if not (static and route.live)]
         self.memory = Memory()
-        self.pages = Cache[Page](CACHED_PAGES)
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
@@ -49,13 +48,14 @@ class _Site:
             given = _parameters(request, (*route.parameters, "format", "table"))
             format, table = given.pop("format", ""), given.pop("table", "")
             library = Library(self.store, self.memory, self.store.generation())
-            visit = Visit(library, request.url.path, request.path_params, given, self.static)
+            segments = {**request.path_params, "format": format, "table": table}
+            visit = Visit(library, request.url.path, segments, given, self.static)
             origin = "" if self.static else f"{request.url.scheme}://{request.url.netloc}"
 
             view = (library.generation, visit.path, *sorted(given.items()))
 
             def make() -> Document:
-                page = route.view(visit) if route.live else self.pages.get(view, lambda: route.view(visit))
+                page = route.view(visit)
                 if format:
                     return rendering.export(page, format, table)
                 return rendering.html(page, visit, self.menu(visit.path), origin)

@@ -1,28 +1,64 @@
 """The cells that the dashboard's own tables share. Each leads to its evidence or carries its caveat."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
-from kembench_dashboard import links, wording
+from kembench_dashboard import links, schemes, wording
 from kembench_results.analysis import Figures, Ratio
-from kembench_results.format.model import Variant
 from kembench_results.store import StoredResult
-from kembench_results.tables import Cell, Column, Table, cells
+from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
 from kembench_results.tables.view import RunView
 
 __all__ = ["CHECKS", "MISSING", "change", "number"]
 
 CHECKS = Column("Checks")
+MAX_SET_ASIDE = 200
 
 
 def evidence(result: StoredResult) -> str:
     return links.build(result.run, result.build)
 
 
-def variant(name: str, security: str, caveat: str) -> Cell:
-    notes = cells.security_notes(Variant.model_construct(security=security, caveat=caveat))
-    return Cell(name, notes=notes, link=links.variant(name))
+def caveat(name: str, security: str, text: str) -> str:
+    """What a reader of the variant's speed must know, in one sentence. Its own page says the rest."""
+    if text or schemes.security_class(security) != "IND-CPA":
+        return schemes.brief(name, text)
+    return "It claims only IND-CPA security."
+
+
+def variant(name: str, security: str, text: str) -> Cell:
+    note = caveat(name, security, text)
+    return Cell(name, notes=(note,) if note else (), link=links.variant(name))
+
+
+def status(scheme: schemes.Scheme) -> Cell:
+    tones: dict[str, Tone] = {"standard": "good", "broken": "bad"}
+    return Cell(scheme.status, tone=tones.get(scheme.status))
+
+
+def set_aside(results: Sequence[tuple[StoredResult, str]]) -> list[Table]:
+    """The builds that a board leaves out for a reason other than their age. No table if there is none."""
+    builds = {(result.run, result.build, reason): result for result, reason in results}
+    rows = [
+        [
+            Cell(result.variant),
+            Cell(result.backend, link=evidence(result)),
+            Cell(result.toolchain),
+            run(result.run),
+            Cell(wording.moment(result.created)),
+            Cell(wording.sentence(reason.capitalize())),
+        ]
+        for (*_, reason), result in list(builds.items())[:MAX_SET_ASIDE]
+    ]
+    columns = [
+        *map(Column, ("Variant", "Back end", "Toolchain", "Run", "Measured")),
+        Column("Why", wraps=True),
+    ]
+    more = [f"These are the newest {MAX_SET_ASIDE}."] if len(builds) > len(rows) else []
+    title = f"Set aside: {wording.count(len(builds), 'build')}"
+    return [Table(title, columns, [Section(rows)], more, name="set-aside")] if rows else []
 
 
 def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:
@@ -46,8 +82,8 @@ def time(parts: Sequence[StoredResult | None]) -> Cell:
     """One result's median, or the sum of several, with the digits that their intervals support."""
     found = [part for part in parts if part]
     for part in found:
-        if part.status in ("failed", "unsupported"):
-            return Cell(part.status, mark=part.status, link=evidence(part))
+        if part.status not in ("ok", "noisy") and (absent := cells.absent(part.figures)):
+            return replace(absent, notes=(), link=evidence(part))
     medians = [part.median for part in found if part.median is not None]
     if len(medians) < len(parts) or len({part.unit for part in found}) > 1:
         return MISSING
@@ -81,21 +117,22 @@ def error(result: StoredResult) -> Cell:
 
 
 def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
-    """From names and outcomes. A check counts as its worst outcome, and any that did not pass is named."""
-    pairs = list(outcomes)
-    left = dict.fromkeys(name for name, _ in pairs)
-    counts, notes = {}, []
-    for word in ("failed", "skipped", "passed"):
-        if named := [name for name in left if (name, word) in pairs]:
-            left = {name: None for name in left if name not in named}
-            counts[word] = len(named)
-            if word != "passed":
-                notes.append(f"Checks {word}: {', '.join(named)}.")
-    if not counts:
-        return Cell("none run", tone="muted", link=link)
-    shown = "failed" if "failed" in counts else "passed"
-    text = f"{counts.get(shown, 0)}/{sum(counts.values())} {shown}"
-    return Cell(text, notes=tuple(notes), tone="bad" if shown == "failed" else "muted", link=link)
+    """From names and outcomes. Only the checks that ran are counted, and any that did not pass is named."""
+    named: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, word in outcomes:
+        named[word][name] = None
+    failed = named["failed"]
+    passed = named.pop("passed", {}).keys() - failed.keys()
+    notes = tuple(
+        f"{'Not applicable or not run' if word == 'skipped' else word.capitalize()}: {', '.join(names)}."
+        for word, names in sorted(named.items())
+        if names
+    )
+    if failed:
+        return Cell(
+            f"{len(failed)} of {len(failed) + len(passed)} failed", notes=notes, tone="bad", link=link
+        )
+    return Cell(f"{len(passed)} passed" if passed else "none run", notes=notes, tone="muted", link=link)
 
 
 def with_evidence(table: Table, view: RunView) -> Table:
@@ -126,16 +163,18 @@ ACROSS_RUNS = (
 
 def _across_runs(head: StoredResult, base: StoredResult) -> Ratio | None:
     """The only ratio that is not from one run. A table that shows it must carry `ACROSS_RUNS`."""
-    if (head.machine, head.unit) != (base.machine, base.unit) or head.median is None or not base.median:
+    if (head.board, head.unit) != (base.board, base.unit) or head.median is None or not base.median:
         return None
+    if "noisy" in (head.status, base.status):
+        return Ratio(head.median / base.median, None, None, noisy=True)
     low = head.ci_low / base.ci_high if head.ci_low and base.ci_high else None
     high = head.ci_high / base.ci_low if head.ci_high and base.ci_low else None
-    return Ratio(head.median / base.median, low, high, "noisy" in (head.status, base.status))
+    return Ratio(head.median / base.median, low, high)
 
 
 def moved(head: StoredResult, base: StoredResult) -> tuple[Cell, Cell]:
     """The change from one run to another, and the verdict in words."""
-    if head.machine == base.machine and (head.status == "failed") != (base.status == "failed"):
+    if head.board == base.board and (head.status == "failed") != (base.status == "failed"):
         broken = head.status == "failed"
         if broken or head.median is not None:
             return Cell(), Cell("broken", tone="bad") if broken else Cell("mended", tone="good")

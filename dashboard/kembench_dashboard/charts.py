@@ -1,12 +1,11 @@
 """Which stored figures each chart shows. The browser adds the colours of the page (static/charts.js)."""
 
-import re
 from collections.abc import Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from kembench_dashboard import links, wording
+from kembench_results.analysis.shares import Share
 from kembench_results.figures import plots
 from kembench_results.figures.plots import Plot, axis, label
 from kembench_results.store import StoredResult
@@ -14,40 +13,24 @@ from kembench_results.store import StoredResult
 TAIL = 2  # Of the 41 quantiles that the store keeps for each result.
 
 
-class Point(NamedTuple):
-    variant: str
-    backend: str
-    size: int
-    time: float
+def trade_off(measure: str, unit: str) -> Plot:
+    """Only the axes: the points follow the filters, so static/tradeoff.js adds them."""
+    scale = {"type": "log", "tickformat": "~s"}
+    x, y = axis("Public key + ciphertext (bytes)", **scale), axis(f"{measure} ({unit})", **scale)
+    return plots.figure([], x, y, height=340, showlegend=False)
 
 
-def scheme(variant: str) -> str:
-    """The name up to its parameter set: `ml-kem-plus` of `ml-kem-plus-768-gmac`."""
-    stem, *rest = re.split(r"-?\d{3,}", variant, maxsplit=1)
-    if stem == "ml-kem":  # With a suffix, such as another cipher's name, it is no longer the standard.
-        return stem + "".join(rest)
-    return "skem" if stem.startswith("skem-") else stem if len(stem) > 1 else variant
-
-
-def trade_off(points: Sequence[Point], measure: str, unit: str) -> Plot:
-    """A colour for each scheme. A line joins the points that nothing beats in both size and time."""
-    best: list[Point] = []
-    for point in sorted(points, key=lambda point: (point.size, point.time)):
-        if not best or point.time < best[-1].time:
-            best.append(point)
-    steps = {"shape": "hv", "width": 1, "dash": "dot"}
-    traces = [
-        plots.curve("", [p.size for p in best], [p.time for p in best], 0, line=steps, showlegend=False)
-    ]
-    for index, name in enumerate(sorted({scheme(point.variant) for point in points})):
-        own = [point for point in points if scheme(point.variant) == name]
-        shown = {"hovertext": [label(f"{p.variant}/{p.backend}") for p in own], "legendgroup": label(name)}
-        marks = {"mode": "markers", "marker": {"size": 9, "color": plots.colour(index)}}
-        traces.append(
-            plots.curve(name, [p.size for p in own], [p.time for p in own], index, **shown, **marks)
-        )
-    x = plots.scale("Public key + ciphertext (bytes)", [point.size for point in points])
-    return plots.figure(traces, x, plots.scale(f"{measure} ({unit})", [p.time for p in points]), height=460)
+def profile(shares: Mapping[str, Sequence[Share]]) -> Plot:
+    """A stacked bar for each operation."""
+    traces = []
+    for index, part in enumerate(dict.fromkeys(share.part for own in shares.values() for share in own)):
+        values = [round(100 * sum(s.value for s in own if s.part == part), 1) for own in shares.values()]
+        bar = {"type": "bar", "orientation": "h", "marker": {"color": plots.distinct(index)}}
+        traces.append({**bar, "name": label(part), "x": values, "y": list(map(label, shares))})
+    x = axis("Share of the time", ticksuffix="%", range=[0, 100])
+    y = {"type": "category", "autorange": "reversed", "ticksuffix": " "}
+    layout = {"barmode": "stack", "showlegend": True, "legend": {"traceorder": "normal"}}
+    return plots.figure(traces, x, y, height=180 + 36 * len(shares), **layout)
 
 
 def drawable(results: Mapping[str, StoredResult]) -> dict[str, StoredResult]:

@@ -6,18 +6,18 @@ from fnmatch import fnmatchcase
 from functools import cached_property
 from typing import NamedTuple
 
-from kembench_dashboard import cells
+from kembench_dashboard import cells, schemes
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
 from kembench_results.analysis.baselines import Place
 from kembench_results.format.model import Method, Unit
 from kembench_results.store import StoredResult
+from kembench_results.store.ranking import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.tables import Cell
 
 # One operation, or several whose medians are added.
 Measure = tuple[str, ...]
 
-KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 EXCHANGE: Measure = ("encaps", "decaps")
 
 
@@ -36,7 +36,6 @@ class Contender:
 
     key: Key
     results: dict[str, StoredResult]
-    peers: dict[Key, "Contender"] = field(repr=False)  # The entries of the same run.
     _cells: dict[Measure, Cell] = field(default_factory=dict)
     _ratios: dict[Measure, Ratio | None] = field(default_factory=dict)
 
@@ -55,8 +54,12 @@ class Contender:
         return cells.checks(self.facts.checks.items(), cells.evidence(self.facts))
 
     @cached_property
-    def sizes(self) -> tuple[Cell, Cell]:
-        return cells.number(self.facts.pk), cells.number(self.facts.ct)
+    def scheme(self) -> schemes.Scheme:
+        return schemes.of(self.key.variant, self.facts.borrowed)
+
+    @property
+    def tier(self) -> tuple[bool, bool, int]:
+        return schemes.tier(self.scheme, self.facts.security, self.facts.level)
 
     @property
     def traffic(self) -> int | None:
@@ -65,10 +68,10 @@ class Contender:
         return None if pk is None or ct is None else pk + ct
 
     @property
-    def baseline(self) -> "Contender | None":
-        """The variant's own baseline, built the same way in the same run."""
+    def baseline(self) -> Key | None:
+        """The variant's own baseline, built the same way."""
         place = Place(*self.key).baseline(self.facts.baseline)
-        return self.peers.get(Key(*place[:3])) if place else None
+        return Key(*place[:3]) if place else None
 
     def parts(self, measure: Measure) -> list[StoredResult]:
         return [self.results[operation] for operation in measure if operation in self.results]
@@ -85,9 +88,9 @@ class Contender:
         return self.cell(measure).value
 
     def ratio(self, base: "Contender", measure: Measure, method: Method) -> Ratio | None:
-        """Against a peer, paired by launch."""
-        assert base.peers is self.peers
-        if base is not self.baseline:
+        """Against a build of the same run, paired by launch."""
+        assert base.facts.run == self.facts.run
+        if base.key != self.baseline:
             return self._ratio(base, measure, method)
         if measure not in self._ratios:
             self._ratios[measure] = self._ratio(base, measure, method)
@@ -103,34 +106,31 @@ class Contender:
 
 
 def entries(results: Iterable[StoredResult]) -> list[Contender]:
-    """Of several revisions of a build in one run the working tree's counts, or else the last."""
-    runs: dict[str, dict[Key, Contender]] = {}
+    """The builds of other revisions come before the working tree's."""
+    found: dict[tuple[str, int], Contender] = {}
     for result in sorted(results, key=lambda result: not result.revision):
-        peers = runs.setdefault(result.run, {})
-        key = Key(result.variant, result.backend, result.toolchain)
-        entry = peers.get(key)
-        if entry is None or next(iter(entry.results.values())).revision != result.revision:
-            entry = peers[key] = Contender(key, {}, peers)
-        entry.results[result.operation] = result
-    return [entry for peers in runs.values() for entry in peers.values()]
+        if (place := (result.run, result.build)) not in found:
+            found[place] = Contender(Key(result.variant, result.backend, result.toolchain), {})
+        found[place].results[result.operation] = result
+    return list(found.values())
 
 
-def newest(candidates: Iterable[Contender], operations: Sequence[str]) -> list[Contender]:
-    """For each build, the newest entry among those that have the most of `operations`.
+def holding(candidates: Iterable[Contender], operations: Sequence[str]) -> list[Contender]:
+    return [entry for entry in candidates if any(operation in entry.results for operation in operations)]
 
-    A row never mixes runs, and an import never displaces a measurement.
-    """
-    chosen: dict[tuple[object, ...], tuple[tuple[object, ...], Contender]] = {}
-    for entry in candidates:
-        if held := sum(operation in entry.results for operation in operations):
-            facts = entry.facts
-            series, rank = (
-                (facts.machine, facts.origin, facts.source, entry.key),
-                (held, facts.created, facts.run),
-            )
-            if series not in chosen or rank > chosen[series][0]:
-                chosen[series] = rank, entry
-    return [entry for _, entry in chosen.values()]
+
+def usual_unit(candidates: Iterable[Contender], measure: Measure) -> str:
+    units = [entry.unit(measure) or "" for entry in candidates]
+    return max(sorted(set(units)), key=units.count, default="")
+
+
+def against(entry: Contender, base: Contender | None, measure: Measure, method: Method) -> Cell:
+    """The change from `base`, which is None if it was not in the entry's run."""
+    if base is None:
+        return Cell(
+            "other run", tone="muted", notes=("Not measured in one run with the baseline, so no ratio.",)
+        )
+    return cells.change(entry.ratio(base, measure, method))
 
 
 def operations_of(candidates: Iterable[Contender]) -> list[str]:

@@ -1,50 +1,51 @@
 """The store as the pages read it, with the answers that many of them need kept in memory."""
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from kembench_dashboard import entries, wording
-from kembench_dashboard.entries import Contender
+from kembench_dashboard.entries import Contender, Key
 from kembench_results.cache import Cache
-from kembench_results.errors import UsageError
-from kembench_results.store import MachineInfo, RunInfo, Store, VariantInfo
+from kembench_results.errors import UsageError, unknown
+from kembench_results.store import Board, RunInfo, Store, StoredResult, VariantInfo
+from kembench_results.store.ranking import Ranking
 from kembench_results.tables.provenance import UNITS
 
 T = TypeVar("T")
 
-# As many as a permalink can name.
+# As many as a permalink can list. Beyond that it names the last, after UP_TO.
 MAX_RUNS = 150
+UP_TO = ".."
 CACHED_RESULTS = 12_000
 CACHED_ANSWERS = 1024
 
 
-def _results(kept: list[Contender]) -> int:
-    return sum(len(entry.results) for entry in kept)
-
-
 @dataclass(frozen=True)
 class Memory:
-    """Outlives a request."""
+    """Outlives a request. What is large is kept with the number of results that it holds."""
 
-    entries: Cache[list[Contender]] = field(default_factory=lambda: Cache(CACHED_RESULTS, _results))
+    large: Cache[tuple[Any, int]] = field(
+        default_factory=lambda: Cache(CACHED_RESULTS, lambda kept: min(10 + kept[1], CACHED_RESULTS))
+    )
     answers: Cache[Any] = field(default_factory=lambda: Cache(CACHED_ANSWERS))
 
 
 @dataclass(frozen=True)
 class Standing:
-    """What some runs of one machine say. The newest comes first."""
+    """What stands on one board, and the runs that it comes from, the newest first."""
 
-    machine: MachineInfo
+    board: Board
     runs: Sequence[RunInfo]
     entries: Sequence[Contender]
+    set_aside: Sequence[tuple[StoredResult, str]] = ()
 
     def facts(self, shown: Sequence[Contender], unit: str) -> list[tuple[str, str]]:
         """The provenance of a table of `shown`, under the labels that a single run's has."""
         ids = {entry.facts.run for entry in shown}
         used = [run for run in self.runs if run.id in ids] or self.runs
-        kind = ", ".join(filter(None, [self.machine.microarchitecture, self.machine.architecture]))
+        kind = ", ".join(filter(None, [used[0].microarchitecture, self.board.architecture]))
         versions = sorted({f"{e.key.toolchain} ({v})" for e in shown if (v := e.facts.toolchain_version)})
         found = {
             "CPU": f"{wording.machine(used[0])} ({kind})",
@@ -69,15 +70,32 @@ class Library:
         """A small answer that depends on nothing but `key`."""
         return cast(T, self._memory.answers.get(key, make))
 
-    @cached_property
-    def machines(self) -> dict[str, MachineInfo]:
-        """By key: those that kembench measured on first, then by their newest run."""
-        found = self.current("machines", self.store.machines)
-        return {machine.key: machine for machine in sorted(found, key=lambda m: m.origin != "measured")}
+    def large(self, key: Hashable, make: Callable[[], T], results: Callable[[T], int]) -> T:
+        """As `current`, for an answer that holds many results."""
+        return cast(T, self._memory.large.get((self.generation, key), lambda: (v := make(), results(v)))[0])
 
     @cached_property
-    def machine_names(self) -> dict[str, str]:
-        return wording.machine_names(list(self.machines.values()))
+    def boards(self) -> dict[str, Board]:
+        """By key, in the order of trust."""
+        return self.current("boards", lambda: {board.key: board for board in self.store.boards()})
+
+    @cached_property
+    def names(self) -> dict[str, str]:
+        """Each board's short name, by its key."""
+        return self.current("names", lambda: wording.board_names(list(self.boards.values())))
+
+    def keys(self, pinned: Sequence[RunInfo]) -> list[str]:
+        """The boards of the `pinned` runs or, without any, all."""
+        named = {run.board for run in pinned}
+        return [key for key in self.boards if key in named or not pinned]
+
+    def choose(self, name: str, among: Iterable[str]) -> str:
+        """The board that an address names, by default the first. A machine's key names its first."""
+        keys = list(among)
+        for key in [name] if name in keys else keys:
+            if name in ("", key, self.boards[key].newest.machine):
+                return key
+        raise unknown("machine", name, keys)
 
     @property
     def variants(self) -> list[VariantInfo]:
@@ -88,22 +106,36 @@ class Library:
 
     def runs(self, references: str) -> list[RunInfo]:
         """Those of a permalink: ids or their beginnings, separated by commas. The newest comes first."""
+        if references.startswith(UP_TO):
+            last = self.run(references.removeprefix(UP_TO)).number
+            every = self.large("runs", lambda: self.store.runs(limit=None), len)
+            return [run for run in every if run.number <= last]
         named = set(filter(None, references.split(",")))
         if len(named) > MAX_RUNS:
             raise UsageError(f"a view can name at most {MAX_RUNS} runs")
         return newest_first([self.run(reference) for reference in sorted(named)])
 
-    def entries(self, run: RunInfo) -> list[Contender]:
-        return self._memory.entries.get(run.id, lambda: entries.entries(self.store.results(run=run.id)))
+    def entries(self, run: str) -> dict[Key, Contender]:
+        def make() -> dict[Key, Contender]:
+            return {entry.key: entry for entry in entries.entries(self.store.results(run=run))}
 
-    def standing(self, machine: str, pinned: Sequence[RunInfo] = ()) -> Standing:
-        """From the `pinned` runs or, without any, from each run that holds a newest result."""
-        if pinned:
-            runs = [run for run in pinned if run.machine == machine]
-        else:
-            ids = self.current(("current", machine), lambda: self.store.current_runs(machine))
-            runs = newest_first([self.run(id) for id in ids[:MAX_RUNS]])
-        return Standing(self.machines[machine], runs, [entry for run in runs for entry in self.entries(run)])
+        return self.large(("entries", run), make, lambda found: 3 * len(found))
+
+    def standing(self, key: str, pinned: Sequence[RunInfo] = ()) -> Standing:
+        """From the `pinned` runs of that board or, without any, from all."""
+        among = [run for run in pinned if run.board == key]
+        return self.large(
+            ("standing", key, *(run.number for run in among)),
+            lambda: self.arranged(key, self.store.ranking(key, among=among)),
+            lambda made: sum(len(entry.results) for entry in made.entries) + len(made.set_aside),
+        )
+
+    def arranged(self, key: str, ranking: Ranking) -> Standing:
+        """The part of a ranking that is one board's."""
+        shown = [result for result in ranking.shown if result.board == key]
+        runs = self.store.runs(numbers={result.number for result in shown}, limit=None)
+        aside = [(result, reason) for result, reason in ranking.set_aside if result.board == key]
+        return Standing(self.boards[key], runs or [self.boards[key].newest], entries.entries(shown), aside)
 
 
 def newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:
@@ -112,4 +144,6 @@ def newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:
 
 def pin(runs: Sequence[RunInfo]) -> str:
     """The value of `runs` in a permalink."""
-    return ",".join(run.short_id for run in newest_first(runs))
+    if len(distinct := newest_first(runs)) > MAX_RUNS:
+        return UP_TO + max(runs, key=lambda run: run.number).short_id
+    return ",".join(run.short_id for run in distinct)

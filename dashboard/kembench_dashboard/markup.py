@@ -1,4 +1,4 @@
-"""What the dashboard adds to a table's HTML: headings that sort, and links that act on a row."""
+"""What the dashboard adds to a table's HTML: headings that sort, notes that open and links on a row."""
 
 import re
 from dataclasses import replace
@@ -23,7 +23,7 @@ def prose(text: str) -> Markup:
 class PageGrid(Grid):
     def __init__(self, exhibit: Exhibit) -> None:
         self.exhibit, table = exhibit, exhibit.table
-        if exhibit.actions:
+        if exhibit.actions is not None:
             acts = (Cell(link.text, link=link.url) for link in exhibit.actions)
             sections = [replace(s, rows=[[*row, next(acts)] for row in s.rows]) for s in table.sections]
             table = replace(table, columns=[*table.columns, Column("")], sections=sections)
@@ -33,7 +33,8 @@ class PageGrid(Grid):
         column, (by, direction) = self.table.columns[index], self.exhibit.sorted_by or (None, "")
         text = escape(column.title)
         if index in self.exhibit.sorts:
-            text = f'<a href="{escape(self.exhibit.sorts[index])}" rel="nofollow">{text}</a>'
+            name, address = map(escape, self.exhibit.sorts[index])
+            text = f'<a href="{address}" rel="nofollow" data-sorts="{name}">{text}</a>'
         if column.unit:
             text += f" <small>{escape(column.unit)}</small>"
         order = f' aria-sort="{direction}"' if index == by else ""
@@ -45,3 +46,12 @@ class PageGrid(Grid):
         if index == len(self.exhibit.table.columns):
             return f'<td class="action"><a href="{escape(cell.link)}" rel="nofollow">{cell.text}</a></td>'
         return super().cell(index, cell)
+
+    def notes(self, cell: Cell) -> str:
+        if self.exhibit.lettered:
+            return super().notes(cell)
+        caveat = cell.link.startswith("/variants")
+        summary = (
+            '<summary class="caveat">caveat</summary>' if caveat else '<summary aria-label="Note">*</summary>'
+        )
+        return f'<details class="note">{summary}<p>{prose(" ".join(cell.notes))}</p></details>'

@@ -1,6 +1,6 @@
 """What a page is given, and what it gives back."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
@@ -11,6 +11,8 @@ from kembench_results.tables import Table
 
 # More options than this make a menu in place of a row of links.
 MAX_LINKS = 6
+# A static site searches and sorts within a page, so its pages are long.
+STATIC_ROWS = 2000
 
 
 class Link(NamedTuple):
@@ -25,7 +27,7 @@ class Visit:
 
     library: Library
     path: str
-    segments: Mapping[str, str]
+    segments: Mapping[str, str]  # Of the path, and a download's `format` and `table`: links do not keep them.
     query: Mapping[str, str]
     static: bool = False
 
@@ -59,10 +61,11 @@ class Choice:
     value: str
     address: Callable[[str], str] | None = None  # Without one it is always a menu, which needs a server.
     links_only: bool = False  # For one whose change must also reset other parameters.
+    live: Collection[str] = ()  # The values that static/board.js sets without a new page.
 
     @property
     def short(self) -> bool:
-        return self.address is not None and len(self.options) <= MAX_LINKS
+        return self.address is not None and (len(self.options) <= MAX_LINKS or bool(self.live))
 
     @property
     def links(self) -> list[Link]:
@@ -75,9 +78,11 @@ class Exhibit:
     """A table on a page. Sorting and actions are navigation, so they are no part of the Table."""
 
     table: Table
-    sorts: Mapping[int, str] = field(default_factory=dict)  # The address that sorts by each column.
+    sorts: Mapping[int, tuple[str, str]] = field(default_factory=dict)  # By column: order's name, address.
     sorted_by: tuple[int, str] | None = None  # A column, and "ascending" or "descending".
-    actions: Sequence[Link] = ()  # One for each row.
+    actions: Sequence[Link] | None = None  # One for each row.
+    lettered: bool = False  # Its notes go below it, as in a paper, and not beside their cells.
+    searched: bool = False  # Its rows begin with a variant and a back end, which `q` matches.
 
 
 @dataclass(frozen=True)
@@ -98,6 +103,7 @@ class Pager:
 
     @classmethod
     def of(cls, visit: Visit, total: int, size: int) -> "Pager":
+        size = max(size, STATIC_ROWS) if visit.static else size
         return cls(visit.number("page", 1, 1, max(1, -(-total // size))), size, total, visit)
 
     @property
@@ -132,6 +138,7 @@ class Page:
     choices: Sequence[Choice] = ()
     search: bool = False  # Offers the parameter `q`.
     pager: Pager | None = None
+    carried: Mapping[str, str] = field(default_factory=dict)  # Sent with the form, as the query is.
     path: str = ""  # Of the permalink, if the visit's may be ambiguous later.
     pinned: Mapping[str, links.Value] | None = None  # None: the view is not one to cite.
     year: int | None = None  # Of the newest measurement shown, for the citation.

@@ -1,7 +1,7 @@
 """Which runs speak for a suite, and what they say of its claims."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, partial
 
@@ -14,7 +14,7 @@ from kembench_results.suites.report import Analysed, Report
 from kembench_results.tables.view import Setting
 
 # Each verdict with the class that colours it.
-VERDICTS = {"reproduced": "good", "not reproduced": "bad", "inconclusive": "warn", "not measured": "soft"}
+VERDICTS = {word: {"muted": "soft"}.get(tone or "", tone or "warn") for word, tone in suites.TONES.items()}
 RECENT_RUNS = 6
 SEARCHED_MACHINES = 4
 
@@ -35,9 +35,10 @@ def shipped() -> dict[str, Suite]:
     return {name: suites.load(name) for name in suites.names()}
 
 
-def names(library: Library) -> list[str]:
-    """The shipped suites, then those that came with a run."""
-    stored = {run.suite for run in library.current("suite runs", library.store.suite_runs) if run.suite}
+def names(library: Library, boards: Collection[str] | None = None) -> list[str]:
+    """The shipped suites, then those that came with a run, on one of `boards` if they are given."""
+    runs = library.current("suite runs", library.store.suite_runs)
+    stored = {run.suite for run in runs if run.suite and run.board in (boards or library.boards)}
     return [*shipped(), *sorted(stored - set(shipped()))]
 
 
@@ -45,27 +46,28 @@ def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting
     """The suite is looked up by name only: no path may come from a request."""
     if name is not None and name not in (run.suite, *shipped()):
         raise NotFound(str(unknown("suite", name, shipped())))
-    suite = None if name is None else suites.for_run(name, store.view(run.id).run)
+    # A shipped suite wins over a run's copy, or a sender could rewrite a paper's claims.
+    suite = None if name is None else shipped().get(name) or suites.of_run(store.view(run.id).run)
     return Report(suite, Analysed(partial(store.view, run.id), run.units), keep=keep)
 
 
 def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
-    """By machine. Failing a run of the suite itself, one that holds most of what it needs will do."""
+    """By board. Failing a run of the suite itself, one that holds most of what it needs will do."""
 
     def find() -> dict[str, RunInfo]:
         stored = library.current("suite runs", library.store.suite_runs)
-        found = {run.machine: run for run in stored if run.suite == name and run.machine in library.machines}
-        for machine in list(library.machines)[:SEARCHED_MACHINES] if name in shipped() else ():
-            if machine not in found and (run := _covering(library, machine, shipped()[name])):
-                found[machine] = run
-        return found
+        found = {run.board: run for run in stored if run.suite == name}
+        for key in list(library.boards)[:SEARCHED_MACHINES] if name in shipped() else ():
+            if key not in found and (run := _covering(library, key, shipped()[name])):
+                found[key] = run
+        return {key: found[key] for key in library.boards if key in found}
 
     return library.current(("newest runs", name), find)
 
 
-def _covering(library: Library, machine: str, suite: Suite) -> RunInfo | None:
+def _covering(library: Library, key: str, suite: Suite) -> RunInfo | None:
     wanted = set(suite.variants)
-    standing = library.standing(machine)
+    standing = library.standing(key)
     held = Counter(
         run for run, _ in {(e.facts.run, e.key.variant) for e in standing.entries if e.key.variant in wanted}
     )
@@ -79,8 +81,10 @@ def settings(drawn: Report) -> list[Setting]:
     return sorted(drawn.settings, key=lambda each: not paper or each.backend != paper.backend)
 
 
-def card(library: Library, name: str) -> Card:
-    run = next(iter(newest_runs(library, name).values()), None)
+def card(library: Library, name: str, boards: Collection[str] | None = None) -> Card:
+    """From the first board that has a run for it: of `boards`, or of all."""
+    runs = newest_runs(library, name)
+    run = next((run for key, run in runs.items() if boards is None or key in boards), None)
 
     def make() -> Card:
         if run is None:

@@ -2,8 +2,12 @@
 
 import gzip
 import hashlib
+import io
+import re
+import zipfile
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import product
 from typing import Any, Self
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -13,7 +17,9 @@ from kembench_dashboard.page import Link, Page, Visit
 from kembench_dashboard.papers import VERDICTS
 from kembench_results import render
 from kembench_results.errors import UsageError, unknown
+from kembench_results.tables import Table
 
+AUTHOR = "The kembench project"
 FORMATS = {"csv": "CSV", "latex": "LaTeX", "markdown": "Markdown", "json": "JSON"}
 
 _templates = Environment(
@@ -40,8 +46,8 @@ class Document:
     headers: Mapping[str, str] = field(default_factory=dict)
 
     @classmethod
-    def of(cls, text: str, media_type: str, headers: Mapping[str, str] | None = None) -> Self:
-        packed = gzip.compress(text.encode(), 4, mtime=0)
+    def of(cls, text: str | bytes, media_type: str, headers: Mapping[str, str] | None = None) -> Self:
+        packed = gzip.compress(text.encode() if isinstance(text, str) else text, 4, mtime=0)
         tag = f'W/"{hashlib.sha256(packed).hexdigest()[:20]}"'
         return cls(packed, media_type, {"ETag": tag, "Cache-Control": "no-cache", **(headers or {})})
 
@@ -63,6 +69,7 @@ def html(page: Page, visit: Visit, menu: Sequence[Link], origin: str) -> Documen
         download=download,
         permalink=permalink,
         origin=origin,
+        author=AUTHOR,
         citation_key=hashlib.sha256(permalink.encode()).hexdigest()[:8],
     )
     return Document.of(text, "text/html")
@@ -70,7 +77,7 @@ def html(page: Page, visit: Visit, menu: Sequence[Link], origin: str) -> Documen
 
 def export(page: Page, format: str, table: str) -> Document:
     """One of the page's tables or, without a name, all."""
-    if format not in FORMATS:
+    if format not in (*FORMATS, "zip"):
         raise unknown("format", format, FORMATS)
     tables = [exhibit.table for exhibit in page.exhibits]
     if not tables:
@@ -78,9 +85,22 @@ def export(page: Page, format: str, table: str) -> Document:
     chosen = [each for each in tables if table in ("", each.name)]
     if not chosen:
         raise unknown("table", table, (each.name for each in tables))
+    if format == "zip":
+        return _archive(chosen, links.file_stem(page.title))
     name = links.file_stem(chosen[0].name if len(chosen) == 1 else page.title) + render.SUFFIXES[format]
     return Document.of(
         render.render(chosen, format),
         render.MEDIA_TYPES[format],
         {"Content-Disposition": f'attachment; filename="{name}"'},
     )
+
+
+def _archive(tables: Sequence[Table], stem: str) -> Document:
+    """Each table in each format."""
+    packed = io.BytesIO()
+    with zipfile.ZipFile(packed, "w") as archive:
+        for table, format in product(tables, FORMATS):
+            member = zipfile.ZipInfo(re.sub(r"[^\w-]", "-", table.name) + render.SUFFIXES[format])
+            archive.writestr(member, render.render([table], format), zipfile.ZIP_DEFLATED)
+    headers = {"Content-Disposition": f'attachment; filename="{stem}.zip"'}
+    return Document.of(packed.getvalue(), "application/zip", headers)

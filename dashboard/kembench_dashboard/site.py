@@ -14,7 +14,6 @@ import httpx
 
 from kembench_dashboard.app import create_dashboard
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.render import SUFFIXES
 from kembench_results.store import Store
 
 MARKER = ".kembench-site"
@@ -46,12 +45,14 @@ def file_of(address: str) -> str:
     """The file for an address. Paths hold only plain names (see `links`), and queries are hashed."""
     parts = urlsplit(address)
     path = parts.path.strip("/")
+    if path.startswith("static/"):  # Under its version, since the pages of earlier builds need theirs.
+        return posixpath.join("static", parse_qs(parts.query)["v"][0], posixpath.basename(path))
     if "." in posixpath.basename(path):
         return path
     if not parts.query:
         return posixpath.join(path, "index.html")
-    format = parse_qs(parts.query).get("format", ["html"])[0]
-    return posixpath.join(path, hashlib.sha256(parts.query.encode()).hexdigest()[:16] + SUFFIXES[format])
+    suffix = ".zip" if "format" in parse_qs(parts.query) else ".html"
+    return posixpath.join(path, hashlib.sha256(parts.query.encode()).hexdigest()[:16] + suffix)
 
 
 async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) -> int:
@@ -63,10 +64,8 @@ async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) ->
             target = file_of(address)
             if target not in seen:
                 seen.add(target)
-                # A page's downloads come next, while the application still remembers the page.
-                (waiting.append if target.endswith(".html") else waiting.appendleft)(address)
-            version = f"?{urlsplit(address).query}" if target.startswith("static/") else ""
-            return f'{link[1]}="{"../" * here.count("/")}{target}{version}{link[3] or ""}"'
+                waiting.append(address)
+            return f'{link[1]}="{"../" * here.count("/")}{target}{link[3] or ""}"'
 
         return _LINK.sub(relative, text)
 

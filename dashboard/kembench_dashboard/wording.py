@@ -1,17 +1,20 @@
 """The phrases that several pages share."""
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from kembench_results.render.latex import escape as latex
-from kembench_results.store import MachineInfo, RunInfo
+from kembench_results.store import Board, RunInfo
 from kembench_results.tables.cells import sentence
 
 __all__ = ["latex", "sentence"]
 
 # The year of an imported log that gives no date.
 UNDATED = 1970
+# What a CPU is called when only its instruction set is known.
+GENERIC = ("x86", "aarch64", "armv")
 
 
 def natural(name: str) -> list[str]:
@@ -41,17 +44,43 @@ def commit(name: str, digits: int = 12) -> str:
     return digest[:digits] + dash + state[:digits]
 
 
-def machine(of: MachineInfo | RunInfo) -> str:
+def machine(of: RunInfo) -> str:
     return f"{of.cpu} ({of.label})" if of.label else of.cpu
 
 
-def machine_names(machines: Sequence[MachineInfo]) -> dict[str, str]:
-    """By key. One CPU model is two machines if its features or its counter differ; the key tells which."""
-    names = [machine(each) for each in machines]
-    return {
-        each.key: name if names.count(name) == 1 else f"{name} [{each.key[:6]}]"
-        for each, name in zip(machines, names, strict=True)
-    }
+def short_machine(of: RunInfo) -> str:
+    """`Zen 4` of `zen4`, and `Ice Lake` of `icelake`. The CPU's model where the design is not known."""
+    design, *later = of.microarchitecture.partition(" or later")
+    if not design or design.startswith((*GENERIC, "generic")):
+        return of.cpu
+    spaced = re.sub(r"(?<=[a-z]{3})(?=\d)|(?<!sky)(?<=\w)(?=(lake|bridge|rapids)\b)|_", " ", design)
+    return spaced.title().replace("Avx ", "AVX-") + "".join(later)
+
+
+def whose(of: RunInfo) -> str:
+    """Nothing for the operator's own measurements."""
+    sender = f"sent by {of.sender}" if of.sender else ""
+    return ", ".join(filter(None, [sender, origin(of.origin, of.source)]))
+
+
+def board_names(boards: Sequence[Board]) -> dict[str, str]:
+    """By key, as short as tells them apart. One CPU model is two machines if its features differ."""
+
+    def forms(of: RunInfo) -> list[str]:
+        short, said = short_machine(of), "synthetic" if of.origin == "synthetic" else of.source or "imported"
+        owner = ", ".join(filter(None, [of.sender, "" if of.origin == "measured" else said]))
+        names = [short, f"{short}, {of.label or of.cpu}", f"{short} [{of.board[:6]}]"]
+        return [f"{name} ({owner})" if owner else name for name in names]
+
+    options = {board.key: forms(board.newest) for board in boards}
+    uses = Counter(name for names in options.values() for name in names)
+    return {key: next((name for name in names if uses[name] == 1), key) for key, names in options.items()}
+
+
+def unfeatured(of: RunInfo) -> str:
+    if of.origin == "synthetic":
+        return "These figures are synthetic data, not measurements."
+    return f"{of.sender} sent these figures, and this site's operator has not featured that sender."
 
 
 def origin(kind: str, source: str) -> str:
@@ -62,4 +91,4 @@ def origin(kind: str, source: str) -> str:
 
 
 def run(info: RunInfo) -> str:
-    return ", ".join(filter(None, [info.short_id, moment(info.created), origin(info.origin, info.source)]))
+    return ", ".join(filter(None, [info.short_id, moment(info.created), whose(info)]))

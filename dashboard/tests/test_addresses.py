@@ -26,8 +26,8 @@ VARIANTS = ("kyber2018-768", "ml-kem-768")
 
 def history():
     return [
-        synthetic_file(0, variants=VARIANTS, cpu="Other CPU"),
         synthetic_file(1, variants=VARIANTS, cost=lambda *row: 2 * cost(*row)),
+        synthetic_file(0, variants=VARIANTS, cpu="Other CPU"),
         synthetic_file(2, variants=VARIANTS, suite=SUITE.copy, failures={("ml-kem-768", "ref"): "failed"}),
     ]
 
@@ -40,6 +40,8 @@ def views(run):
         "/suites/kyber2018?show=cases",
         "/variants/kyber2018-768?operation=encaps",
         "/machines?q=avx2",
+        "/leaderboard?weight=100&sort=cost",
+        "/versus?variants=ml-kem-768,kyber2018-768",
         "/compare",
         f"/runs/{run}",
         f"/runs/{run}?show=builds",
@@ -85,7 +87,8 @@ def test_a_permanent_link_outlives_later_runs(store):
     for address, page in pages.items():
         kept = visitor.page(page.permalink)
         assert kept.rows == before[address].rows and kept.plots == page.plots, address
-        assert kept.all("section")[-1].rows == page.all("section")[-1].rows, address
+        cited = [each for each in page.all("section") if each["id"] != "set-aside"][-1]
+        assert kept.exhibit(cited["id"]).rows == cited.rows, address
         assert kept.permalink == page.permalink
         assert address.startswith("/runs/") or visitor.page(address).rows != page.rows, address
 
@@ -127,7 +130,15 @@ def test_users_text_stays_text():
         variant = visitor.page("/leaderboard").exhibit().link(odd)
         suite = visitor.page("/runs").exhibit().link(odd)
         others = ["/variants", "/machines", "/compare", "/runs", "/runs/latest", "/runs/latest/builds/0"]
-        for address in ["/", "/leaderboard", f"/leaderboard?q={quote(odd)}", variant, suite, *others]:
+        for address in [
+            "/",
+            "/leaderboard",
+            "/versus",
+            f"/leaderboard?q={quote(odd)}",
+            variant,
+            suite,
+            *others,
+        ]:
             page = visitor.page(address)
             assert odd in page.text and not page.all("u"), address
             assert "<u" not in str(page.plots), address

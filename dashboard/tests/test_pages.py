@@ -1,11 +1,13 @@
 """What each page says, on runs whose medians are chosen."""
 
+import json
 from datetime import UTC, datetime
 
 import pytest
 
+from kembench_dashboard import schemes
 from kembench_results import suites
-from kembench_results.format.model import Check, Counter, Environment, Machine, Sizes, SuiteCopy
+from kembench_results.format.model import Check, Counter, Environment, Machine, Sampled, Sizes, SuiteCopy
 from kembench_results.store import Store
 from support.made_up import made_up
 from support.pages import Visitor
@@ -63,26 +65,130 @@ def builds(page):
     return [f"{row[0]}/{row[1]}" for row in page.exhibit().rows]
 
 
-@pytest.mark.parametrize("path", ["/", "/leaderboard", "/variants", "/machines", "/runs", "/compare"])
+@pytest.mark.parametrize(
+    "path", ["/", "/leaderboard", "/variants", "/machines", "/runs", "/compare", "/versus"]
+)
 def test_an_empty_page_names_the_command_that_fills_it(visit, path):
     assert "kembench run" in visit().page(path).text
 
 
-def test_home_ranks_each_level_and_shows_the_caveat_and_the_checks(visit):
+def catalog_run(totals):
+    """Each build of the catalog with half of its total for encaps and for decaps."""
+    return made_up({name: kem(1, total // 2, total // 2) for name, total in totals.items()})
+
+
+CATALOG = catalog_run(
+    {
+        "ml-kem-plus-768-gmac/avx2": 2000,
+        "ml-kem-plus-768-cmac/avx2": 2200,
+        "ml-kem-768-xote/avx2": 3000,
+        "ml-kem-768/ref": 9000,
+        "ml-kem-768/avx2": 5000,
+        "ml-kem-512/avx2": 4000,
+        "mceliece-460896/avx2": 1000,
+        "x25519-kem/ref": 800,
+    }
+)
+
+
+@pytest.mark.parametrize("path", ["/", "/leaderboard"])
+def test_a_board_opens_with_each_scheme_once_and_the_sound_ones_first(visit, path):
+    page = visit(CATALOG).page(path)
+    table = page.exhibit()
+    assert list(zip(table.column("Variant"), table.column("Status"), strict=True)) == [
+        ("ml-kem-512", "standard"),
+        ("mceliece-460896", "candidate"),
+        ("ml-kem-768-xote", "research"),
+        ("x25519-kem", "standard"),
+        ("ml-kem-plus-768-gmac", "broken"),
+    ]
+    assert [each.tag for each in page.all("figure", "table")] == ["figure", "table"]
+    assert "Broken if a key is reused" in table.cells[-1][0].notes[0] and not page.all(kind="footnote")
+    assert all(note.count(". ") == 0 for note in table.notes)
+
+
+@pytest.mark.parametrize(
+    ("query", "expected"),
+    [
+        ({"level": "3", "status": "standard"}, {"ml-kem-768": "5,000"}),
+        ({"backend": "ref", "security": "IND-CCA"}, {"ml-kem-768": "9,000", "x25519-kem": "800"}),
+        ({"security": "IND-CPA", "sort": "-encaps-decaps"}, {"ml-kem-plus-768-gmac": "2,000"}),
+        ({"q": "ml-kem-???", "rows": "variants"}, {"ml-kem-512": "4,000", "ml-kem-768": "5,000"}),
+    ],
+)
+def test_a_row_is_the_best_that_the_filters_leave(visit, query, expected):
+    table = visit(CATALOG).page("/", **query).exhibit()
+    assert list(zip(table.column("Variant"), table.column("Encaps + decaps"), strict=True)) == [
+        *expected.items()
+    ]
+
+
+def test_cycles_can_be_weighed_against_bytes(visit):
+    visitor, query = visit(CATALOG), {"level": "3", "security": "IND-CCA", "sort": "cost"}
+    assert visitor.page("/", **query).column("Variant")[0] == "mceliece-460896"
+    page = visitor.page("/", **query, weight=10)
+    # 3,000 and 5,000 cycles with 2,272 bytes, and 1,000 cycles with 524,316.
+    assert page.column("Cost with bytes") == ["25,700", "27,700", "5,240,000"]
+
+
+def test_a_report_that_we_have_not_checked_is_on_the_variants_page_only(visit):
+    visitor = visit(CATALOG)
+    for path in ("/", "/leaderboard?rows=builds", "/variants", "/machines"):
+        assert "2026/1630" not in visitor.get(path).text
+    assert visitor.page("/variants/mceliece-460896").link("https://eprint.iacr.org/2026/1630")
+
+
+def test_only_the_catalog_gives_a_status(visit):
+    names = ["ml-kem-2048", "ML-KEM-768", "sntrup9"]
+    table = visit(catalog_run({f"{name}/ref": 100 for name in names})).page("/").exhibit()
+    assert table.column("Status") == ["research"] * 3
+
+
+def test_every_kem_of_the_catalog_has_a_caveat_of_one_short_sentence():
+    for name, variant in schemes.catalog().items():
+        assert schemes.of(name).status in schemes.MATURITIES
+        assert "not checked" not in schemes.brief(name, variant.caveat), name
+        assert ("not checked" in variant.caveat) <= bool(schemes.of(name).source), name
+
+
+def test_a_check_that_does_not_apply_is_not_counted(visit):
     table = visit(FIRST).page("/").exhibit()
-    assert [band.text for band in table.all("tr", kind="section")] == ["NIST level 1", "NIST level 3"]
-    assert table.column("Variant") == ["small", "quick", "plain"]
-    assert table.column("Encaps + decaps") == ["13,000", "4,000", "8,000"]
-    assert table.column("Claimed security")[1] == "IND-CPA, with a caveat"
-    assert table.column("Checks") == ["1/2 passed"] * 3
-    assert CAVEAT in table.text and "Checks skipped: tamper." in table.text
+    assert table.column("Checks") == ["1 passed"] * 3
+    assert "Not applicable or not run: tamper." in table.notes
 
 
-def test_home_keeps_a_variant_without_a_caveat_in_sight(visit):
-    figures = {f"risky-{n}/ref": kem(1, 100 + n, 100) for n in range(5)} | {"sound/ref": kem(1, 900, 900)}
-    described = {f"risky-{n}": {"caveat": CAVEAT} for n in range(5)}
-    table = visit(made_up(figures, described)).page("/").exhibit()
-    assert table.column("Variant") == ["risky-0", "risky-1", "risky-2", "sound"]
+def test_variants_stand_head_to_head(visit):
+    visitor = visit(FIRST, run(2, {"small/ref": kem(1000, 6000, 6000)}))
+    page = visitor.page(visitor.page("/variants/quick").link("Head to head with plain"))
+    assert [each.text for each in page.all("thead")[0].all("th")] == ["Figure", "plain", "quick"]
+    assert [row for row in page.rows if row[0] in ("Decaps", "Ciphertext")] == [
+        ["Decaps", "5,000", "800"],
+        ["Decaps", "", "-84.0%"],
+        ["Ciphertext", "900", "916"],
+    ]
+    assert CAVEAT in page.text
+    three = visitor.page("/versus", variants="plain,quick", add="small")
+    assert ["Encaps + decaps", "", "-50.0%", "other run"] in three.rows
+    assert visitor.page(three.link("Remove small")).rows == page.rows
+    assert "did you mean plain" in visitor.page("/versus", 404, variants="plane").text
+
+
+@pytest.mark.parametrize(
+    ("design", "name"),
+    [
+        ("zen4", "Zen 4"),
+        ("sapphirerapids", "Sapphire Rapids"),
+        ("skylake", "Skylake"),
+        ("m2", "M2"),
+        ("neoverse_v1", "Neoverse V1"),
+        ("icelake or later", "Ice Lake or later"),
+        ("x86_64_v3", "Some CPU"),
+    ],
+)
+def test_a_machine_has_a_short_name(visit, design, name):
+    machine = Machine(cpu="Some CPU", architecture="x86_64", microarchitecture=design)
+    page = visit(run(1, {"plain/ref": kem(1, 2, 3)}, machine=machine, origin="measured")).page("/machines")
+    assert page.exhibit("machines").column("Machine") == [name]
 
 
 @pytest.mark.parametrize(
@@ -100,13 +206,13 @@ def test_home_keeps_a_variant_without_a_caveat_in_sight(visit):
     ],
 )
 def test_leaderboard_filters_and_sorts(visit, query, expected):
-    assert builds(visit(FIRST).page("/leaderboard", **query)) == expected
+    assert builds(visit(FIRST).page("/leaderboard", rows="builds", **query)) == expected
 
 
 def test_any_row_can_be_the_baseline(visit):
     visitor = visit(FIRST)
-    page = visitor.page("/leaderboard")
-    assert page.column("Change") == ["-50.0%", "", "", ""] and "Against plain." in page.text
+    page = visitor.page("/leaderboard", rows="builds")
+    assert page.column("Change") == ["-50.0%", "", "", ""] and "Against plain." in page.notes
     page = visitor.page(page.all("td", kind="action")[1].link("as baseline"))
     assert page.column("Change") == ["-50.0%", "baseline", "+62.5%", "+175.0%"]
     by_decaps = visitor.page(page.link("Decaps"))
@@ -116,7 +222,7 @@ def test_any_row_can_be_the_baseline(visit):
 def test_a_ratio_takes_its_baseline_from_the_rows_own_run(visit):
     later = run(2, {"plain/avx2": kem(2000, 1000, 1000)})
     visitor = visit(FIRST, later)
-    page = visitor.page("/leaderboard", backend="avx2")
+    page = visitor.page("/leaderboard", rows="builds", backend="avx2")
     assert page.column("Encaps + decaps") == ["2,000", "4,000"]
     assert page.column("Change") == ["", "-50.0%"]  # 4,000 over the first run's 8,000
     page = visitor.page("/leaderboard", backend="avx2", baseline="quick/avx2/gcc -O3")
@@ -124,7 +230,7 @@ def test_a_ratio_takes_its_baseline_from_the_rows_own_run(visit):
 
 
 def test_a_row_never_mixes_runs(visit):
-    page = visit(FIRST, run(2, {"small/ref": {"encaps": 10}})).page("/leaderboard", q="small")
+    page = visit(FIRST, run(2, {"small/ref": {"encaps": 10}})).page("/leaderboard", rows="builds", q="small")
     assert page.rows[0][2:6] == ["1,000", "6,000", "7,000", "13,000"]
 
 
@@ -137,9 +243,9 @@ def test_the_four_marks_differ_and_rank_last(visit):
     }
     visitor = visit(run(1, figures, {"plain/a": BROKEN}))
     for sort in ("encaps-decaps", "-encaps-decaps"):
-        page = visitor.page("/leaderboard", sort=sort)
+        page = visitor.page("/leaderboard", rows="builds", sort=sort)
         assert page.column("Encaps + decaps") == ["~500", "failed", "unsupported", "missing"]
-    assert page.column("Checks")[1] == "1/1 failed"
+    assert page.column("Checks")[1] == "1 of 1 failed"
 
 
 def test_units_are_never_ranked_together(visit):
@@ -147,30 +253,33 @@ def test_units_are_never_ranked_together(visit):
     visitor = visit(
         run(1, {"plain/a": kem(7, 8, 9), "plain/b": kem(7, 8, 9), "small/a": kem(trip, trip, trip)})
     )
-    assert builds(visitor.page("/leaderboard")) == ["plain/a", "plain/b"]
-    assert builds(visitor.page("/leaderboard", unit="ns")) == ["small/a"]
+    assert builds(visitor.page("/leaderboard", rows="builds")) == ["plain/a", "plain/b"]
+    assert builds(visitor.page("/leaderboard", rows="builds", unit="ns")) == ["small/a"]
 
 
 def test_a_long_leaderboard_has_pages_that_say_so(visit):
     visitor = visit(made_up({f"v{n}/ref": {"encaps": 1000 - n} for n in range(103)}))
-    last = visitor.page(visitor.page("/leaderboard", sort="encaps").link("Next page"))
+    last = visitor.page(visitor.page("/leaderboard", operation="encaps").link("Next page"))
     assert builds(last) == ["v2/ref", "v1/ref", "v0/ref"]
     assert "Rows 101 to 103 of 103." in visitor.get(last.link("Markdown")).text
 
 
-def test_speed_against_size_joins_the_builds_that_nothing_beats(visit):
-    frontier, *traces = visit(FIRST).page("/leaderboard").plots[0]["data"]
-    assert list(zip(frontier["x"], frontier["y"], strict=True)) == [(900, 13000), (1900, 8000), (1916, 4000)]
-    assert sorted(y for trace in traces for y in trace["y"] if y) == [4000, 8000, 13000, 22000]
+def test_a_scheme_keeps_its_colour_and_shares_it_with_no_other(visit):
+    names = [name for name, variant in schemes.catalog().items() if variant.kind == "kem"]
+    page = visit(catalog_run({f"{name}/ref": 100 for name in [*names, "mine", "yours"]})).page("/")
+    (data,) = (each for each in page.all("script") if each.attributes.get("id") == "rows")
+    pairs = {(row["groups"]["schemes"], row["colour"]) for row in json.loads(data.children[0])}
+    assert len(pairs) == len(dict(pairs)) == len(set(dict(pairs).values())) > 20
 
 
-def test_a_scheme_keeps_its_colour_across_sizes_and_lends_it_to_no_relative(visit):
-    names = ["ml-kem-512", "ml-kem-1024", "ml-kem-768-xote", "ml-kem-plus-768-gmac", "ml-kem-plus-512-kmac"]
-    file = made_up({f"{name}/ref": kem(1, 2, 3) for name in names}, dict.fromkeys(names, VARIANTS["plain"]))
-    traces = [trace for trace in visit(file).page("/leaderboard").plots[0]["data"] if "hovertext" in trace]
-    sizes = {trace["legendgroup"]: len(trace["x"]) for trace in traces}
-    assert sizes == {"ml-kem": 2, "ml-kem-xote": 1, "ml-kem-plus": 2}
-    assert len({trace["marker"]["color"] for trace in traces}) == 3
+def test_a_profile_is_a_stacked_bar_on_the_builds_page(visit):
+    sampled = [("hashing", "keccak", (30, 30)), ("arithmetic", "ntt", (10, 10))]
+    profile = [Sampled(operation="decaps", part=part, function=name, samples=n) for part, name, n in sampled]
+    file = run(1, {"plain/ref": kem(1, 2, 3)}, {"plain/ref": {"profile": profile}})
+    page = visit(file).page("/runs/latest/builds/0")
+    shares = {bar["name"]: bar["x"] for bar in page.plots[-1]["data"]}
+    assert (shares["hashing"], shares["arithmetic"]) == ([75], [25])
+    assert page.exhibit("functions").column("Function") == ["keccak", "ntt"]
 
 
 def test_a_number_leads_to_its_evidence(visit):
@@ -196,7 +305,7 @@ def test_a_variant_shows_its_machines_and_its_quartiles(visit):
     box = page.plots[0]["data"][0]
     drawn = [box[part][0] for part in ("lowerfence", "q1", "median", "q3", "upperfence")]
     assert drawn == [9930, 9965, 10000, 10035, 10070]
-    assert visitor.page(page.link("Other CPU")).exhibit("spread").column("Median") == ["5.00"]
+    assert visitor.page(page.link("Other CPU (synthetic)")).exhibit("spread").column("Median") == ["5.00"]
 
 
 def test_history_marks_only_changes_of_code_that_beat_the_noise(visit):
@@ -229,12 +338,11 @@ def test_machines_stand_side_by_side_undivided(visit):
     visitor = visit(FIRST, run(2, {"plain/ref": kem(10, 200, 300)}, **OTHER_MACHINE))
     page = visitor.page("/machines")
     table = page.exhibit("side-by-side")
-    assert table.rows[:2] == [
-        ["plain", "avx2", "missing", "", "8,000", "1/2 passed"],
-        ["plain", "ref", "500", "1/2 passed", "22,000", "1/2 passed"],
-    ]
-    assert [unit.text for unit in table.all("small")] == ["ns", "cycles"]
-    assert visitor.page(page.link("hide")).exhibit("side-by-side").rows[0][2:] == ["8,000", "1/2 passed"]
+    assert table.rows == [["plain", "ref", "9,000", "10,000", "12,000", "10.00", "200.0", "300.0"]]
+    assert [unit.text for unit in table.all("small")] == ["cycles"] * 3 + ["ns"] * 3
+    every = visitor.page(page.link("all (4)")).exhibit("side-by-side")
+    assert every.rows[0] == ["plain", "avx2", "2,000", "3,000", "5,000", *["missing"] * 3]
+    assert len(visitor.page(page.link("hide")).exhibit("side-by-side").rows[0]) == 5
 
 
 def test_two_runs_of_one_machine_show_what_changed_and_say_how(visit):
@@ -246,6 +354,10 @@ def test_two_runs_of_one_machine_show_what_changed_and_say_how(visit):
     visitor = visit(FIRST, run(2, figures))
     page = visitor.page("/compare")
     assert "Of 4 rows in both runs: 1 broken, 1 faster, 1 slower." in page.text
+    assert (
+        page.all("th", kind="group")[0].text
+        == f"Base: Example CPU (synthetic), run {FIRST.id[:6]} of 2026-03-01"
+    )
     assert page.column("Change") == ["", "-50.0%", "+10.0%"]
     assert "not interleaved" in page.exhibit().text
     assert len(visitor.page(page.link("in one run only (10)")).rows) == 10
@@ -273,7 +385,7 @@ def test_a_run_shows_its_sender_failures_and_logs(visit):
     ):
         assert expected in page.text
     assert page.permalink == f"/runs/{file.id[:12]}"
-    assert page.column("Checks") == ["1/2 passed"] * 3 + ["1/1 failed"]
+    assert page.column("Checks") == ["1 passed"] * 3 + ["1 of 1 failed"]
     assert visitor.page(page.link("checks")).column("known answers") == ["passed", "failed"]
     assert visitor.get(f"{page.permalink}/run.json.gz").content == file.data
 
@@ -304,11 +416,17 @@ def test_a_suite_gives_verdicts_and_tables_for_each_back_end(visit):
     figures = {name: {"decaps": figure} for name, figure in figures.items()}
     visitor = visit(run(1, figures, suite=SuiteCopy(name="mine", toml=SUITE)))
     card = visitor.page("/suites").all("ul", kind="cards")[0].all("li")[-1]
-    assert [tally.text for tally in card.all(kind="tally")] == ["ref 1 not reproduced", "avx2 1 reproduced"]
+    assert [tally.text for tally in card.all(kind="tally")] == ["ref 1 supported", "avx2 1 extension"]
     page = visitor.page(card.link("avx2"))
     claims, times = page.all("section")
-    assert [text.split(" (")[0] for text in claims.rows[0][1:]] == ["-90 to -80%", "-84.0%", "reproduced"]
-    assert times.rows == [["Plain", "7,500", "1/2 passed"], ["Quick", "1,200", "1/2 passed"]]
+    assert [text.split(" (")[0] for text in claims.rows[0][1:]] == [
+        "-90 to -80%",
+        "-84.0%",
+        "-6,300 cycles",
+        "extension",
+        "",
+    ]
+    assert times.rows == [["Plain", "7,500", "1 passed"], ["Quick", "1,200", "1 passed"]]
     assert CAVEAT in times.text
     theirs, ours = visitor.page(page.link("beside the paper's")).all("section")
     assert (theirs.rows, ours.rows) == ([["Plain", "700"], ["Quick", "100"]], times.rows)
@@ -329,7 +447,7 @@ def test_a_run_without_a_suite_speaks_for_a_paper_that_it_covers(visit):
 
 def test_a_broken_suite_costs_only_its_own_page(visit):
     visitor = visit(run(1, {"plain/ref": kem(1, 2, 3)}, suite=SuiteCopy(name="odd", toml="name = [")))
-    assert "cannot be read" in visitor.page("/").text
+    assert "cannot be read" in visitor.page("/suites").text and visitor.page("/").rows
     assert "suite odd" in visitor.page("/suites/odd", 422).text
 
 
@@ -343,6 +461,8 @@ def test_no_choice_that_a_page_offers_is_refused(visit):
         f"/variants/plain?machine={machine}&operation=ntt",
         f"/compare?base={first}&head={first}&show=changed",
         "/machines?operation=ntt",
+        "/?level=3&weight=7&sort=-cost",
+        "/versus?variants=plain,quick",
     ):
         page = visitor.page(address)
         (form,) = page.all("form")

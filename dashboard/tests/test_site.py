@@ -1,6 +1,7 @@
 """`kembench site`, through the command and the files that it leaves."""
 
 import json
+import zipfile
 from urllib.parse import urlsplit
 
 import pytest
@@ -45,10 +46,10 @@ def test_the_site_is_whole_relative_and_the_same_as_the_service(tmp_path):
     for path in (path for path in files if path.suffix == ".html"):
         page = read(path)
         titles.add(page.all("h1")[0].text)
-        assert not page.all("select", "input"), path
+        assert not page.all("select"), path
         for element in page.all():
             address = element.attributes.get("href") or element.attributes.get("src") or "#"
-            if not address.startswith("#"):
+            if not address.startswith(("#", "?")):
                 assert not address.startswith("/") and ":" not in address, path
                 linked.add(follow(path, address))
     assert linked == files
@@ -56,7 +57,10 @@ def test_the_site_is_whole_relative_and_the_same_as_the_service(tmp_path):
 
     board = site / "leaderboard" / "index.html"
     assert read(board).rows == served.rows
-    (table,) = json.loads(follow(board, read(board).link("JSON")).read_text())["tables"]
+    (download,) = (link["href"] for link in read(board).all("a") if "download" in link.attributes)
+    with zipfile.ZipFile(follow(board, download)) as archive:
+        assert sorted(archive.namelist()) == [f"leaderboard.{kind}" for kind in ("csv", "json", "md", "tex")]
+        (table,) = json.loads(archive.read("leaderboard.json"))["tables"]
     assert [cell["text"] for cell in table["sections"][0]["rows"][0]] == served.rows[0]
 
 

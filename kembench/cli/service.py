@@ -1,4 +1,4 @@
-"""`submit`, `serve` and `token`."""
+"""`submit`, `serve`, `feature` and `token`."""
 
 import sys
 from typing import Annotated
@@ -52,6 +52,21 @@ def serve(
     from kembench_api.server import serve
 
     serve(host, port)
+
+
+@commands.command()
+def feature(
+    sender: Annotated[str | None, typer.Argument(help="The name of a token.")] = None,
+    undo: Annotated[bool, typer.Option("--undo", help="Take the sender off the front page.")] = False,
+) -> None:
+    """Put a sender's machines on the front page. Prints the senders that are featured."""
+    from kembench_results.store import Store
+
+    with Store() as store:
+        if sender is not None:
+            store.feature(sender, wanted=not undo)
+        for name in store.featured():
+            print(name)
 
 
 @token.command("create")

@@ -22,7 +22,7 @@ def runs(
     retracted: Annotated[bool, typer.Option("--retracted", help="List retracted runs too.")] = False,
     as_json: Annotated[bool, typer.Option("--json", help="Print JSON.")] = False,
 ) -> None:
-    """List the stored runs. The first was stored last, and is the default RUN of other commands."""
+    """List the stored runs. The first was stored last."""
     from kembench_results.store import Store
 
     with Store() as store:

@@ -1,5 +1,6 @@
 """Reads the text files that people write or save, whatever their editor did to them."""
 
+import re
 import tomllib
 from pathlib import Path
 from typing import Any
@@ -10,6 +11,19 @@ from pydantic import ValidationError
 from kembench_results.errors import KembenchError
 
 MAX_TOML_BYTES = 1 << 20
+MAX_DEPTH = 32
+
+# Strings and comments. The closing quote is optional, or an unclosed string would be scanned many times.
+_QUOTED = re.compile(
+    r'"""(?:[^"\\]|\\.|"(?!""))*+"{0,5}|"(?:[^"\\\n]|\\.)*+"?'
+    r"|'''(?:[^']|'(?!''))*+'{0,5}|'[^'\n]*+'?|#[^\n]*",
+    re.DOTALL,
+)
+_DEPTHS = {"[": 1, "{": 1, "]": -1, "}": -1}
+
+
+class TooDeep(KembenchError):
+    """A document is nested beyond the limit."""
 
 
 def decode(data: bytes, source: str) -> str:
@@ -33,13 +47,27 @@ def read_text(path: Path, limit: int) -> str:
     return decode(data, str(path))
 
 
+def limit_nesting(text: str, source: str) -> None:
+    """For TOML and JSON, before a parser sees them: its cost can grow with the square of a key's parts."""
+    bare = _QUOTED.sub(lambda quoted: "\n" * quoted[0].count("\n"), text)
+    depth = parts = 0
+    for mark in re.finditer(r"[][{}.,=:\n]", bare):
+        depth = max(0, depth + _DEPTHS.get(mark[0], 0))
+        parts = parts + 1 if mark[0] == "." else 0
+        if depth > MAX_DEPTH or parts >= MAX_DEPTH:
+            raise too_deep(source, bare.count("\n", 0, mark.start()) + 1)
+
+
+def too_deep(source: str, line: int) -> TooDeep:
+    return TooDeep(f"{source}, line {line}: nested too deeply; the limit is {MAX_DEPTH} levels")
+
+
 def parse_toml(text: str, source: str) -> dict[str, Any]:
+    limit_nesting(text, source)
     try:
         return tomllib.loads(text)
     except ValueError as error:
         raise KembenchError(f"{source}: {error}") from None
-    except RecursionError:
-        raise KembenchError(f"{source}: nested too deeply") from None
 
 
 def explain(error: ValidationError, source: str, text: str = "") -> KembenchError:

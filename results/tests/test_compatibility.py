@@ -43,6 +43,10 @@ def assert_all_there(store):
     assert (info.id, info.sender, info.origin) == (ID, "lab", "measured")
     assert store.file(ID) == RUN.read_bytes()
     assert_same_figures(store.view(ID))
+    # An upgrade derives every figure again, those that had no column before included.
+    derived = [vars(result.figures) for result in RunView.of(runfile.read(RUN)).results]
+    assert [vars(row.figures) for row in store.results()] == derived
+    assert store.ranking(info.board).shown == store.results()
     assert store.tokens.verify(TOKEN).name == "lab"
 
     (hidden,) = (run for run in store.runs(retracted=True) if run.retraction)

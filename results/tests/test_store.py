@@ -12,7 +12,8 @@ from kembench_results.analysis import analyse
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Counter, Reported, Row, SuiteCopy
-from kembench_results.store import NotFound, blobs, derived, resolve
+from kembench_results.settings import shipped
+from kembench_results.store import NotFound, Store, blobs, derived, resolve
 from kembench_results.tables import standard
 from kembench_results.tables.view import RunView
 from support.runs import START, cost, synthetic_file, synthetic_run
@@ -133,6 +134,21 @@ def test_resolve_takes_a_file_an_id_or_a_suite(store, database_url, tmp_path, mo
     assert resolve("loose").id == loose.id
 
 
+def test_the_default_run_is_the_users_own_last(home):
+    own, committed = small(0), min(shipped("results/runs").glob("*.gz"), key=lambda path: path.stat().st_size)
+    with Store() as store:
+        store.add(runfile.read(committed))
+        assert resolve().id == store.info().id
+        store.add(own)
+        store.add(small(1), "lab")
+    assert resolve().id == own.id
+    (home / "kembench.sqlite").unlink()
+    with Store() as store:
+        store.add(own)
+        store.add(runfile.read(committed))
+    assert resolve().id == own.id
+
+
 def test_runs_are_ordered_by_the_instant_whatever_their_zone(store):
     early = small(0, created=(START + timedelta(hours=1)).astimezone(timezone(timedelta(hours=12))))
     late = small(1, created=(START + timedelta(hours=2)).astimezone(timezone(timedelta(hours=-12))))
@@ -151,7 +167,7 @@ def test_filters_and_pages(store):
         store.add(file)
     even = files[0].run.machine_key
     assert ids(store.runs(machine=even)) == ids([files[2], files[0]])
-    assert ids(store.runs(limit=2, offset=1)) == ids(store.suite_runs()) == ids([files[2], files[1]])
+    assert ids(store.runs(limit=2, offset=1)) == ids([files[2], files[1]]) == ids(store.suite_runs())
     assert store.count_runs(suite="s") == 3
     assert [(m.cpu, m.runs, m.newest_run) for m in store.machines()] == [
         ("CPU 1", 2, files[3].id),
@@ -162,8 +178,9 @@ def test_filters_and_pages(store):
     rows = store.results(machine=even, variant="ml-kem-768", backend="avx2", operation="decaps")
     assert [row.run for row in rows] == ids([files[2], files[0]])
     assert rows[0].median == pytest.approx(cost("ml-kem-768", "avx2", "decaps"), rel=0.01)
-    assert store.history("ml-kem-768", even, backend="avx2", operation="decaps") == rows[::-1]
-    assert {row.run for row in store.history("ml-kem-768", even, runs=1)} == {files[2].id}
+    board = store.info(files[0].id).board
+    assert store.history("ml-kem-768", board, backend="avx2", operation="decaps") == rows[::-1]
+    assert {row.run for row in store.history("ml-kem-768", board, runs=1)} == {files[2].id}
     assert store.variant("ml-kem-768").sizes == files[0].run.variants["ml-kem-768"].sizes
     with pytest.raises(NotFound, match="did you mean ml-kem-768"):
         store.variant("mlkem-768")
@@ -251,7 +268,8 @@ def test_the_newest_results_follow_any_history(store):
         shown = sorted((each for each in stored if each.id not in hidden), key=lambda each: each.run.created)
         expected = {(each.run.machine_key, name): each.id for each in shown for name in each.run.variants}
         assert {(row.machine, row.variant): row.run for row in store.results(newest=True)} == expected
-        assert set(store.current_runs()) == set(expected.values())
+        assert {(row.machine, row.variant): row.run for row in store.ranking().shown} == expected
+        assert not shown or store.ranking(among=store.runs()) == store.ranking()
         assert {m.key: m.newest_run for m in store.machines()} == {e.run.machine_key: e.id for e in shown}
 
 

@@ -31,13 +31,17 @@ class Element:
         for child in self.children:
             if isinstance(child, str):
                 yield child
-            elif child.tag not in ("sup", "script"):
+            elif child.tag not in ("sup", "script") and child.attributes.get("class") != "note":
                 yield from child._words()
 
     @property
     def text(self):
-        """Without the footnotes' letters."""
+        """Without the footnotes' letters, and the notes that open."""
         return " ".join("".join(self._words()).split())
+
+    @property
+    def notes(self):
+        return [note.all("p")[0].text for note in self.all("details", kind="note")]
 
     def link(self, text):
         return next(anchor["href"] for anchor in self.all("a") if anchor.text == text)
@@ -102,10 +106,10 @@ class Visitor:
             store.add(file)
         self.store, self.client = store, TestClient(create_dashboard(store))
 
-    def get(self, address, status=200, **query):
+    def get(self, address, status=200, /, **query):
         response = self.client.get(address, params=query or None)
         assert response.status_code == status, (address, query, response.text.partition("<main")[2][:400])
         return response
 
-    def page(self, address, status=200, **query):
+    def page(self, address, status=200, /, **query):
         return parse(self.get(address, status, **query).text)

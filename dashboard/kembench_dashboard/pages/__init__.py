@@ -10,10 +10,11 @@ from kembench_dashboard.pages import (
     runs,
     suites,
     variants,
+    versus,
 )
 
 ROUTES = [
     route
-    for module in (home, leaderboard, suites, variants, machines, runs, build, compare, fleet)
+    for module in (home, leaderboard, versus, suites, variants, machines, runs, build, compare, fleet)
     for route in module.ROUTES
 ]

@@ -2,11 +2,13 @@
 
 from kembench_dashboard import cells, charts, links, wording
 from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
-from kembench_results.analysis import Result
+from kembench_results.analysis import Result, shares
 from kembench_results.format.model import Build
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table, provenance
 from kembench_results.tables.cells import figure, security_notes
+from kembench_results.tables.profile import functions_table
+from kembench_results.tables.view import RunView
 
 MAX_CURVES = 6
 
@@ -38,12 +40,16 @@ def build(visit: Visit) -> Page:
     curves = charts.drawable({result.operation: result for result in stored if result.build == index})
     shown = dict(list(curves.items())[:MAX_CURVES])
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
+    drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
+    if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:
+        drawn.append(Chart("Where the time goes", charts.profile(profiled)))
+        tables.append(functions_table(RunView(view.run, view.id, results)))
     return Page(
         f"{name} in run {info.short_id}",
         "build.html",
-        f"{built.toolchain.name} on {wording.machine(info)}, {wording.moment(info.created)}",
+        f"{built.toolchain.name} on {wording.machine(info)}, run {wording.run(info)}",
         [Exhibit(table) for table in tables if table.rows],
-        [Chart("Distribution", charts.distributions(shown), detail)] if shown else [],
+        drawn,
         path=links.build(info.id, index),
         pinned={},
         year=info.created.year,
@@ -63,6 +69,7 @@ COLUMNS = [
     *(Column(title, "95% interval", numeric=True) for title in ("from", "to")),
     *(Column(title, "Quartiles", numeric=True) for title in ("lower", "upper")),
     Column("Average", numeric=True),
+    *(Column(title, "Its interval", numeric=True) for title in ("from", "to")),
     Column("Unit"),
     *(Column(title, numeric=True) for title in ("Samples", "Launches")),
     *(Column(title, "Slices", numeric=True) for title in ("quiet", "all")),
@@ -79,6 +86,7 @@ def _row(built: Build, result: Result) -> list[Cell]:
         Cell(operation, notes=(wording.sentence(figures.note),) if figures.note and timed else ()),
         figure(figures, figures.median),
         *cells.statistics(figures, figures.ci_low, figures.ci_high, figures.q1, figures.q3, figures.mean),
+        *cells.statistics(figures, figures.mean_low, figures.mean_high),
         Cell(figures.unit),
         *(cells.number(count or None) for count in counts),
         *(

@@ -1,4 +1,4 @@
-"""Two runs, row by row. They are divided only on one machine, and the table says that they are."""
+"""Two runs, row by row. They are divided only on one board, and the table says that they are."""
 
 from collections import Counter
 from typing import NamedTuple
@@ -12,7 +12,7 @@ from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS = 100
 LISTED_RUNS = 30
-APART = "These runs come from different machines, so their figures stand side by side and are never divided."
+APART = "These runs come from different machines or senders, so their figures are never divided."
 
 
 class _Pair(NamedTuple):
@@ -32,7 +32,7 @@ def compare(visit: Visit) -> Page:
     if head is None or base is None:
         return Page("Two runs compared", "empty.html", "A comparison needs two runs.")
 
-    divided = base.machine == head.machine
+    divided = base.board == head.board
     pairs = [
         pair
         for pair in _pairs(library, base, head, divided)
@@ -48,10 +48,10 @@ def compare(visit: Visit) -> Page:
         show = next((name for name, own in groups.items() if own), "both")
     pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
     notes = [cells.ACROSS_RUNS if divided else APART, *pager.notes]
-    table = _table(labels[show], groups[show][pager.part], base, head, notes)
+    table = _table(labels[show], groups[show][pager.part], base, head, notes, library.names)
 
     runs = {
-        run.short_id: f"{wording.run(run)}, {wording.machine(run)}"
+        run.short_id: f"{wording.short_machine(run)}, {wording.run(run)}"
         for run in newest_first([*recent, base, head])
     }
     pinned = {"base": base.short_id, "head": head.short_id}
@@ -59,7 +59,7 @@ def compare(visit: Visit) -> Page:
         "Two runs compared",
         "compare.html",
         _answer(both, divided),
-        [Exhibit(table)],
+        [Exhibit(table, searched=True)],
         choices=[
             Choice(
                 "show",
@@ -80,9 +80,9 @@ def compare(visit: Visit) -> Page:
 
 
 def previous(library: Library, run: RunInfo) -> RunInfo | None:
-    """The run before this one on its machine; of the same suite, if it has one and there is such a run."""
+    """The run before this one on its board; of the same suite, if it has one and there is such a run."""
     for suite in dict.fromkeys([run.suite, None]):
-        earlier = library.store.runs(machine=run.machine, suite=suite, until=run.created, limit=2)
+        earlier = library.store.runs(board=run.board, suite=suite, until=run.created, limit=2)
         if found := [other for other in earlier if other.id != run.id]:
             return found[0]
     return None
@@ -92,7 +92,7 @@ def _pairs(library: Library, base: RunInfo, head: RunInfo, divided: bool) -> lis
     """On one machine the toolchains must match; between two, only where a back end has several."""
 
     def rows(run: RunInfo) -> dict[tuple[str, ...], Contender]:
-        own = library.entries(run)
+        own = library.entries(run.id).values()
         builds = Counter(entry.key[:2] for entry in own)
         return {
             (*entry.key[: 3 if divided or builds[entry.key[:2]] > 1 else 2], operation): entry
@@ -121,7 +121,7 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
     if not pairs:
         return "No row is in both runs."
     if not divided:
-        return f"The runs come from different machines and share {shared}."
+        return f"The runs come from different machines or senders, and share {shared}."
     counts = Counter(pair.verdict.text for pair in pairs if pair.verdict.tone in ("good", "bad"))
     found = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(counts.items()))
     noisy = sum(pair.change.mark == "noisy" for pair in pairs)
@@ -129,10 +129,13 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
     return f"Of {shared} in both runs: {found or 'no change beats the noise'}.{doubt}"
 
 
-def _table(title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str]) -> Table:
-    divided = base.machine == head.machine
+def _table(
+    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], names: dict[str, str]
+) -> Table:
+    divided = base.board == head.board
     columns = [*map(Column, ("Variant", "Back end", "Operation"))]
-    for side in ("Base", "Head"):
+    for role, run in (("Base", base), ("Head", head)):
+        side = f"{role}: {names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
         columns += [Column("Median", side, numeric=True), Column("Unit", side), Column("Checks", side)]
     if divided:
         columns += [Column("Change", numeric=True), Column("Verdict")]

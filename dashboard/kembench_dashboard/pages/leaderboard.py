@@ -1,263 +1,294 @@
-"""Every build of one machine, ranked."""
+"""One board, ranked: a row for each scheme, for each variant or for each build."""
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
-from kembench_dashboard import cells, charts, entries, links, wording
+from kembench_dashboard import cells, charts, entries, links, schemes, wording
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Key, Measure
 from kembench_dashboard.library import Standing, pin
+from kembench_dashboard.listing import COST, FACETS, Field, Listed, Listing
+from kembench_dashboard.markup import PageGrid
 from kembench_dashboard.page import Chart, Choice, Exhibit, Link, Page, Pager, Route, Visit
 from kembench_results.tables import Cell, Column, Section, Table
 
-PAGE_ROWS = 100
+PAGE_ROWS, LIVE_ROWS = 100, 1500
+# The parameters that the script can change without the server.
+LIVE = (*FACETS, "q", "sort", "weight", "rows")
+PARAMETERS = ("machine", "runs", "operation", "unit", "baseline", "page", *LIVE)
+ROWS = {"schemes": "schemes", "variants": "variants", "builds": "every build"}
+WEIGHTS = (10, 100, 1000, 10_000)
+MAX_WEIGHT = 10**8
+BEST = (
+    "A row shows the back end, and for a scheme the variant, that is best in the chosen order. Until you "
+    "sort, unbroken post-quantum IND-CCA schemes come first, and standards first among them."
+)
 OWN_BASELINE = (
     "Change is against the variant's own baseline, built the same way and measured in the same run."
 )
-APART = Cell("other run", tone="muted", notes=("Not measured in one run with the baseline, so no ratio.",))
-NO_LEVEL = "none"
-
-
-@dataclass(frozen=True)
-class _Field:
-    """A column. One that has a `name` can be sorted by."""
-
-    column: Column
-    cell: Callable[[Contender], Cell]
-    name: str = ""
+FRONT = (
+    "Lower left is better. Filled points are unbroken, post-quantum and IND-CCA, and the line is their "
+    "Pareto front: none of them is both smaller and faster than a point on it."
+)
 
 
 def leaderboard(visit: Visit) -> Page:
+    # Cited links and scripts that do not say which rows they want have always had every build.
+    detailed = any(map(visit.get, ("runs", "format", "baseline", "operation", "page")))
+    keys = visit.library.keys(visit.library.runs(visit.get("runs")))
+    return (
+        board(visit, keys, "builds" if detailed else "schemes") if keys else Page("Leaderboard", "empty.html")
+    )
+
+
+def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
+    """`keys` are the boards to offer."""
     library = visit.library
-    pinned = library.runs(visit.get("runs"))
-    machines = list(dict.fromkeys(run.machine for run in pinned)) or list(library.machines)
-    if not machines:
-        return Page("Leaderboard", "empty.html")
-    standing = library.standing(visit.one_of("machine", machines, machines[0]), pinned)
-    name = library.machine_names[standing.machine.key]
-
+    standing = library.standing(library.choose(visit.get("machine"), keys), library.runs(visit.get("runs")))
+    key = standing.board.key
     operations = entries.operations_of(standing.entries)
-    is_kem = bool(set(operations) & set(KEM_OPERATIONS))
-    operation = visit.one_of("operation", operations, "" if is_kem else operations[0])
-    shown = (operation,) if operation else KEM_OPERATIONS
-    measures = [(operation,)] if operation else [*((each,) for each in shown), EXCHANGE]
-    candidates = entries.newest(standing.entries, shown)
-    filters, rows = _filtered(visit, candidates, shown)
-    unit = filters[-1].value
+    is_kem = any(e.facts.kind == "kem" and e.parts(KEM_OPERATIONS) for e in standing.entries)
+    has_trio = not operations or operations[0] in KEM_OPERATIONS
+    operation = visit.one_of("operation", operations, "" if has_trio else operations[0])
+    grouping = visit.one_of("rows", ROWS, usual_rows)
+    if operation or not is_kem or visit.get("baseline"):
+        grouping = "builds"
+    listing, units, baselines = _listing(visit, standing, operation, grouping == "builds")
 
-    order = visit.get("sort").removeprefix("-")
-    ranked = next((measure for measure in measures if "-".join(measure) == order), measures[-1])
-    keys = {str(entry.key): entry.key for entry in sorted(candidates, key=lambda entry: entry.key)}
-    baseline = keys.get(visit.one_of("baseline", keys))
-    fields = _fields(candidates, measures, unit, _changes(standing, baseline, ranked), ranked)
-    sortable = {field.name: field for field in fields if field.name}
-    sort = visit.one_of("sort", [*sortable, *(f"-{each}" for each in sortable)], "-".join(ranked))
-    by = sortable[sort.removeprefix("-")]
-    rows = _sorted(rows, by, sort.startswith("-"))
+    state = {name: visit.one_of(name, _values(listing, name)) for name in FACETS}
+    weight = visit.number("weight", 0, 0, MAX_WEIGHT)
+    sorts = [COST, *(field.name for field in listing.fields if field.name)]
+    usual_sort = "-".join(listing.ranked) if grouping == "builds" else ""
+    state["sort"] = visit.one_of("sort", [*sorts, *(f"-{each}" for each in sorts)], usual_sort)
+    state |= {"q": visit.get("q"), "weight": str(weight or ""), "rows": grouping}
+    rows = listing.choose(state)
+    size = PAGE_ROWS if grouping == "builds" and not visit.get("rows") else LIVE_ROWS
+    pager = Pager.of(visit, len(rows), size)
+    live = visit.static or len(listing.rows) <= pager.size
 
-    pager = Pager.of(visit, len(rows), PAGE_ROWS)
-    part = rows[pager.part]
-    against = f"Change is against {baseline}, as measured in the row's own run." if baseline else OWN_BASELINE
-    table = Table(
-        f"Median time on {name}",
-        [field.column for field in fields],
-        [Section([[field.cell(entry) for field in fields] for entry in part])],
-        [against, *pager.notes],
-        standing.facts(part, unit),
-        "leaderboard",
-    )
-    exhibit = Exhibit(
-        table,
-        {
-            index: _address(
-                visit, sort=f"-{field.name}" if field.name == sort and not visit.static else field.name
-            )
-            for index, field in enumerate(fields)
-            if field.name
-        },
-        (fields.index(by), "descending" if sort.startswith("-") else "ascending"),
-        [] if visit.static else [_baseline_link(visit, entry, baseline) for entry in part],
-    )
-    machine = Choice(
-        "machine",
-        "Machine",
-        {key: library.machine_names[key] for key in machines},
-        standing.machine.key,
-        lambda key: links.url(visit.path, machine=key, runs=visit.get("runs")),
-        links_only=True,
-    )
+    note = BEST if grouping != "builds" else OWN_BASELINE
+    if visit.get("baseline"):
+        note = f"Change is against {visit.get('baseline')}, as measured in the row's own run."
+    facts = standing.facts([row.entry for row in listing.rows], listing.unit)
+    table = Table(f"Median time on {library.names[key]}", [], [], [note, *pager.notes], facts, "leaderboard")
+    exhibit = _exhibit(visit, table, listing, rows[pager.part], state)
+    # The script adds and removes the column of costs, so it needs the headings with it.
+    full = PageGrid(_exhibit(visit, table, listing, [], state | {"weight": "1", "sort": ""}))
+
+    def elsewhere(**change: links.Value) -> str:
+        kept = {name: visit.get(name) for name in ("machine", "runs")}
+        return links.url("/leaderboard", **kept | change)
+
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
     choices = [
-        machine,
-        *filters,
         Choice(
-            "operation",
-            "Operation",
-            {"": "keygen, encaps, decaps"} | others if is_kem else others,
-            operation,
-            lambda each: links.url(
-                visit.path, machine=visit.get("machine"), runs=visit.get("runs"), operation=each
-            ),
+            "machine",
+            "Machine",
+            {each: library.names[each] for each in keys},
+            key,
+            lambda each: links.url(visit.path, machine=each, runs=visit.get("runs"), rows=visit.get("rows")),
             links_only=True,
         ),
+        *_filters(visit, listing, state),
         Choice(
-            "baseline",
-            "Baseline",
-            {"": "each variant's own", **{key: key for key in keys}},
-            str(baseline or ""),
+            "unit", "Unit", units, listing.unit, lambda each: visit.url(unit=each, **dict.fromkeys(FACETS))
         ),
     ]
+    if is_kem:
+        choices.append(_rows_choice(visit, grouping, elsewhere))
+    if grouping == "builds":
+        options = {"": "keygen, encaps, decaps"} | others if has_trio else others
+        pick = Choice("operation", "Operation", options, operation, links_only=True)
+        choices.append(replace(pick, address=lambda each: elsewhere(operation=each, rows="builds")))
+        choices.append(Choice("baseline", "Baseline", baselines, visit.get("baseline")))
+    drawn = live and any(row.entry.traffic and row.keys["time"] for row in listing.rows)
+    chart = Chart("Speed against size", charts.trade_off(entries.title(listing.ranked), listing.unit), FRONT)
     return Page(
-        f"Leaderboard of {name}",
+        f"Leaderboard of {library.names[key]}",
         "leaderboard.html",
-        _answer(rows, ranked, unit),
-        [exhibit],
-        _charts(rows, ranked, unit),
+        f"First in this view: {rows[0].summary}" if rows else "No row matches this view.",
+        [exhibit, *map(Exhibit, cells.set_aside(standing.set_aside))],
+        [chart] if drawn else [],
         choices,
         search=True,
         pager=pager,
-        pinned={"machine": standing.machine.key, "runs": pin(standing.runs)},
+        pinned={"machine": key, "runs": pin(standing.runs), "rows": None if size == PAGE_ROWS else grouping},
         year=standing.runs[0].created.year,
-        context={"machine": name},
+        context={
+            "board": standing.board,
+            "machine": library.names[key],
+            "rows": listing.data if live else None,
+            "view": {
+                "state": state,
+                "usual": {"sort": usual_sort, "rows": usual_rows},
+                "head": [full.heading(index) for index in range(len(full.table.columns))],
+                "cost": _cost_place(listing),
+                "measures": [f.name for f in listing.fields if f.column.unit == listing.unit],
+                "ranked": "-".join(listing.ranked),
+                "unit": listing.unit,
+                "static": visit.static,
+            },
+        },
     )
 
 
-def _address(visit: Visit, **change: links.Value) -> str:
-    """A static site cannot hold every combination. There, a change keeps only the machine and the level."""
-    if not visit.static:
-        return visit.url(**change)
-    kept = {name: visit.get(name) for name in ("machine", "runs", "operation", "level")}
-    return links.url(visit.path, **(kept | change))
+def _listing(
+    visit: Visit, standing: Standing, operation: str, detailed: bool
+) -> tuple[Listing, dict[str, str], dict[str, str]]:
+    """With the units and the baselines to choose from. Different units are never ranked together."""
+    shown = (operation,) if operation else KEM_OPERATIONS
+    measures = [(operation,)] if operation else [*((each,) for each in shown), EXCHANGE]
+    found = [e for e in entries.holding(standing.entries, shown) if detailed or e.facts.kind == "kem"]
+    units: dict[str, str] = {unit: unit for unit in sorted({entry.unit(shown) or "" for entry in found})}
+    unit = visit.one_of("unit", units, entries.usual_unit(found, shown))
+    order = visit.get("sort").removeprefix("-") if detailed else ""
+    ranked = next((measure for measure in measures if "-".join(measure) == order), measures[-1])
+    keys = {str(entry.key): entry.key for entry in sorted(found, key=lambda entry: entry.key)}
+    baseline = keys.get(visit.one_of("baseline", keys))
+
+    def make() -> Listing:
+        rows = [entry for entry in found if entry.unit(shown) == unit]
+        times = [_time(measure, unit) for measure in measures]
+        if not detailed:
+            return Listing(rows, _summary_fields(times), ranked, unit)
+        change = Column("Change", unit=entries.title(ranked).lower(), numeric=True)
+        changes = Field(change, _changes(visit, standing, baseline, ranked), "change")
+        return Listing(rows, _detailed_fields(rows, [*times, changes]), ranked, unit)
+
+    key = ("listing", standing.board.key, visit.get("runs"), operation, detailed, unit, ranked, baseline)
+    listing = visit.library.large(key, make, lambda made: 5 * len(made.rows))
+    return listing, units, {"": "each variant's own", **{name: name for name in keys}}
 
 
-def _filtered(visit: Visit, rows: list[Contender], shown: Measure) -> tuple[list[Choice], list[Contender]]:
-    """The last choice is the unit: figures in different units are never ranked together."""
-    readers: dict[tuple[str, str], Callable[[Contender], str]] = {
-        ("level", "NIST level"): lambda entry: str(entry.facts.level or NO_LEVEL),
-        ("backend", "Back end"): lambda entry: entry.key.backend,
-        ("toolchain", "Toolchain"): lambda entry: entry.key.toolchain,
-        ("unit", "Unit"): lambda entry: entry.unit(shown) or "",
-    }
-    kept = [entry for entry in rows if entries.matches(visit.get("q"), *entry.key[:2])]
-    choices = []
-    for (name, label), read in readers.items():
-        values = list(map(read, rows))
-        options = {value: value for value in sorted(set(values))}
-        if name == "unit":
-            value = visit.one_of(name, options, max(options, key=values.count))
-        else:
-            value = visit.one_of(name, options)
-            options = {"": "all", **options} if len(options) > 1 or value else {}
-        kept = [entry for entry in kept if value in ("", read(entry))]
-        choices.append(Choice(name, label, options, value, _setter(visit, name)))
-    return choices, kept
+def _time(measure: Measure, unit: str) -> Field:
+    column = Column(entries.title(measure), unit=unit, numeric=True)
+    return Field(column, lambda entry: entry.cell(measure), "-".join(measure))
 
 
-def _setter(visit: Visit, name: str) -> Callable[[str], str]:
-    return lambda value: _address(visit, **{name: value})
+def _bytes(title: str, name: str, read: Callable[[Contender], int | None]) -> Field:
+    return Field(Column(title, unit="bytes", numeric=True), lambda entry: cells.number(read(entry)), name)
 
 
-def _changes(standing: Standing, baseline: Key | None, ranked: Measure) -> Callable[[Contender], Cell]:
+_VARIANT = Field(
+    Column("Variant"), lambda e: e.names[0], "variant", lambda e: tuple(wording.natural(e.key.variant))
+)
+_BACKEND = Field(Column("Back end"), lambda entry: entry.names[1])
+_TOOLCHAIN = Field(Column("Toolchain"), lambda entry: entry.names[2])
+_CHECKS = Field(cells.CHECKS, lambda entry: entry.checks)
+_TRAFFIC = _bytes("Key + ciphertext", "size", lambda entry: entry.traffic)
+_SIZES = [_bytes("Public key", "pk", lambda e: e.facts.pk), _bytes("Ciphertext", "ct", lambda e: e.facts.ct)]
+_STATUS = Field(Column("Status"), lambda e: cells.status(e.scheme), "status", lambda e: e.tier[2])
+_SECURITY = Field(Column("Claimed security", wraps=True), lambda entry: Cell(entry.facts.security))
+_LEVEL = Field(Column("Level", numeric=True), lambda entry: cells.number(entry.facts.level or None), "level")
+
+
+def _summary_fields(times: Sequence[Field]) -> list[Field]:
+    *parts, total = times
+    return [_VARIANT, total, _TRAFFIC, _LEVEL, _STATUS, _SECURITY, *parts, _BACKEND, _TOOLCHAIN, _CHECKS]
+
+
+def _detailed_fields(rows: Sequence[Contender], times: Sequence[Field]) -> list[Field]:
+    fields = [_VARIANT, _BACKEND]
+    if len({entry.key.toolchain for entry in rows}) > 1:
+        fields.append(_TOOLCHAIN)
+    fields += times
+    if any(entry.traffic for entry in rows):
+        fields += _SIZES
+    return [*fields, _CHECKS, _STATUS, _SECURITY]
+
+
+def _changes(
+    visit: Visit, standing: Standing, baseline: Key | None, ranked: Measure
+) -> Callable[[Contender], Cell]:
     methods = {run.id: run.method for run in standing.runs}
 
     def change(entry: Contender) -> Cell:
-        base = entry.peers.get(baseline) if baseline else entry.baseline
-        if base is entry:
+        against = baseline or entry.baseline
+        if against is None:
+            return Cell()
+        if against == entry.key:
             return Cell("baseline", strong=True)
-        if base is None:
-            return APART if baseline or entry.facts.baseline else Cell()
-        cell = cells.change(entry.ratio(base, ranked, methods[entry.facts.run]))
-        return cell if baseline or not cell.text else replace(cell, notes=(f"Against {base.key.variant}.",))
+        base = visit.library.entries(entry.facts.run).get(against)
+        cell = entries.against(entry, base, ranked, methods[entry.facts.run])
+        return (
+            replace(cell, notes=(f"Against {against.variant}.",))
+            if base and cell.text and not baseline
+            else cell
+        )
 
     return change
 
 
-def _fields(
-    rows: Sequence[Contender],
-    measures: Sequence[Measure],
-    unit: str,
-    change: Callable[[Contender], Cell],
-    ranked: Measure,
-) -> list[_Field]:
-    def timed(measure: Measure) -> _Field:
-        column = Column(entries.title(measure), unit=unit, numeric=True)
-        return _Field(column, lambda entry: entry.cell(measure), "-".join(measure))
+def _values(listing: Listing, facet: str) -> list[str]:
+    found = {row.facets[facet] for row in listing.rows}
+    return [each for each in schemes.MATURITIES if each in found] if facet == "status" else sorted(found)
 
-    fields = [
-        _Field(Column("Variant"), lambda entry: entry.names[0], "variant"),
-        _Field(Column("Back end"), lambda entry: entry.names[1]),
+
+def _setter(visit: Visit, name: str) -> Callable[[str], str]:
+    """On a static site only the script reads the query."""
+    return lambda value: links.url("", **{name: value}) or "?" if visit.static else visit.url(**{name: value})
+
+
+def _filters(visit: Visit, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
+    offered = {}
+    for name, (label, _) in FACETS.items():
+        values = _values(listing, name)
+        if len(values) > 1 or state[name]:
+            offered[name] = label, {"": "all", **{value: value for value in values}}
+    if any(row.entry.traffic for row in listing.rows):
+        weights = sorted({*WEIGHTS, int(state["weight"] or WEIGHTS[0])})
+        options = {"": "nothing", **{str(weight): f"{weight:,}" for weight in weights}}
+        offered["weight"] = f"A byte on the wire costs ({listing.unit})", options
+    return [
+        Choice(name, label, options, state[name], _setter(visit, name), links_only=True, live=options)
+        for name, (label, options) in offered.items()
     ]
-    if len({entry.key.toolchain for entry in rows}) > 1:
-        fields.append(_Field(Column("Toolchain"), lambda entry: entry.names[2]))
-    fields += map(timed, measures)
-    fields.append(
-        _Field(Column("Change", unit=entries.title(ranked).lower(), numeric=True), change, "change")
+
+
+def _rows_choice(visit: Visit, grouping: str, elsewhere: Callable[..., str]) -> Choice:
+    """Every build has other columns, so going there or back takes a new page."""
+    near = () if grouping == "builds" else ("schemes", "variants")
+
+    def address(rows: str) -> str:
+        return _setter(visit, "rows")(rows) if rows in near else elsewhere(rows=rows)
+
+    return Choice("rows", "Rows", ROWS, grouping, address, live=near)
+
+
+def _cost_place(listing: Listing) -> int:
+    """After the time that it adds to."""
+    return 1 + [field.name for field in listing.fields].index("-".join(listing.ranked))
+
+
+def _exhibit(
+    visit: Visit, table: Table, listing: Listing, rows: Sequence[Listed], state: Mapping[str, str]
+) -> Exhibit:
+    columns = [(field.column, field.name) for field in listing.fields]
+    lines = [list(row.cells) for row in rows]
+    if state["weight"]:
+        place, cost = _cost_place(listing), Column("Cost with bytes", unit=listing.unit, numeric=True)
+        columns.insert(place, (cost, COST))
+        for row, line in zip(rows, lines, strict=True):
+            line.insert(place, row.cost_cell(int(state["weight"])))
+    sort, detailed = state["sort"], state["rows"] == "builds"
+
+    def address(column: Column, name: str) -> str:
+        # Another operation changes the column of changes, so the static site has a page for it.
+        if visit.static and detailed and column.unit == listing.unit and name != COST:
+            return visit.url(sort=name)
+        return _setter(visit, "sort")(f"-{name}" if name == sort else name)
+
+    def action(row: Listed) -> Link:
+        if str(row.entry.key) == visit.get("baseline"):
+            return Link("clear", visit.url(baseline=None, rows="builds"))
+        return Link("as baseline", visit.url(baseline=str(row.entry.key)))
+
+    by = next((index for index, (_, name) in enumerate(columns) if name and name == sort.lstrip("-")), None)
+    return Exhibit(
+        replace(table, columns=[column for column, _ in columns], sections=[Section(lines)]),
+        {index: (name, address(column, name)) for index, (column, name) in enumerate(columns) if name},
+        None if by is None else (by, "descending" if sort.startswith("-") else "ascending"),
+        list(map(action, rows)) if detailed and not visit.static else None,
     )
-    if any(entry.traffic for entry in rows):
-        fields += [
-            _Field(Column("Public key", unit="bytes", numeric=True), lambda entry: entry.sizes[0], "pk"),
-            _Field(Column("Ciphertext", unit="bytes", numeric=True), lambda entry: entry.sizes[1], "ct"),
-        ]
-    return [*fields, _Field(cells.CHECKS, lambda entry: entry.checks)]
 
 
-def _sorted(rows: list[Contender], by: _Field, descending: bool) -> list[Contender]:
-    """Rows without a figure come last in either direction."""
-    named = sorted(rows, key=lambda entry: (wording.natural(entry.key.variant), entry.key))
-    if not by.column.numeric:
-        return named[::-1] if descending else named
-
-    def rank(entry: Contender) -> tuple[bool, float]:
-        cell = by.cell(entry)
-        value = 0 if cell.strong else cell.value  # the baseline's own change
-        return value is None, (value or 0) * (-1 if descending else 1)
-
-    return sorted(named, key=rank)
-
-
-def _baseline_link(visit: Visit, entry: Contender, baseline: Key | None) -> Link:
-    if entry.key == baseline:
-        return Link("clear", visit.url(baseline=None))
-    return Link("as baseline", visit.url(baseline=str(entry.key)))
-
-
-def _answer(rows: Sequence[Contender], ranked: Measure, unit: str) -> str:
-    timed = [entry for entry in rows if entry.time(ranked) is not None]
-    if not timed:
-        return ""
-    best = min(timed, key=lambda entry: entry.time(ranked) or 0)
-    cell = best.cell(ranked)
-    caveat = f" Its caveat: {wording.sentence(best.facts.caveat)}" if best.facts.caveat else ""
-    return (
-        f"Of {wording.count(len(timed), 'build')}, {best.key.variant}/{best.key.backend} has the lowest "
-        f"median for {' + '.join(ranked)}: {cell.text} {unit}{' (noisy)' if cell.mark else ''}.{caveat}"
-    )
-
-
-def _charts(rows: Sequence[Contender], ranked: Measure, unit: str) -> list[Chart]:
-    points = [
-        charts.Point(entry.key.variant, entry.key.backend, size, time)
-        for entry in rows
-        if (size := entry.traffic) and (time := entry.time(ranked))
-    ]
-    if not points:
-        return []
-    detail = (
-        "Lower left is better. The dotted line joins the builds that nothing here beats in both, whatever "
-        "their security. Colours are schemes."
-    )
-    return [Chart("Speed against size", charts.trade_off(points, entries.title(ranked), unit), detail)]
-
-
-PARAMETERS = (
-    "machine",
-    "runs",
-    "operation",
-    "level",
-    "backend",
-    "toolchain",
-    "unit",
-    "q",
-    "baseline",
-    "sort",
-)
-ROUTES = [Route("/leaderboard", leaderboard, (*PARAMETERS, "page"), "Leaderboard")]
+ROUTES = [Route("/leaderboard", leaderboard, PARAMETERS, "Leaderboard")]

@@ -7,7 +7,7 @@ from kembench_dashboard import cells, entries, links, wording
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Measure
 from kembench_dashboard.library import Standing, pin
 from kembench_dashboard.page import Choice, Exhibit, Link, Page, Pager, Route, Visit
-from kembench_results.errors import UsageError, unknown
+from kembench_results.errors import UsageError
 from kembench_results.tables import Cell, Column, Section, Table
 
 DEFAULT_MACHINES, MAX_MACHINES = 4, 8
@@ -19,26 +19,32 @@ APART = (
 
 def machines(visit: Visit) -> Page:
     library = visit.library
-    if not library.machines:
+    if not library.boards:
         return Page("Machines", "empty.html")
     pinned = library.runs(visit.get("runs"))
-    known = list(dict.fromkeys(run.machine for run in pinned)) or list(library.machines)
-    keys = list(dict.fromkeys(filter(None, visit.get("machines").split(",")))) or known[:DEFAULT_MACHINES]
+    known = library.keys(pinned)
+    named = filter(None, visit.get("machines").split(","))
+    keys = list(dict.fromkeys(library.choose(name, known) for name in named)) or known[:DEFAULT_MACHINES]
     if len(keys) > MAX_MACHINES:
         raise UsageError(f"at most {MAX_MACHINES} machines fit side by side")
-    for key in set(keys) - set(known):
-        raise unknown("machine", key, known)
     standings = [library.standing(key, pinned) for key in keys]
 
     operations = entries.operations_of(entry for each in standings for entry in each.entries)
-    options = {"": "encaps + decaps"} if set(EXCHANGE) <= set(operations) else {}
-    options |= {operation: operation for operation in operations}
-    operation = visit.one_of("operation", options, next(iter(options)))
-    measure = (operation,) if operation else EXCHANGE
-    fastest = [_fastest(each, measure, visit.get("q")) for each in standings]
-    builds = sorted({key for each in fastest for key in each}, key=lambda key: (wording.natural(key[0]), key))
-    pager = Pager.of(visit, len(builds), PAGE_ROWS)
-    table = _side_by_side(visit, standings, fastest, builds[pager.part], measure)
+    options = (
+        {"": "keygen, encaps, decaps"} if set(KEM_OPERATIONS) & set(operations) or not operations else {}
+    )
+    options |= {
+        each: each for each in operations if not (visit.static and each not in KEM_OPERATIONS and options)
+    }
+    operation = visit.one_of("operation", [*options, *operations], next(iter(options)))
+    shown = (operation,) if operation else KEM_OPERATIONS
+    fastest = [_fastest(each, shown, visit.get("q")) for each in standings]
+    every = sorted({key for each in fastest for key in each}, key=lambda key: (wording.natural(key[0]), key))
+    groups = {"shared": [key for key in every if all(key in each for each in fastest)], "all": every}
+    show = visit.one_of("show", groups, "shared" if groups["shared"] else "all")
+    pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
+    table = _side_by_side(visit, standings, fastest, groups[show][pager.part], shown)
+    counted = {name: f"{name} ({len(own):,})" for name, own in groups.items() if len(keys) > 1}
 
     def showing(chosen: list[str]) -> str:
         return visit.url(machines=",".join(chosen), operation=None)
@@ -46,7 +52,7 @@ def machines(visit: Visit) -> Page:
     hide = [Link("hide", showing([each for each in keys if each != key])) for key in keys]
     # With no room left, another machine takes the last one's place.
     more = [
-        Link(library.machine_names[key], showing([*keys[: MAX_MACHINES - 1], key]))
+        Link(library.names[key], showing([*keys[: MAX_MACHINES - 1], key]))
         for key in known
         if key not in keys
     ]
@@ -54,13 +60,14 @@ def machines(visit: Visit) -> Page:
     return Page(
         "Machines side by side",
         "machines.html",
-        "A machine is a CPU model with its features and its kind of counter.",
+        "A machine is a CPU model with its features and its kind of counter. Each sender's stands apart.",
         [
-            Exhibit(_described(visit, standings), actions=[] if visit.static or len(keys) < 2 else hide),
-            Exhibit(replace(table, notes=[*table.notes, *pager.notes])),
+            Exhibit(_described(visit, standings), actions=None if visit.static or len(keys) < 2 else hide),
+            Exhibit(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
         ],
         choices=[
-            Choice("operation", "Operation", options, operation, lambda each: visit.url(operation=each))
+            Choice("operation", "Operation", options, operation, lambda each: visit.url(operation=each)),
+            Choice("show", "Builds", counted, show, lambda each: visit.url(show=each)),
         ],
         search=True,
         pager=pager,
@@ -72,12 +79,10 @@ def machines(visit: Visit) -> Page:
 
 def _fastest(standing: Standing, measure: Measure, search: str) -> dict[tuple[str, str], Contender]:
     """Each back end with its best toolchain, in the machine's usual unit."""
-    operations = KEM_OPERATIONS if set(measure) <= set(KEM_OPERATIONS) else measure
-    found = [e for e in entries.newest(standing.entries, operations) if e.parts(measure)]
-    units = [entry.unit(measure) or "" for entry in found]
-    unit = max(sorted(set(units)), key=units.count, default="")
+    found = entries.holding(standing.entries, measure)
+    unit, ranked = entries.usual_unit(found, measure), measure if len(measure) == 1 else EXCHANGE
     best: dict[tuple[str, str], Contender] = {}
-    for entry in sorted(found, key=lambda entry: (entry.time(measure) is None, entry.time(measure))):
+    for entry in sorted(found, key=lambda entry: (entry.time(ranked) is None, entry.time(ranked))):
         if entry.unit(measure) == unit and entries.matches(search, *entry.key[:2]):
             best.setdefault(entry.key[:2], entry)
     return best
@@ -93,40 +98,49 @@ def _side_by_side(
     columns = [Column("Variant"), Column("Back end")]
     facts: dict[str, str] = {}
     for standing, best in zip(standings, fastest, strict=True):
-        name = visit.library.machine_names[standing.machine.key]
+        name = visit.library.names[standing.board.key]
         unit = next((entry.unit(measure) for entry in best.values()), None) or ""
-        columns += [Column("Median", name, unit, numeric=True), Column("Checks", name)]
+        if len(measure) == 1:
+            columns += [Column("Median", name, unit, numeric=True), Column("Checks", name)]
+        else:
+            columns += [Column(entries.title((each,)), name, unit, numeric=True) for each in measure]
         for label, text in standing.facts([best[key] for key in builds if key in best], unit):
             facts[label] = f"{facts[label]} | {text}" if label in facts else text
     rows = []
     for key in builds:
         found = [best.get(key) for best in fastest]
-        row = [next(entry for entry in found if entry).names[0], Cell(key[1])]
+        row = [next(entry for entry in found if entry).names[0], _backend(key[1], found)]
         for entry in found:
-            row += [_median(entry, measure), entry.checks] if entry else [cells.MISSING, Cell()]
+            row += [entry.cell((each,)) if entry else cells.MISSING for each in measure]
+            if len(measure) == 1:
+                row.append(entry.checks if entry else Cell())
         rows.append(row)
-    title = f"{entries.title(measure)}, with each back end's fastest toolchain"
+    title = f"Median of {', '.join(measure)}, with each back end's fastest toolchain"
     return Table(title, columns, [Section(rows)], [APART], list(facts.items()), "side-by-side")
 
 
-def _median(entry: Contender, measure: Measure) -> Cell:
-    notes = (f"Built with {entry.key.toolchain}.", *entry.names[1].notes)
-    return replace(entry.cell(measure), notes=notes)
+def _backend(name: str, found: Sequence[Contender | None]) -> Cell:
+    """With the toolchains, in the order of the machines, unless they are all the same."""
+    toolchains = [entry.key.toolchain if entry else "none" for entry in found]
+    notes = [note for entry in found if entry for note in entry.names[1].notes]
+    if len(set(toolchains) - {"none"}) > 1:
+        notes.append(f"Built with {' | '.join(toolchains)}.")
+    return Cell(name, notes=tuple(dict.fromkeys(notes)))
 
 
 def _described(visit: Visit, standings: Sequence[Standing]) -> Table:
     def row(standing: Standing) -> list[Cell]:
-        machine, newest = standing.machine, standing.runs[0]
+        machine, newest = standing.board, standing.runs[0]
         board = links.url("/leaderboard", machine=machine.key)
         return [
-            Cell(visit.library.machine_names[machine.key], link=board),
-            Cell(", ".join(filter(None, [machine.microarchitecture, machine.architecture]))),
+            Cell(visit.library.names[machine.key], link=board),
+            Cell(", ".join(filter(None, [wording.machine(newest), machine.architecture]))),
             Cell(newest.counter),
             Cell(wording.run(newest), link=links.run(newest.id)),
         ]
 
-    columns = [*map(Column, ("Machine", "Architecture", "Counter", "Newest run"))]
+    columns = [Column("Machine"), *(Column(title, wraps=True) for title in ("CPU", "Counter", "Newest run"))]
     return Table("Machines", columns, [Section(list(map(row, standings)))], name="machines")
 
 
-ROUTES = [Route("/machines", machines, ("machines", "runs", "operation", "q", "page"), "Machines")]
+ROUTES = [Route("/machines", machines, ("machines", "runs", "operation", "show", "q", "page"), "Machines")]

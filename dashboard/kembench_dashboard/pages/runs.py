@@ -1,5 +1,6 @@
 """The runs, and one run with its provenance, failures, checks and results."""
 
+from collections import Counter
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
@@ -17,21 +18,24 @@ VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomne
 
 def index(visit: Visit) -> Page:
     library = visit.library
-    if not library.machines:
+    if not library.boards:
         return Page("Runs", "empty.html")
-    machine = visit.one_of("machine", library.machines)
-    total = sum(each.runs for key, each in library.machines.items() if machine in ("", key))
+    machine = visit.get("machine") and library.choose(visit.get("machine"), library.boards)
+    total = sum(each.runs for key, each in library.boards.items() if machine in ("", key))
     pager = Pager.of(visit, total, PAGE_RUNS)
-    runs = library.store.runs(machine=machine or None, limit=PAGE_RUNS, offset=pager.part.start)
+    runs = library.store.runs(board=machine or None, limit=pager.size, offset=pager.part.start)
     columns = [
-        *map(Column, ("Run", "Measured", "Machine", "Suite", "Commit", "Sent by")),
+        *map(Column, ("Run", "Measured")),
+        *(Column(title, wraps=True) for title in ("Machine", "Suite")),
+        Column("Commit"),
+        Column("Sent by", wraps=True),
         *(Column(title, numeric=True) for title in ("Rows", "Noisy", "Failed")),
     ]
     rows = [
         [
             replace(cells.run(run.id), notes=tuple(map(wording.sentence, _warnings(run)))),
             Cell(wording.moment(run.created)),
-            Cell(wording.machine(run)),
+            Cell(wording.short_machine(run), notes=(wording.sentence(wording.machine(run)),)),
             Cell(run.suite, link=links.suite(run.suite, run=run.short_id)) if run.suite else Cell(),
             Cell(wording.commit(run.commit)),
             Cell(run.sender or ""),
@@ -42,7 +46,7 @@ def index(visit: Visit) -> Page:
         for run in runs
     ]
     table = Table(wording.count(total, "run"), columns, [Section(rows)], pager.notes, name="runs")
-    options = {"": "all", **library.machine_names} if len(library.machines) > 1 else {}
+    options = {"": "all", **library.names} if len(library.boards) > 1 else {}
     return Page(
         "Runs",
         lead="A run is everything measured in one go on one machine. It never changes.",
@@ -87,7 +91,7 @@ def run(visit: Visit) -> Page:
         f"Run {info.short_id}",
         "run.html",
         f"{wording.machine(info)}, {wording.moment(info.created)}",
-        [Exhibit(table)],
+        [Exhibit(table, lettered=show != "builds", searched=True)],
         choices=[Choice("show", "Show", VIEWS, show, lambda name: visit.url(show=name))],
         search=True,
         pager=pager,
@@ -102,7 +106,7 @@ def run(visit: Visit) -> Page:
             "setup": provenance.setup_paragraph(view),
             "failures": sorted(failures.items())[:MAX_FAILURES],
             "more_failures": len(failures) - MAX_FAILURES,
-            "unsupported": sum(result.figures.status == "unsupported" for result in view.results),
+            "statuses": Counter(result.figures.status for result in view.results),
             "previous": compare.previous(library, info),
         },
     )

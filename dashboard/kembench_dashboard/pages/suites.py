@@ -33,7 +33,7 @@ def suite(visit: Visit) -> Page:
     if visit.get("run"):
         run = library.run(visit.get("run"))
     elif newest:
-        run = newest[visit.one_of("machine", newest, next(iter(newest)))]
+        run = newest[library.choose(visit.get("machine"), newest)]
     else:
         return _unmeasured(papers.shipped()[name])
     whole = papers.report(library.store, run, name)
@@ -57,14 +57,14 @@ def suite(visit: Visit) -> Page:
     def address(**changes: links.Value) -> str:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
 
-    recent = library.store.runs(machine=run.machine, suite=name, limit=papers.RECENT_RUNS)
+    recent = library.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
     offered = {"": True, "cases": bool(found.claims), "published": bool(found.paper)}
     choices = [
         Choice(
             "machine",
             "Machine",
-            {key: library.machine_names[key] for key in (*newest, run.machine)},
-            run.machine,
+            {key: library.names[key] for key in (*newest, run.board)},
+            run.board,
             lambda key: links.suite(name, run=newest.get(key, run).short_id),
             links_only=True,
         ),
@@ -86,7 +86,7 @@ def suite(visit: Visit) -> Page:
         found.title,
         "suite.html",
         found.citation,
-        [Exhibit(table) for table in tables],
+        [Exhibit(table, lettered=True) for table in tables],
         charts,
         choices,
         pinned={"machine": None, "run": run.short_id, **setting._asdict()},
@@ -124,7 +124,7 @@ def _beside(published: list[Table], measured: list[Table]) -> list[Table]:
 
 
 def _unmeasured(found: suites.Suite) -> Page:
-    exhibits = [Exhibit(table) for table in suites.published_tables(found)]
+    exhibits = [Exhibit(table, lettered=True) for table in suites.published_tables(found)]
     return Page(
         found.title, "suite.html", found.citation, exhibits, context={"name": found.name, "run": None}
     )

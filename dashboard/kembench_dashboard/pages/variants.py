@@ -3,12 +3,15 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kembench_dashboard import cells, charts, entries, history, links, wording
+from kembench_dashboard import cells, charts, entries, history, links, schemes, wording
 from kembench_dashboard.entries import KEM_OPERATIONS, Contender
-from kembench_dashboard.library import MAX_RUNS, Standing, newest_first, pin
-from kembench_dashboard.page import Chart, Choice, Exhibit, Page, Pager, Route, Visit
-from kembench_results.store import NotFound, RunInfo, StoredResult
+from kembench_dashboard.library import Standing, pin
+from kembench_dashboard.page import Chart, Choice, Exhibit, Link, Page, Pager, Route, Visit
+from kembench_dashboard.pages import versus
+from kembench_results.format.model import Variant
+from kembench_results.store import NotFound, StoredResult
 from kembench_results.tables import Cell, Column, Section, Table
+from kembench_results.tables.cells import security_notes
 
 PAGE_ROWS = 200
 MAX_OPERATIONS = 4
@@ -18,7 +21,7 @@ def index(visit: Visit) -> Page:
     if visit.get("name"):
         return variant(visit)
     library = visit.library
-    if not library.machines:
+    if not library.boards:
         return Page("Variants", "empty.html")
     known = sorted(library.variants, key=lambda v: wording.natural(v.name))
     found = [v for v in known if any(entries.matches(visit.get("q"), v.name, each) for each in v.backends)]
@@ -31,6 +34,7 @@ def index(visit: Visit) -> Page:
             *(cells.number(getattr(each.sizes, part, None)) for part in ("pk", "sk", "ct")),
             Cell(", ".join(each.backends)),
             cells.number(len(each.machines)),
+            cells.status(schemes.of(each.name)) if each.kind == "kem" else Cell(),
         ]
         for each in found[pager.part]
     ]
@@ -39,34 +43,34 @@ def index(visit: Visit) -> Page:
         Column("Claimed security", wraps=True),
         Column("NIST level", numeric=True),
         *(Column(title, unit="bytes", numeric=True) for title in ("Public key", "Secret key", "Ciphertext")),
-        Column("Back ends"),
+        Column("Back ends", wraps=True),
         Column("Machines", numeric=True),
+        Column("Status"),
     ]
     table = Table(
         wording.count(len(found), "variant"), columns, [Section(rows)], pager.notes, name="variants"
     )
     lead = "A variant is one byte-exact scheme and parameter set. All its back ends give the same bytes."
-    return Page("Variants", lead=lead, exhibits=[Exhibit(table)], search=True, pager=pager)
+    return Page("Variants", lead=lead, exhibits=[Exhibit(table, searched=True)], search=True, pager=pager)
 
 
 def variant(visit: Visit) -> Page:
     library, name = visit.library, visit.get("name")
     standings = _standings(visit, name)
-    standing = standings[visit.one_of("machine", standings, next(iter(standings)))]
-    key = standing.machine.key
+    standing = standings[library.choose(visit.get("machine"), standings)]
+    key = standing.board.key
     operations = entries.operations_of(standing.entries)
     if visit.static:
         operations = _main(operations)  # The builds' own pages have the rest.
-    operation = visit.one_of("operation", operations, "decaps" if "decaps" in operations else operations[0])
-    builds = _ordered(entries.newest(standing.entries, [operation]))
-    units = [entry.results[operation].unit for entry in builds]
-    unit = max(sorted(set(units)), key=units.count)
+    operation = visit.one_of("operation", operations, _usual(standing))
+    builds = _ordered(entries.holding(standing.entries, [operation]))
+    unit = entries.usual_unit(builds, (operation,))
     builds = [entry for entry in builds if entry.results[operation].unit == unit]
     described = max(standing.entries, key=lambda e: (e.facts.origin == "measured", e.facts.created)).facts
 
     toolchains = len({entry.key.toolchain for entry in builds}) > 1
     results = charts.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
-    where = f"{operation} on {library.machine_names[key]}"
+    where = f"{operation} on {library.names[key]}"
     drawn = [
         Chart(
             f"Spread of {operation}",
@@ -78,32 +82,41 @@ def variant(visit: Visit) -> Page:
     stored = library.store.history(
         name, key, operation=operation, runs=history.RUNS, until=standing.runs[0].created
     )
-    past = history.History([result for result in stored if result.unit == unit], unit)
-    caveats = cells.variant(name, described.security, described.caveat).notes
+    alike = [
+        r for r in stored if (r.unit, r.sizes, r.borrowed) == (unit, described.sizes, described.borrowed)
+    ]
+    past = history.History(alike, unit)
+    caveats = security_notes(Variant.model_construct(security=described.security, caveat=described.caveat))
     facts = standing.facts(builds, unit)
     tables = [
         _overview(visit, name, list(standings.values())),
         _spread(f"{name}: {where}", builds, operation, unit, facts),
         *past.tables(where, [fact for fact in facts if fact[0] in ("CPU", "Counter")]),
     ]
+    listed = schemes.catalog().get(name)
+    aside = cells.set_aside(standing.set_aside)
     runs = [run for each in standings.values() for run in each.runs]
 
     def address(**changes: str) -> str:
-        return links.variant(name, runs=visit.get("runs"), **changes)
+        # The static site has these pages once, under their permanent links.
+        return links.variant(name, runs=pin(runs) if visit.static else visit.get("runs"), **changes)
 
     return Page(
         name,
         "variant.html",
         described.title if described.title.lower() != name.lower() else "",
-        [Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables],
+        [
+            *(Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables),
+            *map(Exhibit, aside),
+        ],
         [*(drawn if results else []), *past.charts(operation)],
         [
             Choice(
                 "machine",
                 "Machine",
-                {k: library.machine_names[k] for k in standings},
+                {k: library.names[k] for k in standings},
                 key,
-                lambda k: address(machine=k),
+                lambda k: address(machine=k, operation=_usual(standings[k])),
                 links_only=True,
             ),
             Choice(
@@ -118,6 +131,10 @@ def variant(visit: Visit) -> Page:
         year=max(run.created.year for run in runs),
         context={
             "variant": described,
+            "scheme": schemes.of(name, described.borrowed),
+            "claimed": listed.claimed if listed and not described.borrowed else "",
+            "rival": _rival(visit, key, described),
+            "tables": len(tables),
             "spread_charts": 2 if results else 0,
             "history_runs": past.runs,
             "has_baseline": any(each.name == described.baseline for each in library.variants),
@@ -126,22 +143,35 @@ def variant(visit: Visit) -> Page:
 
 
 def _standings(visit: Visit, name: str) -> dict[str, Standing]:
-    """By machine, in the order of the library's machines."""
+    """By board, in the order of trust."""
     library = visit.library
-    results: list[StoredResult] = []
-    pinned = [run.id for run in library.runs(visit.get("runs"))]
-    for id in pinned or library.store.current_runs(variant=name)[:MAX_RUNS]:
-        results += library.store.results(run=id, variant=name)
-    if not results:
+    ranking = library.store.ranking(variant=name, among=library.runs(visit.get("runs")))
+    # A name that was only ever borrowed still has a page, which says so.
+    shown = ranking.shown or [result for result, _ in ranking.set_aside]
+    if not shown:
         library.store.variant(name)  # names the nearest matches
         raise NotFound(f"the runs that the link names have no results for {name}")
-    found = entries.entries(results)
-    runs: list[RunInfo] = newest_first([library.run(entry.facts.run) for entry in found])
+    keys = {result.board for result in shown}
     return {
-        key: Standing(machine, [run for run in runs if run.machine == key], own)
-        for key, machine in library.machines.items()
-        if (own := [entry for entry in found if entry.facts.machine == key])
+        key: library.arranged(key, ranking._replace(shown=shown)) for key in library.boards if key in keys
     }
+
+
+def _usual(standing: Standing) -> str:
+    operations = entries.operations_of(standing.entries)
+    return "decaps" if "decaps" in operations else operations[0]
+
+
+def _rival(visit: Visit, key: str, of: StoredResult) -> Link | None:
+    """Its baseline or, without one, the first scheme of its level."""
+    best = visit.library.large(("fastest", key), lambda: versus.fastest(visit.library.standing(key)), len)
+    rivals = [of.baseline or "", *(name for name, entry in best.items() if entry.facts.level == of.level)]
+    rival = next((name for name in rivals if name in best and name != of.variant), None)
+    if rival is None or of.variant not in best or "," in rival + of.variant:
+        return None
+    return Link(
+        f"Head to head with {rival}", links.url("/versus", variants=f"{rival},{of.variant}", machine=key)
+    )
 
 
 def _main(operations: list[str]) -> list[str]:
@@ -178,9 +208,9 @@ def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
         ]
 
     sections = [
-        Section(list(map(row, _ordered(builds))), Cell(visit.library.machine_names[each.machine.key]))
+        Section(list(map(row, _ordered(builds))), Cell(visit.library.names[each.board.key]))
         for each in standings
-        if (builds := entries.newest(each.entries, operations))
+        if (builds := entries.holding(each.entries, operations))
     ]
     return Table(
         f"{name}: median time by back end and machine", columns, sections, (), (), "back-ends", "Machine"

@@ -37,9 +37,15 @@ function themed(layout, width) {
 }
 
 async function draw(figure) {
-  const { data, layout } = JSON.parse(figure.querySelector("script").textContent);
+  const stored = JSON.parse(figure.querySelector("script").textContent);
   const plot = figure.querySelector(".plot");
-  await Plotly.react(plot, data, themed(layout, Math.max(plot.clientWidth, MIN_WIDTH)), {
+  const width = Math.max(plot.clientWidth, MIN_WIDTH);
+  // A leaderboard's chart follows its filters.
+  const { data = stored.data, xaxis, yaxis, annotations } = figure.plot?.(width) ?? {};
+  const layout = { annotations, ...stored.layout };
+  Object.assign(layout.xaxis, xaxis);
+  Object.assign(layout.yaxis, yaxis);
+  await Plotly.react(plot, data, themed(layout, width), {
     displaylogo: false,
     showSendToCloud: false,
     modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
@@ -60,5 +66,5 @@ for (const figure of document.querySelectorAll("figure.chart")) {
     }
   }).observe(figure);
   dark.addEventListener("change", redraw);
-  figure.hidden = false;
+  figure.addEventListener("change", redraw);
 }

@@ -12,6 +12,7 @@ Plot = dict[str, Any]
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+MORE_COLOURS = ("#8a9a1b", "#8e5bd0", "#7b8594", "#a0693c", "#e0457b", "#17b3b3", "#b0303a", "#5fbf45")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
 BOX_KEY = "Boxes show the quartiles and the median of single samples; whiskers, the 5th and 95th percentiles."
 LOG_FROM_SPREAD = 30
@@ -24,6 +25,13 @@ def label(text: str) -> str:
 
 def colour(index: int) -> str:
     return COLOURS[index % len(COLOURS)]
+
+
+def distinct(index: int) -> str:
+    """No two indices share a colour: past the palette, hues step by the golden angle."""
+    if index < len(palette := (*COLOURS, *MORE_COLOURS)):
+        return palette[index]
+    return f"hsl({index * 137.508 % 360:.1f}, {(70, 50)[index % 2]}%, {(42, 52, 60)[index % 3]}%)"
 
 
 def axis(title: str, **more: Any) -> Plot:

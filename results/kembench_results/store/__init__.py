@@ -2,6 +2,7 @@
 
 from kembench_results.store.database import Database, DatabaseError
 from kembench_results.store.records import (
+    Board,
     MachineInfo,
     NotFound,
     Retraction,
@@ -13,6 +14,7 @@ from kembench_results.store.runs import Store, resolve
 from kembench_results.store.tokens import Scope, Token, Tokens
 
 __all__ = [
+    "Board",
     "Database",
     "DatabaseError",
     "MachineInfo",

@@ -65,6 +65,7 @@ class _Manifest(Record):
     format: Literal[1] = 1
     runs: list[_Run] = Field(fail_fast=True, description="In the order in which they were stored")
     tokens: list[_Token] = Field(fail_fast=True)
+    featured: list[Name] = Field([], fail_fast=True, description="The senders on the front page")
 
 
 @dataclass(frozen=True)
@@ -88,6 +89,7 @@ def write(store: Store, target: Path | IO[bytes], progress: Progress = lambda *_
     listed = {
         "runs": store.runs(retracted=True, order="stored", limit=None)[::-1],
         "tokens": store.tokens.all(),
+        "featured": store.featured(),
     }
     manifest = _Manifest.model_validate(listed, from_attributes=True)
     output = replacing(target, 0o600) if isinstance(target, Path) else nullcontext(target)
@@ -120,6 +122,8 @@ def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda 
             added += store.add(file, run.sender, received=run.received, retraction=retraction)
             progress(done, len(manifest.runs))
     tokens = sum(store.tokens.add(Token(**dict(token))) for token in manifest.tokens)
+    for sender in manifest.featured:
+        store.feature(sender)
     return Tally(added, tokens, len(manifest.runs) - added, len(manifest.tokens) - tokens)
 
 

@@ -9,6 +9,7 @@ import sqlalchemy as sa
 
 from kembench_results.errors import KembenchError
 from kembench_results.settings import Settings
+from kembench_results.store import derived
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 REVISIONS = sorted(path.name[1:5] for path in (MIGRATIONS / "versions").glob("r[0-9][0-9][0-9][0-9]_*.py"))
@@ -151,3 +152,4 @@ def _upgrade(connection: sa.Connection) -> None:
     config = Config(attributes={"connection": connection})
     config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
     command.upgrade(config, "head")
+    derived.rebuild(connection)

@@ -1,8 +1,9 @@
 """Keeps the derived tables true to the runs that are shown. Callers hold the writers' lock."""
 
-import hashlib
 import json
+from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from datetime import datetime
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -12,9 +13,9 @@ from kembench_results import analysis
 from kembench_results.analysis import Result
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
-from kembench_results.store import outline, schema
-from kembench_results.store.records import LAUNCH_MEDIAN
-from kembench_results.store.schema import builds, latest, machines, outlines, results, runs, variants
+from kembench_results.store import blobs, identity, outline, ranking, schema
+from kembench_results.store.records import LAUNCH_MEDIAN, RunInfo, more_figures
+from kembench_results.store.schema import builds, machines, outlines, results, runs, variants
 
 BATCH = 500
 
@@ -32,7 +33,7 @@ def derive(run: Run) -> Derived:
     statuses = [result.figures.status for result in analysed]
     summary = {
         **run.model_dump(include={"created", "origin", "source", "interrupted"}),
-        **run.machine.model_dump(include={"cpu", "label"}),
+        **run.machine.model_dump(include={"cpu", "label", "microarchitecture"}),
         "machine": run.machine_key,
         "counter": run.counter.name,
         "units": " ".join(analysis.units(run)),
@@ -58,57 +59,49 @@ def of_file(data: bytes, source: str) -> Derived:
 
 
 def insert(connection: sa.Connection, number: int, derived: Derived) -> None:
+    """Completes the run's own row and, unless it is retracted, adds all that is derived from it."""
+    stored = connection.execute(sa.select(runs).where(runs.c.number == number)).one()
+    summary = placed(derived, stored.sender, stored.received)
+    connection.execute(runs.update().where(runs.c.number == number).values(summary))
+    if stored.retracted:
+        return
     for name, rows in derived.rows.items():
-        _insert_all(connection, schema.metadata.tables[name], (row | {"run": number} for row in rows))
-
-    machine, created = derived.summary["machine"], derived.summary["created"]
-    held = sa.select(latest.c.series).where(latest.c.machine == machine)
-    newer = sa.tuple_(latest.c.created, latest.c.run) > (created, number)
-    kept = set(connection.scalars(held.where(newer)))
-    own = sa.select(results.c.series).where(results.c.run == number)
-    connection.execute(latest.delete().where(latest.c.series.in_(own), ~newer))
-    _make_latest(connection, number, set(connection.scalars(own)) - kept)
-
-    if not connection.scalar(sa.select(machines.c.key).where(machines.c.key == machine)):
+        own = {"run": number, "board": summary["board"]} if name == "results" else {"run": number}
+        _insert_all(connection, schema.metadata.tables[name], (row | own for row in rows))
+    ranking.mark(connection, summary["board"], added=number)
+    if not connection.scalar(sa.select(machines.c.key).where(machines.c.key == stored.machine)):
         connection.execute(machines.insert(), derived.machine | {"runs": 1, "newest": number})
-    _recount(connection, machine)
+    _recount(connection, stored.machine)
 
 
-def remove(connection: sa.Connection, number: int, machine: str) -> None:
-    """Each series that the run led falls back to the newest run that is left."""
-    led = connection.execute(sa.select(latest.c.series, latest.c.variant).where(latest.c.run == number)).all()
-    for table in (latest, results, builds, variants, outlines):
-        connection.execute(table.delete().where(table.c.run == number))
-    heirs: dict[int, set[str]] = {}
-    for series, variant in led:
-        heir = connection.scalar(
-            sa.select(results.c.run)
-            .where(results.c.variant == variant, results.c.machine == machine, results.c.series == series)
-            .order_by(results.c.created.desc(), results.c.run.desc())
-            .limit(1)
-        )
-        if heir is not None:
-            heirs.setdefault(heir, set()).add(series)
-    for heir, inherited in heirs.items():
-        _make_latest(connection, heir, inherited)
-    _recount(connection, machine)
+def placed(derived: Derived, sender: str | None, received: datetime) -> dict[str, Any]:
+    """The run's summary, with what depends on who sent it and when."""
+    summary = derived.summary
+    board = ranking.board_key(summary["machine"], sender, summary["origin"])
+    return summary | {"board": board, "dated": min(summary["created"], received)}
 
 
-def _make_latest(connection: sa.Connection, number: int, wanted: set[str]) -> None:
-    """Of several revisions in one run the working tree's counts, or else the last."""
-    rows = connection.execute(
-        sa.select(*(results.c[name] for name in latest.c.keys()))  # noqa: SIM118
-        .join(builds, (builds.c.run == results.c.run) & (builds.c.position == results.c.build))
-        .where(results.c.run == number)
-        .order_by(builds.c.revision == "", results.c.position)
-    )
-    chosen = {row.series: row._asdict() for row in rows if row.series in wanted}
-    _insert_all(connection, latest, chosen.values())
+def remove(connection: sa.Connection, run: RunInfo) -> None:
+    """Whatever the run led falls to the best of those that are left."""
+    for table in (results, builds, variants, outlines):
+        connection.execute(table.delete().where(table.c.run == run.number))
+    ranking.mark(connection, run.board)
+    _recount(connection, run.machine)
+
+
+def rebuild(connection: sa.Connection) -> None:
+    """Derives everything again from the files. Every upgrade of the schema ends with this."""
+    for table in (results, builds, variants, outlines, machines):
+        connection.execute(table.delete())
+    for run in connection.execute(sa.select(runs).order_by(runs.c.number)).all():
+        starts = range(0, run.file_bytes, blobs.PIECE_BYTES)
+        data = b"".join(blobs.read(connection, run.number, start) for start in starts)
+        insert(connection, run.number, of_file(data, f"stored run {run.id[: runfile.SHORT_ID]}"))
 
 
 def _recount(connection: sa.Connection, machine: str) -> None:
     shown = sa.select(runs.c.number).where(runs.c.machine == machine, runs.c.retracted.is_(None))
-    numbers = connection.scalars(shown.order_by(runs.c.created, runs.c.number)).all()
+    numbers = connection.scalars(shown.order_by(runs.c.dated, runs.c.number)).all()
     change = machines.update().values(runs=len(numbers), newest=numbers[-1]) if numbers else machines.delete()
     connection.execute(change.where(machines.c.key == machine))
 
@@ -121,9 +114,10 @@ def _insert_all(connection: sa.Connection, table: sa.Table, rows: Iterable[dict[
 
 def _variant_rows(run: Run) -> Iterator[dict[str, Any]]:
     described = {"title", "kind", "security", "caveat", "level", "baseline"}
+    answers = identity.known_answers(run)
     for name, variant in run.variants.items():
         sizes = {part: getattr(variant.sizes, part, None) for part in ("pk", "sk", "ct", "ss")}
-        yield {"name": name, **variant.model_dump(include=described), **sizes}
+        yield {"name": name, "known_answers": answers[name], **variant.model_dump(include=described), **sizes}
 
 
 def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
@@ -140,8 +134,12 @@ def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
 def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any]]:
     machine = run.machine_key
     sketches = outline.sketches(run, analysed)
+    answers = identity.known_answers(run)
+    together = defaultdict(list)
+    for result in analysed:
+        together[result.row.build, ranking.group(result.row.operation)].append(result)
     for position, result in enumerate(analysed):
-        build, figures = result.build, result.figures
+        build, figures, group = result.build, result.figures, ranking.group(result.row.operation)
         subject = {
             "machine": machine,
             "variant": build.variant,
@@ -149,13 +147,19 @@ def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any
             "toolchain": build.toolchain.name,
             "operation": result.row.operation,
         }
-        # An import never displaces a measurement. Hashed, as the names together can outgrow an index.
-        series = "\n".join([run.origin, run.source, *subject.values()])
+        built = (run.source, build.variant, build.backend, build.toolchain.name)
         yield {
             "position": position,
             "build": result.row.build,
             "created": run.created,
-            "series": hashlib.sha256(series.encode()).hexdigest()[:32],
+            "series": ranking.digest(*built, result.row.operation),
+            "contest": ranking.digest(
+                *built, group, answers[build.variant], run.variants[build.variant].sizes
+            ),
+            "merit": ranking.merit(run, together[result.row.build, group]),
+            "newest": False,
+            "founded": False,
+            "more_figures": more_figures(figures),
             **subject,
             **{name: getattr(figures, name) for name in schema.FIGURES},
             "stack_bytes": build.stack_bytes.get(result.row.operation),

@@ -1,7 +1,7 @@
 """Questions about stored runs. Each costs about the same however long the history is."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal
@@ -9,11 +9,13 @@ from typing import Any, Literal
 import sqlalchemy as sa
 
 from kembench_results.errors import UsageError, unknown
-from kembench_results.format.model import Method, Sizes
+from kembench_results.format.model import Method, Sizes, Variant
 from kembench_results.format.runfile import SHORT_ID
-from kembench_results.store import blobs
+from kembench_results.store import blobs, identity, ranking
 from kembench_results.store.database import Database
+from kembench_results.store.ranking import Ranking
 from kembench_results.store.records import (
+    Board,
     MachineInfo,
     NotFound,
     Retraction,
@@ -21,13 +23,15 @@ from kembench_results.store.records import (
     StoredResult,
     VariantInfo,
 )
-from kembench_results.store.schema import builds, latest, machines, results, runs, state, variants
+from kembench_results.store.schema import builds, featured, machines, results, runs, state, variants
 
 MIN_PREFIX = 4
 MAX_OFFSET = 2**31 - 1
 SHOWN = runs.c.retracted.is_(None)
+NEWEST, FOUNDED = results.c.newest == sa.true(), results.c.founded == sa.true()
 NEWEST_FIRST = (results.c.created.desc(), results.c.run.desc())
 
+_DESCRIBED = ("title", "kind", "level", "security", "caveat")
 _RENAMED = {
     "run": runs.c.id,
     "packed_checks": builds.c.checks,
@@ -36,7 +40,7 @@ _RENAMED = {
 }
 _COLUMNS = {**variants.c, **builds.c, **runs.c, **results.c, **_RENAMED}
 RESULTS = (
-    sa.select(*(_COLUMNS[name] for name in StoredResult._fields))
+    sa.select(*(_COLUMNS[name] for name in StoredResult._fields[:-1]))
     .select_from(results)
     .join(runs, runs.c.number == results.c.run)
     .join(builds, (builds.c.run == results.c.run) & (builds.c.position == results.c.build))
@@ -58,13 +62,15 @@ class Queries:
 
     def __init__(self, database: Database) -> None:
         self.database = database
+        # Where a service sets this, its descriptions replace those in the runs.
+        self.catalog: Mapping[str, Variant] = {}
 
     def _rows(self, query: sa.Executable) -> list[Any]:
         with self.database.reading() as connection:
             return list(connection.execute(query).all())
 
     def generation(self) -> int:
-        """Rises whenever a run is added, retracted or reinstated: a key for caches."""
+        """Rises whenever a run is added, retracted, reinstated or featured: a key for caches."""
         return int(self._rows(sa.select(state.c.generation))[0].generation)
 
     def info(self, reference: str | None = None, *, retracted: bool = False) -> RunInfo:
@@ -97,6 +103,8 @@ class Queries:
         suite: str | None = None,
         origin: str | None = None,
         sender: str | None = None,
+        board: str | None = None,
+        numbers: Collection[int] | None = None,
         until: datetime | None = None,
         retracted: bool = False,
         order: Literal["created", "stored"] = "created",
@@ -104,8 +112,10 @@ class Queries:
         offset: int = 0,
     ) -> list[RunInfo]:
         """Newest first. With `retracted`, those are listed too."""
-        wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender)
+        wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender, board=board)
         query = sa.select(runs).where(*wanted, sa.true() if retracted else SHOWN)
+        if numbers is not None:
+            query = query.where(runs.c.number.in_(numbers))
         if until:
             query = query.where(runs.c.created <= until)
         if order == "created":
@@ -124,28 +134,61 @@ class Queries:
         wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender)
         return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN, *wanted))[0][0])
 
-    def suite_runs(self, suite: str | None = None) -> list[RunInfo]:
-        """For each suite and machine, the run that speaks for it: the newest, and measured if any is."""
-        order = (runs.c.origin != "measured", runs.c.created.desc(), runs.c.number.desc())
-        rank = sa.func.row_number().over(partition_by=(runs.c.suite, runs.c.machine), order_by=order)
-        ranked = (
-            sa.select(runs.c.number, rank.label("rank"))
-            .where(SHOWN, runs.c.suite.is_not(None), *matching(runs, suite=suite))
-            .subquery()
-        )
+    def boards(self) -> list[Board]:
+        """In the order of trust: featured first, the fullest of them leading; the rest as they arrived."""
+        counts = sa.select(runs.c.board, sa.func.count(), sa.func.min(runs.c.number)).where(SHOWN)
+        stored = {key: (count, first) for key, count, first in self._rows(counts.group_by(runs.c.board))}
+        fullness = sa.select(results.c.board, sa.func.count()).where(FOUNDED).group_by(results.c.board)
+        rows = dict(self._rows(fullness))
+        architectures = {row.key: row.architecture for row in self._rows(sa.select(machines))}
+        chosen = {None, *self.featured()}
+        found = [
+            Board(
+                run.board, run.sender in chosen and run.origin != "synthetic", stored[run.board][0], kind, run
+            )
+            for run in self._first_runs((runs.c.board,), ())
+            if run.board in stored and (kind := architectures.get(run.machine))
+        ]
+
+        def trust(board: Board) -> tuple[object, ...]:
+            origin = board.newest.origin
+            place = -rows.get(board.key, 0) if board.featured else stored[board.key][1]
+            return not board.featured, origin == "synthetic", origin == "imported", place
+
+        return sorted(found, key=trust)
+
+    def featured(self) -> list[str]:
+        return [row.sender for row in self._rows(sa.select(featured).order_by(featured.c.sender))]
+
+    def _first_runs(self, each: Sequence[Any], order: Sequence[Any], *among: Any) -> list[RunInfo]:
+        """For `each` group, the first in `order` and then the newest. The newest comes first."""
+        recent = (runs.c.dated.desc(), runs.c.number.desc())
+        rank = sa.func.row_number().over(partition_by=each, order_by=(*order, *recent))
+        ranked = sa.select(runs.c.number, rank.label("rank")).where(SHOWN, *among).subquery()
         first = sa.select(ranked.c.number).where(ranked.c.rank == 1)
-        query = sa.select(runs).where(runs.c.number.in_(first)).order_by(*order)
+        query = sa.select(runs).where(runs.c.number.in_(first)).order_by(*recent)
         return [_run_info(row) for row in self._rows(query)]
+
+    def suite_runs(self, suite: str | None = None) -> list[RunInfo]:
+        """For each board in turn, the run that speaks for each suite: its newest that was not interrupted."""
+        among = (runs.c.suite.is_not(None), *matching(runs, suite=suite))
+        found = self._first_runs((runs.c.suite, runs.c.board), (runs.c.interrupted,), *among)
+        return [run for board in self.boards() for run in found if run.board == board.key]
 
     def suite_run(self, suite: str, machine: str | None = None) -> RunInfo | None:
         """The run that speaks for a suite, wherever none is named."""
         return next((run for run in self.suite_runs(suite) if machine in (None, run.machine)), None)
 
-    def current_runs(self, machine: str | None = None, variant: str | None = None) -> list[str]:
-        """The ids of the runs that hold the newest result of some series, newest first."""
-        current = sa.select(latest.c.run).where(*matching(latest, machine=machine, variant=variant))
-        query = sa.select(runs.c.id).where(runs.c.number.in_(current))
-        return [row.id for row in self._rows(query.order_by(runs.c.created.desc(), runs.c.number.desc()))]
+    def ranking(
+        self, board: str | None = None, variant: str | None = None, among: Sequence[RunInfo] = ()
+    ) -> Ranking:
+        """The best-founded result of each build: of all runs, or of those that it is `among`."""
+        wanted = matching(results, board=board, variant=variant)
+        if among:
+            named = results.c.run.in_([run.number for run in among])
+            return ranking.settle(self._results(ranking.leaders("founded", named, *wanted)))
+        rows = sa.select(results.c.run, results.c.position).where(*wanted)
+        return ranking.settle(self._results(rows.where(FOUNDED)), self._results(rows.where(NEWEST, ~FOUNDED)))
 
     def file(self, reference: str | None = None, *, retracted: bool = False) -> bytes:
         """The run's file, gzipped."""
@@ -161,18 +204,18 @@ class Queries:
 
     def machines(self) -> list[MachineInfo]:
         """The one with the newest run first."""
-        own = (column for column in machines.c if column.name != "newest")
-        newest = (
-            runs.c.id.label("newest_run"),
-            runs.c.created.label("last_seen"),
-            runs.c.label,
-            runs.c.origin,
-        )
-        query = sa.select(*own, *newest, runs.c.units).join(runs)
-        found = [
-            row._asdict() for row in self._rows(query.order_by(runs.c.created.desc(), runs.c.number.desc()))
-        ]
-        return [MachineInfo(unit=fields.pop("units").split()[0], **fields) for fields in found]
+        described = {row.key: row for row in self._rows(sa.select(machines))}
+        boards: dict[str, list[Board]] = {}
+        for board in self.boards():
+            boards.setdefault(board.newest.machine, []).append(board)
+        found = []
+        for key in boards.keys() & described.keys():
+            first, fixed = boards[key][0].newest, described[key]
+            last = max((board.newest for board in boards[key]), key=lambda run: (run.dated, run.number))
+            named = {name: getattr(first, name) for name in ("microarchitecture", "label", "origin", "unit")}
+            fields = fixed._asdict() | named | {"newest_run": last.id, "last_seen": last.created}
+            found.append((last.dated, fields.pop("newest"), MachineInfo(**fields)))
+        return [machine for *_, machine in sorted(found, key=lambda each: each[:2], reverse=True)]
 
     def machine(self, key: str) -> MachineInfo:
         known = {machine.key: machine for machine in self.machines()}
@@ -181,23 +224,33 @@ class Queries:
         return known[key]
 
     def variants(self, *, machine: str | None = None, name: str | None = None) -> list[VariantInfo]:
-        """By name. A measured run's description wins over an import's, which says little."""
+        """By name."""
         seen = (
-            sa.select(latest.c.run, latest.c.variant, latest.c.backend, latest.c.machine)
-            .where(*matching(latest, machine=machine, variant=name))
+            sa.select(results.c.run, results.c.variant, results.c.backend, results.c.machine, results.c.board)
+            .where(NEWEST, *matching(results, machine=machine, variant=name))
             .distinct()
             .subquery()
         )
         query = (
-            sa.select(variants, seen.c.backend, seen.c.machine)
+            sa.select(variants, seen.c.backend, seen.c.machine, seen.c.board)
             .join(seen, (seen.c.run == variants.c.run) & (seen.c.variant == variants.c.name))
             .join(runs, runs.c.number == variants.c.run)
-            .order_by(runs.c.origin == "measured", runs.c.created, runs.c.number)
+            .order_by(runs.c.dated.desc(), runs.c.number.desc())
         )
+        places = {board.key: place for place, board in enumerate(self.boards())}
         by_name: dict[str, list[Any]] = {}
-        for row in self._rows(query):
+        for row in sorted(self._rows(query), key=lambda row: places.get(row.board, len(places))):
             by_name.setdefault(row.name, []).append(row)
-        return [_variant_info(rows) for _, rows in sorted(by_name.items())]
+        return [
+            VariantInfo(
+                name=name,
+                **{key: getattr(described, key) for key in (*_DESCRIBED, "sizes", "baseline")},
+                backends=sorted({row.backend for row in rows}),
+                machines=sorted({row.machine for row in rows}),
+            )
+            for name, rows in sorted(by_name.items())
+            if (described := self.catalog.get(name) or _variant(rows[0]))
+        ]
 
     def variant(self, name: str) -> VariantInfo:
         if found := self.variants(name=name):
@@ -219,7 +272,7 @@ class Queries:
     ) -> list[StoredResult]:
         """Newest run first, and in the run's own order within it.
 
-        With `newest`, only the newest result of each series: one machine, origin, variant, back end,
+        With `newest`, only the newest result of each series: one board, variant, back end,
         toolchain and operation. Those may come from different runs, so do not divide them unawares.
         """
         wanted = {
@@ -229,24 +282,22 @@ class Queries:
             "toolchain": toolchain,
             "operation": operation,
         }
-        table = latest if newest else results
-        page = sa.select(table.c.run, table.c.position).where(*matching(table, **wanted))
+        page = sa.select(results.c.run, results.c.position).where(*matching(results, **wanted))
         if run is not None:
-            number = sa.select(runs.c.number).where(runs.c.id == self.info(run).id).scalar_subquery()
-            page = page.where(table.c.run == number)
-        elif not newest and not self._rows(
-            sa.select(latest.c.run).where(*matching(latest, **wanted)).limit(1)
-        ):
+            page = page.where(results.c.run == self.info(run).number)
+        elif not newest and not self._rows(page.where(NEWEST).limit(1)):
             return []  # spares a scan of the whole history
+        if newest:
+            page = page.where(NEWEST)
         if limit is not None or offset:
-            page = page.order_by(table.c.created.desc(), table.c.run.desc(), table.c.position)
+            page = page.order_by(*NEWEST_FIRST, results.c.position)
             page = page.limit(limit).offset(min(offset, MAX_OFFSET))
         return self._results(page)
 
     def history(
         self,
         variant: str,
-        machine: str,
+        board: str,
         *,
         backend: str | None = None,
         toolchain: str | None = None,
@@ -254,11 +305,11 @@ class Queries:
         until: datetime | None = None,
         runs: int = 50,
     ) -> list[StoredResult]:
-        """A variant's results in the newest `runs` runs that have any on that machine, oldest first."""
+        """A variant's results in the newest `runs` runs that have any on that board, oldest first."""
         wanted = matching(
             results,
             variant=variant,
-            machine=machine,
+            board=board,
             backend=backend,
             toolchain=toolchain,
             operation=operation,
@@ -279,7 +330,19 @@ class Queries:
         query = RESULTS.join(
             picked, (picked.c.run == results.c.run) & (picked.c.position == results.c.position)
         )
-        return list(map(StoredResult._make, self._rows(query.order_by(*order, results.c.position))))
+        changes: dict[tuple[str, str], dict[str, Any]] = {}
+        found = []
+        for row in self._rows(query.order_by(*order, results.c.position)):
+            result = StoredResult(*row)
+            if listed := self.catalog.get(result.variant):
+                if (key := (result.run, result.variant)) not in changes:
+                    said, borrowed = identity.described(_variant(result), listed, result.origin)
+                    fields = {name: getattr(said, name) for name in _DESCRIBED} | dict(said.sizes or {})
+                    changes[key] = {n: v for n, v in fields.items() if v != getattr(result, n)}
+                    changes[key].update({"borrowed": True} if borrowed else {})
+                result = result._replace(**changes[key]) if changes[key] else result
+            found.append(result)
+        return found
 
 
 @lru_cache(maxsize=256)
@@ -289,24 +352,13 @@ def _method(text: str) -> Method:
 
 def _run_info(row: Any) -> RunInfo:
     fields = row._asdict()
-    del fields["number"]
     time, by, reason = (fields.pop(name) for name in ("retracted", "retracted_by", "retraction_reason"))
     fields["units"] = tuple(fields["units"].split())
     fields["method"] = _method(fields["method"])
     return RunInfo(**fields, retraction=time and Retraction(time, by, reason))
 
 
-def _variant_info(rows: list[Any]) -> VariantInfo:
-    best = rows[-1]
-    return VariantInfo(
-        name=best.name,
-        title=best.title,
-        kind=best.kind,
-        sizes=None if best.pk is None else Sizes(pk=best.pk, sk=best.sk, ct=best.ct, ss=best.ss),
-        level=best.level,
-        baseline=best.baseline,
-        security=best.security,
-        caveat=best.caveat,
-        backends=sorted({row.backend for row in rows}),
-        machines=sorted({row.machine for row in rows}),
-    )
+def _variant(row: Any) -> Variant:
+    sizes = None if row.pk is None else Sizes(pk=row.pk, sk=row.sk, ct=row.ct, ss=row.ss)
+    said = {name: getattr(row, name) for name in (*_DESCRIBED, "baseline", "known_answers")}
+    return Variant(sizes=sizes, **said)

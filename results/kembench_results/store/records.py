@@ -8,6 +8,8 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
 
+from pydantic_core import from_json
+
 from kembench_results.analysis import Figures
 from kembench_results.errors import UsageError
 from kembench_results.format.model import Method, Sizes, Status, Unit
@@ -17,9 +19,17 @@ from kembench_results.store.schema import FIGURES
 LAUNCH_MEDIAN = struct.Struct("<qd")
 
 
-def read_figures(values: Iterable[Any], launch_medians: bytes) -> Figures:
+def more_figures(figures: Figures) -> str:
+    """Those without a column, so that a new figure needs no change to the tables."""
+    names = vars(figures).keys() - {*FIGURES, "launch_medians"}
+    return json.dumps({name: getattr(figures, name) for name in sorted(names)})
+
+
+def read_figures(values: Iterable[Any], more: str, launch_medians: bytes) -> Figures:
     """`values` are those of the columns FIGURES."""
     named = dict(zip(FIGURES, values, strict=True))
+    for name, value in from_json(more).items():
+        named[name] = tuple(value) if isinstance(value, list) else value
     return Figures(**named, launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(launch_medians)))
 
 
@@ -61,6 +71,10 @@ class RunInfo:
     failed: int
     file_bytes: int
     method: Method
+    number: int  # Rises in the order of storing.
+    board: str
+    microarchitecture: str
+    dated: datetime  # The earlier of `created` and `received`.
     retraction: Retraction | None
 
     @property
@@ -87,7 +101,7 @@ class RunInfo:
 
 @dataclass(frozen=True)
 class MachineInfo:
-    """A kind of machine. `label`, `unit` and `last_seen` come from its newest run."""
+    """A kind of machine. Its first board gives `label`, `unit` and `microarchitecture`."""
 
     key: str
     cpu: str
@@ -104,8 +118,19 @@ class MachineInfo:
 
 
 @dataclass(frozen=True)
+class Board:
+    """The runs of one sender, of one origin, on one kind of machine."""
+
+    key: str
+    featured: bool
+    runs: int
+    architecture: str
+    newest: RunInfo
+
+
+@dataclass(frozen=True)
 class VariantInfo:
-    """A variant as its newest run describes it, with everything that it has been measured on."""
+    """A variant as the catalog or else its first board describes it, and where it was measured."""
 
     name: str
     title: str
@@ -166,9 +191,21 @@ class StoredResult(NamedTuple):
     validates_inputs: bool
     code_bytes: int | None
     stack_bytes: int | None
+    known_answers: str
+    sender: str | None
+    board: str
+    number: int
+    dated: datetime
+    merit: int
+    more_figures: str
     packed_checks: str
     packed_launch_medians: bytes
     packed_sketch: bytes
+    borrowed: bool = False  # It has the name of a variant in the catalog, but other bytes.
+
+    @property
+    def sizes(self) -> tuple[int | None, ...]:
+        return self.pk, self.sk, self.ct, self.ss
 
     @property
     def sketch(self) -> Sequence[float]:
@@ -184,4 +221,6 @@ class StoredResult(NamedTuple):
     @property
     def figures(self) -> Figures:
         """Equal to what `analyse` gives for this row, so `ratio` works on two results of one run."""
-        return read_figures((getattr(self, name) for name in FIGURES), self.packed_launch_medians)
+        return read_figures(
+            (getattr(self, name) for name in FIGURES), self.more_figures, self.packed_launch_medians
+        )

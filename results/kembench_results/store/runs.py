@@ -13,14 +13,16 @@ import sqlalchemy as sa
 from kembench_results import analysis
 from kembench_results.analysis import Figures, Result
 from kembench_results.cache import Cache
+from kembench_results.errors import unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import one_line
 from kembench_results.format.runfile import SHORT_ID, RunFile
-from kembench_results.store import blobs, derived, outline
+from kembench_results.settings import shipped
+from kembench_results.store import blobs, derived, identity, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import NotFound, Retraction, read_figures, read_sketch
-from kembench_results.store.schema import FIGURES, outlines, results, runs, state
+from kembench_results.store.records import NotFound, Retraction, RunInfo, read_figures, read_sketch
+from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
@@ -36,11 +38,6 @@ class Prepared(NamedTuple):
     id: str
     data: bytes
     derived: derived.Derived
-
-
-def prepare(path: Path) -> Prepared:
-    file = runfile.read(path, "run file")
-    return Prepared(file.id, file.data, derived.derive(file.run))
 
 
 def _here(function: Callable[..., Any], *arguments: Any) -> Any:
@@ -84,12 +81,13 @@ class Store(Queries):
         if self._rows(known):
             return False
         made = file.derived if isinstance(file, Prepared) else derived.derive(file.run)
+        received = received or datetime.now(UTC)
         summary = {
             "id": file.id,
-            "received": received or datetime.now(UTC),
+            "received": received,
             "sender": sender,
             "file_bytes": len(file.data),
-            **made.summary,
+            **derived.placed(made, sender, received),
             **_columns(retraction),
         }
         with self._changing() as connection:
@@ -97,8 +95,7 @@ class Store(Queries):
                 return False
             number = connection.execute(runs.insert().returning(runs.c.number), summary).scalar_one()
             blobs.write(connection, number, file.data)
-            if not retraction:
-                derived.insert(connection, number, made)
+            derived.insert(connection, number, made)
         return True
 
     def load(self, reference: str | None = None) -> RunFile:
@@ -128,6 +125,7 @@ class Store(Queries):
         if not stored:
             raise NotFound(f"run {id[:SHORT_ID]} was retracted")
         run, size = outline.unpack(found[0].data)
+        run = identity.corrected(run, self.catalog)
         analysed = [
             Result(row, run.builds[row.build], each) for row, (each, _) in zip(run.rows, stored, strict=True)
         ]
@@ -136,9 +134,9 @@ class Store(Queries):
         return view, 4 * size + BYTES_PER_RESULT * len(stored) + BYTES_PER_LAUNCH * launches
 
     def _stored_figures(self, number: int) -> list[tuple[Figures, bytes]]:
-        columns = (results.c[name] for name in (*FIGURES, "launch_medians", "sketch"))
+        columns = (results.c[name] for name in (*FIGURES, "more_figures", "launch_medians", "sketch"))
         rows = self._rows(sa.select(*columns).where(results.c.run == number).order_by(results.c.position))
-        return [(read_figures(values, launches), sketch) for *values, launches, sketch in rows]
+        return [(read_figures(values, more, launches), sketch) for *values, more, launches, sketch in rows]
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""
@@ -146,8 +144,8 @@ class Store(Queries):
         change = runs.update().where(runs.c.id == info.id, SHOWN).returning(runs.c.number)
         with self._changing() as connection:
             retraction = Retraction(datetime.now(UTC), by, one_line(reason))
-            if number := connection.scalar(change.values(_columns(retraction))):
-                derived.remove(connection, number, info.machine)
+            if connection.scalar(change.values(_columns(retraction))):
+                derived.remove(connection, info)
 
     def reinstate(self, reference: str) -> None:
         """Undoes a retraction."""
@@ -157,6 +155,16 @@ class Store(Queries):
         with self._changing() as connection:
             if number := connection.scalar(change.values(_columns(None))):
                 derived.insert(connection, number, made)
+
+    def feature(self, sender: str, wanted: bool = True) -> None:
+        """Puts a sender's machines on the front page, or takes them off."""
+        known = {token.name for token in self.tokens.all()} | {b.newest.sender or "" for b in self.boards()}
+        if sender not in known - {""}:
+            raise NotFound(str(unknown("sender", sender[:200], known - {""})))
+        with self._changing() as connection:
+            connection.execute(featured.delete().where(featured.c.sender == sender))
+            if wanted:
+                connection.execute(featured.insert(), {"sender": sender})
 
     @contextmanager
     def _changing(self) -> Iterator[sa.Connection]:
@@ -180,7 +188,7 @@ def _columns(retraction: Retraction | None) -> dict[str, object]:
 
 
 def resolve(reference: str | Path | None = None, suite: str | None = None) -> RunFile:
-    """The run that a command's RUN names: a file, the start of an id, or by default the last stored.
+    """The run that a command's RUN names: a file, the start of an id, or by default the user's own last.
 
     The default prefers a run that was made for `suite`. A file is read without touching the database.
     """
@@ -191,5 +199,17 @@ def resolve(reference: str | Path | None = None, suite: str | None = None) -> Ru
             return runfile.read(Path(reference))
         raise NotFound(f"{reference}: no such file")
     with Store() as store:
-        chosen = store.suite_run(suite) if suite and reference in (None, "latest") else None
-        return store.load(chosen.id if chosen else reference)
+        if reference not in (None, "latest"):
+            return store.load(reference)
+        chosen = (suite and (_own_last(store, suite) or store.suite_run(suite))) or _own_last(store)
+        return store.load(chosen.id if chosen else None)
+
+
+def _own_last(store: Store, suite: str | None = None) -> RunInfo | None:
+    """The last one stored that nobody sent and that did not come with kembench."""
+    shipped_sizes = {path.stat().st_size: path for path in shipped("results/runs").rglob("*.json.gz")}
+    for run in store.runs(suite=suite, order="stored", limit=None):
+        twin = shipped_sizes.get(run.file_bytes)
+        if run.sender is None and not (twin and runfile.identify(twin.read_bytes(), str(twin)) == run.id):
+            return run
+    return None

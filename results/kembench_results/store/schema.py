@@ -1,6 +1,6 @@
 """The tables as the newest migration leaves them.
 
-`runs`, `run_files` and `tokens` are the record. The others are derived from the files of the runs
+`runs`, `run_files`, `tokens` and `featured` are the record. The others are derived from the files of the runs
 that are not retracted, so no query has to hide anything.
 """
 
@@ -59,6 +59,10 @@ runs = sa.Table(
     sa.Column("retracted", Timestamp),
     sa.Column("retracted_by", sa.Text),
     sa.Column("retraction_reason", sa.Text),
+    *_texts("board", "microarchitecture"),
+    # The earlier of `created` and `received`, so that a wrong clock cannot keep a run the newest.
+    sa.Column("dated", Timestamp, nullable=False),
+    sa.Index("runs_by_board", "board", "dated", "number"),
     sa.Index("runs_by_time", "created", "number"),
     sa.Index("runs_by_machine", "machine", "created", "number"),
     sa.Index("runs_by_suite", "suite", "created", "number"),
@@ -82,6 +86,8 @@ tokens = sa.Table(
     ),
 )
 
+featured = sa.Table("featured", metadata, sa.Column("sender", sa.Text, primary_key=True))
+
 machines = sa.Table(
     "machines",
     metadata,
@@ -99,7 +105,7 @@ variants = sa.Table(
     metadata,
     _run_number(),
     sa.Column("name", sa.Text, primary_key=True),
-    *_texts("title", "kind", "security", "caveat"),
+    *_texts("title", "kind", "security", "caveat", "known_answers"),
     sa.Column("level", sa.Integer),
     sa.Column("baseline", sa.Text),
     *(sa.Column(name, sa.BigInteger) for name in ("pk", "sk", "ct", "ss")),
@@ -128,19 +134,14 @@ results = sa.Table(
     sa.Column("stack_bytes", sa.BigInteger),
     sa.Column("launch_medians", sa.LargeBinary, nullable=False),
     sa.Column("sketch", sa.LargeBinary, nullable=False),
+    sa.Column("more_figures", sa.Text, nullable=False),  # As JSON, those that have no column.
+    # See ranking.py.
+    *_texts("board", "contest"),
+    sa.Column("merit", sa.Integer, nullable=False),
+    *(sa.Column(name, sa.Boolean, nullable=False) for name in ("newest", "founded")),
+    sa.Index("newest_results", "newest", "board"),
+    sa.Index("founded_results", "founded", "board"),
     sa.Index("results_by_time", "created", "run"),
     sa.Index("results_by_variant", "variant", "machine", "created", "run"),
-)
-
-# The newest result of each series, so that the leaderboard's cost does not grow with the history.
-latest = sa.Table(
-    "latest",
-    metadata,
-    sa.Column("series", sa.Text, primary_key=True),
-    sa.Column("run", sa.Integer, nullable=False),
-    sa.Column("position", sa.Integer, nullable=False),
-    sa.Column("created", Timestamp, nullable=False),
-    *_texts("machine", "variant", "backend", "toolchain", "operation"),
-    sa.Index("latest_by_machine", "machine"),
-    sa.Index("latest_by_variant", "variant"),
+    sa.Index("results_by_board", "board", "variant", "created", "run"),
 )

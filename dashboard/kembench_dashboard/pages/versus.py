@@ -1,0 +1,129 @@
+"""Two or more variants, head to head on one machine."""
+
+from collections.abc import Callable, Sequence
+
+from kembench_dashboard import cells, entries, links, wording
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender
+from kembench_dashboard.library import Standing, pin
+from kembench_dashboard.page import Choice, Exhibit, Link, Page, Route, Visit
+from kembench_results.errors import UsageError, unknown
+from kembench_results.store import NotFound
+from kembench_results.tables import Cell, Column, Section, Table
+
+MAX_VARIANTS, USUAL_VARIANTS = 8, 3
+MEASURES = [*((operation,) for operation in KEM_OPERATIONS), EXCHANGE]
+RULE = (
+    "Each variant has its fastest build for encaps + decaps. A change is against the first variant's "
+    "build as it was measured in that same run."
+)
+DESCRIPTION: dict[str, Callable[[Contender], Cell]] = {
+    "Status": lambda entry: cells.status(entry.scheme),
+    "Security": lambda entry: Cell(entry.facts.security),
+    "NIST level": lambda entry: cells.number(entry.facts.level or None),
+    "Back end": lambda entry: entry.names[1],
+    "Toolchain": lambda entry: entry.names[2],
+    "Checks": lambda entry: entry.checks,
+}
+SIZES: dict[str, Callable[[Contender], int | None]] = {
+    "Public key": lambda entry: entry.facts.pk,
+    "Ciphertext": lambda entry: entry.facts.ct,
+    "Key + ciphertext": lambda entry: entry.traffic,
+    "Secret key": lambda entry: entry.facts.sk,
+}
+
+
+def versus(visit: Visit) -> Page:
+    library = visit.library
+    pinned = library.runs(visit.get("runs"))
+    keys = library.keys(pinned)
+    if not keys:
+        return Page("Head to head", "empty.html")
+    names = list(dict.fromkeys(filter(None, [*visit.get("variants").split(","), visit.get("add")])))
+    if len(names) > MAX_VARIANTS:
+        raise UsageError(f"at most {MAX_VARIANTS} variants fit side by side")
+    measured = {variant.name: variant.machines for variant in library.variants}
+    for name in set(names) - set(measured):
+        raise NotFound(str(unknown("variant", name, measured)))
+    fullest = [key for key in keys if all(library.boards[key].newest.machine in measured[n] for n in names)]
+    key = library.choose(visit.get("machine"), keys if visit.get("machine") else fullest or keys)
+    standing = library.standing(key, pinned)
+    best = fastest(standing)
+    names = names or _usual(best)
+    chosen = [best[name] for name in names if name in best]
+    if not chosen:
+        return Page("Head to head", "empty.html", f"None of these KEMs has figures on {library.names[key]}.")
+    listed = ",".join(names)
+
+    def address(**changes: links.Value) -> str:
+        return visit.url(**{"variants": listed, "add": None, **changes})
+
+    others = {name: name for name in sorted(best.keys() - set(names), key=wording.natural)}
+    machines = {each: library.names[each] for each in dict.fromkeys([*fullest, key])}
+    choices = [Choice("machine", "Machine", machines, key, lambda k: address(machine=k), links_only=True)]
+    if len(names) < MAX_VARIANTS:
+        choices.append(Choice("add", "Add a variant", {"": "choose one", **others}, ""))
+    removals = [Link(name, address(variants=",".join(n for n in names if n != name))) for name in names]
+    absent = [f"{name} has no figures on this machine." for name in names if name not in best]
+    return Page(
+        " against ".join(names),
+        "versus.html",
+        " ".join([f"On {library.names[key]}.", *absent]),
+        [Exhibit(_table(visit, standing, chosen))],
+        choices=choices,
+        carried={"variants": listed},
+        pinned={"variants": listed, "add": None, "machine": key, "runs": pin(standing.runs)},
+        year=standing.runs[0].created.year,
+        context={"removals": removals if len(names) > 1 and not visit.static else [], "chosen": chosen},
+    )
+
+
+def fastest(standing: Standing) -> dict[str, Contender]:
+    """Each KEM's fastest build, those that can be recommended first."""
+    timed = [e for e in standing.entries if e.facts.kind == "kem" and e.time(EXCHANGE) is not None]
+    unit = entries.usual_unit(timed, EXCHANGE)
+    best: dict[str, Contender] = {}
+    for entry in sorted(timed, key=lambda entry: (entry.tier, entry.time(EXCHANGE))):
+        if entry.unit(EXCHANGE) == unit:
+            best.setdefault(entry.key.variant, entry)
+    return best
+
+
+def _usual(best: dict[str, Contender]) -> list[str]:
+    """The first schemes at the level of the very first."""
+    found: dict[str, str] = {}
+    for name, entry in best.items():
+        if entry.facts.level == next(iter(best.values())).facts.level:
+            found.setdefault(entry.scheme.name, name)
+    return list(found.values())[:USUAL_VARIANTS]
+
+
+def _table(visit: Visit, standing: Standing, chosen: Sequence[Contender]) -> Table:
+    first, unit = chosen[0], chosen[0].unit(EXCHANGE) or ""
+    methods = {run.id: run.method for run in standing.runs}
+
+    def change(entry: Contender, measure: entries.Measure) -> Cell:
+        if entry is first:
+            return Cell()
+        base = visit.library.entries(entry.facts.run).get(first.key)
+        return entries.against(entry, base, measure, methods[entry.facts.run])
+
+    def section(title: str, rows: dict[str, list[Cell]]) -> Section:
+        return Section([[Cell(name), *row] for name, row in rows.items()], Cell(title))
+
+    sections = [
+        section(f"Median time ({unit})", {entries.title(m): [e.cell(m) for e in chosen] for m in MEASURES}),
+        section(
+            f"Change against {first.key.variant}",
+            {entries.title(m): [change(e, m) for e in chosen] for m in MEASURES},
+        ),
+        section("Size (bytes)", {n: [cells.number(read(e)) for e in chosen] for n, read in SIZES.items()}),
+        section("Scheme and build", {name: list(map(read, chosen)) for name, read in DESCRIPTION.items()}),
+    ]
+    if len(chosen) == 1:
+        del sections[1]
+    columns = [Column("Figure"), *(Column(entry.key.variant, numeric=True) for entry in chosen)]
+    caveats = [f"{entry.key.variant}: {note}" for entry in chosen for note in entry.names[0].notes]
+    return Table("Head to head", columns, sections, [*caveats, RULE], standing.facts(chosen, unit), "versus")
+
+
+ROUTES = [Route("/versus", versus, ("variants", "add", "machine", "runs"), "Head to head")]

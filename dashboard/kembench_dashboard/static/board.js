@@ -1,0 +1,147 @@
+// Filters and sorts a leaderboard without the server, by the rules of listing.py, and keeps the choice in the URL.
+"use strict";
+
+(() => {
+  const rows = JSON.parse(document.getElementById("rows").textContent);
+  const view = JSON.parse(document.getElementById("view").textContent);
+  const exhibit = document.querySelector(".exhibit");
+  const table = exhibit.querySelector("table");
+  const search = document.querySelector("input[name=q]");
+  const figure = document.querySelector("figure.chart");
+  const detailed = view.state.rows === "builds";
+  // The server has applied its address already; a file has not.
+  const base = view.static ? view.state : { ...blank(), ...view.usual, ...(detailed && { rows: "builds" }) };
+  let state;
+
+  function blank() {
+    return Object.fromEntries(Object.keys(view.state).map((name) => [name, ""]));
+  }
+
+  function read() {
+    const given = new URLSearchParams(location.search);
+    state = Object.fromEntries(Object.keys(base).map((name) => [name, given.get(name) || base[name]]));
+    if (detailed || !["schemes", "variants"].includes(state.rows)) state.rows = view.state.rows;
+    if (!/^[1-9]\d{0,8}$/.test(state.weight)) state.weight = "";
+    search.value = state.q;
+  }
+
+  function address(from, changes = {}, always = []) {
+    const url = new URL(from, location);
+    for (const [name, value] of Object.entries({ ...state, ...changes })) {
+      if (value && (value !== base[name] || always.includes(name))) url.searchParams.set(name, value);
+      else url.searchParams.delete(name);
+    }
+    return url;
+  }
+
+  const here = (changes) =>
+    address(location.href, changes, new URLSearchParams(location.search).has("rows") ? ["rows"] : []);
+
+  function cost(row) {
+    const time = row.keys.time;
+    if (!state.weight) return time;
+    return time === null || row.size === null ? null : time + state.weight * row.size;
+  }
+
+  function costCell(row) {
+    if (!cost(row)) return '<td class="num"></td>';
+    const step = 10 ** Math.max(Math.floor(Math.log10(cost(row))) - 2, 0);
+    const text = (Math.round(cost(row) / step) * step).toLocaleString("en-US");
+    return row.noisy ? `<td class="num noisy">~${text}</td>` : `<td class="num">${text}</td>`;
+  }
+
+  function choose() {
+    const sort = state.sort.replace(/^-/, "");
+    const key = (row) => (sort === "cost" ? cost(row) : (row.keys[sort || "tier"] ?? null));
+    const order = (a, b) => (a === null) - (b === null) || a - b;
+    const best = new Map();
+    for (const row of rows.toSorted((a, b) => order(key(a), key(b)) || order(cost(a), cost(b)))) {
+      const wanted = Object.entries(row.facets).every(([name, value]) => ["", value].includes(state[name]));
+      const group = row.groups[state.rows];
+      if (wanted && !best.has(group) && matches(state.q, row.groups.variants, row.facets.backend)) best.set(group, row);
+    }
+    const chosen = [...best.values()];
+    if (state.sort.startsWith("-")) chosen.sort((a, b) => (key(a) === null) - (key(b) === null) || key(b) - key(a));
+    return chosen;
+  }
+
+  function action(row) {
+    const build = `${row.groups.variants}/${row.facets.backend}/${row.facets.toolchain}`;
+    const url = address(location.href, {}, ["rows"]);
+    const chosen = url.searchParams.get("baseline") === build;
+    url.searchParams.set("baseline", chosen ? "" : build);
+    return `<td class="action"><a href="${escaped(url.href)}" rel="nofollow">${chosen ? "clear" : "as baseline"}</a></td>`;
+  }
+
+  function show() {
+    const chosen = choose();
+    const focused = document.activeElement.dataset.sorts;
+    table.tHead.innerHTML = `<tr>${view.head.filter((_, index) => state.weight || index !== view.cost).join("")}</tr>`;
+    table.tBodies[0].innerHTML = chosen
+      .map((row) => {
+        const cells = state.weight ? row.cells.toSpliced(view.cost, 0, costCell(row)) : row.cells;
+        return `<tr>${cells.join("")}${detailed && !view.static ? action(row) : ""}</tr>`;
+      })
+      .join("");
+    for (const link of table.querySelectorAll("[data-sorts]")) {
+      const name = link.dataset.sorts;
+      // Another operation changes the column of changes, which only a new page can give.
+      const far = detailed && view.measures.includes(name) && name !== view.ranked;
+      const sort = state.sort === name ? `-${name}` : name;
+      link.href = far && view.static ? address(link.href, { sort: "" }) : here({ sort });
+      if (!far) link.dataset.live = "";
+      if (state.sort.replace(/^-/, "") === name) link.parentNode.ariaSort = state.sort === name ? "ascending" : "descending";
+      if (name === focused) link.focus();
+    }
+    for (const link of document.querySelectorAll("[data-sets]")) {
+      const { sets, value } = link.dataset;
+      link.href = here({ [sets]: value });
+      link.dataset.live = "";
+      link.ariaCurrent = state[sets] === value ? "true" : null;
+    }
+    for (const link of document.querySelectorAll(view.static ? "#permalink" : "#permalink, a[download]")) {
+      link.href = address(link.href, {}, view.static ? [] : ["rows"]);
+    }
+    cite();
+    document.getElementById("answer").textContent = chosen.length
+      ? `First in this view: ${chosen[0].summary}`
+      : "No row matches this view.";
+    showSorted(table);
+    if (figure) {
+      figure.plot = (width) => tradeOff(chosen, view.unit, width);
+      figure.dispatchEvent(new Event("change"));
+    }
+  }
+
+  function go(url) {
+    history.pushState(null, "", url);
+    read();
+    show();
+  }
+
+  document.addEventListener("click", (event) => {
+    const link = event.target.closest("a[data-live]");
+    if (link && !(event.ctrlKey || event.metaKey || event.shiftKey)) {
+      event.preventDefault();
+      go(link.href);
+    }
+  });
+  search.addEventListener("input", () => {
+    state.q = search.value;
+    history.replaceState(null, "", here());
+    show();
+  });
+  search.form.addEventListener("submit", (event) => {
+    event.preventDefault();
+    const menu = search.form.elements.baseline;
+    if (menu) {
+      const url = address(location.href, {}, ["rows"]);
+      url.searchParams.set("baseline", menu.value);
+      location.assign(url);
+    }
+  });
+  search.form.querySelector("button").hidden = !search.form.elements.baseline;
+  addEventListener("popstate", () => (read(), show()));
+  read();
+  show();
+})();
