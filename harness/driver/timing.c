@@ -2,6 +2,7 @@
 #define _GNU_SOURCE
 #include "timing.h"
 
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -152,6 +153,25 @@ static uint64_t control(const request *r, uint64_t ns)
     return rounds ? (uint64_t)((double)count * share / (double)rounds + 0.5) : 0;
 }
 
+/* Touches a loaded object's zeroed variables. Their page faults are the cost of a new process, and warm-up
+ * on one input misses those that other inputs cause. */
+static __attribute__((no_sanitize("address"))) int touch_variables(struct dl_phdr_info *object, size_t size,
+                                                                   void *unused)
+{
+    enum { PAGE = 4096, MOST_BYTES = 64 << 20 };
+    (void)size, (void)unused;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        const ElfW(Phdr) *const segment = &object->dlpi_phdr[i];
+        if (segment->p_type != PT_LOAD || !(segment->p_flags & PF_W))
+            continue;
+        uint8_t *const start =
+            (uint8_t *)(object->dlpi_addr + segment->p_vaddr); // NOLINT(performance-no-int-to-ptr)
+        for (size_t at = segment->p_filesz; at < segment->p_memsz && at < MOST_BYTES; at += PAGE)
+            __atomic_fetch_or((volatile uint8_t *)start + at, 0, __ATOMIC_RELAXED);
+    }
+    return 0;
+}
+
 static uint64_t optional_number(const message *m, size_t index, uint64_t otherwise)
 {
     return index < m->count ? wire_number(m, index) : otherwise;
@@ -184,6 +204,8 @@ void command_slice(const message *m)
     static uint64_t replies[MAX_SLICES][HEAD + MAX_CALLS];
     memset(replies, 0, r.slices * sizeof *replies); /* takes the page faults now */
 
+    if (r.warm_up_ns)
+        dl_iterate_phdr(touch_variables, NULL);
     for (const uint64_t start = clock_read(); clock_read() - start < r.warm_up_ns;)
         warm(&r, r.first);
     probe_reading before = probes_read((unsigned)r.scale);

@@ -70,7 +70,7 @@ def quiet(row: Row, counter: Counter, method: Method) -> Mask:
 
 
 def slowdown(row: Row, counter: Counter, method: Method) -> Floats:
-    """The share by which each slice's wide probe was off. Hardly any code feels a neighbour more."""
+    """The share by which each slice's wide probe was off. Most code feels a neighbour about as much."""
     if method.quiet_level is None:
         return np.full(len(row.launch), WORST_SLOWDOWN)
     before, after = (np.abs(quotient / method.quiet_level - 1) for quotient in quotients(row, counter))

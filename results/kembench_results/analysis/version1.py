@@ -12,8 +12,8 @@ from kembench_results.format.model import Counter, Method, Row, Unit
 NOT_SCREENED = "longer than a slice, so not screened for neighbours during the call"
 # Nothing watches a long call while it runs, so it counts only on a core that was quiet nearly throughout.
 QUIET_THROUGHOUT = 0.9
-# The probes see only the ends of a slice, and a neighbour may have done more in between.
-MARGIN = 1.25
+# A neighbour slows some code by a quarter more than the wide probe, and may do more between the probes.
+MARGIN = 1.5
 
 
 def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
@@ -71,7 +71,10 @@ def judged(row: Row, counter: Counter, method: Method, figures: Figures, kept: M
         return figures
     doubt, excess = _doubt(row, figures, kept, method), 0.0
     if doubt and row.screened:
-        excess = MARGIN * float(np.median(screening.slowdown(row, counter, method)[kept]))
+        # Slices that were kept for want of quiet ones may only have been lucky with their probes.
+        slowdown = screening.slowdown(row, counter, method)
+        lucky = figures.quiet_slices < kept.sum()
+        excess = MARGIN * float(np.median(slowdown if lucky else slowdown[kept]))
     elif doubt:
         off_cpu = np.minimum(row.off_cpu[kept], 900) / 1000
         excess = float(screening.slowdown(row, counter, method).mean() + np.median(off_cpu / (1 - off_cpu)))
