@@ -1,20 +1,28 @@
-"""Our AVX2 back ends over the libraries', as ratios from one run.
+"""Our vector back end over other people's code, as ratios from one run.
 
-Where a library checks a key inside the timed call, our `check-pk` or `check-sk` is added to our side.
-Each ratio is against the library that we do worst against, which is never kinder than the fastest.
+The peers are the library back ends, or else the folders that you set against our variants, as in:
+
+    --peer mceliece-348864=supercop/crypto_kem/mceliece348864/avx --cc gcc --cc clang
+
+Each ratio is against the peer and compiler that we do worst against, which is never kinder than the fastest.
+Where a peer checks a key inside the timed call, our `check-pk` or `check-sk` is added to our side.
 """
 
+import argparse
 import statistics
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from common import measured, measuring_options
+from kembench_harness.catalog import Catalog
+from kembench_harness.host import machine
 from kembench_harness.job import Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
-from kembench_results.format.model import Run
+from kembench_results.format.model import Build, Run
 
 OPERATIONS = ("keygen", "encaps", "decaps")
 KEY_CHECKS = {"encaps": "check-pk", "decaps": "check-sk"}
@@ -25,7 +33,7 @@ class Target:
     family: str
     variants: str
     operations: tuple[str, ...]
-    peers: tuple[str, ...]
+    libraries: tuple[str, ...]
     each: float
     mean: float | None = None
 
@@ -45,60 +53,110 @@ class Contest:
     ratio: Ratio
 
 
-def selections(target: Target) -> Iterator[Selection]:
-    checks = tuple(KEY_CHECKS.values()) if target.family == "ml-kem" else ()
-    yield Selection(selectors=(f"{target.variants}/avx2",), operations=target.operations + checks)
-    peers = tuple(f"{target.variants}/{peer}" for peer in target.peers)
-    yield Selection(selectors=peers, operations=target.operations)
+def pairing(text: str) -> tuple[str, Path]:
+    variant, _, folder = text.partition("=")
+    if not folder or not any(fnmatchcase(variant, target.variants) for target in TARGETS):
+        raise argparse.ArgumentTypeError("give one of our variants and a folder, as in ml-kem-768=DIR")
+    return variant, Path(folder).expanduser().resolve()
 
 
-def contests(run: Run, results: list[Result], target: Target) -> Iterator[list[Contest]]:
-    """For each variant and operation, one contest per library that was measured, the hardest first."""
-    rows = {(r.build.variant, r.build.backend, r.row.operation): r for r in results}
-    for (variant, backend, operation), own in rows.items():
-        if backend != "avx2" or operation not in target.operations:
-            continue
-        if not fnmatchcase(variant, target.variants):
+def rivals_of(pairings: Sequence[tuple[str, Path]]) -> dict[str, str]:
+    """Our variant for each build in the folders."""
+    found = Catalog(paths=[folder for _, folder in pairings]).everything() if pairings else []
+    return {
+        one.name: variant
+        for variant, folder in pairings
+        for one in found
+        if (one.origin.folder if one.origin else one.manifests[0]).is_relative_to(folder)
+    }
+
+
+def selections(target: Target, backend: str, rivals: dict[str, str]) -> Iterator[Selection]:
+    ours, peers = [target.variants], [f"{target.variants}/{library}" for library in target.libraries]
+    if rivals:
+        peers = [name for name, variant in rivals.items() if fnmatchcase(variant, target.variants)]
+        ours = list(dict.fromkeys(rivals[name] for name in peers))
+    if peers:
+        checks = tuple(KEY_CHECKS.values()) if target.family == "ml-kem" else ()
+        selectors = tuple(f"{variant}/{backend}" for variant in ours)
+        yield Selection(selectors=selectors, operations=target.operations + checks)
+        yield Selection(selectors=tuple(peers), operations=target.operations)
+
+
+def competes(peer: Build, variant: str, target: Target, rivals: dict[str, str]) -> bool:
+    if peer.variant == variant and peer.backend in target.libraries:
+        return True
+    return rivals.get(f"{peer.variant}/{peer.backend}") == variant
+
+
+def contests(
+    run: Run, results: list[Result], target: Target, backend: str, rivals: dict[str, str]
+) -> Iterator[list[Contest]]:
+    """For each variant and operation, one contest per peer and compiler, the hardest first.
+
+    Our side has only the first compiler.
+    """
+    first = run.builds[0].toolchain.name
+    rows = {
+        (result.build.variant, result.row.operation): result
+        for result in results
+        if (result.build.backend, result.build.toolchain.name) == (backend, first)
+    }
+    for (variant, operation), own in rows.items():
+        if operation not in target.operations or not fnmatchcase(variant, target.variants):
             continue
         found = []
-        for peer in filter(None, (rows.get((variant, name, operation)) for name in target.peers)):
+        for peer in results:
+            if peer.row.operation != operation or not competes(peer.build, variant, target, rivals):
+                continue
             ours = [own]
-            if peer.build.validates_inputs and operation in KEY_CHECKS:
-                ours.append(rows[variant, backend, KEY_CHECKS[operation]])
+            if peer.build.validates_inputs and (check := rows.get((variant, KEY_CHECKS.get(operation, "")))):
+                ours.append(check)
             if ratio := analysis.ratio([r.figures for r in ours], [peer.figures], run.method):
                 found.append(Contest(ours, peer, ratio))
         if found:
             yield sorted(found, key=lambda contest: -contest.ratio.value)
 
 
+def named(peer: Build, run: Run) -> str:
+    """A library by its back end and a folder in full, with the compiler if there are several."""
+    library = any(peer.backend in target.libraries for target in TARGETS)
+    name = peer.backend if library else f"{peer.variant}/{peer.backend}"
+    several = len({build.toolchain.name for build in run.builds}) > 1
+    return f"{name} ({peer.toolchain.name})" if several else name
+
+
 def verdict(value: float, limit: float) -> str:
     return f"at most {limit:.2f}: {'met' if value <= limit else 'MISSED'}"
 
 
-def report(run: Run, targets: list[Target]) -> bool:
+def report(run: Run, targets: list[Target], backend: str, rivals: dict[str, str]) -> bool:
     """Prints a Markdown table, and says whether every target was measured and met."""
     results = analysis.analyse(run)
-    print(f"{run.machine.cpu}; {run.builds[0].toolchain.version}; medians in {results[0].figures.unit}\n")
-    print("| variant | operation | ours | library | theirs | ratio | 95% interval | other libraries |")
+    compilers = "; ".join(dict.fromkeys(build.toolchain.version for build in run.builds))
+    print(f"{run.machine.cpu}; {compilers}; medians in {results[0].figures.unit}\n")
+    print("| variant | operation | ours | peer | theirs | ratio | 95% interval | other peers |")
     print("|---|---|--:|---|--:|--:|---|---|")
     summary, met = [], True
+    described: dict[str, str] = {}
     for target in targets:
         values = []
-        for hardest, *others in contests(run, results, target):
+        for hardest, *others in contests(run, results, target, backend, rivals):
             ratio, peer = hardest.ratio, hardest.peer
             interval = "none" if ratio.low is None else f"{ratio.low:.3f} to {ratio.high:.3f}"
             cells = (
-                peer.build.variant,
+                hardest.ours[0].build.variant,
                 " + ".join(result.row.operation for result in hardest.ours),
                 f"{sum(result.figures.median or 0 for result in hardest.ours):,.0f}",
-                peer.build.backend,
+                named(peer.build, run),
                 f"{peer.figures.median:,.0f}",
                 f"{ratio.value:.3f}",
                 interval + (" (noisy)" if ratio.noisy else ""),
-                ", ".join(f"{other.peer.build.backend} {other.ratio.value:.2f}" for other in others),
+                ", ".join(f"{named(other.peer.build, run)} {other.ratio.value:.2f}" for other in others),
             )
             print(f"| {' | '.join(cells)} |")
             values.append(ratio.value)
+            described[named(peer.build, run)] = " ".join((peer.build.timed_work, *peer.build.notes)).strip()
         if not values:
             summary.append(f"{target.family}: not measured")
             met = False
@@ -110,6 +168,7 @@ def report(run: Run, targets: list[Target]) -> bool:
         summary.append(line + (f" ({verdict(mean, target.mean)})" if target.mean else ""))
         met &= worst <= target.each and mean <= (target.mean or target.each)
     absent = {f"{r.build.variant}/{r.build.backend}: {r.row.reason}" for r in results if r.row.failure}
+    summary += [f"{name}: {text}" for name, text in described.items() if text]
     print("", *summary, *(f"not measured: {line}" for line in sorted(absent)), sep="\n")
     return met and not any(result.row.failure == "failed" for result in results)
 
@@ -118,10 +177,21 @@ def main() -> int:
     families = [target.family for target in TARGETS]
     parser = measuring_options(__doc__)
     parser.add_argument("--only", action="append", choices=families, help="may be repeated")
+    parser.add_argument(
+        "--peer", action="append", type=pairing, default=[], metavar="VARIANT=DIR", help="likewise"
+    )
+    parser.add_argument("--cc", action="append", default=[], help="likewise; our side has the first")
+    usual = "neon" if machine.architecture() == "aarch64" else "avx2"
+    parser.add_argument("--backend", default=usual, help="ours")
     arguments = parser.parse_args()
+    rivals = rivals_of(arguments.peer)
     targets = [target for target in TARGETS if target.family in (arguments.only or families)]
-    run = measured(arguments, (selection for target in targets for selection in selections(target)))
-    return not report(run, targets)
+    chosen = {target: list(selections(target, arguments.backend, rivals)) for target in targets}
+    if not any(chosen.values()):
+        parser.error("no --peer belongs to the families that --only names")
+    wanted = (one for each in chosen.values() for one in each)
+    run = measured(arguments, wanted, [folder for _, folder in arguments.peer], arguments.cc)
+    return not report(run, [target for target in targets if chosen[target]], arguments.backend, rivals)
 
 
 if __name__ == "__main__":
