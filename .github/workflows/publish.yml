@@ -36,6 +36,17 @@ jobs:
         with:
           name: runs
           path: ${{ runner.temp }}/runs
+      - name: Restore the earlier site
+        env:
+          GH_TOKEN: ${{ github.token }}
+        run: |
+          mkdir "$RUNNER_TEMP/site"
+          gh auth setup-git
+          heads=$(git ls-remote --heads origin site)
+          if [ -n "$heads" ]; then
+            git fetch --depth 1 origin site
+            git archive FETCH_HEAD | tar -x -C "$RUNNER_TEMP/site"
+          fi
       - name: Build the site
         run: |
           .venv/bin/kembench import results/runs
@@ -50,9 +61,30 @@ jobs:
           SERVICE: ${{ vars.KEMBENCH_URL }}
           KEMBENCH_TOKEN: ${{ secrets.KEMBENCH_TOKEN }}
 
+  keep:
+    name: Keep the site in its branch
+    needs: measure
+    runs-on: ubuntu-24.04
+    timeout-minutes: 15
+    permissions:
+      contents: write # to replace the branch; this job runs none of the project's code
+    steps:
+      - uses: actions/download-artifact@v8
+        with:
+          name: github-pages
+      - run: |
+          mkdir site && tar -x -f artifact.tar -C site && cd site
+          git init --quiet --initial-branch site
+          git add --all
+          git -c user.name=kembench -c user.email=kembench@example.invalid commit --quiet --message "Publish the site"
+          gh auth setup-git
+          git push --force "$GITHUB_SERVER_URL/$GITHUB_REPOSITORY" site
+        env:
+          GH_TOKEN: ${{ github.token }}
+
   deploy:
     name: Deploy the site
-    needs: measure
+    needs: keep
     runs-on: ubuntu-24.04
     timeout-minutes: 15
     permissions:

@@ -8,6 +8,7 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli.running import conclude, print_log
+from kembench_results.errors import KembenchError
 
 commands = typer.Typer()
 MAX_SUMMARY_BYTES = 1_000_000
@@ -38,6 +39,8 @@ def review(
     sys.stdout.write(findings.markdown(found, MAX_SUMMARY_BYTES))
     if executed and (executed.problems or executed.file.run.interrupted):
         conclude(executed)
+    if found.problem:
+        raise KembenchError(found.problem)
     if found.failures:
         raise typer.Exit(1)
 

@@ -13,10 +13,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kembench_harness.job import Tree
+from kembench_results.format import runfile
 from kembench_results.format.model import one_line
 from kembench_results.settings import shipped
 from kembench_runners.review import changes, findings, github
 from support.cli import kembench
+from support.planted import check_of
 from support.tools import need
 from support.toy import toy
 
@@ -34,7 +36,8 @@ def test_shared_code_affects_its_users_and_their_combiners_only(tmp_path):
     assert not {"ml-kem-768/ref", "mceliece-348864/avx2", "skem-basic-cpa/ref"} & names
 
 
-def test_a_change_is_gated_timed_and_reported(tmp_path):
+def committed(tmp_path):
+    """The tree of a new repository, and the arguments that review it."""
     need("git", "valgrind")
     tree = tmp_path / "implementations"
     for name in ("edited", "kept"):
@@ -45,11 +48,26 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
         "-c user.name=test -c user.email=test@example.invalid commit -m First",
     ):
         subprocess.run(["git", *arguments.split()], cwd=tmp_path, check=True, capture_output=True)
-    arguments = ("review", "--base", "HEAD", "--effort", "quick", "--out", tmp_path / "out")
+    return tree, ("review", "--base", "HEAD", "--effort", "quick", "--out", tmp_path / "out")
+
+
+def test_a_review_that_compared_nothing_fails(tmp_path):
+    tree, arguments = committed(tmp_path)
+    toy(tree, "edited", manifest='features = ["no_such_feature"]')
+    done = kembench(*arguments, cwd=tmp_path, status=1)
+    assert done.stdout.startswith("## kembench: nothing was compared")
+    assert "can run none of the affected builds" in done.stderr
+
+
+def test_a_change_is_gated_timed_and_reported(tmp_path):
+    tree, arguments = committed(tmp_path)
     assert kembench(*arguments, cwd=tmp_path).stdout == "## kembench: no variant is affected\n"
 
     toy(tree, "edited", more="/* only a remark */")
-    toy(tree, "added", manifest='baseline = "kept"\ncaveat = "A toy."', enc="spin(1000);")
+    claims = (
+        'baseline = "kept"\ncaveat = "A toy."\nsecurity = "IND-CPA"\nlevel = 1\npublic_functions = ["spin"]'
+    )
+    toy(tree, "added", manifest=claims, pk=20, enc="spin(1000 + ss[0]);")
     toy(tree, "leaky", enc="spin(ss[0]);")
     text = kembench(*arguments, cwd=tmp_path, status=1).stdout
     assert text.startswith("## kembench: 1 build failed")
@@ -57,7 +75,13 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
     assert all(
         part in shown for part in ("`leaky/ref` | failed", "`added/ref` against `kept/ref`", "added: A toy.")
     )
-    assert "`edited/ref`" not in shown
+    assert re.search(r"`added/ref` \| `IND-CPA` \| 1 \| 20 \| 16 \| 16 \| 16 \| [\d,]+ \| [\d,]+ \|", shown)
+    assert "| `added/ref` | `constant time: the function spin, as its manifest asks` |" in shown
+    assert "`tampered ciphertext: it does not claim IND-CCA`" in shown
+    assert "`edited/ref` | `encaps`" not in shown
+    builds = runfile.read(tmp_path / "out/run.json.gz").run.builds
+    [added] = [build for build in builds if build.variant == "added"]
+    assert {check_of(added, name).outcome for name in ("sanitizers", "constant time")} == {"passed"}
     assert "`edited/ref` | `encaps` | unchanged" in folded
     assert {gate.build for gate in findings.read(tmp_path / "out/review.json").gates} == {
         *("added/ref", "edited/ref", "leaky/ref")
@@ -72,7 +96,9 @@ def timing(verdict, build="a/ref"):
 def test_a_forks_text_stays_inside_code_spans(text):
     text = one_line(f"@{text}")
     found = findings.Review(
-        gates=(findings.Gate(build=text, status="failed", detail=text),),
+        gates=(findings.Gate(build=text, status="failed", detail=text, exempted=(text,)),),
+        newcomers=(findings.Newcomer(build=text, security=text),),
+        problem=text,
         timings=(timing("slower", text),),
         notes=(text,),
     )

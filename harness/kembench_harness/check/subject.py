@@ -10,6 +10,8 @@ from kembench_harness.worker import Description, Fault
 from kembench_results.format import model
 
 VALIDATION = "key validation"
+# What follows this in a check's detail is what its pass does not speak for.
+EXEMPT = "; exempt: "
 
 
 class Skipped(Exception):
