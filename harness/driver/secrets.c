@@ -1,15 +1,18 @@
 /* Tells Valgrind's memcheck which bytes are secret, by calling them undefined: it then reports every
  * branch and address that depends on them. Only the worker of that check is built with KB_VALGRIND. */
 #define _GNU_SOURCE
+#include "stepping.h"
 #include "worker.h"
 
+#include <dlfcn.h>
+#include <link.h>
 #include <string.h>
 
 #ifdef KB_VALGRIND
 #include <valgrind/memcheck.h>
 #else
-#define VALGRIND_MAKE_MEM_UNDEFINED(data, len) ((void)(data), (void)(len))
-#define VALGRIND_MAKE_MEM_DEFINED(data, len)   ((void)(data), (void)(len))
+#define VALGRIND_MAKE_MEM_UNDEFINED(data, len)   ((void)(data), (void)(len))
+#define VALGRIND_MAKE_MEM_DEFINED(data, len)     ((void)(data), (void)(len))
 #define VALGRIND_CHECK_MEM_IS_DEFINED(data, len) ((void)(data), (void)(len))
 #define VALGRIND_DISABLE_ERROR_REPORTING
 #define VALGRIND_ENABLE_ERROR_REPORTING
@@ -18,6 +21,7 @@
 void mark_secret(const void *data, size_t len)
 {
     (void)VALGRIND_MAKE_MEM_UNDEFINED(data, len);
+    stepping_secret(data, len);
 }
 
 /* Memcheck reports the call if it frees a secret, and so the check can say what a build exempted. */
@@ -25,6 +29,16 @@ void mark_public(const void *data, size_t len)
 {
     (void)VALGRIND_CHECK_MEM_IS_DEFINED(data, len);
     (void)VALGRIND_MAKE_MEM_DEFINED(data, len);
+    stepping_public(data, len);
+}
+
+uintptr_t loaded_at(const char *path)
+{
+    struct link_map *loaded;
+    void *library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
+        fail("the build is not loaded");
+    return loaded->l_addr;
 }
 
 static void succeed(const char *name, int status)
@@ -45,16 +59,18 @@ static void mark_key_pair(const uint8_t *pk, const uint8_t *sk)
         mark_public(copy, subject->pk_bytes);
 }
 
-/* trace-kem(encapsulations): a key pair, then each ciphertext decapsulated as it is and changed. */
-void command_trace_kem(const message *m)
+static void trace_kem(const message *m)
 {
     require_kem();
     uint8_t *pk = allocate(subject->pk_bytes), *sk = allocate(subject->sk_bytes);
     uint8_t *ct = allocate(subject->ct_bytes), *ss = allocate(subject->ss_bytes);
     const uint64_t count = wire_number(m, 1);
     random_seed(1);
+    stepping_switch(1);
     succeed("keypair", stored_keypair(subject, pk, sk));
+    stepping_switch(0);
     mark_key_pair(pk, sk);
+    stepping_switch(1);
     for (uint64_t i = 0; i < count; i++) {
         succeed("enc", subject->enc(ct, ss, pk));
         mark_public(ct, subject->ct_bytes);
@@ -64,8 +80,13 @@ void command_trace_kem(const message *m)
     }
 }
 
-/* trace(operation) -> bytes of randomness drawn so far. Only what would be timed is watched. */
-void command_trace(const message *m)
+/* trace-kem(encapsulations): a key pair, then each ciphertext decapsulated as it is and changed. */
+void command_trace_kem(const message *m)
+{
+    stepping_run(trace_kem, m);
+}
+
+static void trace_operation(const message *m)
 {
     const kb_operation *op = find_operation(wire_text(m, 1));
     random_seed(1);
@@ -73,6 +94,12 @@ void command_trace(const message *m)
     if ((op->setup && op->setup(op->arg) != 0) || (op->prepare && op->prepare(op->arg, 0) != 0))
         fail("%s could not prepare its inputs", op->name);
     VALGRIND_ENABLE_ERROR_REPORTING;
+    stepping_switch(1);
     succeed(op->name, op->run(op->arg));
-    wire_put_number(random_drawn());
+}
+
+/* trace(operation) -> bytes of randomness drawn so far. Only what would be timed is watched. */
+void command_trace(const message *m)
+{
+    wire_put_number(stepping_run(trace_operation, m));
 }

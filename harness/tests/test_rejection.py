@@ -50,6 +50,7 @@ RIGHT = {
     "implicit": ({}, "in all 64 bytes; rejection depends on a secret from byte 64 of sk on"),
     "explicit": ({SELECT: "if (differ) return -1; memcpy(ss, good, 32);"}, "dec returns an error"),
     "both": ({SELECT: f"{SELECT} if (differ) return -1;"}, "rejection depends on a secret"),
+    "recognisable": ({"sk + Z, 32, ct, CRYPTO_CIPHERTEXTBYTES": "sk + Z, 32, ct, 56"}, "in effect explicit"),
     "at-random": ({REJECT: "randombytes(bad, 32);"}, "dec gives a random secret"),
     "from-the-seed": (
         {DRAW_Z: "memset(sk + Z, 0, 32);", "sk + Z, 32, ct": "sk + S, 32, ct"},
@@ -90,7 +91,5 @@ class TestRejection:
     def test_a_hybrid_may_have_a_part_without_rejection_but_no_gap(self, outcomes):
         hybrid = outcomes["hybrid/ref"]
         assert hybrid.status == "ok", hybrid.reason
-        assert (
-            "32 bytes belong to a part that has none" in check_of(hybrid.build, "tampered ciphertext").detail
-        )
+        assert "32 bytes of a part without rejection" in check_of(hybrid.build, "tampered ciphertext").detail
         refused_for(outcomes["hybrid-gap/ref"], NOT_REJECTED)

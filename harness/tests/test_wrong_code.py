@@ -6,7 +6,7 @@ import shutil
 import pytest
 
 from kembench_harness import pipeline
-from kembench_harness.check import hard_inputs
+from kembench_harness.check import hard_inputs, kat
 from kembench_harness.check import stage as checking
 from kembench_harness.job import Job
 from kembench_results.settings import shipped
@@ -33,6 +33,7 @@ CLAIM = "validates_inputs = true"
         ("kyber", GAP, r"a ciphertext with byte 95[2-9] changed is not rejected"),
         ("ml-kem", {"sk + SK_Z, 32": "sk + SK_Z - 32, 32"}, "rejection depends on nothing secret"),
         ("kyber", {"sk + SK_Z, 32": "key_coins, 32"}, "not rejected: the result does not depend on .* z"),
+        ("ml-kem", {"memcpy(z_ct, sk + SK_Z, 32);": ""}, "uninitialised memory|nothing reads|nothing secret"),
         ("ml-kem", {SELECT: f"{SELECT} ss[31] = key_coins[31];"}, "keeps byte 31 of the true one"),
     ],
 )
@@ -49,6 +50,17 @@ def test_two_wrong_back_ends_do_not_outvote_the_defining_one(tmp_path):
     assert len(found) == 2
     for outcome in found.values():
         refused_for(outcome, "back ends agree: differs from ref in ct of seed")
+
+
+def test_an_added_back_end_cannot_bring_answers_of_its_own(tmp_path):
+    theirs = toy(tmp_path, enc="ss[0] ^= 1; ct[0] ^= 1;")
+    with pipeline.build_one("toy", Job(paths=(theirs,))).start() as worker:
+        digest = kat.sha256(kat.records(worker, 1), tampered=False)
+    manifest = theirs / "manifest.toml"
+    own = f'adds_backends = true\nkat1_sha256 = "{digest}"\n[backend.added]'
+    manifest.write_text(manifest.read_text().replace("[backend.ref]", own))
+    found = checked("toy/added", paths=(theirs, toy(tmp_path / "ours")))
+    refused_for(found["toy/added"], "differs from ref in ct")
 
 
 def test_a_dec_may_draw_randomness(tmp_path):

@@ -4,11 +4,10 @@
  * branches on the quotient and jumps back. Memcheck calls a quotient secret if either operand is, and so
  * reports that branch. Only the worker of the constant-time check does this, and only on x86-64. */
 #define _GNU_SOURCE
+#include "../stepping.h"
 #include "../worker.h"
 
 #if defined(KB_VALGRIND) && defined(__x86_64__)
-#include <dlfcn.h>
-#include <link.h>
 #include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -21,7 +20,7 @@ enum { BREAKPOINT = 0xcc, DETOUR_BYTES = 64, MAX_INSTRUCTION = 15, MAX_VISITS = 
 static struct site {
     uint8_t *at, *detour;
     unsigned visits;
-} *sites;
+} * sites;
 static size_t site_count;
 
 static void on_breakpoint(int signal, siginfo_t *info, void *context)
@@ -75,10 +74,7 @@ static void divert(struct site *site, size_t len)
  *   -> the address of the branch that speaks for each */
 void command_watch_divisions(const message *m)
 {
-    struct link_map *loaded;
-    void *library = dlopen(wire_text(m, 1), RTLD_NOW | RTLD_NOLOAD);
-    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
-        fail("the build is not loaded");
+    const uintptr_t base = loaded_at(wire_text(m, 1));
     site_count = (m->count - 2) / 2;
     sites = allocate(site_count * sizeof *sites + 1);
     uint8_t *detours = mmap(NULL, site_count * DETOUR_BYTES + 1, PROT_READ | PROT_WRITE | PROT_EXEC,
@@ -88,7 +84,7 @@ void command_watch_divisions(const message *m)
     for (size_t i = 0; i < site_count; i++) {
         const size_t len = wire_number(m, 3 + 2 * i);
         // NOLINTNEXTLINE(performance-no-int-to-ptr): the loader gives the base as a number
-        uint8_t *at = (uint8_t *)(loaded->l_addr + wire_number(m, 2 + 2 * i));
+        uint8_t *at = (uint8_t *)(base + wire_number(m, 2 + 2 * i));
         sites[i] = (struct site){at, detours + i * DETOUR_BYTES, 0};
         divert(&sites[i], len);
         wire_put_number((uintptr_t)sites[i].detour + len + 2);

@@ -31,11 +31,11 @@ static uint8_t pattern(const buffer *b, size_t index)
     return (uint8_t)(0xa5 + 59 * (index - (size_t)(b->data - b->area)) + 101 * (size_t)placement);
 }
 
-/* A new process has a stack of zeros, which would hide a read of an uninitialised variable. */
+/* Fills the stack that the next call will use, so that an uninitialised variable differs by placement. */
 static __attribute__((noinline)) void soil_stack(void)
 {
     uint8_t below[SOILED_STACK];
-    memset(below, 0x5a, sizeof below);
+    memset(below, placement ? 0x5a : 0, sizeof below);
     __asm__ volatile("" : : "r"(below) : "memory");
 }
 
@@ -70,8 +70,6 @@ static void begin(const char *name, const message *m)
     require_kem();
     operation = name;
     placement = wire_number(m, 1) & 1;
-    if (placement)
-        soil_stack();
     page = (size_t)sysconf(_SC_PAGESIZE);
     sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_fault, .sa_flags = SA_SIGINFO},
               &earlier_handler);
@@ -133,6 +131,7 @@ void command_keypair(const message *m)
 {
     begin("keypair", m);
     uint8_t *pk = output("pk", subject->pk_bytes), *sk = output("sk", subject->sk_bytes);
+    soil_stack();
     finish(stored_keypair(subject, pk, sk));
 }
 
@@ -141,7 +140,9 @@ void command_enc(const message *m)
 {
     begin("enc", m);
     uint8_t *ct = output("ct", subject->ct_bytes), *ss = output("ss", subject->ss_bytes);
-    finish(subject->enc(ct, ss, input("pk", subject->pk_bytes, wire_field(m, 2))));
+    const uint8_t *pk = input("pk", subject->pk_bytes, wire_field(m, 2));
+    soil_stack();
+    finish(subject->enc(ct, ss, pk));
 }
 
 /* dec(placement, ct, sk) -> (return value, ss) */
@@ -150,5 +151,7 @@ void command_dec(const message *m)
     begin("dec", m);
     uint8_t *ss = output("ss", subject->ss_bytes);
     const uint8_t *ct = input("ct", subject->ct_bytes, wire_field(m, 2));
-    finish(subject->dec(ss, ct, input("sk", subject->sk_bytes, wire_field(m, 3))));
+    const uint8_t *sk = input("sk", subject->sk_bytes, wire_field(m, 3));
+    soil_stack();
+    finish(subject->dec(ss, ct, sk));
 }

@@ -4,7 +4,7 @@ Someone else's folder that gives the first record of one of the tree's variants 
 """
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
@@ -40,19 +40,20 @@ def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Prog
     known = in_threads("Identifying", list(foreign), lambda s, t: _identify(foreign[s], s, t), progress)
     judged = {subject.key: subject for subject in (*subjects, *known)}
 
-    groups = [
-        group
-        for alike in _alike(list(judged.values()))
-        if len(group := _anchored(alike, catalog(alike[0].implementation.root), subjects)) > 1
-    ]
+    groups = _groups(list(judged.values()), catalog)
     added = {s.key: s for group in groups for s in group if not isinstance(s, Checked)}
     built = [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
-    compared = {subject.key for group in groups for subject in group}
+    # The check of tampered ciphertexts has been over every byte of those that claim IND-CCA.
+    compared = {
+        subject.key: not all(other.implementation.claims_cca for other in group)
+        for group in groups
+        for subject in group
+    }
     transcripts: dict[tuple[str, ...], Transcript] = {}
 
     def collect(subject: Checked, tracked: Tracked) -> Checked:
         try:
-            transcripts[subject.key] = transcript.of(Trial(subject, tracked, patience))
+            transcripts[subject.key] = transcript.of(Trial(subject, tracked, patience), compared[subject.key])
         except Fault as fault:
             return subject.failing(NAME, fault)
         return subject
@@ -100,28 +101,45 @@ def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
 
 
 def _identity(own: Implementation) -> tuple[object, ...]:
-    """Back ends that declare different known answers do not claim to agree."""
-    return (own.variant, own.kat1_sha256, own.origin and own.origin.responses)
+    """A variant's own back ends do not claim to agree if they declare different known answers."""
+    return (own.variant, own.kat1_sha256, own.origin.responses if own.origin else ())
 
 
-def _alike(subjects: Sequence[Checked]) -> list[list[Checked]]:
-    """Builds that must give the same bytes."""
+def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> list[list[Subject]]:
+    """Builds that must give the same bytes, each group led by its anchor."""
     twins = {(_identity(s.implementation), s.revision): s.twin for s in subjects if s.twin}
-    groups: dict[tuple[object, ...], list[Checked]] = defaultdict(list)
+
+    def model(subject: Checked) -> Implementation:
+        """What it must agree with. A back end that is added to a variant cannot choose other answers."""
+        own = subject.implementation
+        if own.adds_backends:
+            return _backends(catalog(own.root), own.variant)[0]
+        return twins.get((_identity(own), subject.revision)) or own
+
+    alike: dict[tuple[object, ...], list[Checked]] = defaultdict(list)
     for subject in filter(_comparable, subjects):
-        model = twins.get((_identity(subject.implementation), subject.revision)) or subject.implementation
-        groups[_identity(model), subject.revision].append(subject)
-    return list(groups.values())
+        alike[_identity(model(subject)), subject.revision].append(subject)
+    return [
+        group
+        for builds in alike.values()
+        if len(group := _anchored(builds, model(builds[0]), catalog(builds[0].implementation.root), subjects))
+        > 1
+    ]
 
 
-def _anchored(group: Sequence[Checked], catalog: Catalog, selected: Sequence[Subject]) -> list[Subject]:
+def _backends(catalog: Catalog, variant: str) -> list[Implementation]:
+    """Those of the defining manifest come first."""
+    return sorted(catalog.matching(variant), key=lambda backend: backend.adds_backends)
+
+
+def _anchored(
+    group: Sequence[Checked], model: Implementation, catalog: Catalog, selected: Sequence[Subject]
+) -> list[Subject]:
     """The group with its anchor first. That is added, not yet built, if the job did not ask for it.
 
     If a gate has refused the anchor, or this machine cannot run it, the manifest's next back end serves.
     """
-    one = group[0]
-    model = next((subject.twin for subject in group if subject.twin), one.implementation)
-    backends = sorted(catalog.matching(model.variant), key=lambda backend: backend.adds_backends)
+    one, backends = group[0], _backends(catalog, model.variant)
     order = {backend.name: place for place, backend in enumerate(backends)}
     ordered: list[Subject] = sorted(group, key=lambda subject: order.get(subject.name, len(order)))
     asked = {subject.name for subject in selected if subject.revision == one.revision}

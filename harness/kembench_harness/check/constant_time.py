@@ -1,4 +1,4 @@
-"""Runs the build that is timed under Valgrind, with its randomness and secret key marked as secret."""
+"""Follows the secrets through the build that is timed: under Valgrind, or else step by step."""
 
 import re
 import shutil
@@ -10,10 +10,12 @@ from pathlib import Path
 
 from kembench_harness.build import stage as building
 from kembench_harness.build.subject import Built
-from kembench_harness.check import divisions, memcheck, memory, places, stored_keys
+from kembench_harness.check import disassembly, divisions, memcheck, memory, places, stepping, stored_keys
+from kembench_harness.check.disassembly import Instruction
 from kembench_harness.check.divisions import Division
 from kembench_harness.check.memcheck import Complaint, Frame
-from kembench_harness.check.subject import Checked, Skipped
+from kembench_harness.check.subject import EXEMPT, Checked, Skipped
+from kembench_harness.host import system
 from kembench_harness.parallel import Tracked
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary, Fault, Worker
@@ -21,8 +23,6 @@ from kembench_results.errors import KembenchError
 
 NAME = "constant time"
 DIVISIONS = "divisions"
-# What follows this in the check's detail is what its pass does not speak for.
-EXEMPT = "; exempt: "
 SLOWDOWN = 10
 KINDS = {"UninitCondition": "a branch depends on a secret", "UninitValue": "an address depends on a secret"}
 # The worker has memcheck look at what a build declassifies.
@@ -41,7 +41,7 @@ KEYGEN_ONLY = (
 def require_tools() -> None:
     for program, package in (("valgrind", "valgrind"), ("objdump", "binutils")):
         if not shutil.which(program):
-            raise KembenchError(f"--constant-time needs {program}: sudo apt install {package}")
+            raise KembenchError(f"--constant-time needs {program}: {system.install(package)}")
 
 
 def marking_worker(progress: Progress) -> str:
@@ -53,10 +53,11 @@ def marking_worker(progress: Progress) -> str:
 
 def run(program: str, subject: Checked, tracked: Tracked) -> Checked:
     readable = subject.toolchain.native and not subject.implementation.provider
-    found = divisions.find(subject) if readable else []
+    code = disassembly.read(subject) if readable else []
+    found = divisions.find(subject, code)
     # The detail names files and lines, which the binary's digest leaves out.
     question = (NAME, program, subject.source_digest, sorted(places.files(subject)))
-    gate = partial(_check, subject, program, found, tracked)
+    gate = partial(_check, subject, program, code, tracked)
     subject = subject.after(NAME, partial(memory.passed_before, subject, question, gate))
     if not readable:
         return subject
@@ -74,37 +75,42 @@ def _providers(subject: Built) -> list[str]:
     return [name for name in (subject.implementation.provider, *below) if name]
 
 
-def _check(subject: Checked, program: str, found: Sequence[Division], tracked: Tracked) -> str:
+def _check(subject: Checked, program: str, code: Sequence[Instruction], tracked: Tracked) -> str:
     if not subject.toolchain.native:
         raise Skipped("Valgrind cannot run a build for another architecture")
     if libraries := _providers(subject):
         raise Skipped(f"the insides of the library {libraries[0]} are out of scope")
-    binary = stored_keys.for_tracing(subject)
-    trace = _trace(subject, program, binary, found, tracked)
+    follow, binary = _under_valgrind, stored_keys.for_tracing(subject)
+    trace = follow(subject, program, binary, code, tracked)
+    # The other checks have run the same code on the CPU itself.
+    if trace.unknown_instruction and not trace.leaks:
+        if subject.toolchain.architecture != "x86_64":
+            raise Skipped("Valgrind cannot run one of its instructions")
+        follow, binary = _stepped, stored_keys.for_tracing(subject, always=subject.description.large)
+        trace = follow(subject, program, binary, code, tracked)
     if trace.leaks:
         reason = next(iter(trace.leaks)) + (
             f" (and {len(trace.leaks) - 1} more)" if len(trace.leaks) > 1 else ""
         )
         if subject.kind.has_records and not binary.key:
-            rest = _trace(subject, program, stored_keys.for_tracing(subject, always=True), found, tracked)
+            rest = follow(subject, program, stored_keys.for_tracing(subject, always=True), code, tracked)
             if rest.covered and not rest.leaks:
                 reason += KEYGEN_ONLY
         raise Fault(reason, "\n".join([*map("".join, trace.leaks.items()), DECLARE]))
-    # The other checks have run the same code on the CPU itself.
-    if trace.unknown_instruction:
-        raise Skipped("Valgrind cannot run one of its instructions, as with AVX-512")
     if trace.stopped:
-        raise Fault(f"under Valgrind, {trace.stopped}", trace.stopped.log)
+        raise Fault(f"while traced, {trace.stopped}", trace.stopped.log)
     if not trace.covered:
         raise Skipped("it draws no randomness, so nothing in it is known to be secret")
     passed = f"no branch or address of its own code depends on a secret in {trace.covered}"
+    if follow is _stepped:
+        passed += ", by a comparison of its steps under 3 sets of secrets, since Valgrind cannot run it"
     exempt = list(trace.exemptions(binary))
     return f"{passed}{EXEMPT}{', '.join(exempt)}" if exempt else passed
 
 
 @dataclass
 class _Trace:
-    """What one run under Valgrind showed. `leaks` has the callers of each."""
+    """What following the secrets showed. `leaks` has the callers of each."""
 
     subject: Checked
     covered: str = ""
@@ -142,15 +148,15 @@ class _Trace:
 
     def exemptions(self, binary: Binary) -> Iterator[str]:
         if binary.key:
-            yield "key generation, as its manifest asks"
+            yield "key generation"
         yield from (f"the function {name}, as its manifest asks" for name in sorted(self.public_functions))
         yield from (f"crypto_declassify at {place}" for place in sorted(self.declassified))
         if self.in_openssl:
             yield f"{len(self.in_openssl)} reported inside OpenSSL"
 
 
-def _trace(
-    subject: Checked, program: str, binary: Binary, found: Sequence[Division], tracked: Tracked
+def _under_valgrind(
+    subject: Checked, program: str, binary: Binary, code: Sequence[Instruction], tracked: Tracked
 ) -> _Trace:
     trace, watched = _Trace(subject), {}
     with tempfile.TemporaryDirectory(prefix="kembench-") as scratch:
@@ -159,7 +165,7 @@ def _trace(
             with tracked(
                 Worker(memcheck.command(program, report), binary, SLOWDOWN * subject.timeout)
             ) as worker:
-                watched = divisions.watch(subject, worker, found)
+                watched = divisions.watch(subject, worker, divisions.find(subject, code))
                 trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
         except Fault as fault:
             trace.stopped = fault
@@ -167,6 +173,21 @@ def _trace(
     trace.unknown_instruction = memcheck.met_unknown_instruction(elements)
     for complaint in memcheck.complaints(elements):
         trace.add(complaint, watched)
+    return trace
+
+
+def _stepped(
+    subject: Checked, program: str, binary: Binary, code: Sequence[Instruction], tracked: Tracked
+) -> _Trace:
+    trace = _Trace(subject)
+    with tracked(Worker((program,), binary, SLOWDOWN * subject.timeout)) as worker:
+        stepping.begin(subject, worker, code)
+        trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
+        leak = stepping.leak(subject, worker, code)
+    if leak and _public_functions(subject):
+        raise Skipped(f"Valgrind cannot run it, and stepping cannot exempt public_functions: {leak}")
+    if leak:
+        trace.leaks[leak] = ""
     return trace
 
 

@@ -133,8 +133,10 @@ class KeyBytes:
 
 def _public(pk: bytes, sk: bytes) -> set[int]:
     """Where sk repeats pk, part of it or a usual hash of it."""
-    digests = [hashlib.new(name, pk).digest() for name in HASHES]
-    digests += [hashlib.shake_128(pk).digest(64), hashlib.shake_256(pk).digest(64)]
+    # A matrix seed lies at one end.
+    hashed = (pk, pk[:32], pk[-32:])
+    digests = [hashlib.new(name, part).digest() for name in HASHES for part in hashed]
+    digests += [shake(part).digest(64) for shake in (hashlib.shake_128, hashlib.shake_256) for part in hashed]
     parts = (pk[:PK_END_BYTES], pk[-PK_END_BYTES:], *digests)
     known = {part[at : at + BLOCK] for part in parts for at in range(len(part) - BLOCK + 1)}
     starts = (at for at in range(len(sk) - BLOCK + 1) if sk[at : at + BLOCK] in known)

@@ -3,17 +3,17 @@
 import math
 import struct
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from typing import NamedTuple
 
 from kembench_harness.check import stored_keys
+from kembench_harness.check.subject import EXEMPT
 from kembench_harness.check.trial import KEY_SEED, Trial
 from kembench_harness.worker import Fault, Worker
 
-ONE_KEY_SECONDS, MANY_KEYS_SECONDS = 0.05, 0.3
+ONE_KEY_SECONDS, MANY_KEYS_SECONDS = 0.03, 0.25
 ONE_KEY_TRIPS, MAX_KEYS = 4096, 8192
 # A slow scheme gets more time, up to this, for its first trips and key pairs.
-SLOW_SECONDS, WANTED_TRIPS, WANTED_KEYS = 1.0, 1024, 16
+SLOW_SECONDS, WANTED_TRIPS, WANTED_KEYS = 1.0, 1536, 16
 FIRST_KEY_SEED, FIRST_ENC_SEED = 1_000_000, 2_000_000
 # The chance that a scheme with exactly its declared failure rate is refused.
 FALSE_ALARM = 1e-6
@@ -52,7 +52,7 @@ def check(trial: Trial) -> str:
         raise Fault(f"keypair gave the same pk for different randomness (seeds {seeds})")
     if sizes["ss"] >= DISTINCT_BYTES and (seeds := _repeated([(trip.ss, trip.enc_seed) for trip in trips])):
         raise Fault(f"enc gave the same ss for different randomness (seeds {seeds})")
-    return f"{len(failed):,} of {reach} failed" + (f"; it declares a rate of {rate:g}" if rate else "")
+    return f"{len(failed):,} of {reach} failed" + (f"{EXEMPT}a failure_rate of {rate:g}" if rate else "")
 
 
 def note(rate: float) -> str:
@@ -68,20 +68,20 @@ def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
         done += keys * each
         return list(map(Trip._make, struct.iter_unpack("<5Q", reply)))
 
-    started = worker.cpu_seconds()
-    for seconds, count in ((SLOW_SECONDS, WANTED_TRIPS // 4), (ONE_KEY_SECONDS, ONE_KEY_TRIPS)):
-        for batch in trial.batches(worker, range(count), seconds):
-            yield request(KEY_SEED, 1, len(batch), sample.pk, sample.sk)
+    started = worker.spent_seconds()
+    for batch in trial.batches(
+        worker, range(ONE_KEY_TRIPS), ONE_KEY_SECONDS, WANTED_TRIPS // 4, SLOW_SECONDS
+    ):
+        yield request(KEY_SEED, 1, len(batch), sample.pk, sample.sk)
     if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.patience:
         return
     # As much time goes into a key pair's trips as into making it.
-    trip_seconds = (worker.cpu_seconds() - started) / done
+    trip_seconds = (worker.spent_seconds() - started) / done
     each = 1 if sample.keypair_seconds < 1e-3 else min(math.ceil(sample.keypair_seconds / trip_seconds), 1024)
-    seeds = iter(range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience))
-    wanted = islice(seeds, max(WANTED_KEYS, WANTED_TRIPS // each))
-    for seconds, part in ((SLOW_SECONDS, wanted), (MANY_KEYS_SECONDS, seeds)):
-        for batch in trial.batches(worker, part, seconds):
-            yield request(batch[0], len(batch), each)
+    seeds = range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience)
+    wanted = max(WANTED_KEYS, WANTED_TRIPS // each)
+    for batch in trial.batches(worker, seeds, MANY_KEYS_SECONDS, wanted, SLOW_SECONDS):
+        yield request(batch[0], len(batch), each)
 
 
 def _repeated(outputs: Sequence[tuple[int, int]]) -> str:

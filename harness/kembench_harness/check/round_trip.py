@@ -51,7 +51,10 @@ def check_keys(trial: Trial) -> str | None:
     with trial.start() as worker:
         if encapsulate(worker, own.pk, FIRST_ENC_SEED - 1).ct == own.exchanges[0].ct:
             raise Fault("enc gave the same ct for different randomness; it must draw from randombytes")
-        for ct, ss in own.exchanges:
-            if worker.dec(ct, other_sk) == (0, ss):
-                raise Fault("another key pair's sk gives the same ss")
+        try:
+            opened = any(worker.dec(ct, other_sk) == (0, ss) for ct, ss in own.exchanges)
+        except Fault as fault:
+            raise Fault(f"with another key pair's sk, {fault}", fault.log) from None
+    if opened:
+        raise Fault("another key pair's sk gives the same ss")
     return f"2 seeds give 2 public keys; the other pair's sk opens none of {len(own.exchanges)} ciphertexts"

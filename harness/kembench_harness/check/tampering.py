@@ -12,13 +12,14 @@ import numpy as np
 from kembench_harness.check import changes, rejection, round_trip
 from kembench_harness.check.changes import Change
 from kembench_harness.check.key_bytes import Result
-from kembench_harness.check.subject import Skipped
+from kembench_harness.check.subject import EXEMPT, Skipped
 from kembench_harness.check.trial import Exchange, Trial, encapsulate
 from kembench_harness.worker import Fault, Worker
+from kembench_harness.worker.randomness import ShakeStream
 
 PROBES = 8
 # Two rounds over the bytes, or all bits of a short ciphertext, may take the longer time.
-SECONDS, LONG_SECONDS, SHORT_CT_CHANGES = 0.05, 2.0, 2048
+SECONDS, LONG_SECONDS, SHORT_CT_CHANGES = 0.25, 2.0, 2048
 # Standard deviations. An honest secret is further off once in 10^11 times.
 TOLERANCE = 7
 # Shorter secrets may be alike by chance.
@@ -38,11 +39,10 @@ def check(trial: Trial) -> str:
         sweep = _Sweep(trial, worker)
         wanted = changes.of_ciphertext(size)
         sweep.begin(list(islice(wanted, PROBES)))
-        first = islice(wanted, max(changes.MIXED + 2 * size, SHORT_CT_CHANGES))
+        least = max(changes.MIXED + 2 * size, SHORT_CT_CHANGES)
         exchanges = cycle(sample.exchanges)
-        for seconds, part in ((LONG_SECONDS, first), (SECONDS, wanted)):
-            for batch in trial.batches(worker, part, seconds):
-                sweep.run(next(exchanges), batch)
+        for batch in trial.batches(worker, wanted, SECONDS, least, LONG_SECONDS):
+            sweep.run(next(exchanges), batch)
     return sweep.conclude()
 
 
@@ -59,7 +59,9 @@ class _Sweep:
         self.count = 0
         self.places: set[int] = set()
         self.unguarded: set[int] = set()
-        self.secrets: set[bytes] = set()
+        # A ciphertext that gave each secret, and whether another gave it too.
+        self.secrets: dict[bytes, tuple[Exchange, Change]] = {}
+        self.recognisable = False
         # Each difference from a true secret, and that secret.
         self.differences: dict[int, bytes] = {}
 
@@ -89,10 +91,10 @@ class _Sweep:
                 raise _not_written(change)
             if place := round_trip.unwritten(self.worker, first, again):
                 raise Fault(f"dec returns 0 and leaves {place} of ss unwritten, with {change} of ct changed")
-        if first != dec(0, 1)[1]:
-            self.at_random = True
-        elif first != again:
             raise Fault(f"with {change} of ct changed, dec makes ss from uninitialised memory")
+        self.worker.use(ShakeStream())
+        if self.worker.dec(change.of(exchange.ct), self.sk)[1] != first and self.worker.random_calls:
+            self.at_random = True
 
     def run(self, exchange: Exchange, batch: Sequence[Change]) -> None:
         results = changes.decapsulate(self.worker, exchange, self.sk, batch)
@@ -125,7 +127,9 @@ class _Sweep:
             )
         if self.differences.setdefault(difference, exchange.ss) != exchange.ss and bits > LONG_SECRET_BITS:
             raise Fault(f"claims IND-CCA, but with {change} of ct changed, ss is the true one XOR a constant")
-        self.secrets.add(secret)
+        base, earlier = self.secrets.setdefault(secret, (exchange, change))
+        if earlier is not change and earlier.of(base.ct) != change.of(exchange.ct) and not self.at_random:
+            self.recognisable = True
 
     def _let_through(
         self, exchange: Exchange, batch: Sequence[Change], results: Sequence[Result]
@@ -189,8 +193,13 @@ class _Sweep:
             raise Fault("claims IND-CCA, but dec returns 0 and one fixed ss for every changed ciphertext")
         size = len(self.trial.sample.exchanges[0].ct)
         reach = f"all {size:,}" if len(self.places) == size else f"{len(self.places):,} of its {size:,}"
-        other = f"; {len(self.unguarded)} bytes belong to a part that has none" if self.unguarded else ""
-        return f"{self.count:,} changes to ct, in {reach} bytes; {self.rejection.summary}{other}"
+        covered = f"{self.count:,} changes to ct, in {reach} bytes; {self.rejection.summary}"
+        exempt = []
+        if self.unguarded:
+            exempt.append(f"{len(self.unguarded)} bytes of a part without rejection")
+        if self.recognisable:
+            exempt.append("two changed ciphertexts get one secret, so rejection is in effect explicit")
+        return f"{covered}{EXEMPT}{', '.join(exempt)}" if exempt else covered
 
 
 def _not_written(change: Change) -> Fault:

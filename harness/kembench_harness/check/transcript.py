@@ -13,7 +13,7 @@ from kembench_harness.worker import Fault, Worker
 
 # Key pairs, and encapsulations for each. Megabyte keys take up to seconds each.
 USUAL, LARGE = (64, 2), (2, 8)
-PAIRS_SECONDS, CHANGES_SECONDS = 1.0, 0.2
+PAIRS_SECONDS, CHANGES_SECONDS = 1.0, 0.5
 FIRST_SEED = 1000
 
 
@@ -48,15 +48,17 @@ class Transcript:
 SHAPE = TypeAdapter(Transcript)
 
 
-def of(trial: Trial) -> Transcript:
-    return memory.remembered(trial.subject, ("transcript", trial.patience), SHAPE, lambda: _transcribe(trial))
+def of(trial: Trial, every_byte: bool) -> Transcript:
+    """`every_byte` adds changes to each byte of one ciphertext."""
+    question = ("transcript", trial.patience, every_byte)
+    return memory.remembered(trial.subject, question, SHAPE, lambda: _transcribe(trial, every_byte))
 
 
 def _digest(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:16]
 
 
-def _transcribe(trial: Trial) -> Transcript:
+def _transcribe(trial: Trial, every_byte: bool) -> Transcript:
     own = trial.subject.implementation
     outputs: list[tuple[str, str]] = []
     with trial.start() as worker:
@@ -68,7 +70,9 @@ def _transcribe(trial: Trial) -> Transcript:
                     first_sk, first = sk, encapsulate(worker, pk, FIRST_SEED - 1)
                 found = _outputs(trial, worker, seed, (pk, sk), each)
                 outputs += [(what, _digest(data)) for what, data in found]
-        return Transcript(len(first.ct), outputs, _changed(trial, worker, first, first_sk))
+        return Transcript(
+            len(first.ct), outputs, _changed(trial, worker, first, first_sk) if every_byte else []
+        )
 
 
 def _outputs(

@@ -1,5 +1,6 @@
 """What the gates of one build share: its workers, a key pair with ciphertexts, and their use of time."""
 
+import math
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
@@ -27,7 +28,7 @@ class Exchange(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """A key pair, the CPU seconds that it took, and ciphertexts that dec has confirmed."""
+    """A key pair, the seconds that it took, and ciphertexts that dec has confirmed."""
 
     pk: bytes
     sk: bytes
@@ -37,7 +38,7 @@ class Sample:
 
 @dataclass(frozen=True)
 class Trial:
-    """`patience` multiplies the CPU time that each gate may spend."""
+    """`patience` multiplies the time that each gate may spend."""
 
     subject: Checked
     tracked: Tracked
@@ -61,9 +62,9 @@ class Trial:
             return keypair(worker, OTHER_KEY_SEED)
 
     def draw(self, worker: Worker) -> Sample:
-        started = worker.cpu_seconds()
+        started = worker.spent_seconds()
         pk, sk = keypair(worker, KEY_SEED)
-        seconds = worker.cpu_seconds() - started
+        seconds = worker.spent_seconds() - started
         exchanges = []
         for seed in range(FIRST_ENC_SEED, FIRST_ENC_SEED + MAX_ATTEMPTS):
             ct, ss = encapsulate(worker, pk, seed)
@@ -78,15 +79,18 @@ class Trial:
         raise Fault(f"dec gave another ss than enc for most of {MAX_ATTEMPTS} ciphertexts")
 
     def batches(
-        self, worker: Worker, items: Iterable[T], seconds: float, least: int = 1
+        self, worker: Worker, items: Iterable[T], seconds: float, least: int = 0, longest: float = math.inf
     ) -> Iterator[list[T]]:
-        """The items in growing batches, until the worker has spent the time on them and `least` are done."""
-        rest, started, done, size = iter(items), worker.cpu_seconds(), 0, 1
+        """The items in growing batches, until the worker has spent `seconds` on them.
+
+        A slow build goes on until `least` are done, or it has spent `longest`.
+        """
+        rest, started, done, size = iter(items), worker.spent_seconds(), 0, 1
         while batch := list(islice(rest, size)):
             yield batch
             done += len(batch)
-            spent = max(worker.cpu_seconds() - started, 1e-6)
-            if spent >= seconds * self.patience and done >= least:
+            spent = max(worker.spent_seconds() - started, 1e-6)
+            if spent >= self.patience * (seconds if done >= least else longest):
                 return
             size = max(1, min(4 * size, MAX_BATCH, int(BATCH_SECONDS * done / spent)))
 
