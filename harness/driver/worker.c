@@ -56,6 +56,8 @@ static const struct {
     {"round-trips", command_round_trips},
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
+    {"step", command_step},
+    {"step-verdict", command_step_verdict},
     {"store-key", command_store_key},
     {"test-counter", command_test_counter},
     {"trace", command_trace},

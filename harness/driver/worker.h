@@ -56,6 +56,10 @@ void mark_public(const void *data, size_t len);
 void command_trace(const message *m);
 void command_trace_kem(const message *m);
 
+/* stepping.c */
+void command_step(const message *m);
+void command_step_verdict(const message *m);
+
 /* kem/checksum.c */
 void command_salsa_chain(const message *m);
 
