@@ -64,6 +64,19 @@ def test_a_warm_up_lasts_its_time_however_short_the_call():
         assert time.monotonic() - start >= 0.05
 
 
+def test_a_worker_waits_for_quiet_only_as_long_as_it_may():
+    order = Order("", first=32, calls=4, slices=3, patience_ns=20_000_000)
+    with Worker(building.plain_worker(Progress()), None, 60) as worker:
+        taken, waited = replace(order, ceiling=1).take(worker)
+        assert (taken, waited >= 0.02) == ([], True)
+        taken, waited = replace(order, ceiling=10**11).take(worker, launch=7)
+    assert waited == 0
+    assert [(one.launch, one.first_input, len(one.samples)) for one in taken] == [
+        (7, n, 4) for n in (32, 36, 40)
+    ]
+    assert taken[1].wide_before == taken[0].wide_after
+
+
 def test_the_os_clock_gives_only_nanoseconds(tmp_path, monkeypatch):
     monkeypatch.setenv("KEMBENCH_COUNTER", "clock")
     assert analysis.units(measured(toy(tmp_path), budget=0.1)) == ("ns",)

@@ -25,7 +25,7 @@ CAUTION = 1.3
 # An interval this wide, of launches that are each confirmed, is not the work of a neighbour.
 SURELY_INPUTS = 0.1
 # For refilling the caches after another process has had the core, which no control feels.
-REFILL = 0.01
+REFILL = 0.005
 
 
 def own_time(row: Row, counter: Counter, values: Floats) -> Floats:

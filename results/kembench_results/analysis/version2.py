@@ -79,7 +79,7 @@ def _over_inputs(row: Row, method: Method, pooled: Figures, kept: Mask, values: 
     """Parts inputs from launches by median polish, where the inputs were repeated often enough."""
     factors = np.array(list(pooled.launch_medians.values()))
     figures = replace(pooled, mean=float(np.minimum(values, INTERRUPTED * (pooled.median or 0)).mean()))
-    if row.first_input.size and values.min() > 0:
+    if row.screened and row.first_input.size and values.min() > 0:
         calls = row.calls[kept]
         launch = np.repeat(np.unique(row.launch[kept], return_inverse=True)[1], calls)
         numbers = np.repeat(row.first_input[kept] - (np.cumsum(calls) - calls), calls) + np.arange(
