@@ -9,7 +9,7 @@ import numpy as np
 
 from kembench_results.analysis.screening import Floats
 from kembench_results.figures import plots
-from kembench_results.render.sheet import LEGEND, Style
+from kembench_results.render.sheet import LEGEND, NOTE_KINDS, Style, kept
 
 Kind = Literal["bar", "stack", "box", "line", "scatter"]
 BAR_KEY = "Error bars are 95% intervals."
@@ -78,7 +78,7 @@ class Figure:
             keys.append(BAR_KEY)
         if any(point.noisy for point in self.points):
             keys.append(LEGEND["noisy"])
-        return [*keys, *self.remarks]
+        return [*keys, *kept(self.remarks, NOTE_KINDS if self.style.notes is None else self.style.notes)]
 
     @property
     def plot(self) -> dict[str, Any]:

@@ -32,9 +32,17 @@ class MethodNote(str):
     """How a row was measured."""
 
 
+class WarningNote(str):
+    """Why figures are not what they seem. Like the key to the marks, it cannot be left out."""
+
+
 # The notes that a user can choose among. A plain text is "other", and "source" is the provenance.
 NOTE_TYPES: dict[type, str] = {SecurityNote: "security", BuildNote: "build", MethodNote: "method"}
 NOTE_KINDS = (*NOTE_TYPES.values(), "other", "source")
+
+
+def kept(notes: Sequence[str], kinds: Collection[str]) -> tuple[str, ...]:
+    return tuple(n for n in notes if isinstance(n, WarningNote) or NOTE_TYPES.get(type(n), "other") in kinds)
 
 
 @dataclass(frozen=True)
@@ -193,9 +201,5 @@ class Sheet:
 
     def with_notes(self, kinds: Collection[str]) -> Self:
         """Only the notes of these `NOTE_KINDS`. The key to the marks always stays."""
-
-        def kept(notes: Sequence[str]) -> tuple[str, ...]:
-            return tuple(note for note in notes if NOTE_TYPES.get(type(note), "other") in kinds)
-
-        table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes)))
-        return replace(table, notes=kept(self.notes), facts=self.facts if "source" in kinds else ())
+        table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes, kinds)))
+        return replace(table, notes=kept(self.notes, kinds), facts=self.facts if "source" in kinds else ())

@@ -78,11 +78,13 @@ def _character(character: str) -> str:
 
 
 def prose(text: str) -> str:
-    """Escapes a paragraph, with LaTeX's own quotation marks."""
+    """Escapes a paragraph, with LaTeX's own quotation marks, and no line break within a flag."""
     pieces = re.split('"([^"]*)"', text)
-    return "".join(
+    quoted = "".join(
         f"``{escape(piece)}''" if index % 2 else escape(piece) for index, piece in enumerate(pieces)
     )
+
+    return re.sub(r"(?<= )-[\w=.+-]{1,24}(?= |;|$)", r"\\mbox{\g<0>}", quoted)
 
 
 def signed(text: str) -> str:

@@ -5,6 +5,7 @@ from dataclasses import replace
 from typing import cast
 
 from kembench_results.figures.model import Figure, Kind, Point, Series, quantiles
+from kembench_results.render.sheet import MethodNote, WarningNote
 from kembench_results.suites import layout
 from kembench_results.suites.expansion import Formula, Grid
 from kembench_results.suites.reading import Reader
@@ -74,8 +75,9 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
         return None
     remarks = [
         *grid.notes,
-        *(f"{', '.join(named)}: {note}" for note, named in caveats.items()),
-        *(f"{gap} at {', '.join(where)}." for gap, where in gaps.items()),
+        *(type(note)(f"{', '.join(named)}: {note}") for note, named in caveats.items()),
+        *(MethodNote(f"{gap} at {', '.join(at)}.") for gap, at in gaps.items() if gap.endswith("noisy")),
+        *(WarningNote(f"{gap} at {', '.join(at)}.") for gap, at in gaps.items() if not gap.endswith("noisy")),
     ]
     name, title, stem = layout.qualified(grid, reader)
     y_title = " or ".join(units)

@@ -117,6 +117,18 @@ class Report:
         return [result for result in chosen if self.keep(Setting.of(result.build))]
 
     @cached_property
+    def shown(self) -> list[analysis.Result]:
+        """The rows that the report rests on: with a suite, only those that it reads."""
+        if self.suite is None:
+            return self.rows
+        read: set[int] = set()
+        for setting in self._drawn_settings():
+            reader = reading.Reader(self.suite, self.view, setting)
+            sides = (side for f in self.suite.formulas for side in (reader.head(f), reader.base(f)) if side)
+            read.update(self.view.index(result) for side in sides for result in side.results)
+        return [self.view.results[index] for index in sorted(read)] or self.rows
+
+    @cached_property
     def settings(self) -> list[Setting]:
         """The back ends and toolchains for which the suite is drawn."""
         known = {setting.backend.lower() for setting in self.judged.settings}
@@ -147,7 +159,7 @@ class Report:
         varying = [index for index in range(4) if len({heading[index] for heading in tables}) > 1]
         named = {", ".join(filter(None, (heading[i] for i in varying))): t for heading, t in tables.items()}
         table = beside.beside(named, keys)
-        warnings = beside.other_sources([(report.view, report.rows) for report in self.runs.values()])
+        warnings = beside.other_sources([(report.view, report.shown) for report in self.runs.values()])
         return replace(table, notes=[*warnings, *table.notes])
 
     @cached_property
@@ -240,7 +252,7 @@ class Report:
     @property
     def setup(self) -> str:
         """The paragraph for a paper."""
-        return setup.paragraph({heading: (each.view, each.rows) for heading, each in self.runs.items()})
+        return setup.paragraph({heading: (each.view, each.shown) for heading, each in self.runs.items()})
 
     def tally(self, setting: Setting) -> dict[str, int]:
         """How many of the claims that the paper states have each verdict."""

@@ -8,7 +8,7 @@ from dataclasses import replace
 from kembench_results.analysis import Result
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import MethodNote
+from kembench_results.render.sheet import MethodNote, WarningNote
 from kembench_results.tables import Cell, Column, Section, Table, cells
 from kembench_results.tables.view import RunView
 
@@ -52,7 +52,11 @@ def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]
             digests.setdefault(name, set()).add(frozenset(found))
     names = [name for name, found in digests.items() if len(found) > 1]
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return [f"The runs measured different sources of {', '.join(names[:3])}{more}."] if names else []
+    return (
+        [WarningNote(f"The runs measured different sources of {', '.join(names[:3])}{more}.")]
+        if names
+        else []
+    )
 
 
 def _numbered(keys: Sequence[Key]) -> Iterator[Key]:
@@ -72,8 +76,18 @@ def _rows(table: Table, keys: int) -> dict[Key, dict[Key, Sequence[Cell]]]:
     }
 
 
-def _merged(alike: Sequence[Cell]) -> Cell:
-    return replace(alike[0], notes=tuple(dict.fromkeys(note for cell in alike for note in cell.notes)))
+def _said(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Each note once. One that holds only for some of the columns names them."""
+    said = []
+    for note in dict.fromkeys(note for own in notes.values() for note in own):
+        headings = [heading for heading, own in notes.items() if note in own]
+        said.append(note if len(headings) == len(notes) else type(note)(f"[{', '.join(headings)}] {note}"))
+    return said
+
+
+def _merged(alike: Mapping[str, Cell]) -> Cell:
+    notes = _said({heading: cell.notes for heading, cell in alike.items()})
+    return replace(next(iter(alike.values())), notes=tuple(notes))
 
 
 def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
@@ -109,8 +123,7 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
             for heading in rows
             if label in rows[heading].get(section, ())
         }
-        alike = list(zip(*found.values(), strict=False))
-        made = [_merged(alike[index]) for index in (*range(keys), *shared)]
+        made = [_merged({h: own[index] for h, own in found.items()}) for index in (*range(keys), *shared)]
         for heading, index in own:
             if heading in found:
                 # A cell's row counts in its own run, which a reader of this table cannot know.
@@ -119,19 +132,24 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
                 made.append(cells.MISSING if index == min(i for h, i in own if h == heading) else Cell())
         return made
 
-    known: dict[Key, list[Section]] = {}
+    known: dict[Key, dict[str, Section]] = {}
     for heading, table in tables.items():
         for key, section in zip(rows[heading], table.sections, strict=True):
-            known.setdefault(key, []).append(section)
+            known.setdefault(key, {})[heading] = section
     sections = []
     for key, alike in known.items():
         labels = dict.fromkeys(label for found in rows.values() for label in found.get(key, ()))
+        title = _merged({heading: section.title for heading, section in alike.items()})
         sections.append(
-            Section([row(key, label) for label in labels], _merged([s.title for s in alike]), alike[0].detail)
+            Section([row(key, label) for label in labels], title, next(iter(alike.values())).detail)
         )
 
-    notes = list(dict.fromkeys(note for table in tables.values() for note in table.notes))
-    if any(cell.tone or cell.change is not None for table in tables.values() for cell in table.cells()):
+    notes = _said({heading: table.notes for heading, table in tables.items()})
+    if any(
+        cell.tone in ("good", "bad") or cell.change is not None
+        for table in tables.values()
+        for cell in table.cells()
+    ):
         notes.append(APART)
     return replace(first, columns=columns, sections=sections, notes=notes, facts=_facts(tables))
 

@@ -28,29 +28,31 @@ Shown = tuple[RunView, Sequence[Result]]
 
 def paragraph(runs: Mapping[str, Shown]) -> str:
     """For the rows that are shown of each run, by the heading of the run's columns."""
-    sentences: list[str] = []
-    for heading, (view, results) in runs.items():
+    own = {heading: _sentences(*shown) for heading, shown in runs.items()}
+    common = [each for each in next(iter(own.values())) if all(each in others for others in own.values())]
+    sentences = []
+    for heading, (view, _) in runs.items():
         if view.run.origin == "synthetic":
             sentences.append("These figures are synthetic, not measurements.")
         opening = f'The figures headed "{heading}"' if len(runs) > 1 else "All figures"
-        sentences += [f"{opening} {_machine(view.run)}.", *_conditions(view.run)]
-        sentences += _compilers([result.build for result in results], view.run)
-        if view.run.origin != "imported":
-            sentences += _measured(view, results)
-    own = [view.run for view, _ in runs.values() if view.run.origin != "imported"]
-    methods = [analysis.describe(run.method) for run in own]
-    common = [
-        sentence for method in methods[:1] for sentence in method if all(sentence in m for m in methods)
-    ]
+        sentences += [
+            f"{opening} {_machine(view.run)}.",
+            *(each for each in own[heading] if each not in common),
+        ]
+    if common and len(runs) > 1:
+        sentences.append(f"The following holds for {'both' if len(runs) == 2 else 'all'} sets of figures.")
     sentences += common
-    for heading, (view, _) in runs.items():
-        if view.run.origin != "imported":
-            rest = [sentence for sentence in analysis.describe(view.run.method) if sentence not in common]
-            sentences += [f'For "{heading}", {rest[0][0].lower()}{rest[0][1:]}', *rest[1:]] if rest else []
-    if own:
-        sentences.append("A ratio compares figures of one run, launch by launch.")
     sentences.append(f"The raw data are in {_listed(_identity(view) for view, _ in runs.values())}.")
     return " ".join(sentences)
+
+
+def _sentences(view: RunView, results: Sequence[Result]) -> list[str]:
+    run = view.run
+    sentences = [*_conditions(run), *_compilers([result.build for result in results], run)]
+    if run.origin == "imported":
+        return sentences
+    method = [*analysis.describe(run.method), "A ratio compares figures of one run, launch by launch."]
+    return [*sentences, *method, *_measured(view, results)]
 
 
 def _listed(items: Iterable[str]) -> str:

@@ -1,0 +1,1 @@
+"""What reviewers and other benchmarks are given: bundles of a run, and SUPERCOP folders."""
