@@ -1,14 +1,17 @@
 """The functions that `import kembench` offers. Their options are those of the commands."""
 
+import functools
+import inspect
 import io
 import warnings
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 from kembench.cli.options import Measuring
 from kembench_harness.job import Job
+from kembench_results.errors import unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
@@ -23,6 +26,33 @@ from kembench_runners.comparison import compare as comparing
 
 Names = str | Sequence[str]
 Reference = Run | str | Path | None
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+
+def _taking(options: type, without: Sequence[str] = ()) -> Callable[[Function], Function]:
+    """Gives a function's `**` the fields of a dataclass as its keywords, for `help` and against slips."""
+
+    def decorate(function: Function) -> Function:
+        signature = inspect.signature(function)
+        own = {name: each for name, each in signature.parameters.items() if each.kind != each.VAR_KEYWORD}
+        for name, each in inspect.signature(options).parameters.items():
+            if name not in without:
+                own.setdefault(name, each.replace(kind=each.KEYWORD_ONLY, annotation=each.empty))
+
+        @functools.wraps(function)
+        def checked(*arguments: Any, **keywords: Any) -> Any:
+            if strange := keywords.keys() - own.keys():
+                raise unknown("option", min(strange), own)
+            return function(*arguments, **keywords)
+
+        vars(checked)["__signature__"] = signature.replace(parameters=list(own.values()))
+        return cast(Function, checked)
+
+    return decorate
+
+
+_measuring = _taking(Measuring)
+_drawing = _taking(Report, without=("suite", "run", "keep", "beside"))
 
 
 def _several(value: str | Path | Sequence[str | Path] | None) -> list[str]:
@@ -39,10 +69,11 @@ def _how(options: dict[str, Any]) -> Measuring:
 def _measured(how: Measuring, job: Job, out: str | Path | None) -> RunFile:
     executed = how.execute(job, Path(out) if out else None)
     for problem in executed.problems:
-        warnings.warn(problem, stacklevel=3)
+        warnings.warn(problem, stacklevel=4)
     return executed.file
 
 
+@_measuring
 def run(
     *selectors: str,
     suite: str | Path | None = None,
@@ -59,6 +90,7 @@ def run(
     return _measured(how, job, out).run
 
 
+@_measuring
 def compare(
     *selectors: str,
     base: str | None = None,
@@ -110,11 +142,13 @@ def _report(runs: Sequence[Reference], suite: str | Path | None, choices: dict[s
     return lookup.report([_file(run) for run in runs if run is not None], suite, **choices)
 
 
+@_drawing
 def table(run: Reference = None, *beside: Reference, **choices: Any) -> Table:
     """The median and average of each row, of runs or of what `load` takes. Several stand side by side."""
     return _report([run, *beside], None, choices).named()[0]
 
 
+@_drawing
 def tables(suite: str | Path, *runs: Reference, **choices: Any) -> dict[str, Table]:
     """A suite's tables, verdicts and published tables, by their names without the suite's."""
     report = _report(runs, suite, choices)
@@ -123,6 +157,7 @@ def tables(suite: str | Path, *runs: Reference, **choices: Any) -> dict[str, Tab
     return {each.name.removeprefix(f"{report.suite.name}-"): each for each in every}
 
 
+@_drawing
 def results(*runs: Reference, **choices: Any) -> Any:
     """A tidy DataFrame with a line for each row of each run, and the columns of the CSV. Needs pandas."""
     each = _report(runs, None, choices).runs.values()
@@ -131,6 +166,7 @@ def results(*runs: Reference, **choices: Any) -> Any:
     )
 
 
+@_drawing
 def samples(*runs: Reference, **choices: Any) -> Any:
     """A DataFrame with a line for each sample. Needs pandas."""
     text = io.StringIO("".join(_report(runs, None, choices).samples()))

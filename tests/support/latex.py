@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from xml.etree import ElementTree
 
 from support.tools import need
 
@@ -13,8 +14,19 @@ def typeset(source, folder):
     command = ["pdflatex", "-interaction=nonstopmode", "-halt-on-error", "-no-shell-escape", "paper.tex"]
     done = subprocess.run(command, cwd=folder, capture_output=True, text=True, errors="replace", check=False)
     assert done.returncode == 0, done.stdout[-2000:]
-    log = (folder / "paper.log").read_text(errors="replace")
-    assert not re.findall(
-        r"Overfull \\[hv]box.*|Float too large.*|Missing character.*|.*multiply.defined", log
-    )
+    assert not faults(folder / "paper.log"), faults(folder / "paper.log")
     return subprocess.check_output(["pdftotext", "-layout", "paper.pdf", "-"], cwd=folder, text=True)
+
+
+def faults(log):
+    pattern = r"Overfull \\[hv]box.*|Float too large.*|Missing character.*|.*multiply.defined"
+    return re.findall(pattern, log.read_text(errors="replace"))
+
+
+def small_type(pdf):
+    """The pieces of text that are set in less than 7 pt."""
+    need("pdftohtml")
+    command = ["pdftohtml", "-xml", "-stdout", "-i", "-zoom", "3", pdf]
+    page = ElementTree.fromstring(subprocess.check_output(command))
+    sizes = {font.get("id"): float(font.get("size")) / 3 for font in page.iter("fontspec")}
+    return ["".join(text.itertext()) for text in page.iter("text") if sizes[text.get("font")] < 6.9]

@@ -6,6 +6,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TypeVar
 
+from pydantic import TypeAdapter, ValidationError
+
 from kembench_results import render
 from kembench_results.atomic import replacing
 from kembench_results.errors import UsageError
@@ -21,6 +23,10 @@ Drawn = TypeVar("Drawn", Table, Figure)
 
 # The names of the files that kembench wrote. No other file is ever removed.
 LISTING = ".kembench-files.json"
+UNLISTED = (
+    *("run.json.gz", "suite.toml", "results.csv", "results.json", "samples.csv", "setup.txt", "setup.tex"),
+    *("report.tex", "report.md", "report.html", "report.json"),
+)
 TABLE_FORMATS = ("csv", "latex", "markdown", "json")
 
 
@@ -28,44 +34,58 @@ def write(report: Report, folder: Path, images: Sequence[str] = (), style: Style
     """The run files, their data, every table in every format, the numbers and the figures."""
     assert report.suite
     # All is drawn first, so that a fault leaves the folder as it was.
-    drawn = dict(_drawn(report, report.suite, images, style))
+    drawn = {
+        name: data.encode() if isinstance(data, str) else data
+        for name, data in _drawn(report, report.suite, images, style)
+    }
     runs = {
         f"run-{number}.json.gz" if number > 1 else "run.json.gz": each.run
         for number, each in enumerate(report.runs.values(), 1)
     }
-    now, earlier = {*drawn, *runs, "samples.csv"}, _earlier(folder)
-    _put(folder / LISTING, [json.dumps(sorted(now | earlier), indent=1).encode()])
+    now, earlier = {*drawn, *runs, "samples.csv"}, _earlier(folder, report.suite)
+    for name in sorted(drawn.keys() - earlier):
+        if (folder / name).exists() and (folder / name).read_bytes() != drawn[name]:
+            raise UsageError(
+                f"{folder / name} is not kembench's, and would be overwritten; choose another folder"
+            )
+    _list(folder, now | earlier)
     for name, run in runs.items():
         assert isinstance(run, RunFile)
         run.write(folder / name)
     for name, data in drawn.items():
-        _put(folder / name, [data.encode() if isinstance(data, str) else data])
+        _put(folder / name, [data])
     _put(folder / "samples.csv", map(str.encode, report.samples()))
     for name in earlier - now:
         (folder / name).unlink(missing_ok=True)
-    _put(folder / LISTING, [json.dumps(sorted(now), indent=1).encode()])
+    _list(folder, now)
 
 
 def _put(path: Path, parts: Iterable[bytes]) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    with path.open("wb") if path.name != LISTING else replacing(path) as file:
+    with path.open("wb") as file:
         file.writelines(parts)
 
 
-def _earlier(folder: Path) -> set[str]:
-    """What kembench wrote here before. Without a listing, the old report says which tables it had."""
-    try:
-        if (folder / LISTING).exists():
-            names = list(map(str, json.loads((folder / LISTING).read_bytes())))
-        elif (folder / "report.json").exists() and (folder / "suite.toml").exists():
-            tables = [table["name"] for table in json.loads((folder / "report.json").read_bytes())["tables"]]
-            names = [f"tables/{name}{render.SUFFIXES[format]}" for name in tables for format in TABLE_FORMATS]
-        else:
-            return set()
-    except (ValueError, TypeError, KeyError):
-        raise UsageError(
-            f"cannot tell which files in {folder} are kembench's; remove {LISTING} and report.json"
-        ) from None
+def _list(folder: Path, names: set[str]) -> None:
+    with replacing(folder / LISTING) as file:
+        file.write(json.dumps(sorted(names), indent=1).encode())
+
+
+def _earlier(folder: Path, suite: Suite) -> set[str]:
+    """What kembench wrote here before."""
+    names: list[str] = []
+    if (folder / LISTING).exists():
+        try:
+            names = TypeAdapter(list[str]).validate_json((folder / LISTING).read_bytes())
+        except ValidationError:
+            raise UsageError(f"{folder / LISTING} is damaged; write into an empty folder") from None
+    elif all((folder / name).exists() for name in UNLISTED):
+        # Version 0.1 kept no listing, but wrote each table in all formats.
+        for path in folder.glob("tables/*.json"):
+            own = [f"tables/{path.stem}{render.SUFFIXES[format]}" for format in TABLE_FORMATS]
+            names += own if all((folder / name).exists() for name in own) else []
+        images = (path for kind in ("pdf", "svg") for path in folder.glob(f"figures/{suite.name}-*.{kind}"))
+        names += [*UNLISTED, "figures.html", *(f"figures/{path.name}" for path in images)]
     root = folder.resolve()
     return {
         name for name in names if (root / name).resolve().is_relative_to(root) and (root / name).is_file()

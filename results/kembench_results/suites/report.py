@@ -96,6 +96,9 @@ class Report:
         if not self.unit and unit not in units:
             unit = None
         view = self._analysed.view(unit) if unit and unit != units[0] else self.judged
+        shown = {result.figures.unit for result in view.results}
+        if self.unit and scale and all(look.Look(scale).scaled(own)[0] == 1 for own in shown):
+            raise UsageError(f"this run cannot be shown in {self.unit}, only in {', '.join(units)}")
         titles = self.titles or bool(self.suite and self.suite.file.titles)
         return view.shown(look.Look(scale, self.intervals, titles), self.judged)
 

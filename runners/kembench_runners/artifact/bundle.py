@@ -60,7 +60,7 @@ def pack(file: RunFile, say: Say, paths: Sequence[Path] = (), anonymous: bool = 
     contents = Contents(
         command="" if anonymous else one_line(command),
         selections=_selections(run),
-        toolchains=tuple(dict.fromkeys(_toolchain(build) for build in run.builds)),
+        toolchains=_toolchains(run),
         trees={
             name: f"implementations-{number}" if number else "implementations"
             for number, name in enumerate(renamed)
@@ -82,7 +82,9 @@ def pack(file: RunFile, say: Say, paths: Sequence[Path] = (), anonymous: bool = 
 
     layout = _Layout(dict(zip(folders, contents.trees.values(), strict=True)), outside, found.values())
     archive.check_size(len(layout.files), sum(path.stat().st_size for path in layout.files.values()))
-    contents = contents.model_copy(update={"paths": tuple(layout.paths)})
+    contents = contents.model_copy(
+        update={"paths": tuple(layout.paths), "toolchains": _toolchains(given.run)}
+    )
     files = {name: path.read_bytes() for name, path in layout.files.items()}
     files |= {archive.RUN: given.data, "README.md": readme.text(given, contents).encode()}
     if run.suite:
@@ -107,10 +109,12 @@ def _selections(run: Run) -> tuple[Selection, ...]:
     )
 
 
-def _toolchain(build: Build) -> Toolchain:
-    command, _, flags = build.toolchain.name.partition(" ")
-    name = command.partition("@")[0]
-    return Toolchain(cc=name if re.match(archive.COMPILER, name) else None, cflags=flags)
+def _toolchains(run: Run) -> tuple[Toolchain, ...]:
+    found = []
+    for command, _, flags in (build.toolchain.name.partition(" ") for build in run.builds):
+        name = command.partition("@")[0]
+        found.append(Toolchain(cc=name if re.match(archive.COMPILER, name) else None, cflags=flags))
+    return tuple(dict.fromkeys(found))
 
 
 def _sources(job: Job, say: Say) -> dict[Key, Sources]:
