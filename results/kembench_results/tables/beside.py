@@ -139,9 +139,9 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
     sections = []
     for key, alike in known.items():
         labels = dict.fromkeys(label for found in rows.values() for label in found.get(key, ()))
-        title = _merged({heading: section.title for heading, section in alike.items()})
+        named = _merged({heading: section.title for heading, section in alike.items()})
         sections.append(
-            Section([row(key, label) for label in labels], title, next(iter(alike.values())).detail)
+            Section([row(key, label) for label in labels], named, next(iter(alike.values())).detail)
         )
 
     notes = _said({heading: table.notes for heading, table in tables.items()})

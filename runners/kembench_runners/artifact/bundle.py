@@ -161,13 +161,13 @@ class _Layout:
         ]
         needed: dict[Path | None, set[Path]] = defaultdict(set)
         anchors: dict[Path | None, set[Path]] = defaultdict(set)
-        for implementation, paths in (pair for each in found for pair in each.files):
+        for implementation, read in (pair for each in found for pair in each.files):
             origin = implementation.origin
             places = [implementation.manifests[0], *([origin.folder] if origin else [])]
             home = next(
                 (path for path in outside if any(place.is_relative_to(path) for place in places)), None
             )
-            own = {*paths, *_described_by(implementation, known), *_of_origin(implementation)}
+            own = {*read, *_described_by(implementation, known), *_of_origin(implementation)}
             needed[home] |= {path for path in own if path.is_file() and not _comes_with_kembench(path)}
             # Such a folder is recognised, and named, by the folders above it.
             anchors[home] |= {origin.tree or (origin.home or origin.folder).parent} if origin else set()

@@ -102,7 +102,7 @@ def _files(built: Built) -> Iterator[tuple[str, bytes]]:
         return INCLUDE.sub(include, path.read_bytes())
 
     yield from ((place(path), relocated(path)) for path in used)
-    sizes = {SIZE_MACROS[name]: size for name, size in own.sizes.items()}
+    sizes: dict[str, int | str] = {SIZE_MACROS[name]: size for name, size in own.sizes.items()}
     for name, macros in {"api.h": sizes, "build.h": own.defines}.items():
         yield name, "".join(f"#define {macro} {value}\n" for macro, value in macros.items()).encode()
     for source in own.sources:
