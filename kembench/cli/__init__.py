@@ -27,6 +27,7 @@ MODULES: list[str] = [
     "caching",
     "showing",
     "reproducing",
+    "artifacts",
     "stored",
     "service",
     "site",
