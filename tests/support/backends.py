@@ -13,7 +13,7 @@ from support.tools import lacking, need
 CROSS_CC = "aarch64-linux-gnu-gcc"
 # The first traps on the SHA3 extension, so passing there shows that `neon` does without it.
 EMULATED_CPUS = {"neon": "cortex-a72", "neon-sha3": "max"}
-# AddressSanitizer does not start under qemu-user.
+# UBSan and the assertions, which need no shadow memory from the emulator.
 EMULATED_SANITIZERS = "-O2 -DKB_DEBUG=1 -fsanitize=undefined -fno-sanitize-recover=all"
 
 
