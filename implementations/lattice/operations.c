@@ -105,6 +105,8 @@ int lattice_count_calls(uint8_t *out, size_t *out_len, const uint8_t *in, size_t
 
     const size_t room = *out_len;
     *out_len = 0;
+    if (counts[0][CALL_XOF_ABSORB] == 0) /* the suite does not count, so zeros would be false */
+        return status;
     for (unsigned i = 0; i < 3; i++)
         for (unsigned call = 0; call < CALL_KINDS; call++)
             *out_len += (size_t)snprintf((char *)out + *out_len, room - *out_len, "%s-%s-calls %u\n",

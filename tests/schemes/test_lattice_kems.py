@@ -167,6 +167,12 @@ def test_call_counts_follow_the_running_code():
     assert counted_calls("probe-generous/ref", PROBES) == [(9, 9, 6, 0), (9, 9, 7, 2), (9, 9, 7, 2)]
 
 
+def test_a_suite_that_does_not_count_reports_nothing_rather_than_zeros():
+    with start("probe-generous", "silent") as worker:
+        worker.use(1)
+        assert worker.call("count-calls") == (0, b"")
+
+
 @pytest.mark.parametrize("variant", ["ml-kem-1024", "ml-kem-1024-forro"])
 def test_a_further_squeeze_is_counted(variant):
     with start(variant, "ref") as worker:

@@ -1,4 +1,9 @@
-/* The standard suite, except that it derives each key twice. */
+/* The standard suite, except that it derives each key twice. With SILENT it counts nothing. */
+#include "lattice/calls.h"
+#ifdef SILENT
+#define count_call(call) (void)0
+#endif
+
 #define suite_kdf shake_kdf
 #include "lattice/suite_shake.c" // NOLINT(bugprone-suspicious-include)
 #undef suite_kdf
