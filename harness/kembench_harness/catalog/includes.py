@@ -1,7 +1,6 @@
 """Follows a source's includes, to learn what its object depends on without running the compiler."""
 
 import hashlib
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -37,7 +36,7 @@ class Closure:
 
 def _file_at(folder: Path, name: str) -> Path | None:
     path = normalized(folder / name)
-    return path if os.path.isfile(path) else None
+    return path if path.is_file() else None
 
 
 def _headers_under(folder: Path) -> list[Path]:

@@ -4,7 +4,7 @@ import re
 
 from kembench_harness.catalog.foreign import files
 from kembench_harness.catalog.origin import Origin
-from kembench_harness.check import kat
+from kembench_harness.check import kat, round_trip
 from kembench_harness.worker import Worker
 
 OWN_GENERATOR = re.compile(r"^(int|void)?\s*randombytes\s*\([^;{]*\)\s*\{", re.M)
@@ -16,12 +16,17 @@ def cause(origin: Origin, worker: Worker) -> str:
     for (operation, name), data in first.items():
         if data != again[operation, name]:
             return f"{operation} reads uninitialised memory, or has a source of randomness of its own"
-        if places := [place for place, byte in enumerate(moved[operation, name]) if byte != data[place]]:
+        if data != moved[operation, name]:
             if name == "rejected":
                 return "dec returns 0 and writes no ss for a changed ct"
-            if len(places) == places[-1] - places[0] + 1 and len(places) < len(data):
-                return f"{operation} leaves bytes {places[0]}..{places[-1]} of {name} unwritten"
-            return f"{operation} leaves part of {name} unwritten, or reads it before writing it"
+            if place := round_trip.unwritten(worker, data, moved[operation, name]):
+                return f"{operation} leaves {place} of {name} unwritten"
+            return f"{operation} reads {name} before writing it, or depends on where its buffers lie"
+    return own_generator(origin)
+
+
+def own_generator(origin: Origin) -> str:
+    """Read as C++, a folder's randombytes has another symbol than SUPERCOP's, and so takes its place."""
     sources = [path for path in files.of(origin) if path.suffix in files.SOURCE_SUFFIXES]
     own = [path.name for path in sources if OWN_GENERATOR.search(files.text_of(path))]
     if own and any(path.suffix in files.CXX_SUFFIXES for path in sources):
@@ -35,7 +40,6 @@ def _outputs(worker: Worker, placement: int) -> dict[tuple[str, str], bytes]:
     _, pk, sk = worker.keypair()
     _, ct, ss = worker.enc(pk)
     changed = [worker.dec(kat.flip(ct, place, 7), sk) for place in (0, len(ct) // 2, -1)]
-    worker.placement = 0
     return {
         ("keypair", "pk"): pk,
         ("keypair", "sk"): sk,

@@ -29,7 +29,13 @@ def check(origin: Origin, worker: Worker, sizes: dict[str, int], has_digest: boo
     if origin.checksum:
         rounds, expected = origin.checksum
         name = "checksumsmall" if rounds == 8 else "checksumbig"
-        found, honest, dec_draws = _checksums(worker, rounds, CHANGES)
+        try:
+            found, honest, dec_draws = _checksums(worker, rounds, CHANGES)
+        except Fault as fault:
+            cause = mismatch.own_generator(origin)
+            raise Fault(
+                f"{cause}; with other randomness {fault}" if cause else str(fault), fault.log
+            ) from None
         if found == expected:
             return f"SUPERCOP's {name}"
         if expected == (_checksums(worker, rounds, 0)[1] if dec_draws else honest):
@@ -167,6 +173,9 @@ def _checksums(worker: Worker, rounds: int, changes: int) -> tuple[str, str, boo
         for _ in range(changes):
             step, place = 1 + draw() % 255, position(draw(), len(ct))
             changed[place] = (changed[place] + step) % 256
-            status, secret = worker.dec(bytes(changed), sk)
+            try:
+                status, secret = worker.dec(bytes(changed), sk)
+            except Fault as fault:
+                raise Fault(f"for a changed ct, {fault}", fault.log) from None
             state = absorbed(state, bytes(changed) if status else secret)
     return state.hex(), honest.hex(), dec_draws

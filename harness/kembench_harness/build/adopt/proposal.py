@@ -73,7 +73,7 @@ def propose(root: Path, compiler: Sequence[str], recorded: Path | None, taken: C
             keys = _built_by(recorded, root, kem, built) if recorded else _from_sources(survey, kem, layout)
             keys |= _interface(kem, chosen, keys, everyone)
             name = _name(root, kem, chosen, choices, layout)
-            backend = "default" if recorded else kem.backend or (layout.backend if layout else "ref")
+            backend = "default" if recorded else kem.backend or _backend(survey, kem, layout)
             found.builds.append(Proposed(kem, chosen, name, slug(backend), keys))
         found.macros += [] if recorded else sets.switches(kem.read)
     if not found.builds:
@@ -95,6 +95,13 @@ def _nothing(survey: Survey) -> str:
         f"{seen}no header in {survey.root} gives a KEM's four sizes under names such as "
         "CRYPTO_PUBLICKEYBYTES. Write a manifest with `directory` and `sizes` (docs/any-repository.md)"
     )
+
+
+def _backend(survey: Survey, kem: Kem, layout: layouts.Found | None) -> str:
+    """A layout that takes the folder's name for the back end's may be wrong: a word on the path wins."""
+    if layout and layout.backend != kem.home.name:
+        return layout.backend
+    return survey.backend(kem.home) or (layout.backend if layout else "ref")
 
 
 def _built_by(recorded: Path, root: Path, kem: Kem, built: Sequence[Kem]) -> dict[str, Any]:

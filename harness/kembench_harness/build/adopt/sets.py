@@ -34,7 +34,11 @@ def switches(paths: Iterable[Path]) -> dict[str, list[int]]:
     found: dict[str, set[int]] = defaultdict(set)
     for condition in CONDITION.findall(unset):
         for name, value in re.findall(r"\b([A-Za-z_]\w*)\b(?:\s*==\s*([1-9]\d*|0)\b)?", condition):
-            if name not in fixed and not name.islower() and not name.startswith(("__", "_MSC", "_WIN", "_M_")):
+            if (
+                name not in fixed
+                and not name.islower()
+                and not name.startswith(("__", "_MSC", "_WIN", "_M_"))
+            ):
                 found[name] |= {int(value)} if value else set()
     return {name: sorted(values) for name, values in found.items()}
 

@@ -123,8 +123,8 @@ class Survey:
             for name in sorted({name for file in read.values() for name in file.includes}):
                 if Path(name).name not in at_hand:
                     options = [path for path in usable if str(path).endswith(f"/{name}")]
-                    offered += filter(None, map(self._backend, options))
-                    if options := [p for p in options if not backend or self._backend(p) in (backend, "")]:
+                    offered += filter(None, map(self.backend, options))
+                    if options := [p for p in options if not backend or self.backend(p) in (backend, "")]:
                         best = max(options, key=lambda path: len(set(path.parts) & set(kem.header.parts)))
                         found.append(Path(str(best).removesuffix(f"/{name}")))
             found = [folder for folder in dict.fromkeys(found) if folder not in one.folders]
@@ -139,5 +139,5 @@ class Survey:
     def _steps(self, path: Path) -> tuple[str, ...]:
         return Path(os.path.relpath(path, self.root)).parts
 
-    def _backend(self, path: Path) -> str:
+    def backend(self, path: Path) -> str:
         return next((step.lower() for step in self._steps(path)[::-1] if layouts.BACKEND.fullmatch(step)), "")

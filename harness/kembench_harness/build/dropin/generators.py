@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
-from kembench_harness.build.dropin import headers
+from kembench_harness.build.dropin import headers, needs
 from kembench_harness.build.dropin.workshop import Unit, Workshop
 from kembench_results.errors import KembenchError
 
@@ -69,9 +69,8 @@ def of_the_system(used: Collection[str]) -> list[Generator]:
     return [parse(name) for name in SYSTEM if name in used]
 
 
-def refusal(symbols: Collection[str]) -> str:
+def refusal(symbols: Collection[str]) -> KembenchError:
+    """Code with a generator of its own may be sound. Code with no sign of one probably is not."""
     likely = sorted((symbol for symbol in symbols if LIKELY.search(symbol)), key=lambda s: (len(s), s))[:4]
-    hint = f" (perhaps {' or '.join(likely)})" if likely else ""
-    return (
-        f"never calls randombytes; name the function that it draws from{hint} as `randomness` in a manifest"
-    )
+    advice = "never calls randombytes; name the function that it draws from as `randomness` in a manifest"
+    return needs.Needs(f"{advice} (perhaps {' or '.join(likely)})") if likely else KembenchError(advice)

@@ -58,30 +58,28 @@ class Assembly:
         if not named and origin.convention in ("nist", "project"):
             named = tuple(name for name in generators.UNSEEDED if f"{name}(" in code)
         self.generators = [generators.parse(text) for text in named]
-        self.material = material.gather(
-            self.shop, subject, origin, generators.weakened(self.shop, self.generators)
-        )
         self.archives = archives.read(origin.archives, steps.cache)
 
     def plan(self) -> planner.Plan:
-        made = self.material
-        try:
-            return self._link(made.own)
-        except KembenchError:
-            if not made.spare:
-                raise
-        return self._link([*made.own, *made.spare])
+        errors = []
+        weak = generators.weakened(self.shop, self.generators)
+        for made in material.gather(self.shop, self.subject, self.origin, weak):
+            try:
+                return self._link(made)
+            except KembenchError as error:
+                errors.append(error)
+        raise errors[0]
 
-    def _link(self, own: list[Unit]) -> planner.Plan:
-        shop, subject = self.shop, self.subject
-        shop.compile([*own, *self.material.lent])
+    def _link(self, made: material.Material) -> planner.Plan:
+        shop, subject, own = self.shop, self.subject, made.own
+        shop.compile([*own, *made.lent])
         defined = self.archives.defined.union(*(unit.defined for unit in own))
-        entries = symbols.entries(defined, subject.entries, self.material.namespace)
+        entries = symbols.entries(defined, subject.entries, made.namespace)
         if not entries:
             names = list(subject.entries.values()) or [f"crypto_kem_{entry}" for entry in ENTRY_POINTS]
             shop.refuse(own, f"defines no {', '.join(name for name in names if name not in defined)}")
-        reached, drawn = self._resolve([*own, *self.material.lent], entries)
-        sizes = self._sizes(next((unit for unit in own if entries[0] in unit.defined), None))
+        reached, drawn = self._resolve([*own, *made.lent], entries)
+        sizes = self._sizes(made, next((unit for unit in own if entries[0] in unit.defined), None))
         void = {*subject.void, *symbols.void(shop, own, entries)}
         labels = [f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries)]
         labels += [f"-DKB_VOID_{index}={int(entry in void)}" for index, entry in enumerate(ENTRY_POINTS)]
@@ -100,8 +98,9 @@ class Assembly:
         shop.make([step])
         if not step.output.exists():
             shop.refuse([*own, *units], "does not link", step)
-        if not generators.draws(reached.used, drawn) and not self.archives.defined:
-            raise needs.Needs(generators.refusal(reached.used.union(*(u.defined for u in reached.units))))
+        present = reached.used.union(self.archives.defined, *(unit.defined for unit in reached.units))
+        if not generators.draws(present, drawn):
+            raise generators.refusal(present)
 
         read = {path: file for unit in reached.units for path, file in unit.closure.files.items()}
         own_flags = sorted({flag for unit in reached.units for flag in unit.flags if "/" not in flag})
@@ -134,9 +133,9 @@ class Assembly:
             )
         return reached, drawn
 
-    def _sizes(self, keypair: Unit | None) -> Unit:
+    def _sizes(self, made: material.Material, keypair: Unit | None) -> Unit:
         """A header is read as the source of the entry points reads it."""
-        origin, subject, made = self.origin, self.subject, self.material
+        origin, subject = self.origin, self.subject
         folders, flags = made.folders, made.flags
         if keypair:
             folders, flags = keypair.folders, keypair.flags
@@ -162,7 +161,7 @@ class Assembly:
         wanted = needs.libraries(includes(unit.closure for unit in reached.units), reached.outside)
         libraries = [*self.archives.arguments(), *(f"-l{name}" for name in self.subject.libraries)]
         libraries += supplied.libraries(shop, reached.supplied, wanted)
-        if self.material.cxx or any(symbol.startswith(("_Z", "__cxa")) for symbol in reached.outside):
+        if any(symbol.startswith(("_Z", "__cxa", "__gxx", "__dynamic_cast")) for symbol in reached.outside):
             libraries.append("-lstdc++")
         options = [*shop.steps.link_options(shop.flags), "-Wl,-z,muldefs,--as-needed", *shop.flags]
         if self.archives.shared:
@@ -181,6 +180,8 @@ class Assembly:
         notes = []
         if names := [path.name for path in self.origin.archives]:
             notes.append(f"The project's own build made {', '.join(names)}, with its compiler and flags.")
+        if self.origin.commands:
+            notes.append(f"Each file also has its flags from {self.origin.commands.name}.")
         if lent := sorted({unit.credit for unit in reached.units} - {"", "cryptoint"}):
             notes.append(f"From its tree: {', '.join(lent[:MAX_NAMED])}.")
         if ours := supplied.described(reached.supplied):

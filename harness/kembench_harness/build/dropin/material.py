@@ -1,7 +1,7 @@
 """Gathers what a foreign KEM is made from: a folder's sources, a build's commands, or its libraries."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kembench_harness.build.dropin import headers, needs, subroutines
@@ -25,7 +25,6 @@ class Material:
     spare: list[Unit] = field(default_factory=list)
     lent: list[Unit] = field(default_factory=list)
     namespace: str = ""
-    cxx: bool = False
 
 
 def sources(subject: Implementation, origin: Origin) -> tuple[list[Path], list[Path]]:
@@ -41,21 +40,29 @@ def sources(subject: Implementation, origin: Origin) -> tuple[list[Path], list[P
     return compiled, [path for path in found if path.suffix in (*files.HEADER_SUFFIXES, ".inc")]
 
 
-def gather(shop: Workshop, subject: Implementation, origin: Origin, extra: Sequence[str]) -> Material:
-    """`extra` are flags for the project's own sources."""
+def gather(
+    shop: Workshop, subject: Implementation, origin: Origin, extra: Sequence[str]
+) -> Iterator[Material]:
+    """The ways to build it, the likeliest first. `extra` are flags for the project's own sources."""
     compiled, beside = sources(subject, origin)
     flags = (*extra, *(f"-D{name}={value}" for name, value in subject.defines.items()))
     if origin.convention == "supercop":
-        made = _supercop(shop, subject, origin, compiled, flags)
-    else:
-        made = _folder(shop, subject, origin, compiled, beside, flags)
-    if origin.commands:
-        listed = [_commanded(shop, subject, command, flags) for command in commands.of(subject)]
-        if not listed:
-            raise KembenchError(f"{origin.commands}: `exclude` and `defines` leave none of its commands")
+        yield _supercop(shop, subject, origin, compiled, flags)
+        return
+    listed = (
+        [_commanded(shop, subject, one, flags) for one in commands.of(subject)] if origin.commands else []
+    )
+    if origin.commands and not listed:
+        raise KembenchError(f"{origin.commands}: `exclude` and `defines` leave none of its commands")
+    # Where C and C++ are mixed, some projects give every file to the C++ compiler and some do not.
+    top = [path for path in compiled if path.parent == origin.folder] or compiled
+    likely = _is_cxx(shop, top, [origin.folder])
+    for all_cxx in (likely, not likely) if _is_cxx(shop, compiled, [origin.folder]) else (False,):
+        made = _folder(shop, subject, origin, _language(compiled, all_cxx), beside, flags)
         made.own += listed
-        made.cxx = made.cxx or any(unit.source.suffix in files.CXX_SUFFIXES for unit in listed)
-    return made
+        yield made
+        if made.spare:
+            yield replace(made, own=[*made.own, *made.spare])
 
 
 def _language(sources: Sequence[Path], cxx: bool) -> dict[Path, tuple[str, ...]]:
@@ -86,14 +93,14 @@ def _supercop(
         shop.unit(path, setting.folders, (*flags, *more)) for path, more in _language(compiled, cxx).items()
     ]
     namespace = supercop.namespace("crypto_kem", origin.home, origin.folder)
-    return Material(own, setting.folders, flags, lent=setting.lent, namespace=namespace, cxx=cxx)
+    return Material(own, setting.folders, flags, lent=setting.lent, namespace=namespace)
 
 
 def _folder(
     shop: Workshop,
     subject: Implementation,
     origin: Origin,
-    compiled: list[Path],
+    languages: dict[Path, tuple[str, ...]],
     beside: list[Path],
     flags: tuple[str, ...],
 ) -> Material:
@@ -101,21 +108,18 @@ def _folder(
     first = [header.parent] if origin.header else []
     places = (*first, origin.folder, *subject.include_dirs, *(path.parent for path in beside))
     own = tuple(dict.fromkeys(places))
-    closures = [shop.steps.scanner.closure(path, own) for path in (*compiled, header) if path.is_file()]
+    closures = [shop.steps.scanner.closure(path, own) for path in (*languages, header) if path.is_file()]
     common = [origin.tree / "common"] if origin.tree else []
     texts = {name: text for name in includes(closures) if (text := headers.body(name, origin.scheme))}
     if common:
         texts |= {name: files.text_of(shop.support / "include" / name) for name in ALWAYS_OURS}
     folders = (*own, headers.write(texts, shop.steps.cache), *common, shop.support / "include")
-    cxx = _is_cxx(shop, compiled, own)
-    # As SUPERCOP does, unless a manifest describes the project: there a file's suffix decides.
-    languages = _language(compiled, cxx and origin.convention != "project")
     units = [
         shop.unit(path, folders, (*flags, *more, *needs.flags_of_file(path, origin, shop.toolchain)))
         for path, more in languages.items()
     ]
     as_text = {path for unit in units for path in unit.closure.files if path != unit.source}
-    made = Material([unit for unit in units if unit.source not in as_text], folders, flags, cxx=cxx)
+    made = Material([unit for unit in units if unit.source not in as_text], folders, flags)
     made.spare = [unit for unit in units if unit.source in as_text]
     for folder in common:
         shared = (path for path in sorted(folder.rglob("*.c")) if not needs.for_arm(path, shop.toolchain))

@@ -13,6 +13,7 @@ from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.dropin import needs
 from kembench_harness.build.graph import Step
 from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog.foreign.files import text_of
 from kembench_harness.catalog.includes import Closure
 from kembench_harness.host import system
 from kembench_harness.progress import Progress
@@ -87,10 +88,20 @@ class Workshop:
 
     def refuse(self, units: Iterable[Unit], otherwise: str, link: Step | None = None) -> NoReturn:
         """A source that did not compile explains more than the symbol which is then missing."""
-        outputs = [unit.step.output for unit in units] + ([link.output] if link else [])
-        log = "".join(dict.fromkeys(self.logs.get(output, "") for output in outputs))
+        failed = [unit for unit in units if unit.step.output in self.logs]
+        linking = self.logs.get(link.output, "") if link else ""
+        missing = re.findall(r"undefined (?:reference to|symbol:) [`']?(\w+)", linking)
+        # Test programs and code for other CPUs may fail without harm, so they explain only as a last resort.
+        telling = [unit for unit in failed if any(unit.closure.mentions(symbol) for symbol in missing)]
+        telling = telling or [unit for unit in failed if not self._is_aside(unit)]
+        logs = (self.logs[unit.step.output] for unit in telling or ([] if linking else failed))
+        log = "".join(dict.fromkeys(logs)) + linking
         needs.refuse_if_lacking(log, self.toolchain)
         raise KembenchError(f"does not compile: {planner.first_error(log)}\n{log}" if log else otherwise)
+
+    def _is_aside(self, unit: Unit) -> bool:
+        elsewhere = re.search(r"fatal error: '?(arm_\w+|\w+intrin)\.h", self.logs[unit.step.output])
+        return bool(elsewhere or re.search(r"\bmain\s*\(", text_of(unit.source)))
 
 
 @cache

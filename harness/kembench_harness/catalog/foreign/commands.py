@@ -103,9 +103,10 @@ def _move(sources: Sequence[Path], places: Sequence[Path]) -> tuple[Path, Path] 
         return None
     homes = dict.fromkeys(home for place in places for home in (place, *place.parents))
     pairs = [(old, new) for old in Path(os.path.commonpath(sources)).joinpath("_").parents for new in homes]
-    found = [p for p in pairs if all((p[1] / source.relative_to(p[0])).exists() for source in sources)]
-    # The outermost, so that include folders beside the sources move too.
-    return found[-1] if found else None
+    there = {pair: sum((pair[1] / s.relative_to(pair[0])).exists() for s in sources) for pair in pairs}
+    # Of equals the outermost, so that include folders beside the sources move too.
+    best = max(reversed(there), key=there.__getitem__)
+    return best if there[best] else None
 
 
 def parse(listed: Listed, path: Path, moved: tuple[Path, Path] | None = None) -> Command:

@@ -10,7 +10,7 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints, Validation
 from kembench_harness.catalog.manifest import Lower, Sha256
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import Line
-from kembench_results.textfile import explain, read_text
+from kembench_results.textfile import MAX_DEPTH, explain, read_text, too_deep
 
 MAX_BYTES = 64 << 10
 Word = Annotated[str, StringConstraints(pattern=r"^[\w.+-]+$"), Lower]
@@ -49,7 +49,11 @@ def read(path: Path) -> Meta:
 def parse(text: str, source: str) -> Meta:
     """Every value is read as text first: YAML would take a digest of digits for a number."""
     try:
+        depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
+            depth += isinstance(event, yaml.CollectionStartEvent) - isinstance(event, yaml.CollectionEndEvent)
+            if depth > MAX_DEPTH and event.start_mark:
+                raise too_deep(source, event.start_mark.line + 1)
             if isinstance(event, yaml.AliasEvent) and event.start_mark:
                 raise KembenchError(f"{source}, line {event.start_mark.line + 1}: aliases are not supported")
         if not isinstance(document := yaml.load(text, yaml.BaseLoader), dict):
@@ -58,7 +62,7 @@ def parse(text: str, source: str) -> Meta:
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         raise KembenchError(f"{source}, line {line}: {error.problem}") from None
-    except (yaml.YAMLError, RecursionError) as error:
+    except yaml.YAMLError as error:
         raise KembenchError(f"{source}: {str(error).splitlines()[0]}") from None
     except ValidationError as error:
         raise explain(error, source, re.sub(r":.*", "=", text.lower())) from None
