@@ -14,19 +14,10 @@ from kembench_harness.check import references
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 from support import directories as d
+from support.directories import answers, checked
 from support.tools import need
 
 KECCAK = "libkeccak.a.headers/SimpleFIPS202.h"
-
-
-def checked(*paths):
-    outcomes = pipeline.check(Job(paths=paths)).outcomes
-    return {f"{one.build.variant}/{one.build.backend}": one for one in outcomes}
-
-
-def answers(outcome):
-    assert outcome.status == "ok", outcome.reason
-    return next(check.detail for check in outcome.build.checks if check.name == "known answers")
 
 
 def test_the_model_gives_supercops_published_value():
@@ -152,3 +143,8 @@ def test_damaged_meta_is_read_or_refused_by_name(place, insertion):
 def test_bad_meta_names_its_line():
     with pytest.raises(KembenchError, match="line 6: length-ciphertext"):
         meta.parse(d.meta().replace("text: 20", "text: many"), "META.yml")
+
+
+def test_meta_has_a_limit_on_nesting():
+    with pytest.raises(KembenchError, match=r"line 2: .*32"):
+        meta.parse("name: Toy\nlevels: " + "[" * 5000, "META.yml")

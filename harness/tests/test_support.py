@@ -50,7 +50,39 @@ def integers(sign, bits):
     return f"{name}.h", f"for (int i = 0; i < 8; i++) {{ {' '.join(steps)} }}", expected
 
 
+def parallel(width):
+    """SHAKE128 of 16 bytes from each of `width` places, by the bare permutation."""
+    f = f"KeccakP1600times{width}"
+    code = (
+        f"_Alignas({f}_statesAlignment) uint8_t s[{f}_statesSizeInBytes]; {f}_InitializeAll(s); "
+        f"{f}_OverwriteLanesAll(s, in, 2, 1); "
+        f"for (int j = 0; j < {width}; j++) {{ {f}_AddByte(s, j, 0x1f, 16); {f}_AddByte(s, j, 0x80, 167); }} "
+        f"{f}_PermuteAll_24rounds(s); {f}_ExtractLanesAll(s, out, 3, 3); "
+        f"{f}_ExtractBytes(s, 1, out + {24 * width}, 3, 11);"
+    )
+    hashes = [hashlib.shake_128(DATA[8 * j :][:16]).digest(24) for j in range(width)]
+    return f"libkeccak.a.headers/KeccakP-1600-times{width}-SnP.h", code, b"".join(hashes) + hashes[1][3:14]
+
+
+PARALLEL = [parallel(width) for width in (2, 4, 8)]
 CASES = [
+    *PARALLEL,
+    (
+        "libkeccak.a.headers/KeccakSponge.h",
+        "KeccakWidth1600_Sponge(1088, 512, in, 300, 0x1f, out, 200);",
+        hashlib.shake_256(DATA).digest(200),
+    ),
+    (
+        "libkeccak.a.headers/KeccakHash.h",
+        "Keccak_HashInstance h; Keccak_HashInitialize_SHA3_384(&h); Keccak_HashUpdate(&h, in, 2400); "
+        "Keccak_HashFinal(&h, out);",
+        hashlib.sha3_384(DATA).digest(),
+    ),
+    (
+        "libkeccak.a.headers/SP800-185.h",
+        "cSHAKE128(in, 2400, out, 320, 0, 0, 0, 0);",
+        hashlib.shake_128(DATA).digest(40),
+    ),
     *(integers(sign, bits) for sign, bits in INTEGERS),
     ("crypto_hash_sha384.h", "crypto_hash_sha384(out, in, 300);", hashlib.sha384(DATA).digest()),
     ("crypto_hash_sha3512.h", "crypto_hash_sha3512(out, in, 300);", hashlib.sha3_512(DATA).digest()),
@@ -120,7 +152,7 @@ FOUR = (
 )
 
 
-@pytest.mark.parametrize(("backend", "cases"), [("ref", CASES), ("avx2", [FOUR])])
+@pytest.mark.parametrize(("backend", "cases"), [("ref", CASES), ("avx2", [FOUR, *PARALLEL])])
 def test_subroutines(tmp_path, backend, cases):
     """A `keypair` that writes each result to pk. The macros stand for those of real sources."""
     if backend == "avx2" and "avx2" not in machine.features():

@@ -5,6 +5,8 @@ import struct
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms
 
+from kembench_harness import pipeline
+from kembench_harness.job import Job
 from kembench_harness.worker.randomness import NistDrbg
 
 SIZES = {"PUBLICKEYBYTES": "16", "SECRETKEYBYTES": "(2 * 8)", "CIPHERTEXTBYTES": "20", "BYTES": "32"}
@@ -53,6 +55,16 @@ def write(folder, files):
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_text(text)
     return folder
+
+
+def checked(*paths):
+    outcomes = pipeline.check(Job(paths=paths)).outcomes
+    return {f"{one.build.variant}/{one.build.backend}": one for one in outcomes}
+
+
+def answers(outcome):
+    assert outcome.status == "ok", outcome.reason
+    return next(check.detail for check in outcome.build.checks if check.name == "known answers")
 
 
 def secret(ct, key):

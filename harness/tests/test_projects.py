@@ -1,0 +1,120 @@
+"""Projects with a build of their own: compile commands, libraries, and `kembench adopt`."""
+
+import json
+import subprocess
+
+import pytest
+
+from kembench_harness.catalog.foreign import commands
+from support import directories as d
+from support.cli import kembench
+from support.tools import need
+
+HEADER = "#define PK_BYTES 16\n#define SK_BYTES 16\n#define CT_BYTES 20\n#define SS_BYTES 32\n"
+SOURCE = """#include "toy.h"
+#include "made.h"
+#if LEVEL != MADE
+#error "LEVEL is not set"
+#endif
+void draw(void *context, unsigned char *out, int len);
+static void mix(unsigned char *ss, const unsigned char *ct, const unsigned char *key)
+{
+    for (int i = 0; i < 32; i++)
+        ss[i] = ct[i % 20] ^ key[i % 16];
+}
+void toy_keygen(unsigned char *pk, unsigned char *sk)
+{
+    DRAW(sk, 16);
+    for (int i = 0; i < 16; i++)
+        pk[i] = sk[i];
+    __asm__ volatile("" ::"r"(672));
+}
+int toy_encaps(unsigned char *ct, unsigned char *ss, const unsigned char *pk)
+{
+    DRAW(ct, 20);
+    mix(ss, ct, pk);
+    return 0;
+}
+int toy_decaps(unsigned char *ss, const unsigned char *ct, const unsigned char *sk)
+{
+    mix(ss, ct, sk);
+    return 0;
+}
+"""
+MAKEFILE = """all:
+\tmkdir -p out && echo '#define MADE 3' >out/made.h
+\tcc -Wall -Werror -O2 -fPIC -D LEVEL=3 -Iinclude -Iout -c src/toy.c -o out/toy.o
+\tcc -fPIC -c src/draw.c -o out/draw.o
+\tar rcs out/libtoy.a out/toy.o out/draw.o
+\tcc -shared -Wl,-soname,libtoy.so.1 out/toy.o out/draw.o -o out/libtoy.so
+"""
+OWN_DRAW = "#define DRAW(out, len) draw(0, out, len)\n"
+SYSTEM_DRAW = (
+    "#include <sys/random.h>\n#define DRAW(out, len) if (getrandom(out, len, 0) != len) __builtin_trap()\n"
+)
+KEYS = """name = "theirs"
+entries = { keypair = "toy_keygen", enc = "toy_encaps", dec = "toy_decaps" }
+sizes = { pk = 16, sk = 16, ct = 20, ss = 32 }
+randomness = "draw(_, out, len)"
+"""
+
+
+def project(folder, draw=OWN_DRAW):
+    need("make")
+    stuck = "void draw(void *context, unsigned char *out, int len) { while (len--) *out++ = 4; }\n"
+    files = {"include/toy.h": HEADER, "src/toy.c": draw + SOURCE, "src/draw.c": stuck, "Makefile": MAKEFILE}
+    return d.write(folder, files)
+
+
+def outcome(folder, keys):
+    [found] = d.checked(d.write(folder, {"manifest.toml": f"{keys}\n[backend.ref]\n"})).values()
+    return found
+
+
+@pytest.mark.parametrize("library", ["libtoy.a", "libtoy.so"])
+def test_a_library_of_the_projects_own_build(tmp_path, library):
+    keys = f'{KEYS}void = "keypair"\nlibrary = "../toy/out/{library}"'
+    home = project(tmp_path / "toy")
+    assert "run the project's build" in outcome(tmp_path / "mine", keys).reason
+    subprocess.run(["make", "-s"], cwd=home, check=True)
+    found = outcome(tmp_path / "mine", keys)
+    assert found.status == "ok", found.reason
+    assert found.build.notes == (
+        f"The project's own build made {library}, with its compiler and flags.",
+        "kembench's generator replaces draw.",
+    )
+
+
+def test_compile_commands_of_a_project_that_has_moved(tmp_path):
+    home = d.write(project(tmp_path / "toy"), {"out/made.h": "#define MADE 3\n"})
+    line = "ccache cc -Werror -MF x.d -I../include -I /gone/toy/out -DLEVEL={} -o x.o -c ../src/{}"
+    listed = [
+        {"directory": "/gone/toy/out", "file": f"../src/{name}", "command": line.format(level, name)}
+        for level in (1, 3)
+        for name in ("toy.c", "draw.c")
+    ]
+    d.write(home, {"out/compile_commands.json": json.dumps(listed)})
+    first = commands.read(home / "out" / "compile_commands.json", home)[0]
+    assert (first.folders, first.flags) == ((home / "include", home / "out"), ("-DLEVEL=1",))
+    keys = f'{KEYS}compile_commands = "../toy/out/compile_commands.json"\ndefines = {{ LEVEL = 3 }}'
+    assert outcome(tmp_path / "mine", keys).reason == ""
+    unnamed = outcome(tmp_path / "mine", keys.replace("randomness", "# randomness"))
+    assert "never calls randombytes" in unnamed.reason
+    assert "defines no toy_keygen" in outcome(tmp_path / "mine", f'{keys}\nexclude = "toy.c"').reason
+    d.write(home, {"out/compile_commands.json": json.dumps(listed)[:-9]})
+    assert "compile_commands.json: Invalid JSON" in outcome(tmp_path / "mine", keys).reason
+
+
+def test_adopt_runs_a_build_only_when_asked_and_changes_nothing(tmp_path):
+    home = project(tmp_path / "toy", SYSTEM_DRAW)
+    before = {path: path.is_file() and path.read_bytes() for path in home.rglob("*")}
+    refused = kembench("adopt", ".", status=1, cwd=home).stderr
+    assert "needs made.h" in refused
+    assert "--force --build 'make -C .'" in refused
+    assert "--force replaces it" in kembench("adopt", ".", status=1, cwd=home).stderr
+    out = tmp_path / "kembench-toy"
+    assert kembench("adopt", ".", "--force", "--build", "make", cwd=home).stdout.strip() == str(out)
+    assert {path: path.is_file() and path.read_bytes() for path in home.rglob("*")} == before
+    [found] = d.checked(out).values()
+    assert (found.build.variant, found.reason) == ("toy", "")
+    assert found.build.notes[-1] == "kembench's generator replaces getrandom."
