@@ -76,18 +76,22 @@ def test_a_build_does_not_see_the_users_secrets(tmp_path, monkeypatch):
         assert worker.keypair()[0] == 0
 
 
+# Without the variants whose slow key generation is already here in another form.
+PORTABLE = ("ml-kem-*/ref", "kyber*/ref", "mceliece-[0-9]*/ref", "keccak-f1600", "stream-*", "ml-kem-768")
+
+
 @x86
-@pytest.mark.parametrize("selector", ["ml-kem-768", pytest.param("*/ref", marks=pytest.mark.full)])
-def test_known_answers_on_aarch64(selector):
+@pytest.mark.parametrize("selectors", [("ml-kem-768/neon",), pytest.param(PORTABLE, marks=pytest.mark.full)])
+def test_known_answers_on_aarch64(selectors):
     need(CROSS.cc, "qemu-aarch64")
     report = pipeline.check(
-        Job(selections=(Selection(selectors=(selector,)),), compilers=(CROSS,), timeout=600)
+        Job(selections=(Selection(selectors=selectors),), compilers=(CROSS,), timeout=600)
     )
     assert any(outcome.status == "ok" for outcome in report.outcomes)
     for outcome in report.outcomes:
         if outcome.status != "ok":
             assert outcome.status == "unsupported", outcome.reason
-            assert "aarch64 lacks avx2" in outcome.reason or "OpenSSL 3 for aarch64" in outcome.reason
+            assert "OpenSSL 3 for aarch64" in outcome.reason
 
 
 @x86
