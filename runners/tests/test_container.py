@@ -15,6 +15,7 @@ from support.cli import COMMAND, kembench
 from support.containers import ROOT, base_image, containers_of, docker, runner_image
 from support.postgres import wait_for
 from support.server import Server
+from support.tools import need
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("containers")]
 
@@ -225,6 +226,33 @@ def test_a_variant_that_passes_can_neither_hide_a_limit_nor_change_the_cache(tmp
     assert any(".so\n" in names for names in listed)
     assert not any("planted" in names for names in listed)
     assert levels.read_text() == "{}"
+
+
+@pytest.fixture
+def podman(tmp_path, image, monkeypatch):
+    """A store of its own, with the image that Docker built."""
+    need("podman", "catatonit")
+    store = f'graphroot = "{tmp_path}/store"\nrunroot = "{tmp_path}/run"\ndriver = "overlay"'
+    (tmp_path / "storage.conf").write_text(f"[storage]\n{store}\n")
+    monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
+    try:
+        subprocess.run(f"docker save {image} | podman load", shell=True, check=True, capture_output=True)
+        yield
+        assert not subprocess.check_output(["podman", "ps", "--all", "--quiet"])
+    finally:
+        subprocess.run(["podman", "rmi", "--all", "--force"], capture_output=True)
+
+
+def test_podman_confines_and_measures_as_docker_does(tmp_path, variant, image, podman):
+    body = f"""
+        if (getuid() != 10001 || if_nameindex()[1].if_name || fopen("/var/tmp/escaped", "w")) abort();
+        {FORKS} return 0;
+    """
+    out = tmp_path / "run.json.gz"
+    kembench("run", *variant(body), *QUICK, "--operation", "encaps", "--on", "podman", "--out", out)
+    run = runfile.read(out).run
+    assert run.environment.image == image and len(run.rows[0].samples)
+    assert f"limit of {PROCESSES} processes" in run.machine.conditions["limits"]
 
 
 def start(arguments, **variables):

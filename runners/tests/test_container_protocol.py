@@ -21,8 +21,10 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_runners import places
 from kembench_runners.container import confined
 from kembench_runners.container.builds import KeptBuilds
+from kembench_runners.container.engine import ContainerSettings, Engine
+from kembench_runners.container.image import runner_image
 from kembench_runners.execute import execute
-from kembench_runners.protocol import wire
+from kembench_runners.protocol import own_code, wire
 from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run
 
@@ -153,6 +155,25 @@ def test_a_missing_buildx_is_named(engine, tmp_path, monkeypatch):
     monkeypatch.delenv("KEMBENCH_RUNNER_IMAGE")
     with pytest.raises(KembenchError, match="needs Docker's buildx plugin"):
         check(Job())
+
+
+def test_a_change_of_code_leaves_the_layer_of_libraries_alone(engine, tmp_path, monkeypatch):
+    engine()
+    asks = SCRIPT.replace("echo sha256:0123 c0ffee", 'for last; do :; done; echo "$last" >>asked; echo 0123')
+    (tmp_path / "docker").write_text(asks)
+    shipped = list(own_code.files())
+
+    def tags(libraries, *more):
+        monkeypatch.setattr(own_code, "files", lambda: [*shipped, *more])
+        runner_image(Engine.find(), ContainerSettings(runner_image=None, container_libraries=libraries), print)
+        return (tmp_path / "asked").read_text().split()[-2:]
+
+    libraries, runner = tags("liboqs")
+    changed = tags("liboqs", ("kembench/new.py", tmp_path / "docker"))
+    assert changed[0] == libraries and changed[1] != runner
+    assert not {libraries, runner} & set(tags("liboqs, pqclean"))
+    with pytest.raises(UsageError, match="did you mean liboqs"):
+        tags("libqos")
 
 
 def test_a_container_that_dies_leaves_the_run_that_it_kept(engine, tmp_path):
