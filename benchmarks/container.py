@@ -77,11 +77,12 @@ def compare(there: str, selectors: list[str], pairs: int) -> int:
     added = median(seconds[there]) - median(seconds["local"])
     most = MOST_DIFFERENCE["login" if "://" in there else "container"]
     met = [
+        show("Largest difference", f"{worst:.2%}", f"at most {most:.0%}", worst <= most),
         show(
-            "Largest difference", f"{worst:.2%}", f"at most {most:.0%}", worst <= most
-        ),
-        show(
-            f"A warm run on {there} adds", f"{added:.1f} s", f"at most {MOST_SECONDS:g} s", added <= MOST_SECONDS
+            f"A warm run on {there} adds",
+            f"{added:.1f} s",
+            f"at most {MOST_SECONDS:g} s",
+            added <= MOST_SECONDS,
         ),
     ]
     return 0 if all(met) else 1

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Sequence
+from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
@@ -103,6 +104,9 @@ def add(
         str | None, typer.Option(metavar="NAME", help="A suite or its file, instead of selectors.")
     ] = None,
     paths: o.Paths = None,
+    bundle: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Measure again what this holds.")
+    ] = None,
     machine: Annotated[list[str] | None, typer.Option(metavar="NAME", help="On this machine.")] = None,
     feature: Annotated[
         list[str] | None, typer.Option(metavar="NAME", help="On every machine with this CPU feature.")
@@ -124,12 +128,18 @@ def add(
     from kembench.cli.bars import Lines
     from kembench_results import suites
     from kembench_results.textfile import explain
+    from kembench_runners.artifact import archive
     from kembench_runners.fleet.admin import Order, finished
     from kembench_runners.fleet.parcel import Parcel
     from kembench_runners.jobs import make_job
 
     what: dict[str, Any] = {"suite": suite, "operations": operation or (), "effort": effort}
-    if paths or (suite and suite.lower() not in suites.names()):
+    if bundle:
+        if any((selectors, suite, paths, operation, cc, cflags)):
+            raise UsageError("a bundle says itself what to measure; give only the machines and --effort")
+        with archive.opened(bundle) as opened:
+            what = {"bundle": Parcel.of(opened.job.model_copy(update={"effort": effort}), Lines().say)}
+    elif paths or (suite and suite.lower() not in suites.names()):
         what |= {"cc": [cc] if cc else None, "cflags": None if cflags is None else [cflags]}
         what = {"bundle": Parcel.of(make_job(selectors, paths=paths, **what), Lines().say)}
     else:

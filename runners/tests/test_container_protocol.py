@@ -165,7 +165,9 @@ def test_a_change_of_code_leaves_the_layer_of_libraries_alone(engine, tmp_path, 
 
     def tags(libraries, *more):
         monkeypatch.setattr(own_code, "files", lambda: [*shipped, *more])
-        runner_image(Engine.find(), ContainerSettings(runner_image=None, container_libraries=libraries), print)
+        runner_image(
+            Engine.find(), ContainerSettings(runner_image=None, container_libraries=libraries), print
+        )
         return (tmp_path / "asked").read_text().split()[-2:]
 
     libraries, runner = tags("liboqs")

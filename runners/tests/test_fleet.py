@@ -1,6 +1,7 @@
 """The queue, its routes and its page on real PostgreSQL, with real workers whose measuring is scripted."""
 
 import csv
+import gzip
 import random
 import threading
 from contextlib import ExitStack, contextmanager
@@ -18,6 +19,7 @@ from kembench_runners.client import Refused
 from kembench_runners.fleet.admin import Fleet, Order, WrongState
 from kembench_runners.fleet.parcel import Parcel
 from kembench_runners.fleet.worker import FleetWorker, Registration
+from support.cli import kembench
 from support.postgres import wait_for
 from support.runs import synthetic_run
 from support.toy import toy
@@ -308,3 +310,14 @@ def test_a_bundle_goes_only_to_workers_with_containers(lab, tmp_path):
     (tmp_path / "toy/table.bin").write_bytes(random.Random(1).randbytes(1 << 20))
     with pytest.raises(UsageError, match="limit is 1 MiB"):
         Parcel.of(Job(paths=[tmp_path / "toy"]), print)
+
+
+def test_job_add_sends_the_sources_of_an_artifact(lab, postgres_url, tmp_path):
+    kembench("run", "--path", toy(tmp_path), "--operation", "encaps", "--effort", "quick", "--budget", "0.1")
+    kembench("bundle", "latest", "--out", tmp_path / "artifact.zip")
+    with lab.worker("boxed", mode="container"):
+        env = {"KEMBENCH_DATABASE_URL": postgres_url}
+        kembench("job", "add", "--bundle", tmp_path / "artifact.zip", "--all", "--wait", env=env)
+    sent = b"".join(map(gzip.decompress, lab.sources))
+    assert (tmp_path / "toy/toy.c").read_bytes() in sent
+    assert lab.measured[0].selections[0].selectors == ("toy/ref",)

@@ -108,7 +108,7 @@ def test_machines_work_at_once_and_one_that_fails_costs_only_its_column(lab, tmp
         "run", "--path", toy(tmp_path), *QUICK, *places, "--out", tmp_path / "r.json.gz", status=1
     )
     assert re.search(r"lab\s+local", done.stdout)
-    assert re.search(r"encaps +~?[\d,]+ .* ~?[\d,]+", done.stdout)
+    assert re.search(r"encaps( +~?[\d,.]+){2} .*( +~?[\d,.]+){2}", done.stdout)
     assert "cannot log in to stranger" in done.stderr and "Host key verification failed" in done.stderr
     for name in ("lab", "local"):
         assert runfile.read(tmp_path / f"r-{name}.json.gz").run.machine.label == name
