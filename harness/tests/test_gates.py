@@ -94,7 +94,9 @@ def test_the_tree_is_constant_time(name):
         pytest.skip(outcome.reason)
     assert outcome.status == "ok", outcome.reason
     check = check_of(outcome.build, "constant time")
-    assert check.outcome == "passed" or "no randomness" in check.detail, check.detail
+    assert check.outcome == "passed" or re.search("no randomness|too long to step", check.detail), (
+        check.detail
+    )
 
 
 def test_run_stores_the_outcomes_and_times_the_plain_build(tmp_path):

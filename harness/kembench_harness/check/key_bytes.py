@@ -9,7 +9,7 @@ from typing import Self
 from kembench_harness.check import changes
 from kembench_harness.check.changes import Change
 from kembench_harness.check.trial import Exchange, Trial
-from kembench_harness.worker import Fault
+from kembench_harness.worker import Fault, Worker
 
 # The shortest secret that counts. Wherever it lies, it holds a whole block.
 SECRET_BYTES, BLOCK = 16, 8
@@ -20,7 +20,7 @@ WITNESSES = 4
 FIRST_BLOCKS = 16
 PK_END_BYTES = 8192
 HASHES = ("sha3_256", "sha3_512", "sha256", "sha384", "sha512")
-MAX_CRASHES = 24
+MAX_CRASHES, HANG_SECONDS = 24, 20
 
 Result = tuple[bool, bytes]
 
@@ -53,7 +53,12 @@ class KeyBytes:
         self._found: set[int] = set()
         self._left = self._blocks()
         self._crashes = 0
-        self._worker = trial.start()
+        self._worker = self._start()
+
+    def _start(self) -> Worker:
+        worker = self._trial.start()
+        worker.timeout = min(worker.timeout, HANG_SECONDS)
+        return worker
 
     def __enter__(self) -> Self:
         return self
@@ -89,7 +94,7 @@ class KeyBytes:
             return list(changes.decapsulate(self._worker, exchange, sk, wanted))
         except Fault:
             self._crashes += 1
-            self._worker = self._trial.start()
+            self._worker = self._start()
         if len(wanted) == 1:
             return [None]
         middle = len(wanted) // 2

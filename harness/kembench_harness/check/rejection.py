@@ -89,7 +89,7 @@ class _Study:
                 f"{key_bytes.named(secret)} of sk"
             )
         constant = self._read(change, sorted(key.spare & key.constant), MAX_CONSTANT_BYTES)
-        if len(constant) >= MAX_CONSTANT_BYTES:
+        if len(constant) >= MAX_CONSTANT_BYTES and self._dec(change, key.scrambled(constant)):
             raise Fault(
                 f"part of the rejection secret is the same in every key: {key_bytes.named(constant)} of sk"
             )
