@@ -12,9 +12,11 @@ import typer
 from kembench.cli import app
 from kembench_api.intake import Limits
 from kembench_harness.catalog import Catalog
+from kembench_harness.host import machine
 from kembench_results.settings import Settings
 from kembench_runners.container.engine import ContainerSettings
 from support.cli import kembench
+from support.tools import need
 
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
@@ -116,3 +118,22 @@ def test_the_manual_has_every_variable_and_no_other():
     internal = {"KEMBENCH_BOOTSTRAP", "KEMBENCH_COMMIT", "KEMBENCH_IMAGE", "KEMBENCH_IN_RUNNER"}
     assert (settings | variables("".join(product))) - internal - documented == set()
     assert documented - settings - variables("".join(texts.values())) == set()
+
+
+def test_the_first_steps_can_be_followed(tmp_path):
+    if "avx2" not in machine.features():
+        pytest.skip("the page uses the avx2 back end")
+    need("addr2line")
+    page = ROOT / "docs" / "first-steps.md"
+    for words in (shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()):
+        quickly = ("--effort", "quick") if words[0] in ("run", "profile") else ()
+        kembench(*words, *quickly, cwd=tmp_path)
+        if words[0] == "new":
+            source = tmp_path / "ideas" / "prefix-kem" / "ml_kem.c"
+            for hunk in blocks(page, "diff")[0].split("\n\n"):
+                old, new = ("".join(re.findall(rf"^\{sign}(.*\n)", hunk + "\n", re.M)) for sign in "-+")
+                assert old in source.read_text()
+                source.write_text(source.read_text().replace(old, new))
+    assert "prefix-kem/avx2/encaps/change" in (tmp_path / "numbers.tex").read_text()
+    assert r"\label{tab:times}" in (tmp_path / "times.tex").read_text()
+    assert (tmp_path / "artifact.zip").exists()
