@@ -1,6 +1,6 @@
 """The server's peak memory on PostgreSQL, as synthetic files at each limit are uploaded and then viewed.
 
-One server takes them all, so each figure is the peak so far.
+One server takes them all, so each figure is the peak so far. It is sampled, and counts the child processes.
 """
 
 import gzip
@@ -10,6 +10,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
+from threading import Thread
 
 import httpx
 import numpy as np
@@ -90,11 +91,20 @@ def main() -> None:
         client = httpx.Client(base_url=server.url, headers=headers, timeout=600)
         print(f"{'':40}{'MiB sent':>9}{'status':>7}{'seconds':>8}{'peak MiB':>9}{'viewed':>7}")
 
+        held = [server.family_mib()]
+
+        def watch() -> None:
+            while server.process.poll() is None:
+                held.append(server.family_mib())
+                time.sleep(0.02)
+
+        Thread(target=watch, daemon=True).start()
+
         def case(name: str, body: bytes, status: int, copies: int = 1) -> None:
             start = time.perf_counter()
             with ThreadPoolExecutor(copies) as pool:
                 answers = list(pool.map(lambda _: client.post("/api/v1/runs", content=body), range(copies)))
-                seconds, uploaded = time.perf_counter() - start, server.peak_mib()
+                seconds, uploaded = time.perf_counter() - start, max(held)
                 if max(answer.status_code for answer in answers) != status:
                     sys.exit(f"{name}: {answers[0].status_code} {answers[0].text}")
             if status == 201:
@@ -102,15 +112,13 @@ def main() -> None:
                 paths = [f"/runs/{id}", f"/api/v1/tables?run={id}", "/", *[f"/api/v1/runs/{id}/file"] * 7]
                 with ThreadPoolExecutor(len(paths)) as pool:
                     list(pool.map(lambda path: client.get(path).raise_for_status().status_code, paths))
-            figures = (
-                f"{len(body) / 2**20:9.1f}{status:7}{seconds:8.1f}{uploaded:9.0f}{server.peak_mib():7.0f}"
-            )
+            figures = f"{len(body) / 2**20:9.1f}{status:7}{seconds:8.1f}{uploaded:9.0f}{max(held):7.0f}"
             print(f"{name:40}{figures}", flush=True)
 
         for name, (make, status) in CASES.items():
             case(name, gzip.compress(make(), 3), status)
         case("the most samples, plain, twice at once", most_samples(1), 201, copies=2)
-        print(f"Peak memory of the server: {server.peak_mib():.0f} MiB (target {TARGET_MIB} MiB)")
+        print(f"Peak memory of the server: {max(held):.0f} MiB (target {TARGET_MIB} MiB)")
 
 
 if __name__ == "__main__":

@@ -63,6 +63,9 @@ def copy_runs(store: Store, total: int) -> None:
         "id": "encode(sha256(n::text::bytea), 'hex')",
         "commit": "md5(n::text)",
         "created": created,
+        "dated": created,
+        "newest": "false",
+        "founded": "false",
     }
     with store.database.writing() as connection:
         for table in (schema.runs, schema.outlines, schema.variants, schema.builds, schema.results):
@@ -82,7 +85,14 @@ def addresses(store: Store) -> dict[str, str]:
     base = store.runs(machine=head.machine, suite="etm-ml-kem", limit=2)[1]
     paths = [
         *("/", "/suites", "/suites/etm-ml-kem", "/leaderboard", "/variants", "/variants/ml-kem-768"),
-        *("/machines", "/runs", "/runs/HEAD", "/runs/HEAD/builds/0", "/compare?base=BASE&head=HEAD"),
+        *(
+            "/versus",
+            "/machines",
+            "/runs",
+            "/runs/HEAD",
+            "/runs/HEAD/builds/0",
+            "/compare?base=BASE&head=HEAD",
+        ),
         *("/api/v1/runs", "/api/v1/runs/HEAD", "/api/v1/runs/HEAD/file", "/api/v1/results"),
         "/api/v1/results?newest=true&machine=MACHINE",
         "/api/v1/results?variant=ml-kem-768&operation=encaps",
@@ -128,7 +138,16 @@ def measure(services: list[tuple[Server, Store]], requests: int) -> list[dict[st
     ]
     for (_, store), asked in zip(services, paths, strict=True):
         unseen = store.runs(offset=2 * UPLOADED, limit=1 + min(requests, 60))
-        asked["/runs/ID, another run each time"] = [f"/runs/{run.id}" for run in unseen]
+        asked["uncached /runs/ID"] = [f"/runs/{run.id}" for run in unseen]
+        asked["uncached /runs/ID/builds/3"] = [f"/runs/{run.id}/builds/3" for run in unseen]
+        count, names = range(len(unseen)), [variant.name for variant in store.variants()]
+        asked["uncached /?weight=N"] = [f"/?weight={n + 1}" for n in count]
+        asked["uncached /leaderboard?rows=builds"] = [
+            f"/leaderboard?rows=builds&weight={n + 1}" for n in count
+        ]
+        asked["uncached /variants/NAME"] = [f"/variants/{name}?operation=encaps" for name in names]
+        asked["uncached /versus"] = [f"/versus?variants={names[0]},{name}" for name in names]
+        asked["uncached /machines"] = [f"/machines?q={'+' * (n + 1)}" for n in count]
     for name in paths[0]:
         for (server, _), asked, found in zip(services, paths, figures, strict=True):
             found[name] = fetch(server, asked[name][:1])[0], p95(server, asked[name][1:])

@@ -15,11 +15,11 @@ from kembench_results.format import runfile  # noqa: E402
 from kembench_results.store import Store  # noqa: E402
 from support.server import Server  # noqa: E402
 
-WIDTH, MAX_HEIGHT, MARGIN = 1280, 1200, 20
+WIDTH, MAX_HEIGHT, MARGIN = 1400, 1500, 0
 
 
 def photograph(url: str, chromium: str, out: Path) -> None:
-    """Down to the end of the first table's notes: its caveats belong in the picture."""
+    """Down to the end of the first table."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
         page = browser.new_page(viewport={"width": WIDTH, "height": MAX_HEIGHT}, device_scale_factor=1.5)
@@ -27,7 +27,7 @@ def photograph(url: str, chromium: str, out: Path) -> None:
         if not (response and response.ok):
             sys.exit(f"{url}: {page.locator('main').inner_text()}")
         expect(page.locator("figure.chart:not([data-drawn])")).to_have_count(0, timeout=60_000)
-        box = page.locator("section.exhibit").first.bounding_box()
+        box = page.locator("section.exhibit .scroll").first.bounding_box()
         assert box
         height = min(box["y"] + box["height"] + MARGIN, MAX_HEIGHT)
         page.screenshot(path=out, clip={"x": 0, "y": 0, "width": WIDTH, "height": height})
@@ -36,7 +36,7 @@ def photograph(url: str, chromium: str, out: Path) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("runs", nargs="*", type=Path, help="run files; by default those in results/runs")
-    parser.add_argument("--page", default="/leaderboard?level=3&q=*-768*/avx2", help="its address")
+    parser.add_argument("--page", default="/?level=3", help="its address")
     parser.add_argument("--out", type=Path, default=ROOT / "docs" / "images" / "dashboard.png")
     options = parser.parse_args()
     runs = options.runs or sorted((ROOT / "results" / "runs").rglob("*.json.gz"))

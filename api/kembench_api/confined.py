@@ -3,9 +3,11 @@
 import multiprocessing
 import resource
 import signal
+import sys
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
+from pathlib import Path
 from typing import Any, TypeVar
 
 from kembench_results.format.runfile import TooLarge
@@ -32,6 +34,6 @@ def call(function: Callable[..., T], *arguments: Any, room: int = 1) -> T:
 
 def _limit(size: int, seconds: int) -> None:
     signal.alarm(seconds)
-    with open("/proc/self/statm") as pages:  # noqa: PTH123
-        size += int(pages.read().split()[0]) * resource.getpagesize()
-    resource.setrlimit(resource.RLIMIT_AS, (size, size))
+    if sys.platform == "linux":  # Other systems do not enforce this limit.
+        size += int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+        resource.setrlimit(resource.RLIMIT_AS, (size, size))

@@ -198,6 +198,16 @@ def test_an_honest_mistake_displaces_nothing_and_is_announced(site, reason):
     assert site.figures()[KEM] == "4,000"
 
 
+def test_a_board_that_holds_only_a_borrowed_name_shows_nothing_under_it(site):
+    other = "ml-kem-512"
+    site.upload(run(1, {other: 9}, {other: MINE}))
+    key = site.board_of("lab")
+    assert site.page(f"/leaderboard?machine={key}").exhibit().rows == []
+    assert "not the catalog's variant" in site.page(f"/variants/{other}").text
+    for address in ("/machines", f"/versus?machine={key}", f"/?machine={key}", "/variants"):
+        assert "9.00" not in site.page(address).text
+
+
 def test_a_variant_whose_bytes_have_changed_leaves_the_board_and_says_so(site):
     site.store.add(run(1, {"mine": 700}))
     changed = run(2, {"mine": {"median": 900, "noisy": True}}, {"mine": {"known_answers": "b" * 64}})

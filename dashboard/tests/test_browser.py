@@ -8,6 +8,7 @@ import os
 import re
 import shutil
 import threading
+import zipfile
 from contextlib import contextmanager
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -56,7 +57,9 @@ range = [-95, -60]
 """
 # Each page's address, and the number of its charts.
 PAGES = {
-    "home": ("/", 0),
+    "home": ("/", 1),
+    "builds": ("/leaderboard?rows=builds", 1),
+    "versus": ("/versus", 0),
     "leaderboard": ("/leaderboard", 1),
     "papers": ("/suites", 0),
     "paper": ("/suites/mine", 1),
@@ -179,7 +182,7 @@ def _axe(page):
 
 def test_filters_sorting_and_downloads_need_no_script(browser, server):
     with watched(browser, server, java_script_enabled=False) as page:
-        page.goto(f"{server}/leaderboard")
+        page.goto(f"{server}/leaderboard?rows=builds")
         expect(page.locator("figure.chart")).to_be_hidden()
         assert sorted(column(page, 2)) == ["avx2", "ref", "ref"]
         follow(page, page.get_by_role("group", name="Back end").get_by_role("link", name="ref"))
@@ -191,7 +194,7 @@ def test_filters_sorting_and_downloads_need_no_script(browser, server):
         assert changes[0] == "baseline" and changes[1].lstrip("~").startswith("+")
 
         with page.expect_download() as started:
-            page.get_by_role("link", name="CSV of").click()
+            page.get_by_role("link", name="CSV of").first.click()
         assert started.value.suggested_filename == "kembench-leaderboard.csv"
         with Path(started.value.path()).open(newline="") as file:
             _, *lines = csv.reader(file)
@@ -199,7 +202,7 @@ def test_filters_sorting_and_downloads_need_no_script(browser, server):
         for line, shown in zip(lines, column(page, 5), strict=True):
             # The page rounds to the noise, but keeps two digits.
             assert float(line[4]) == pytest.approx(float(shown.strip("~").replace(",", "")), rel=0.05)
-        assert "IND-CCA" in lines[0][-4]
+        assert any("key is reused" in field for field in lines[0])
 
         page.get_by_role("searchbox").fill("plus")
         with page.expect_navigation():
@@ -218,19 +221,20 @@ def test_the_keyboard_reaches_a_citation(browser, server):
         expect(skip).to_have_css("outline-style", "solid")
         page.keyboard.press("Enter")
         page.keyboard.press("Tab")
-        expect(page.get_by_role("link", name="Whole leaderboard").first).to_be_focused()
+        expect(page.get_by_role("link", name="Variants head to head")).to_be_focused()
         page.get_by_text("Cite this view").press("Enter")
         page.get_by_role("button", name="Copy the BibTeX").press("Enter")
         expect(page.get_by_role("status")).to_have_text("Copied.")
         copied = page.evaluate("navigator.clipboard.readText()")
-        assert copied.startswith("@misc{kembench-") and f"\\url{{{server}/?runs=" in copied
+        assert copied.startswith("@misc{kembench-") and f"\\url{{{server}/?machine=" in copied
+        assert "author       = {{The kembench project}}" in copied
 
 
 def test_a_hostile_name_is_a_charts_label_and_no_more(browser, server):
     with watched(browser, server) as page:
         page.goto(f"{server}/leaderboard?machine={synthetic_file(**SYNTHETIC).run.machine_key}")
         drawn(page, 1)
-        expect(page.locator(".legendtext").filter(has_text=SYNTHETIC["variants"][1])).to_have_count(1)
+        expect(page.locator(".annotation-text").filter(has_text=SYNTHETIC["variants"][1])).to_have_count(1)
         expect(page.locator("main img, main a[href*='example']")).to_have_count(0)
 
 
@@ -243,14 +247,14 @@ def test_the_static_site_works_under_a_sub_path(browser, database, tmp_path):
         try:
             with watched(browser, root) as page:
                 page.goto(root)
-                follow(page, page.get_by_role("link", name="Whole leaderboard").first)
+                follow(page, page.get_by_role("link", name="Leaderboard"))
                 drawn(page, 1)
-                follow(page, page.get_by_role("group", name="Back end").get_by_role("link", name="ref"))
-                assert column(page, 2) == ["ref", "ref"]
+                page.get_by_role("group", name="Back end").get_by_role("link", name="ref").click()
+                assert column(page, 10) == ["ref", "ref"]
                 assert page.locator("#address").text_content().startswith(f"{root}leaderboard/")
                 with page.expect_download() as started:
-                    page.get_by_role("link", name="LaTeX of").click()
-                assert "\\toprule" in Path(started.value.path()).read_text()
+                    page.get_by_role("link", name="All of this page").click()
+                assert "\\toprule" in zipfile.Path(started.value.path(), "leaderboard.tex").read_text()
                 follow(page, page.get_by_role("link", name=PLAIN, exact=True))
                 drawn(page, 3)
                 assert _axe(page) == []

@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import tempfile
+from contextlib import suppress
 from pathlib import Path
 
 from support.cli import COMMAND
@@ -62,3 +63,15 @@ class Server:
     def peak_mib(self):
         status = Path(f"/proc/{self.process.pid}/status").read_text()
         return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+
+    def family_mib(self):
+        """What the server and its children hold now, with shared pages counted once."""
+        total, waiting = 0, [self.process.pid]
+        while waiting:
+            folder = Path(f"/proc/{waiting.pop()}")
+            with suppress(OSError, TypeError):  # It has just ended.
+                waiting += [
+                    pid for path in folder.glob("task/*/children") for pid in path.read_text().split()
+                ]
+                total += int(re.search(r"^Pss:\s*(\d+)", (folder / "smaps_rollup").read_text(), re.M)[1])
+        return total / 1024

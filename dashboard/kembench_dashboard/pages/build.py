@@ -16,7 +16,8 @@ MAX_CURVES = 6
 def build(visit: Visit) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
-    view = library.store.view(info.id)
+    names = {row.variant for row in library.store.contents(info) if str(row.build) == visit.get("build")}
+    view = library.store.view(info.id) if visit.static else library.store.excerpt(info, names)
     if visit.get("build") not in map(str, range(len(view.run.builds))):
         raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
     index = int(visit.get("build"))
@@ -24,7 +25,8 @@ def build(visit: Visit) -> Page:
     variant = view.run.variants[built.variant]
     name = f"{built.variant}/{built.backend}"
     results = [result for result in view.results if result.row.build == index]
-    notes, facts = security_notes(variant), provenance.facts(view)
+    own = RunView(view.run, view.id, results)
+    notes, facts = security_notes(variant), provenance.facts(own)
     tables = [
         Table(
             f"Time per call of {name}",
@@ -43,7 +45,7 @@ def build(visit: Visit) -> Page:
     drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
     if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:
         drawn.append(Chart("Where the time goes", charts.profile(profiled)))
-        tables.append(functions_table(RunView(view.run, view.id, results)))
+        tables.append(functions_table(own))
     return Page(
         f"{name} in run {info.short_id}",
         "build.html",

@@ -24,7 +24,9 @@ def machines(visit: Visit) -> Page:
     pinned = library.runs(visit.get("runs"))
     known = library.keys(pinned)
     named = filter(None, visit.get("machines").split(","))
-    keys = list(dict.fromkeys(library.choose(name, known) for name in named)) or known[:DEFAULT_MACHINES]
+    featured = [key for key in known if library.boards[key].featured]
+    usual = featured if len(featured) > 1 and not pinned else known
+    keys = list(dict.fromkeys(library.choose(name, known) for name in named)) or usual[:DEFAULT_MACHINES]
     if len(keys) > MAX_MACHINES:
         raise UsageError(f"at most {MAX_MACHINES} machines fit side by side")
     standings = [library.standing(key, pinned) for key in keys]

@@ -13,7 +13,7 @@ from kembench_results.tables.view import RunView
 PAGE_RUNS = 50
 PAGE_ROWS = 48
 MAX_FAILURES = 20
-VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness"}
+VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness", "setup": "set-up"}
 
 
 def index(visit: Visit) -> Page:
@@ -65,20 +65,30 @@ def _warnings(run: RunInfo) -> list[str]:
 def run(visit: Visit) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
-    view = library.store.view(info.id)
     show = visit.one_of("show", VIEWS)
-    wanted = [entries.matches(visit.get("q"), build.variant, build.backend) for build in view.run.builds]
+    contents, search = library.store.contents(info), visit.get("q")
+    failed = {row.build: row.variant for row in contents if row.status == "failed"}
     pager = None
-    if show == "resources":
-        table = _filtered(standard.resources_table(view), view, wanted)
-    elif show == "builds":
-        builds = [index for index, kept in enumerate(wanted) if kept]
-        pager = Pager.of(visit, len(builds), PAGE_ROWS)
-        table = _checks(view, builds[pager.part])
+    if show in ("", "setup"):
+        kept = [row for row in contents if not search or entries.matches(search, row.variant, row.backend)]
+        pager = Pager.of(visit, len(kept), PAGE_ROWS)
+        places = {(row.build, row.operation) for row in kept[pager.part]}
+        names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])
+        whole = bool(show or visit.get("format") or visit.static)
+        view = library.store.view(info.id) if whole else library.store.excerpt(info, names)
+        results = [result for result in view.results if (result.row.build, result.row.operation) in places]
+        table = cells.with_evidence(standard.run_table(view, results), view)
+        if not whole:  # The share would be the excerpt's, and not the run's.
+            table = replace(table, facts=[fact for fact in table.facts if fact[0] != "Quiet slices"])
     else:
-        results = [result for result in view.results if wanted[result.row.build]]
-        pager = Pager.of(visit, len(results), PAGE_ROWS)
-        table = cells.with_evidence(standard.run_table(view, results[pager.part]), view)
+        view = library.store.view(info.id)
+        wanted = [entries.matches(search, build.variant, build.backend) for build in view.run.builds]
+        if show == "resources":
+            table = _filtered(standard.resources_table(view), view, wanted)
+        else:
+            builds = [index for index, kept in enumerate(wanted) if kept]
+            pager = Pager.of(visit, len(builds), PAGE_ROWS)
+            table = _checks(view, builds[pager.part])
     sections = [
         replace(each, title=replace(each.title, link=links.variant(each.title.text)))
         if each.title.text
@@ -102,11 +112,11 @@ def run(visit: Visit) -> Page:
             "info": info,
             "run": view.run,
             "warnings": _warnings(info),
-            "provenance": dict(provenance.facts(view)),
-            "setup": provenance.setup_paragraph(view),
+            "provenance": dict(table.facts),
+            "setup": provenance.setup_paragraph(view) if show == "setup" else "",
             "failures": sorted(failures.items())[:MAX_FAILURES],
-            "more_failures": len(failures) - MAX_FAILURES,
-            "statuses": Counter(result.figures.status for result in view.results),
+            "more_failures": len(failed) - MAX_FAILURES,
+            "statuses": Counter(row.status for row in contents),
             "previous": compare.previous(library, info),
         },
     )

@@ -41,7 +41,7 @@ def corrected(run: Run, catalog: Mapping[str, Variant]) -> Run:
     """The run with the catalog's descriptions."""
     variants = dict(run.variants)
     for name, answers in known_answers(run).items():
-        if name in catalog:
+        if name in catalog and variants[name] != catalog[name]:
             own = variants[name].model_copy(update={"known_answers": answers})
             variants[name] = described(own, catalog[name], run.origin)[0]
     return run.model_copy(update={"variants": variants})

@@ -1,7 +1,7 @@
 """A run without its samples: all that a page needs, at a hundredth of the cost of parsing the file."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 from pydantic_core import from_json, to_json
@@ -20,13 +20,14 @@ def pack(run: Run) -> bytes:
     return zlib.compress(to_json(run, exclude={"rows": {"__all__": _ARRAYS}}))
 
 
-def unpack(data: bytes) -> tuple[Run, int]:
-    """The run and the size of its text. Its rows would not pass validation, so do not analyse it."""
+def unpack(data: bytes, positions: Iterable[int]) -> tuple[Run, int]:
+    """The run, with those rows, and the size of its text. It has no samples, so do not analyse it."""
     text = zlib.decompress(data)
     document = from_json(text)
+    chosen = (document["rows"][position] for position in positions)
     rows = tuple(
         _EMPTY.model_copy(update=row | {"reported": row["reported"] and Reported(**row["reported"])})
-        for row in document["rows"]
+        for row in chosen
     )
     return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows}), len(text)
 

@@ -294,6 +294,11 @@ class Queries:
             page = page.limit(limit).offset(min(offset, MAX_OFFSET))
         return self._results(page)
 
+    def contents(self, run: RunInfo) -> list[Any]:
+        """The build, variant, back end, operation and status of each of a run's rows."""
+        columns = (results.c[name] for name in ("build", "variant", "backend", "operation", "status"))
+        return self._rows(sa.select(*columns).where(results.c.run == run.number).order_by(results.c.position))
+
     def history(
         self,
         variant: str,

@@ -2,7 +2,7 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
@@ -22,7 +22,7 @@ from kembench_results.store import blobs, derived, identity, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
 from kembench_results.store.records import NotFound, Retraction, RunInfo, read_figures, read_sketch
-from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state
+from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state, variants
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
 
@@ -110,33 +110,45 @@ class Store(Queries):
         """
         info = self.info(reference)
         other = None if unit == info.unit else unit
-        return self.views.get((info.id, other), lambda: self._read_view(info.id, other))[0]
+        return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
 
     def _from_file(self, function: Callable[..., T], id: str, *arguments: object) -> T:
         with self.parsing:
             data = self.file(id, retracted=True)
             return cast(T, self.apart(function, data, f"run {id[:SHORT_ID]}", *arguments))
 
-    def _read_view(self, id: str, unit: str | None) -> tuple[RunView, int]:
-        found = self._rows(sa.select(outlines).join(runs).where(runs.c.id == id))
-        stored = found and (
-            self._from_file(_converted, id, unit) if unit else self._stored_figures(found[0].run)
+    def excerpt(self, run: RunInfo, names: Collection[str]) -> RunView:
+        """A view of the rows of some variants and of their baselines, for a page that shows no more."""
+        own = (variants.c.run == run.number) & variants.c.name.in_(names)
+        wanted = results.c.variant.in_(names) | results.c.variant.in_(
+            sa.select(variants.c.baseline).where(own)
         )
-        if not stored:
-            raise NotFound(f"run {id[:SHORT_ID]} was retracted")
-        run, size = outline.unpack(found[0].data)
+        return self._read_view(run, None, wanted)[0]
+
+    def _read_view(
+        self, info: RunInfo, unit: str | None, *some: sa.ColumnElement[bool]
+    ) -> tuple[RunView, int]:
+        columns = (
+            results.c[name] for name in ("position", *FIGURES, "more_figures", "launch_medians", "sketch")
+        )
+        rows = self._rows(sa.select(*columns).where(results.c.run == info.number, *some).order_by("position"))
+        found = self._rows(sa.select(outlines.c.data).where(outlines.c.run == info.number))
+        if not found:
+            raise NotFound(f"run {info.short_id} was retracted")
+        if unit:
+            stored = self._from_file(_converted, info.id, unit)
+        else:
+            stored = [
+                (read_figures(each, more, launches), sketch) for _, *each, more, launches, sketch in rows
+            ]
+        run, size = outline.unpack(found[0].data, (row.position for row in rows))
         run = identity.corrected(run, self.catalog)
         analysed = [
             Result(row, run.builds[row.build], each) for row, (each, _) in zip(run.rows, stored, strict=True)
         ]
-        view = RunView(run, id, analysed, [read_sketch(sketch) for _, sketch in stored])
+        view = RunView(run, info.id, analysed, [read_sketch(sketch) for _, sketch in stored])
         launches = sum(len(figures.launch_medians) for figures, _ in stored)
         return view, 4 * size + BYTES_PER_RESULT * len(stored) + BYTES_PER_LAUNCH * launches
-
-    def _stored_figures(self, number: int) -> list[tuple[Figures, bytes]]:
-        columns = (results.c[name] for name in (*FIGURES, "more_figures", "launch_medians", "sketch"))
-        rows = self._rows(sa.select(*columns).where(results.c.run == number).order_by(results.c.position))
-        return [(read_figures(values, more, launches), sketch) for *values, more, launches, sketch in rows]
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""
