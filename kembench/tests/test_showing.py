@@ -13,6 +13,7 @@ from kembench_results.store import Store
 from support.cli import kembench
 from support.latex import typeset
 from support.made_up import for_suite, made_up
+from support.toy import toy
 
 OWN = """name = "own"
 backends = ["ref"]
@@ -129,6 +130,19 @@ def test_a_users_own_suite_is_measured_and_a_failed_claim_is_a_result(tmp_path):
     table = frame("--suite", "own", "--table", "main")
     assert table["Sent (bytes)"].tolist() == [2 * 768, 2 * 784]
     assert table.filter(like="change").notna().values.ravel().tolist() == [False, True]
+
+
+def test_a_paper_is_judged_on_other_code_that_lacks_some_of_its_operations(tmp_path):
+    (tmp_path / "own.toml").write_text(OWN.replace('"ake-server-tx", statistic = "size"', '"prf"'))
+    toy(tmp_path, "their-512")
+    toy(tmp_path, "their-plus-512-poly1305", 'baseline = "their-512"')
+    theirs = ("--path", tmp_path, "--use", "ml-kem-*=their-*", "--whose", "the authors' code")
+    shown = kembench(
+        "reproduce", tmp_path / "own.toml", *theirs, "--effort", "quick", "--budget", "0.5"
+    ).stdout
+    assert "The code that was judged: the authors' code." in shown
+    assert "missing" in shown
+    assert frame("--suite", "own", "--table", "claims")["Verdict"].tolist() == ["supported"]
 
 
 @pytest.mark.full

@@ -160,6 +160,15 @@ def test_compilers_are_columns_on_request_or_by_the_suite():
     assert (own.name, texts(own)[0]) == ("p-main-ref", ["old", "768", "200,000", "400,000"])
 
 
+def test_back_ends_are_columns_on_request():
+    file = made_up(
+        {"a/ref": {"encaps": 9000}, "a/avx2": {"encaps": 3000}}, builds={"a/ref": {"code_bytes": 70}}
+    )
+    times, resources = Report(None, file, across="backend", columns=["median"]).named(["times", "resources"])
+    assert texts(times) == [["encaps", "9,000", "3,000"]]
+    assert [row[:2] for row in texts(resources)] == [["ref", "70"], ["avx2", ""]]
+
+
 def test_a_row_that_one_run_lacks_is_missing_there():
     other = made_up({"old/ref": {"encaps": 5000}}, machine=Machine(cpu="Small", architecture="arm"))
     [table] = Report(None, run(), beside=[other], columns=["median"]).named()

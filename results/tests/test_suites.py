@@ -291,6 +291,7 @@ SECOND = MINE.removeprefix('name = "mine"\n').replace('"main"', '"second"')
             "10,000 cells",
         ),
         ("rows = [", "rows = ", "line 17"),
+        ("show =", 'label = "{x}"\nlet.x = "a}b"\nshow =', "may hold only letters"),
     ],
 )
 def test_a_fault_names_the_file_the_line_and_the_cause(old, new, message):

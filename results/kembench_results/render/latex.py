@@ -41,7 +41,7 @@ def style(
         raise UsageError("a bare tabular has no float, caption or label")
     if caption_latex and not tex.balanced(caption_latex):
         raise UsageError("the braces of the caption do not match")
-    if label and not re.fullmatch(r"[\w:./-]+", label, re.ASCII):
+    if label and not tex.LABEL.fullmatch(label):
         raise UsageError(f"the label {label!r} may hold only letters, digits and : . / _ -")
     kinds = None
     if notes is not None:

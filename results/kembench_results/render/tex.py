@@ -9,6 +9,7 @@ NOISY = r"$\sim$"
 # The width of a column and of the whole text, in points.
 CLASSES = {"ieee": (252, 516), "acm": (241, 506), "llncs": (347, 347), "a4": (483, 483)}
 POINTS = {"pt": 1, "mm": 2.845, "cm": 28.45, "in": 72.27}
+LABEL = re.compile(r"[\w:./-]+", re.ASCII)
 NARROWEST, WIDEST = 120, 1500
 
 

@@ -112,6 +112,12 @@ class Scope:
         return Scope(self.keys | inner.keys, self.variables | inner.variables)
 
 
+def _label(text: str) -> str | None:
+    if text and not tex.LABEL.fullmatch(text):
+        raise ValueError(f"the label {text!r} may hold only letters, digits and : . / _ -")
+    return text or None
+
+
 def _column(spec: ColumnSpec, scope: Scope) -> Column:
     latex, group_latex = (scope.fill(text, latex=True) for text in (spec.latex, spec.group_latex))
     return Column(scope.fill(spec.title), scope.fill(spec.group), latex=latex, group_latex=group_latex)
@@ -204,7 +210,7 @@ class Expander:
                 style=Style(
                     wide=spec.wide,
                     caption=table.fill(spec.latex, latex=True) or None,
-                    label=table.fill(spec.label) or None,
+                    label=_label(table.fill(spec.label)),
                     notes=spec.footnotes,
                 ),
             )

@@ -169,7 +169,7 @@ class Report:
     def tables(self) -> list[Table]:
         """The suite's tables or, without a suite, the time of each row."""
         if self.suite is None:
-            return [self._standard(standard.run_table)] if self.rows else []
+            return [self._times] if self.rows else []
         found: dict[str, dict[Heading, Table]] = {}
         for heading, report in self.runs.items():
             for setting in report._drawn_settings():
@@ -183,11 +183,16 @@ class Report:
                         found.setdefault(table.name, {}).setdefault(place, table)
         return [self._together(tables, keys=1) for tables in found.values()]
 
-    def _standard(self, draw: Callable[[RunView, Sequence[analysis.Result], bool], Table]) -> Table:
-        hidden = self._hidden()
-        if not hidden:
-            return draw(self.view, self.rows, True)
-        by_backend = "backend" in hidden
+    @cached_property
+    def _times(self) -> Table:
+        by_backend = self.across == "backend"
+        return self._standard(partial(standard.run_table, backend=not by_backend), by_backend)
+
+    def _standard(
+        self, draw: Callable[[RunView, Sequence[analysis.Result]], Table], by_backend: bool = False
+    ) -> Table:
+        if not self._hidden():
+            return draw(self.view, self.rows)
         groups: dict[Heading, list[analysis.Result]] = {}
         for heading, report in self.runs.items():
             for result in report.rows:
@@ -195,7 +200,7 @@ class Report:
                 groups.setdefault((heading, backend if by_backend else "", toolchain, revision), []).append(
                     result
                 )
-        tables = {key: draw(self.runs[key[0]].view, rows, not by_backend) for key, rows in groups.items()}
+        tables = {key: draw(self.runs[key[0]].view, rows) for key, rows in groups.items()}
         return self._together(tables)
 
     def _each(
@@ -267,7 +272,7 @@ class Report:
         for name in map(str.lower, names):
             available = self.published if name.endswith("published") else []
             if not available:
-                usual = [self._standard(standard.run_table), self.resources]
+                usual = [self._times, self.resources]
                 available = [*self.tables, *self.claims, *self.cases, *usual]
             prefix = f"{self.suite.name}-" if self.suite else ""
             found = choice.named(available, "*-published" if name == "published" else name, prefix, "table")

@@ -100,7 +100,7 @@ class TableSpec(Layer):
     errata: Notes = ()
     across: Across = ""
     latex: Latex = ""
-    label: Annotated[str, StringConstraints(pattern=r"^[\w:.{}-]*$", max_length=200)] = ""
+    label: Line = ""
     wide: bool | None = None
     footnotes: tuple[NoteKind, ...] | None = None
     sections: tuple[SectionSpec, ...] = Field((SectionSpec(),), min_length=1, max_length=MAX_ITEMS)

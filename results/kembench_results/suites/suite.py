@@ -24,6 +24,7 @@ from kembench_results.tables.view import RunView
 
 # Sizes and facts come with any timed operation.
 ANY_OPERATION = "keygen"
+KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 
 
 @dataclass(frozen=True)
@@ -127,9 +128,12 @@ class Suite:
         for formula in self.formulas:
             if formula.spec.extra and formula.spec.extra not in extras:
                 continue
+            own = set(terms(formula.head + formula.base))
             for term in self.built(formula.head + formula.base):
                 for backend in [term.backend] if term.backend else backends or self.file.backends:
                     timed = [] if formula.spec.statistic in ("size", "code") else [term.name]
+                    if timed and term.name not in KEM_OPERATIONS and term not in own:
+                        timed = ["*"]  # Other people's code may lack it, which must not stop the run.
                     needs[f"{term.variant}/{backend}"].update(dict.fromkeys(timed))
         alike = defaultdict(list)
         for selector, operations in needs.items():

@@ -9,7 +9,7 @@ from kembench_results.analysis import Result
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
 from kembench_results.render.sheet import MethodNote, WarningNote
-from kembench_results.tables import Cell, Column, Section, Table, cells
+from kembench_results.tables import Cell, Section, Table, cells
 from kembench_results.tables.view import RunView
 
 Key = tuple[object, ...]
@@ -98,16 +98,16 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
     keys = keys or key_columns(first)
     rows = {heading: _rows(table, keys) for heading, table in tables.items()}
 
-    def texts(table: Table, column: Column) -> list[str] | None:
-        found = column in table.columns
-        return [str(row[table.columns.index(column)]) for row in table.rows] if found else None
+    def texts(table: Table, index: int) -> list[str] | None:
+        same = index < len(table.columns) and table.columns[index] == first.columns[index]
+        return [str(row[index]) for row in table.rows] if same else None
 
     shared = [
         index
         for index, column in enumerate(first.columns)
         if index >= keys
         and column.fixed
-        and all(texts(t, column) == texts(first, column) for t in tables.values())
+        and all(texts(t, index) == texts(first, index) for t in tables.values())
     ]
     own = [(h, i) for h, table in tables.items() for i in range(keys, len(table.columns)) if i not in shared]
     columns = [first.columns[index] for index in (*range(keys), *shared)]

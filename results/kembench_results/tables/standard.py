@@ -69,7 +69,7 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
     return _tidied(table, backend)
 
 
-def resources_table(view: RunView, results: Sequence[Result] | None = None, backend: bool = True) -> Table:
+def resources_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
     """What each build needs besides time, and the checks that it passed."""
     builds = list({r.row.build: r.build for r in (view.results if results is None else results)}.values())
     stack = _operations([build.stack_bytes for build in builds])
@@ -91,9 +91,7 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None, back
         ]
 
     sections = _by_variant(view, ((build, row(build)) for build in builds))
-    return _tidied(
-        Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"), backend
-    )
+    return _tidied(Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"))
 
 
 def _labels(build: Build) -> list[Cell]:
@@ -193,7 +191,7 @@ def _hoisted(section: Section, columns: int) -> Section:
     return replace(section, rows=rows, title=replace(section.title, notes=(*section.title.notes, *shared)))
 
 
-def _tidied(table: Table, backend: bool) -> Table:
+def _tidied(table: Table, backend: bool = True) -> Table:
     """Without repeated footnotes, empty columns, or a toolchain or revision that all rows share."""
     labels = next(index for index, column in enumerate(table.columns) if column.numeric)
     table = replace(table, sections=[_hoisted(section, labels) for section in table.sections])
