@@ -57,7 +57,6 @@ class TestOneRun:
             assert reason in row.reason
         assert reason.strip() in " ".join(done.stdout.split())
         assert logged in run.builds[row.build].log
-        assert logged in done.stderr
 
     def test_the_other_rows_are_measured(self, faulty):
         found = rows(faulty[1])
@@ -71,6 +70,11 @@ class TestOneRun:
     def test_a_wrong_result_while_timing_voids_the_build(self, faulty):
         for operation in ("keygen", "encaps", "decaps"):
             assert "wrong result" in rows(faulty[1])["late-wrong", operation].reason
+
+
+def test_the_output_of_a_single_failed_build_is_printed(tmp_path):
+    home = toy(tmp_path, **FAULTS["crash"][0])
+    assert "last words" in kembench("check", "--path", home, status=1).stderr
 
 
 def test_a_wrong_known_answer_names_the_field_and_the_random_calls(tmp_path):
