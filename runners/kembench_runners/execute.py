@@ -74,12 +74,14 @@ def carry_out(ticket: Ticket, place: places.Place, attempt: Attempt, delivery: D
     notes = Journal(ticket, attempt.progress.say)
     attempt.key, attempt.keep = ticket.key, notes.keep
     again = f"kembench run --resume {ticket.key}"
+    # Until the other machine says otherwise: it may be out of reach just now.
+    attempt.away = notes.begun and places.is_remote(ticket.on)
     with notes.opened():
         try:
             file = runfile.pack(place.measure(ticket.job, attempt))
         except (KembenchError, KeyboardInterrupt) as error:
             if attempt.away and isinstance(error, KembenchError):
-                raise KembenchError(f"{error}\nThe run goes on there. Bring it home with: {again}") from None
+                raise KembenchError(f"{error}\nThe run is kept there. Bring it home with: {again}") from None
             if not attempt.away and not notes.has_launches:
                 notes.drop()
             raise

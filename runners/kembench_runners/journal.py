@@ -75,6 +75,10 @@ class Journal:
         self._write(_unfinished(self._ticket.key, ".run"), run)
 
     @property
+    def begun(self) -> bool:
+        return _unfinished(self._ticket.key, ".json").exists()
+
+    @property
     def has_launches(self) -> bool:
         return _unfinished(self._ticket.key, ".run").exists()
 

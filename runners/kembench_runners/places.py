@@ -33,6 +33,10 @@ class ThisProcess:
         return pipeline.check(job, attempt.progress)
 
 
+def is_remote(on: str) -> bool:
+    return on not in (LOCAL, *ENGINES)
+
+
 def place(on: str) -> Place:
     if on == LOCAL:
         system.require_linux()
@@ -46,7 +50,7 @@ def place(on: str) -> Place:
 
 def names(places: Sequence[str]) -> list[str]:
     """Short names that tell the places apart, for labels and messages."""
-    short = [on if on in (LOCAL, *ENGINES) else Address.parse(on).name for on in places]
+    short = [Address.parse(on).name if is_remote(on) else on for on in places]
     return [
         f"{name} ({short[: at + 1].count(name)})" if short.count(name) > 1 else name
         for at, name in enumerate(short)

@@ -135,7 +135,7 @@ def test_what_is_wrong_there_is_named(lab, arguments, status, cause):
     assert "no run is unfinished" in kembench("run", "--resume", status=2).stderr
 
 
-def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, stalled):
+def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, stalled, tmp_path):
     with started("run", *stalled, *PATIENT, "--on", "ssh://lab") as process:
         first_launch(lab, process)
         lab.cut()
@@ -146,6 +146,10 @@ def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, stalled):
     (lab.folder / "go").touch()
     wait_for(lambda: not lab.processes(), "the run to end by itself", 300)
     (stalled[1] / "toy.c").unlink()
+    (tmp_path / "ssh").write_text("#!/bin/sh\nexit 255\n")
+    (tmp_path / "ssh").chmod(0o755)
+    offline = kembench("run", "--resume", env={"PATH": f"{tmp_path}:{os.environ['PATH']}"}, status=1)
+    assert "cannot log in to lab" in offline.stderr
     kembench(*said.split("home with: kembench ")[1].split())
     run = package.load()
     assert not run.interrupted and len(run.rows[0].samples)

@@ -80,6 +80,7 @@ class Remote:
             with _ONE_AT_A_TIME:
                 connection = stack.enter_context(_Connection(address, attempt))
                 machine = connection.greet(_script(address, job, attempt.key))
+                attempt.away = machine.job_commit is not None
                 job = _supply(connection, machine, job)
             connection.flush()
             commit = provenance.commit() if machine.job_commit is None else machine.job_commit
