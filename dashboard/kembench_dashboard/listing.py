@@ -109,13 +109,17 @@ class Listing:
         return list(best.values())
 
     @cached_property
-    def data(self) -> Markup:
-        """Every row as JSON, for the script."""
+    def markup(self) -> Markup:
+        """Every row as HTML, for the script to choose from."""
         grid = PageGrid(Exhibit(Table("", [field.column for field in self.fields], [])))
+        return Markup("".join(grid.row(row.cells) for row in self.rows))
+
+    @cached_property
+    def data(self) -> Markup:
+        """What the script needs to know of each row, as JSON."""
         colours = schemes.colours(row.entry.scheme.name for row in self.rows)
         rows = [
             {
-                "cells": [grid.cell(index, cell) for index, cell in enumerate(row.cells)],
                 "facets": row.facets,
                 "groups": row.groups,
                 "keys": row.keys,

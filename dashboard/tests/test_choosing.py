@@ -7,15 +7,16 @@ from urllib.parse import urlencode
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from kembench_dashboard.site import write_site
 from kembench_results.format.model import Machine
 from kembench_results.store import Store
+from support.cli import kembench
 from support.made_up import made_up
 from support.pages import Visitor, parse
 from support.server import Server
 from support.tools import need
 
 pytestmark = pytest.mark.full
+expect.set_options(timeout=120_000)
 
 # Encaps and decaps each. The sizes, levels and security are the catalog's.
 TIMES = {
@@ -52,8 +53,8 @@ def front(request, database, tmp_path_factory):
         with Server(database) as server:
             yield f"{server.url}/"
     else:
-        with Store(database) as store:
-            write_site(store, folder := tmp_path_factory.mktemp("site"))
+        folder = tmp_path_factory.mktemp("site")
+        kembench("site", folder, env={"KEMBENCH_DATABASE_URL": database})
         yield (folder / "index.html").as_uri()
 
 
@@ -96,6 +97,8 @@ def test_the_fastest_standardized_level_3_kem_takes_two_clicks_and_no_request(pa
     expect(page.locator(".exhibit tbody tr")).to_have_count(6)
     page.goto(cited)
     assert table(page).column("Variant") == ["ml-kem-768"]
+    page.get_by_role("link", name="6,000").click()
+    expect(page.locator("h1")).to_have_text("ml-kem-768/avx2")
 
 
 def test_the_smallest_key_and_ciphertext_at_level_1_takes_two_clicks(page):

@@ -31,7 +31,7 @@ class Element:
         for child in self.children:
             if isinstance(child, str):
                 yield child
-            elif child.tag not in ("sup", "script") and child.attributes.get("class") != "note":
+            elif child.tag not in ("sup", "script", "template") and child.attributes.get("class") != "note":
                 yield from child._words()
 
     @property

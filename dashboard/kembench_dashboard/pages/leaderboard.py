@@ -3,6 +3,8 @@
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from markupsafe import Markup
+
 from kembench_dashboard import cells, charts, entries, links, schemes, wording
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Key, Measure
 from kembench_dashboard.library import Standing, pin
@@ -117,10 +119,10 @@ def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
             "board": standing.board,
             "machine": library.names[key],
             "rows": listing.data if live else None,
+            "cells": Markup(full.headings()) + listing.markup if live else None,
             "view": {
                 "state": state,
                 "usual": {"sort": usual_sort, "rows": usual_rows},
-                "head": [full.heading(index) for index in range(len(full.table.columns))],
                 "cost": _cost_place(listing),
                 "measures": [f.name for f in listing.fields if f.column.unit == listing.unit],
                 "ranked": "-".join(listing.ranked),

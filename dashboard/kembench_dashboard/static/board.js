@@ -4,6 +4,10 @@
 (() => {
   const rows = JSON.parse(document.getElementById("rows").textContent);
   const view = JSON.parse(document.getElementById("view").textContent);
+  const [head, ...lines] = [...document.getElementById("cells").content.children].map((line) =>
+    [...line.cells].map((cell) => cell.outerHTML),
+  );
+  rows.forEach((row, index) => (row.cells = lines[index]));
   const exhibit = document.querySelector(".exhibit");
   const table = exhibit.querySelector("table");
   const search = document.querySelector("input[name=q]");
@@ -76,7 +80,7 @@
   function show() {
     const chosen = choose();
     const focused = document.activeElement.dataset.sorts;
-    table.tHead.innerHTML = `<tr>${view.head.filter((_, index) => state.weight || index !== view.cost).join("")}</tr>`;
+    table.tHead.innerHTML = `<tr>${head.filter((_, index) => state.weight || index !== view.cost).join("")}</tr>`;
     table.tBodies[0].innerHTML = chosen
       .map((row) => {
         const cells = state.weight ? row.cells.toSpliced(view.cost, 0, costCell(row)) : row.cells;

@@ -1,6 +1,7 @@
 """Tables as HTML that needs no script. A page may bring its own styles for the classes in `STYLE`."""
 
 import re
+from collections.abc import Sequence
 from html import escape
 from itertools import starmap
 
@@ -72,16 +73,22 @@ class Grid:
                 for group, span in table.groups
             )
             lines.append(f"<tr>{''.join(groups)}</tr>")
-        lines += [f"<tr>{''.join(map(self.heading, range(len(table.columns))))}</tr>", "</thead>"]
+        lines += [self.headings(), "</thead>"]
         for section in table.sections:
             lines.append("<tbody>")
             if section.title.text:
                 detail = f' <span class="detail">{escape(section.detail)}</span>' if section.detail else ""
                 title, span = self.content(section.title) + detail, len(table.columns)
                 lines.append(f'<tr class="section"><th scope="rowgroup" colspan="{span}">{title}</th></tr>')
-            lines += (f"<tr>{''.join(starmap(self.cell, enumerate(row)))}</tr>" for row in section.rows)
+            lines += map(self.row, section.rows)
             lines.append("</tbody>")
         return "\n".join([*lines, "</table>"])
+
+    def headings(self) -> str:
+        return f"<tr>{''.join(map(self.heading, range(len(self.table.columns))))}</tr>"
+
+    def row(self, cells: Sequence[Cell]) -> str:
+        return f"<tr>{''.join(starmap(self.cell, enumerate(cells)))}</tr>"
 
     def heading(self, index: int) -> str:
         text = escape(self.table.columns[index].heading)
