@@ -190,6 +190,9 @@ def test_an_honest_mistake_displaces_nothing_and_is_announced(site, reason):
         site.store.add(file)
     assert site.figures()[KEM] == site.figures(site.page("/").permalink)[KEM] == "5,000"
     assert site.set_aside() == [(KEM, reason)] * len(MISTAKES[reason])
+    assert [table["name"] for table in site.get("/leaderboard?format=json").json()["tables"]] == [
+        "leaderboard"
+    ]
     shown = site.api(f"boards/{site.board_of(None)}/results")["items"]
     assert {row["run"] for row in shown} == {GOOD.id}
     assert site.page(f"/variants/{KEM}").exhibit("back-ends").column("Decaps") == ["5,000"]

@@ -14,7 +14,7 @@ from kembench_results.tables.view import RunView
 __all__ = ["CHECKS", "MISSING", "change", "number"]
 
 CHECKS = Column("Checks")
-MAX_SET_ASIDE = 200
+SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 
 def evidence(result: StoredResult) -> str:
@@ -58,7 +58,7 @@ def set_aside(results: Sequence[tuple[StoredResult, str]]) -> list[Table]:
     ]
     more = [f"These are the newest {MAX_SET_ASIDE}."] if len(builds) > len(rows) else []
     title = f"Set aside: {wording.count(len(builds), 'build')}"
-    return [Table(title, columns, [Section(rows)], more, name="set-aside")] if rows else []
+    return [Table(title, columns, [Section(rows)], more, name=SET_ASIDE)] if rows else []
 
 
 def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:

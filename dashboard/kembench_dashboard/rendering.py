@@ -13,6 +13,7 @@ from typing import Any, Self
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kembench_dashboard import assets, links, markup, wording
+from kembench_dashboard.cells import SET_ASIDE
 from kembench_dashboard.page import Link, Page, Visit
 from kembench_dashboard.papers import VERDICTS
 from kembench_results import render
@@ -76,13 +77,13 @@ def html(page: Page, visit: Visit, menu: Sequence[Link], origin: str) -> Documen
 
 
 def export(page: Page, format: str, table: str) -> Document:
-    """One of the page's tables or, without a name, all."""
+    """One of the page's tables or, without a name, all that hold figures."""
     if format not in (*FORMATS, "zip"):
         raise unknown("format", format, FORMATS)
     tables = [exhibit.table for exhibit in page.exhibits]
     if not tables:
         raise UsageError("this page has no table to export")
-    chosen = [each for each in tables if table in ("", each.name)]
+    chosen = [each for each in tables if (each.name == table if table else each.name != SET_ASIDE)]
     if not chosen:
         raise unknown("table", table, (each.name for each in tables))
     if format == "zip":

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from kembench_dashboard import links, papers
+from kembench_dashboard.cells import SET_ASIDE
 from kembench_dashboard.page import Link, Page, Route, Visit
 from kembench_dashboard.pages import leaderboard
 
@@ -20,7 +21,7 @@ def home(visit: Visit) -> Page:
     offered = keys if pinned else [key for key in keys if library.boards[key].featured] or keys[:1]
     # A download may name its machine through its table.
     named = visit.get("machine") or visit.get("table").removeprefix(TABLE)
-    if named and named != "set-aside":
+    if named and named != SET_ASIDE:
         chosen = library.choose(named, keys)
         visit = replace(visit, query={**visit.query, "machine": chosen})
         offered = list(dict.fromkeys([*offered, chosen]))

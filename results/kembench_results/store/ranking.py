@@ -72,7 +72,7 @@ def mark(connection: sa.Connection, board: str, added: int | None = None) -> Non
         held = (results.c.board == board) & (results.c[rule] == sa.true())
         rivals = results.c.board == board if added is None else held | (results.c.run == added)
         won = leaders(rule, rivals)
-        connection.execute(results.update().where(where.in_(won)).values({rule: True}))
+        connection.execute(results.update().where(where.in_(won), ~results.c[rule]).values({rule: True}))
         connection.execute(results.update().where(held, where.not_in(won)).values({rule: False}))
 
 
