@@ -268,7 +268,8 @@ def test_a_set_never_runs_without_all_its_members(tmp_path, members, settings, s
 def test_the_sets_are_as_described(name, n, ephemeral):
     catalog = Catalog()
     sets = catalog.matching(f"skem-{name}-*")
-    assert len(sets) == 8
+    backends = [found.backend for found in catalog.matching("ml-kem-512") if not found.provider]
+    assert sorted(found.backend for found in sets) == sorted(4 * backends)
     for found in sets:
         members = catalog.members(found)
         names = [member.variant for member in members]
