@@ -21,6 +21,7 @@ from support.tools import need
 ROOT = Path(__file__).resolve().parents[1]
 PAGES = [*sorted(ROOT.glob("*.md")), *sorted((ROOT / "docs").rglob("*.md"))]
 REFERENCE = ROOT / "docs" / "commands.md"
+CALL = re.compile(r"""(?:^|\$ |\$\(|&& |\| |=\S* |bin/|docker/)kembench ((?:'[^']*'|"[^"]*"|[^|<>&;#)])*)""")
 each_page = pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(ROOT)))
 
 
@@ -35,7 +36,7 @@ def calls(page):
         line for block in blocks(page, "sh|console|bash") for line in block.replace("\\\n", " ").splitlines()
     ]
     for line in [*lines, *re.findall(r"`([^`\n]+)`", prose)]:
-        for found in re.finditer(r"(?:^|\$ |\$\(|&& |\| |=\S* |bin/|docker/)kembench ([^|<>&;#)]*)", line):
+        for found in CALL.finditer(line):
             yield shlex.split(found[1])
 
 
