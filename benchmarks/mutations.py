@@ -149,15 +149,15 @@ def try_out(variant: str, chosen: list[Mutant], known: dict[str, str]) -> Iterat
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--count", type=int, default=150, help="changes of each scheme")
+    parser.add_argument("--count", type=int, default=250, help="the most changes to one scheme")
     parser.add_argument("--seed", type=int, default=1)
     given = parser.parse_args()
     groups = tomllib.loads(SURVIVORS.read_text())["group"]
     known = {mutant: group["class"] for group in groups for mutant in group["mutants"]}
     counts: Counter[str] = Counter()
     for variant, files in TARGETS.items():
-        possible = {str(m): m for file, start in files.items() for m in mutants(variant, file, start)}
-        chosen = random.Random(given.seed).sample(list(possible.values()), min(given.count, len(possible)))
+        possible = list({m: None for file, start in files.items() for m in mutants(variant, file, start)})
+        chosen = random.Random(given.seed).sample(possible, min(given.count, len(possible)))
         for mutant, result in try_out(variant, chosen, known):
             counts[result] += 1
             print(f"{result:32}{mutant}", flush=True)

@@ -14,6 +14,7 @@ ONE_KEY_SECONDS, MANY_KEYS_SECONDS = 0.03, 0.25
 ONE_KEY_TRIPS, MAX_KEYS = 4096, 8192
 # A slow scheme gets more time, up to this, for its first trips and key pairs.
 SLOW_SECONDS, WANTED_TRIPS, WANTED_KEYS = 1.0, 1536, 16
+FAST_KEY_SECONDS, MAX_EACH = 0.002, 1024
 FIRST_KEY_SEED, FIRST_ENC_SEED = 1_000_000, 2_000_000
 # The chance that a scheme with exactly its declared failure rate is refused.
 FALSE_ALARM = 1e-6
@@ -68,17 +69,20 @@ def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
         done += keys * each
         return list(map(Trip._make, struct.iter_unpack("<5Q", reply)))
 
-    started = worker.spent_seconds()
+    started = worker.cpu_seconds()
     for batch in trial.batches(
         worker, range(ONE_KEY_TRIPS), ONE_KEY_SECONDS, WANTED_TRIPS // 4, SLOW_SECONDS
     ):
         yield request(KEY_SEED, 1, len(batch), sample.pk, sample.sk)
     if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.patience:
         return
-    # As much time goes into a key pair's trips as into making it.
-    trip_seconds = (worker.spent_seconds() - started) / done
-    each = 1 if sample.keypair_seconds < 1e-3 else min(math.ceil(sample.keypair_seconds / trip_seconds), 1024)
-    seeds = range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience)
+    trip_seconds = (worker.cpu_seconds() - started) / done
+    seeds = iter(range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience))
+    started = worker.cpu_seconds()
+    yield request(next(seeds), 1, 1)
+    key_seconds = worker.cpu_seconds() - started
+    # As much time goes into a slow key pair's trips as into making it.
+    each = 1 if key_seconds < FAST_KEY_SECONDS else min(math.ceil(key_seconds / trip_seconds), MAX_EACH)
     wanted = max(WANTED_KEYS, WANTED_TRIPS // each)
     for batch in trial.batches(worker, seeds, MANY_KEYS_SECONDS, wanted, SLOW_SECONDS):
         yield request(batch[0], len(batch), each)

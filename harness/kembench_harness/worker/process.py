@@ -171,12 +171,15 @@ class Worker:
         """What an output of those three calls holds before the call."""
         return bytes((0xA5 + 59 * index + 101 * self.placement) % 256 for index in range(size))
 
+    def cpu_seconds(self) -> float:
+        return number(self.request("cpu-time")[0]) / 1e9
+
     def spent_seconds(self) -> float:
         """A clock for budgets: its CPU time, which a busy machine does not stretch.
 
         A tenth of the wall time is added, for a build that sleeps or waits for a device.
         """
-        return number(self.request("cpu-time")[0]) / 1e9 + time.monotonic() / 10
+        return self.cpu_seconds() + time.monotonic() / 10
 
     def call(self, function: str, data: bytes = b"") -> tuple[int, bytes]:
         """The return value and output of one of the build's functions."""
