@@ -108,7 +108,11 @@ def test_the_manual_has_every_variable_and_no_other():
     if listed.returncode:
         pytest.skip("needs a git checkout")
     files = [ROOT / name for name in listed.stdout.split("\0") if name and not name.endswith((".md", ".gz"))]
-    texts = {file: file.read_text(errors="replace") for file in files if file.suffix not in (".c", ".h")}
+    texts = {
+        file: file.read_text(errors="replace")
+        for file in files
+        if "fixtures" not in file.parts and file.suffix not in (".c", ".h")
+    }
     settings = {
         f"KEMBENCH_{field.upper()}"
         for module in (Settings, ContainerSettings, Limits)
