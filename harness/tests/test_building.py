@@ -97,11 +97,12 @@ def test_known_answers_on_aarch64(selectors):
 @x86
 def test_the_aarch64_timer_and_probes_run_but_are_not_used_for_timing():
     need(CROSS.cc, "qemu-aarch64")
+    from kembench_harness.host import cores
     from kembench_harness.measure import counters
 
     job = Job(selections=(Selection(selectors=("ml-kem-768/ref",)),), compilers=(CROSS,))
     with pipeline.build_one("ml-kem-768/ref", job).start() as worker:
-        assert counters.examine(worker, "timer").counter.name == "cntvct_el0"
+        assert counters.examine(worker, "timer", cores.core(0)).counter.name == "cntvct_el0"
     with pytest.raises(UsageError, match="emulated"):
         pipeline.measure(job)
 

@@ -53,7 +53,7 @@ def test_functions_inlined_or_not_get_their_parts(cc):
 
 def test_a_mac_keeps_what_it_calls_in_openssl_and_a_run_keeps_its_profile():
     need("addr2line")
-    kembench("run", "ml-kem-plus-768-kmac/ref", "--operation", "decaps", "--profile", *QUICKLY)
+    kembench("run", "ml-kem-plus-768-gmac/ref", "--operation", "decaps", "--profile", *QUICKLY)
     [run] = kembench("runs").stdout.splitlines()[1:]
     records = profile("--run", run.split()[0])
     assert {record["part"] for record in records if record["function"].startswith("[libcrypto")} == {"mac"}
