@@ -38,7 +38,8 @@ def measured(
     job = Job(
         selections=tuple(selections),
         paths=tuple(paths),
-        compilers=tuple(Compiler(cc=cc, cflags=given.cflags) for cc in ccs) or (Compiler(cflags=given.cflags),),
+        compilers=tuple(Compiler(cc=cc, cflags=given.cflags) for cc in ccs)
+        or (Compiler(cflags=given.cflags),),
         effort=given.effort,
         label=given.label,
     )
