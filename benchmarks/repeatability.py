@@ -54,12 +54,16 @@ class Bench:
         """20 runs of ml-kem-768."""
         views = list(self.measure(jobs.make_job(["ml-kem-768"]), 20, "spread"))
         names = [f"{result.build.backend} {result.row.operation}" for result in views[0].results]
-        met = repeats(names, [[result.figures for result in view.results] for view in views])
+        return repeats(names, [[result.figures for result in view.results] for view in views])
+
+    def warm(self) -> bool:
+        """The whole command, with everything cached."""
         with tempfile.TemporaryDirectory() as home:
             database = {"KEMBENCH_DATABASE_URL": f"sqlite:///{home}/runs.sqlite"}
             command = ("run", "ml-kem-768", "--out", f"{home}/run.json.gz")
-            warm = np.median([seconds(*command, env=os.environ | database) for _ in range(3)])
-        return show("a warm run", f"{warm:.1f} s", "within 10 s", bool(warm <= 10)) and met
+            took = sorted(seconds(*command, env=os.environ | database) for _ in range(5))
+        figure = f"{took[2]:.1f} s, of five from {took[0]:.1f} to {took[-1]:.1f} s"
+        return show("a warm run", figure, "within 10 s", took[2] <= 10)
 
     def replay_spread(self) -> bool:
         """The same on the busy trace, a tenth of which is quiet."""
@@ -70,14 +74,19 @@ class Bench:
 
     def long(self) -> bool:
         """Calls of 3, 30 and 300 ms, alone and beside a busy loop on the other core and on the same."""
-        job = jobs.make_job(paths=[WORKLOADS / "long-calls"], budget=18)
+        paths, names = [WORKLOADS / "long-calls"], [f"times-{units}" for units in (1, *LONG_MS.values())]
+        # The longest has runs of its own, since it would take the others' part of a budget.
+        shorter = jobs.make_job(paths=paths, operations=names[:-1], budget=20)
+        longest = jobs.make_job(paths=paths, operations=names[-1:], budget=12)
         cpus, met = sorted(os.sched_getaffinity(0)), True
         for place, cpu, count in (("alone", None, 4), ("other core", cpus[0], 2), ("same core", cpus[-1], 2)):
             with nullcontext() if cpu is None else busy(cpu):
-                runs = [[r.figures for r in view.results] for view in self.measure(job, count, place)]
+                runs = [[r.figures for r in view.results] for view in self.measure(shorter, count, place)]
+                last = [view.results[0].figures for view in self.measure(longest, count // 2, f"{place} 300")]
+            units, *rows = zip(*runs, strict=True)
             if cpu is None:
-                unit = float(np.median([run[0].median or 0 for run in runs if run[0].status == "ok"]))
-            met &= right_or_marked(place, [run[1:] for run in runs], [unit * n for n in LONG_MS.values()])
+                unit = float(np.median([row.median or 0 for row in units if row.status == "ok"]))
+            met &= right_or_marked(place, [*rows, last], [unit * n for n in LONG_MS.values()])
         return met
 
     def replay_long(self) -> bool:
@@ -86,7 +95,9 @@ class Bench:
         met = True
         for trace in ("busy", "calm"):
             runs = [replay(trace, calls, seed).figures for seed in self.runs(20)]
-            met &= right_or_marked(f"{trace} trace", runs, [call.ns for call in calls])
+            met &= right_or_marked(
+                f"{trace} trace", list(zip(*runs, strict=True)), [call.ns for call in calls]
+            )
         return met
 
     def layout(self) -> bool:
@@ -161,9 +172,9 @@ def repeats(names: Sequence[str], runs: Sequence[Sequence[Figures]]) -> bool:
     return show("unmarked rows", f"{unmarked} of {total}", "95%", unmarked >= 0.95 * total) and met
 
 
-def right_or_marked(place: str, runs: Sequence[Sequence[Figures]], truths: Sequence[float]) -> bool:
+def right_or_marked(place: str, by_length: Sequence[Sequence[Figures]], truths: Sequence[float]) -> bool:
     met = True
-    for ms, truth, rows in zip(LONG_MS, truths, zip(*runs, strict=True), strict=True):
+    for ms, truth, rows in zip(LONG_MS, truths, by_length, strict=True):
         kept = [row for row in rows if row.status == "ok"]
         errors = [(row.median or 0) / truth - 1 for row in kept]
         held = sum((row.ci_low or 0) <= truth <= (row.ci_high or 0) for row in kept)
@@ -189,7 +200,7 @@ def busy(cpu: int) -> Iterator[None]:
 
 PARTS: dict[str, Callable[[Bench], bool]] = {
     name: getattr(Bench, name.replace("-", "_"))
-    for name in ("spread", "long", "layout", "verdicts", "known", "replay-spread", "replay-long")
+    for name in ("spread", "warm", "long", "layout", "verdicts", "known", "replay-spread", "replay-long")
 }
 
 

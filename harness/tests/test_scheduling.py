@@ -75,6 +75,14 @@ def test_the_spread_between_seeds_is_told_from_the_error_of_measuring():
     assert 1.03 < ratio.low < 1.05 < ratio.high < 1.07
 
 
+def test_a_long_call_that_depends_on_its_layout_gets_more_launches_and_the_host_is_not_blamed():
+    call = Call(3e6, by_layout=0.04)
+    [figures] = replay("calm", [call]).figures
+    assert figures.status == "ok"
+    assert len(figures.launch_medians) > 8
+    assert holds(figures, call, 0.03)
+
+
 def test_a_precision_of_three_thousandths_is_reached_within_the_budget():
     found = replay("quiet", [Call(7_000)], precision=0.003, budget=60)
     assert found.figures[0].half_width <= 0.003

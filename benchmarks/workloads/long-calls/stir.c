@@ -11,7 +11,8 @@ static inline void mix(uint32_t *a, uint32_t *b, uint32_t *c)
     *b += *c;
 }
 
-static __attribute__((noinline)) void unit(void)
+/* Its place in a cache line moves its cost by a tenth, and a known cost must be the same in every layout. */
+static __attribute__((noinline, aligned(64))) void unit(void)
 {
     uint32_t x[12];
     for (int i = 0; i < 12; i++)

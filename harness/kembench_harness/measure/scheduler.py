@@ -22,8 +22,8 @@ MAX_READINGS = 1000
 STRIDE = 4
 # Whole runs differ by about this much more than their launches show.
 ALLOWANCE = 0.002
-# A long call whose cost varies with its input gets more inputs, until its error is this small.
-INPUT_ERROR = 0.05
+# A long call gets more launches, each with another input and layout, until they agree this well.
+LONG_PRECISION = 0.02
 # However small the budget, the first round has this long to give each row a figure.
 FIRST_ROUND_SECONDS = 5
 
@@ -155,8 +155,16 @@ class Scheduler:
             self._visits.fits(series)
             and self._patience.left(series) > series.call_ns / 1e9
             and len(series.slices) < MAX_READINGS
-            and bool(self._figures(series).doubt)
+            and not self._vouched_for(series, self._figures(series))
         )
+
+    def _vouched_for(self, series: Series, figures: analysis.Figures) -> bool:
+        """Whether a long call's readings are right. If its launches still disagree, it needs more."""
+        method = self._visits.method
+        if not figures.doubt:
+            return True
+        enough = long_calls.rank(series.row(), self._counter, method).enough
+        return enough and figures.excess + method.agreement / 2 <= method.widest_long
 
     def _link(self, series: Sequence[Series], launches: range) -> None:
         """Linking is building, so it is no part of a budget."""
@@ -190,8 +198,9 @@ class Scheduler:
         for series in self._growing():
             figures = self._figures(series)
             if series.long:
-                error, aim = figures.input_error, self._job.precision or INPUT_ERROR
-                wanted = not figures.doubt and (error or 0) > aim
+                reach = (figures.ci_high or math.inf) / (figures.median or 1) - 1
+                aim = max(self._job.precision or LONG_PRECISION, self._visits.method.agreement)
+                wanted = (bool(figures.doubt) or reach > aim) and self._vouched_for(series, figures)
             else:
                 # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
                 error, aim = figures.measuring_error, max(self._visits.method.precision or 0, 1.1 * ALLOWANCE)

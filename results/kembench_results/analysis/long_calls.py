@@ -22,6 +22,7 @@ CONFIRMED_SHARE = 0.8
 MIN_CONTROLS = 4
 # Standard errors by which a control ranks higher than the readings that it stands for.
 CAUTION = 1.3
+SPOILED_LAUNCHES = 0.15
 # An interval this wide, of launches that are each confirmed, is not the work of a neighbour.
 SURELY_INPUTS = 0.1
 # For refilling the caches after another process has had the core, which no control feels.
@@ -49,6 +50,10 @@ class Readings(NamedTuple):
     confirmed: Mask
     alike: bool
 
+    @property
+    def enough(self) -> bool:
+        return self.alike or bool(self.confirmed.mean() >= CONFIRMED_SHARE)
+
 
 def rank(row: Row, counter: Counter, method: Method) -> Readings:
     """A launch is confirmed if another reading between quiet probes agrees with its lowest."""
@@ -70,11 +75,14 @@ def rank(row: Row, counter: Counter, method: Method) -> Readings:
 
 
 class Controls(NamedTuple):
-    """How far off the controls are: the best, one that ranks as the kept readings do, and a bad one."""
+    """How far off the best control is, and one that ranks as the kept readings do.
+
+    `calm` if nearly every launch has had enough readings for an undisturbed one to be among them.
+    """
 
     best: float
     matching: float
-    bad: float
+    calm: bool
 
 
 def _controls(row: Row, counter: Counter, method: Method, kept: Mask) -> Controls | None:
@@ -88,25 +96,31 @@ def _controls(row: Row, counter: Counter, method: Method, kept: Mask) -> Control
     began_quiet = screening.quotients(row, counter)[0] <= method.quiet_level * (1 + method.contention)
     place = 0.5 if row.call_ns > method.control_ns else min(0.75 * float(kept[began_quiet].mean()), 0.5)
     place = min(place + CAUTION * math.sqrt(place * (1 - place) / usable.sum()), 0.75)
-    off = np.abs(np.quantile(quotients[usable], [0, place, 0.85]) / method.quiet_level - 1)
-    return Controls(*np.minimum(off, 1).tolist())
+    off = quotients[usable] / method.quiet_level - 1
+    best, matching = np.minimum(np.abs(np.quantile(off, [0, place])), 1).tolist()
+
+    spoiled = ((off + method.agreement / 2 > method.widest_long).sum() + 0.5) / (len(off) + 1)
+    spoiled = 1 - (1 - spoiled) ** max(row.call_ns / max(method.control_ns, 1), 1)
+    # Readings that follow one another share their neighbours, so two count as one chance.
+    chances = np.unique(row.launch[usable], return_counts=True)[1] / AGREEING
+    return Controls(best, matching, bool(np.mean(spoiled**chances) <= SPOILED_LAUNCHES))
 
 
 def summarize(row: Row, counter: Counter, method: Method, pooled: Figures) -> Figures:
     """`pooled` holds each launch's reading."""
-    kept, agreed, alike = rank(row, counter, method)
+    ranked = rank(row, counter, method)
+    (kept, agreed, alike), confirmed = ranked, ranked.enough
     launches = dict(compress(pooled.launch_medians.items(), agreed)) if alike else pooled.launch_medians
     readings = np.array(list(launches.values()))
     median, mean, unseen = float(np.median(readings)), float(readings.mean()), method.agreement / 2
     bounds = statistics.interval(median, readings, CONFIDENCE, unseen)
     scatter = math.log(bounds[1] / bounds[0]) / 2 if bounds else 0
 
-    # Two disturbed readings can agree. So launches differ by their inputs only if the host is too calm to
+    # Two disturbed readings can agree. So launches differ by input or layout only if the host is too calm to
     # explain it, or if they differ by more than it could. Otherwise the lowest readings of all are the truth.
     controls = _controls(row, counter, method, kept)
-    calm = controls is not None and controls.bad + unseen <= method.widest_long
+    calm = controls is not None and controls.calm
     by_input = scatter > (method.widest_long if calm else SURELY_INPUTS)
-    confirmed = alike or agreed.mean() >= CONFIRMED_SHARE
     excess = controls.matching if controls else 0
     if controls is None or not confirmed:
         excess = max(excess, float(screening.slowdown(row, counter, method).mean()))

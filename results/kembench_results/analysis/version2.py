@@ -57,10 +57,9 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures
 
     remarks = list(figures.remarks)
     if (figures.input_error or 0) > method.widest and not figures.doubt:
-        inputs = len(figures.input_medians or figures.launch_medians)
-        remarks.append(
-            f"its cost varies with the input, and most of its error comes from timing only {inputs}"
-        )
+        count = len(figures.input_medians or figures.launch_medians)
+        cause = "the input or the layout" if figures.long else "the input"
+        remarks.append(f"its cost varies with {cause}, and most of its error comes from timing only {count}")
     if (figures.plain_mean or 0) > (1 + UNEVEN) * (figures.mean or 0) and not (figures.doubt or row.unit):
         remarks.append("some calls take far longer on the same input, which only the plain mean counts")
     doubt = figures.doubt
