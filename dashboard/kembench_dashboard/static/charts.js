@@ -27,6 +27,7 @@ function themed(layout, width) {
     font: { family: sans, size: 12, color: ink },
     xaxis: axis,
     yaxis: axis,
+    annotationdefaults: { bgcolor: page, borderpad: 0 },
     hoverlabel: { bgcolor: page, bordercolor: field, font: { family: sans, color: ink } },
     modebar: { bgcolor: page, color: field, activecolor: ink },
     legend: { orientation: "h", x: 0, y: 1.02, yanchor: "bottom" },
