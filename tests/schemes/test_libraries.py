@@ -18,6 +18,8 @@ from kembench_results.errors import KembenchError
 from support.cli import kembench
 from support.tools import lacking
 
+# They have every back end of ML-KEM-768.
+HYBRIDS = ("x-wing", "x25519-ml-kem-768")
 # What liboqs 0.13 publishes for the first record, drawn from HQC's own generator.
 HQC_DIGESTS = {
     "hqc-128": "74290ad7a789c01aa92cd7f72f1b5ba5fa30a58294cdf2df52b9c76c3aafba3b",
@@ -140,7 +142,7 @@ def test_liboqs():
     """One test, so that no second test process waits for the library to be built."""
     require("liboqs")
     builds = passing("*/liboqs")
-    assert len(builds) == 24
+    assert len(builds) == 24 + len(HYBRIDS)
     assert all(map(answers_known, builds))
     assert len(passing("skem-current-*/ref")) == 4
     for variant, digest in HQC_DIGESTS.items():
@@ -176,5 +178,6 @@ def claims_about_validation_hold(backend):
 @pytest.mark.parametrize("provider", ["libcrux", "openssl"])
 def test_ml_kem_from(provider):
     require(provider)
-    assert [answers_known(build) for build in passing(f"*/{provider}")] == [True] * 3
+    found = {build.variant: answers_known(build) for build in passing(f"*/{provider}")}
+    assert found == dict.fromkeys(("ml-kem-512", "ml-kem-768", "ml-kem-1024", *HYBRIDS), True)
     claims_about_validation_hold(provider)
