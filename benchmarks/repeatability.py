@@ -119,7 +119,8 @@ class Bench:
         """
         fields = {"operations": ["encaps"], "paths": [WORKLOADS / "delayed"]}
         plain = RunView(pipeline.measure(jobs.make_job(["delayed"], **fields))).results[0].figures
-        delay = 3 * round((plain.median or 0) * 0.005 / 3)
+        # Whole multiplications, and in steps coarse enough that the builds are cached for the next time.
+        delay = 6 * round((plain.median or 0) * 0.005 / 6)
         flags = [
             f"-O3 -DCOPY={copy} -DDELAY_CYCLES={delay if copy >= COPIES else 0}"
             for copy in range(COPIES + PLANTED)
