@@ -171,15 +171,20 @@ static inline size_t keep_good(poly *p, size_t count, vec fields)
     return count + (good >> 8);
 }
 
+/* The eight that start `skip` bytes into `bytes`. For q = 7681 they fill all 16. */
+static inline vec candidates(uint8x16_t bytes, size_t skip)
+{
+    return Q == 3329 ? unpack(bytes, skip, Q_BITS) : (vec)bytes & splat((1 << Q_BITS) - 1);
+}
+
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
 {
     enum { RUN = Q == 3329 ? 12 : 16, STEP = 2 * RUN };
     size_t kept = count;
     for (; len >= STEP && kept < N; len -= STEP, in += STEP) {
         const uint8x16_t first = vld1q_u8(in), second = vld1q_u8(in + STEP - 16);
-        const vec mask = splat((1 << Q_BITS) - 1);
-        kept = keep_good(p, kept, Q == 3329 ? unpack(first, 0, Q_BITS) : (vec)first & mask);
-        kept = keep_good(p, kept, Q == 3329 ? unpack(second, 16 - RUN, Q_BITS) : (vec)second & mask);
+        kept = keep_good(p, kept, candidates(first, 0));
+        kept = keep_good(p, kept, candidates(second, 16 - RUN));
     }
     return sample_uniform_singly(p, (unsigned)kept, in, len);
 }
