@@ -3,6 +3,7 @@
 import json
 import os
 import platform
+import resource
 import shutil
 import subprocess
 from collections.abc import Sequence
@@ -149,6 +150,13 @@ class Engine:
             f"--workdir={SCRATCH}",
             f"--env=HOME={SCRATCH}",
             f"--env=KEMBENCH_HOME={SCRATCH / 'home'}",
-            # Podman would otherwise make more folders writable, and pass on the host's proxies.
-            *(["--read-only-tmpfs=false", "--http-proxy=false"] if self.podman else []),
+            *(self._podman_options() if self.podman else []),
         ]
+
+    def _podman_options(self) -> list[str]:
+        """It would make more folders writable, pass on proxies, and fail to raise limits that it may not."""
+        options = ["--read-only-tmpfs=false", "--http-proxy=false"]
+        for name, limit in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
+            if self._is_here and (most := resource.getrlimit(limit)[1]) != resource.RLIM_INFINITY:
+                options.append(f"--ulimit={name}={most}:{most}")
+        return options
