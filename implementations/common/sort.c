@@ -9,7 +9,9 @@
 
 #include "common/unroll.h"
 
-#if defined(__AVX2__) && !defined(KB_SORT_PORTABLE)
+#if defined(__AVX512F__) && !defined(KB_SORT_PORTABLE)
+#include "common/sort_avx512.h"
+#elif defined(__AVX2__) && !defined(KB_SORT_PORTABLE)
 #include "common/sort_avx2.h"
 #elif defined(__aarch64__) && defined(__ARM_NEON) && !defined(KB_SORT_PORTABLE)
 #include "common/sort_neon.h"

@@ -10,11 +10,22 @@
  * terms seen so far leave free. */
 #include "berlekamp_massey.h"
 
-/* Moves each lane down by one, and fills the top with lane 0 of `above`. */
-static inline vec shift_down(vec x, vec above)
+/* Step k lengthens the recurrence if d != 0, which is given as a mask, and 2 len <= k. Returns that as a
+ * mask. */
+static inline uint64_t lengthen(uint64_t *len, uint64_t k, uint64_t nonzero)
 {
-    return x >> 1 | vec_next_words(x, above) << 63;
+    const uint64_t grow = nonzero & kb_ct_mask((2 * *len - k - 1) >> 63);
+    *len ^= grow & (*len ^ (k + 1 - *len));
+    return grow;
 }
+
+/* Each defines run_steps(first, rest, sequence). It returns the length, and leaves C_0 in every lane of
+ * `first` and C_1 .. C_t at the start of `rest`. */
+#if MCELIECE_VEC_BITS == 512
+#include "berlekamp_massey_gfni.h"
+#else
+#include "berlekamp_massey_planes.h"
+#endif
 
 static uint64_t reverse(uint64_t x)
 {
@@ -24,7 +35,7 @@ static uint64_t reverse(uint64_t x)
     return x;
 }
 
-/* poly_j = C_(t-j) / C_0, given C_0 in every lane of `first` and C_1, C_2, ... in `rest`. */
+/* poly_j = C_(t-j) / C_0 */
 static void reverse_and_normalise(gfvec poly[POLY_VECS], const gfvec *first, const gfvec rest[SEQUENCE_VECS])
 {
     enum { SPARE = -T & 63 };
@@ -44,80 +55,10 @@ static void reverse_and_normalise(gfvec poly[POLY_VECS], const gfvec *first, con
         gfvec_mul(&poly[i], &poly[i], &inverse);
 }
 
-/* Moves lane 0 of `in` to every lane of `first`, and the other lanes down by one to `rest`. */
-static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec in[SEQUENCE_VECS])
-{
-    UNROLLED
-    for (unsigned b = 0; b < M; b++) {
-        first->plane[b] = vec_word_mask(vec_splat(in[0].word[b][0]), 0);
-        for (size_t i = 0; i < SEQUENCE_VECS; i++)
-            rest[i].plane[b] =
-                shift_down(in[i].plane[b], i + 1 < SEQUENCE_VECS ? in[i + 1].plane[b] : vec_splat(0));
-    }
-}
-
-/* next = b current + d previous, where b and d are the same in every lane. */
-static inline void update(gfvec next[SEQUENCE_VECS], const gfvec *b, const gfvec current[SEQUENCE_VECS],
-                          const gfvec *d, const gfvec previous[SEQUENCE_VECS])
-{
-#if MCELIECE_VEC_BITS >= 256
-    if (2 * T <= LANES / 2) { /* both products fit in one vector */
-        gfvec scalars, terms;
-        for (unsigned p = 0; p < M; p++) {
-            vec lower = current->plane[p], upper = previous->plane[p];
-            vec_shuffle_exchange(&lower, &upper, LANE_BITS - 1);
-            scalars.plane[p] = vec_blend_halves(b->plane[p], d->plane[p]);
-            terms.plane[p] = lower;
-        }
-        gfvec_mul(&terms, &scalars, &terms);
-        for (unsigned p = 0; p < M; p++)
-            next->plane[p] = vec_add_halves(terms.plane[p]);
-        return;
-    }
-#endif
-    for (size_t i = 0; i < SEQUENCE_VECS; i++)
-        gfvec_mul_sum(&next[i], b, &current[i], d, &previous[i]);
-}
-
 unsigned berlekamp_massey(gfvec poly[POLY_VECS], const gfvec sequence[SEQUENCE_VECS])
 {
-    gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d;
-    gfvec b = {.plane = {~vec_splat(0)}};
-    uint64_t len = 0;
-    union {
-        uint64_t words[(SEQUENCE_VECS + 1) * VEC_WORDS];
-        vec vecs[SEQUENCE_VECS + 1];
-    } c0 = {.words = {[(2 * T - 1) / 64] = UINT64_C(1) << (2 * T - 1) % 64}}; /* marks the lane of C_0 */
-
-    take_first(&d, current, sequence);
-    for (size_t i = 0; i < SEQUENCE_VECS; i++)
-        current[i].plane[0] |= c0.vecs[i];
-
-    for (uint64_t k = 0; k < 2 * T; k++) {
-        uint64_t nonzero = 0;
-        for (unsigned p = 0; p < M; p++)
-            nonzero |= d.word[p][0];
-        const uint64_t grow = nonzero & kb_ct_mask((2 * len - k - 1) >> 63); /* d != 0 and 2 len <= k */
-        len ^= grow & (len ^ (k + 1 - len));
-
-        update(next, &b, current, &d, previous);
-
-        /* B = x (grow ? C : B). Everything else moves down by a lane, so B stays where it is; its
-         * last discrepancy gives way to the new B_0 = 0. */
-        const vec grows = vec_splat(grow);
-        for (size_t i = 0; i < SEQUENCE_VECS; i++) {
-            c0.vecs[i] = shift_down(c0.vecs[i], c0.vecs[i + 1]);
-            const vec take = grows & ~c0.vecs[i], keep = ~grows & ~c0.vecs[i];
-            UNROLLED
-            for (unsigned p = 0; p < M; p++)
-                previous[i].plane[p] = (current[i].plane[p] & take) | (previous[i].plane[p] & keep);
-        }
-        UNROLLED
-        for (unsigned p = 0; p < M; p++)
-            b.plane[p] ^= (b.plane[p] ^ d.plane[p]) & grows;
-        take_first(&d, current, next);
-    }
-
-    reverse_and_normalise(poly, &d, current);
+    gfvec first, rest[SEQUENCE_VECS];
+    const uint64_t len = run_steps(&first, rest, sequence);
+    reverse_and_normalise(poly, &first, rest);
     return 1 ^ kb_ct_nonzero(len ^ T);
 }

@@ -6,7 +6,7 @@
 #include "common/sort.h"
 
 typedef struct {
-    _Alignas(32) int32_t at[Q];
+    _Alignas(vec) int32_t at[Q];
 } table;
 
 /* out(key(x)) = value(x). Outputs may be inputs, here and below. */

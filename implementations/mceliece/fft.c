@@ -148,13 +148,13 @@ ALWAYS_INLINE void split_transposed(gfvec sums[SUM_VECS], unsigned level)
  * from levels - VEC_BITS upwards: bit c lives in vector bit c mod VEC_BITS. */
 static size_t leaf(size_t i, unsigned levels)
 {
-    const size_t rotated = i << (levels - VEC_BITS);
+    const size_t rotated = i << levels % VEC_BITS;
     return (rotated | rotated >> VEC_BITS) & (FIELD_VECS - 1);
 }
 
 static size_t stride_at(unsigned level)
 {
-    return (size_t)1 << (level < VEC_BITS ? level : level - VEC_BITS);
+    return (size_t)1 << level % VEC_BITS;
 }
 
 /* Gives each point of the deepest level its constant, which is one coefficient. */

@@ -46,7 +46,7 @@ static bool choose_support(goppa_code *code, const expansion *random)
     gfvec_invert_all(inverses, values);
     gfvec_unpack(code->scale, inverses, Q);
 
-    _Alignas(32) int64_t items[Q];
+    _Alignas(vec) int64_t items[Q];
     for (size_t i = 0; i < Q; i++)
         items[i] =
             (int64_t)((uint64_t)kb_load32(random->ordering + 4 * i) << 2 * M | i << M | code->scale[i]);

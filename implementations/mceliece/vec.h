@@ -22,16 +22,27 @@ enum { LANE_BITS = __builtin_ctz(LANES) };
 #define UNROLLED _Pragma("GCC unroll 32")
 #endif
 
+/* The lanes of a word whose number has this bit clear, for bit < 6. */
+static inline uint64_t word_lanes_without(unsigned bit)
+{
+    static const uint64_t lanes[6] = {0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f,
+                                      0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff};
+    return lanes[bit];
+}
+
 /* The header for each width defines the type vec, the asm constraint VEC_REGISTER and these leaves:
  *
  *     vec_splat(word)                  repeats a word
  *     vec_word_mask(x, bit)            fills each word with its own bit number `bit`
- *     vec_next_words(x, above)         moves each word down by one, and the first of `above` to the top
  *     vec_equal_fields(a, b)           sets at least the top bit of the 16-bit fields that agree, and clears
  *                                      it in the others; fields are below 2^15
  *     vec_one_bit(position, v)         vector number v of the bit string that has a single one
- *     vec_shuffle_exchange(x, y, bit)  one step of vec_exchange, or false to leave it to shifts and masks */
-#if MCELIECE_VEC_BITS == 256
+ *     vec_shuffle_exchange(x, y, bit)  one step of vec_exchange, or false to leave it to shifts and masks
+ *     vec_next_words(x, above)         moves each word down by one, and the first of `above` to the top;
+ *                                      only for Berlekamp-Massey on planes */
+#if MCELIECE_VEC_BITS == 512
+#include "vec_avx512.h"
+#elif MCELIECE_VEC_BITS == 256
 #include "vec_avx2.h"
 #elif MCELIECE_VEC_BITS == 128
 #include "vec_neon.h"
@@ -57,14 +68,6 @@ static inline vec vec_load(const void *from)
 static inline void vec_store(void *to, vec x)
 {
     memcpy(to, &x, sizeof x);
-}
-
-/* The lanes of a word whose number has this bit clear, for bit < 6. */
-static inline uint64_t word_lanes_without(unsigned bit)
-{
-    static const uint64_t lanes[6] = {0x5555555555555555, 0x3333333333333333, 0x0f0f0f0f0f0f0f0f,
-                                      0x00ff00ff00ff00ff, 0x0000ffff0000ffff, 0x00000000ffffffff};
-    return lanes[bit];
 }
 
 /* The lanes of word number `word` that are among the first `count` of all the words. Both are public. */

@@ -62,7 +62,7 @@ ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
     }
 }
 
-/* A vector of 256 bits or more also has these, for polynomials that fill only half of it. */
+/* A vector of 256 bits also has these, for polynomials that fill only half of it. */
 
 /* The lower half of x, then the upper half of y. */
 static inline vec vec_blend_halves(vec x, vec y)

@@ -24,7 +24,7 @@ VECTORS = {
     for family in ("mceliece", "mceliece-plus")
     for name, vectors in json.loads((DATA / f"{family}.json").read_text()).items()
 }
-BACKENDS = ("ref", "avx2", "neon")
+BACKENDS = ("ref", "avx2", "avx512", "neon")
 # The smallest set, and the one whose rows and ciphertexts are padded.
 QUICK = (
     "mceliece-348864",
@@ -252,7 +252,7 @@ def test_other_compilers(cc):
 def test_every_variant_has_vectors_every_back_end_and_its_caveats():
     found = Catalog(None, ()).select([f"mceliece-*/{backend}" for backend in BACKENDS])
     assert {build.name for build in found} == {f"{v}/{backend}" for v in VECTORS for backend in BACKENDS}
-    assert len(found) == 75
+    assert len(found) == 100
     for build in found:
         assert "2026/1630" in build.caveat
         assert ("second syndrome" in build.caveat) == ("plus" in build.variant)

@@ -24,7 +24,7 @@ def sets(names=SETS):
             marks=backends.marks(backend) if name in QUICK else [pytest.mark.full],
         )
         for name in names
-        for backend in ("ref", "avx2", "neon")
+        for backend in ("ref", "avx2", "avx512", "neon")
         if name in QUICK or not backends.emulated(backend)
     ]
     return pytest.mark.parametrize("build", parameters, indirect=True)
