@@ -132,3 +132,20 @@ def test_every_kem_states_its_security_and_a_baseline_that_exists():
     variants = {one.variant for one in found}
     assert [one.name for one in found if one.kind != "primitive" and not one.security] == []
     assert {one.baseline for one in found} - {""} <= variants
+
+
+def test_each_reading_shows_the_files_as_they_are_now(tmp_path):
+    def read():
+        [found] = Catalog(tmp_path).select(["demo-1-a/ref"])
+        return found
+
+    assert tree(tmp_path) / "demo/own.c" in read().sources
+    (tmp_path / "own.c").touch()
+    assert tmp_path / "own.c" in read().sources
+    (tmp_path / "demo/shared/core.toml").write_text(f"level = 3{CORE}")
+    assert read().level == 3
+    (tmp_path / "demo/shared").rename(tmp_path / "shared")
+    assert tmp_path / "shared/core.c" in read().sources
+    (tmp_path / "shared/core.toml").unlink()
+    with pytest.raises(KembenchError, match="does not exist"):
+        read()

@@ -3,9 +3,10 @@
 import itertools
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
+from functools import lru_cache
 from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
@@ -21,6 +22,7 @@ NAME = r"^[a-z0-9][a-z0-9._+-]{0,99}$"
 # The back end of a combiner that names none, until the catalog gives it those of its first member.
 OF_FIRST_MEMBER = "*"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
+T = TypeVar("T")
 
 
 def _lower(value: Any) -> Any:
@@ -128,9 +130,35 @@ class Implementation(Keys):
         )
 
 
+class _Disk:
+    """Notes all that an expansion asks of the disk, so that it can be kept while the answers hold."""
+
+    def __init__(self) -> None:
+        self._answers: dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any] = {}
+
+    def ask(self, question: Callable[..., T], *about: Hashable) -> T:
+        if (question, about) not in self._answers:
+            self._answers[question, about] = question(*about)
+        answer: T = self._answers[question, about]
+        return answer
+
+    def unchanged(self) -> bool:
+        try:
+            return all(question(*about) == answer for (question, about), answer in self._answers.items())
+        except KembenchError:
+            return False
+
+
 def expand(path: Path, root: Path) -> list[Implementation]:
-    files: dict[Path, Manifest] = {}
-    manifest = _read(path, files)
+    if not _expand(path, root)[1].unchanged():
+        _expand.cache_clear()
+    return list(_expand(path, root)[0])
+
+
+@lru_cache(maxsize=1024)
+def _expand(path: Path, root: Path) -> tuple[list[Implementation], _Disk]:
+    disk = _Disk()
+    manifest = _read(path, disk)
     if not manifest.name:
         raise KembenchError(f"{path}: name is missing")
     named = set(PLACEHOLDER.findall(manifest.name))
@@ -146,7 +174,7 @@ def expand(path: Path, root: Path) -> list[Implementation]:
         own: list[Layer] = [manifest, *(manifest.axis[axis][value] for axis, value in values.items())]
         if name in manifest.variant:
             own.append(manifest.variant[name])
-        layers = [part for layer in own for part in _with_includes(path, layer, root, files, values)]
+        layers = [part for layer in own for part in _with_includes(path, layer, root, disk, values)]
         backends = dict.fromkeys(backend for _, layer in layers for backend in layer.backend)
         if not backends and any(layer.members for _, layer in layers):
             backends = {OF_FIRST_MEMBER: None}
@@ -157,27 +185,29 @@ def expand(path: Path, root: Path) -> list[Implementation]:
                 part
                 for file, layer in layers
                 if backend in layer.backend
-                for part in _with_includes(file, layer.backend[backend], root, files, values)
+                for part in _with_includes(file, layer.backend[backend], root, disk, values)
             ]
-            found.append(_merge(name, backend, [*layers, *specific], values, path, root))
+            found.append(_merge(name, backend, [*layers, *specific], values, path, root, disk))
     if strays := sorted(set(manifest.variant) - variants):
         raise KembenchError(
             f"{path}: [variant.{strays[0]}] is not among the names that {manifest.name} gives"
         )
-    return found
+    return found, disk
 
 
-def _read(path: Path, files: dict[Path, Manifest]) -> Manifest:
-    if path not in files:
-        text = read_text(path, MAX_TOML_BYTES)
-        document = parse_toml(text, str(path))
-        if isinstance(version := document.get("format"), int) and version > FORMAT:
-            raise KembenchError(f"{path}: format {version} is newer than format {FORMAT}; upgrade kembench")
-        try:
-            files[path] = Manifest.model_validate(document)
-        except ValidationError as error:
-            raise explain(error, str(path), text) from None
-    return files[path]
+def _read(path: Path, disk: _Disk) -> Manifest:
+    return _parse(disk.ask(read_text, path, MAX_TOML_BYTES), path)
+
+
+@lru_cache(maxsize=256)
+def _parse(text: str, path: Path) -> Manifest:
+    document = parse_toml(text, str(path))
+    if isinstance(version := document.get("format"), int) and version > FORMAT:
+        raise KembenchError(f"{path}: format {version} is newer than format {FORMAT}; upgrade kembench")
+    try:
+        return Manifest.model_validate(document)
+    except ValidationError as error:
+        raise explain(error, str(path), text) from None
 
 
 def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
@@ -189,20 +219,24 @@ def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
 
 
 def _with_includes(
-    path: Path, layer: Layer, root: Path, files: dict[Path, Manifest], values: dict[str, str], depth: int = 0
+    path: Path, layer: Layer, root: Path, disk: _Disk, values: dict[str, str], depth: int = 0
 ) -> Iterator[tuple[Path, Layer]]:
     if depth > MAX_INCLUDE_DEPTH:
         raise KembenchError(f"{path}: includes go round in a circle, or deeper than {MAX_INCLUDE_DEPTH}")
     for name in layer.include:
-        places = ((folder / _fill(name, values)).resolve() for folder in (path.parent, root))
-        target = next((place for place in places if place.is_file()), None)
+        target = disk.ask(_included, _fill(name, values), path, root)
         if not target:
             raise KembenchError(f"{path}: include {name!r} does not exist")
-        fragment = _read(target, files)
+        fragment = _read(target, disk)
         if fragment.axis or fragment.variant:
             raise KembenchError(f"{target}: an included file cannot have [axis] or [variant] tables")
-        yield from _with_includes(target, fragment, root, files, values, depth + 1)
+        yield from _with_includes(target, fragment, root, disk, values, depth + 1)
     yield path, layer
+
+
+def _included(name: str, file: Path, root: Path) -> Path | None:
+    places = ((folder / name).resolve() for folder in (file.parent, root))
+    return next((place for place in places if place.is_file()), None)
 
 
 def _fill(value: Any, values: dict[str, str]) -> Any:
@@ -216,14 +250,20 @@ def _fill(value: Any, values: dict[str, str]) -> Any:
 
 
 def _merge(
-    name: str, backend: str, layers: list[tuple[Path, Layer]], values: dict[str, str], path: Path, root: Path
+    name: str,
+    backend: str,
+    layers: list[tuple[Path, Layer]],
+    values: dict[str, str],
+    path: Path,
+    root: Path,
+    disk: _Disk,
 ) -> Implementation:
     merged: dict[str, Any] = {}
     for file, layer in layers:
         for key in layer.model_fields_set & Keys.model_fields.keys():
             value = _fill(getattr(layer, key), values)
             if key in ("sources", "include_dirs"):
-                value = tuple(_located(_fill(str(item), values), file.parent, root) for item in value)
+                value = tuple(disk.ask(_located, _fill(str(item), values), file, root) for item in value)
             elif key == "directory":
                 value = normalized(file.parent / _fill(str(value), values))
             if isinstance(value, tuple):
@@ -242,10 +282,15 @@ def _merge(
         raise explain(error, f"{path} ({name})") from None
 
 
-def _located(name: str, folder: Path, root: Path) -> Path:
+def _located(name: str, file: Path, root: Path) -> Path:
     """Beside the manifest, or else in the tree."""
-    own = normalized(folder / name)
-    return normalized(root / name) if not own.exists() and (root / name).exists() else own
+    own, shared = _places(name, file, root)
+    return shared if not own.exists() and shared.exists() else own
+
+
+@lru_cache(maxsize=4096)
+def _places(name: str, file: Path, root: Path) -> tuple[Path, Path]:
+    return normalized(file.parent / name), normalized(root / name)
 
 
 def normalized(path: Path) -> Path:
