@@ -34,6 +34,8 @@ def serve(host: str, port: int) -> None:
         print(f"Serving {store.database} at http://{address}:{listener.getsockname()[1]}", file=sys.stderr)
         # What the imports made lives for good; without this, each full collection walks it again.
         gc.freeze()
+        # The command line collects seldom, but here a few cycles can hold a whole run.
+        gc.set_threshold(700)
         uvicorn.Server(config).run([listener])
 
 

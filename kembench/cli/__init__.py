@@ -1,5 +1,7 @@
 """The command line. Each module holds related commands and imports the heavy packages when one runs."""
 
+import atexit
+import gc
 import signal
 from importlib import import_module
 
@@ -41,6 +43,9 @@ def main() -> None:
     """Exit status: 0 done, 1 something failed, 2 wrong call."""
     # A stopped CI job or container ends as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Most objects come from imports and live to the end. Searching them for cycles slows a short run.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     command = typer.main.get_command(app)
     faults.refuse_unusable_values(command)
     with faults.explained():
