@@ -1,9 +1,11 @@
 """Compiles every C file with warnings as errors under gcc and clang, and runs clang-tidy on it.
 
 A scheme's file is checked once for each back end, with the flags of the first variant that uses it.
+Where back ends preprocess it to the same text, clang reads that once.
 Back ends of another architecture are checked too, if its cross compiler is installed.
 """
 
+import hashlib
 import os
 import shutil
 import subprocess
@@ -20,6 +22,8 @@ ROOT = Path(__file__).resolve().parents[1]
 WARNINGS = ("-Wall", "-Wextra", "-Werror")
 # Building this library only for its header would take eight minutes; its adapter is liboqs's.
 NOT_BUILT = ("liboqs-r3",)
+# Our code includes no header of these, so it compiles without them.
+ONLY_LINKED = ("libcrux", "pqclean")
 
 
 def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
@@ -34,8 +38,10 @@ def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
         if architectures.of(found.features) != native.architecture and shutil.which(cross):
             chain = toolchain.resolve(Compiler(cc=cross, cflags="-O2"))
         new = {(source, backend) for source in found.sources} - seen
-        # Planning builds the library that a back end needs, which can take minutes.
         asked = any(source.is_relative_to(path) for source, _ in new for path in under)
+        # Planning builds the library that a back end needs, which can take minutes.
+        if found.provider in ONLY_LINKED:
+            found = found.model_copy(update={"provider": ""})
         if asked and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
             seen |= new
             steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
@@ -60,14 +66,19 @@ def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
     return lines
 
 
-def lint(source: Path, line: tuple[str, ...]) -> str:
+def lint(source: Path, line: tuple[str, ...], first_lines: dict[bytes, tuple[str, ...]]) -> str:
+    """`first_lines` has the line under which clang has read each preprocessed text."""
     gcc, *flags = line
     targeted = flags if gcc == "gcc" else [f"--target={gcc.removesuffix('-gcc')}", *flags]
-    commands = [
-        [gcc, *flags, *WARNINGS, "-c", str(source), "-o", os.devnull],
-        ["clang", *targeted, *WARNINGS, "-fsyntax-only", str(source)],
-        ["clang-tidy", "--quiet", f"--header-filter=^{ROOT}/[a-z]", str(source), "--", *targeted],
-    ]
+    text = subprocess.run(["clang", *targeted, "-E", str(source)], cwd=ROOT, capture_output=True, check=False)
+    key = hashlib.sha256(f"{gcc} {source}".encode() + text.stdout + text.stderr).digest()
+    # The warnings of gcc depend on the code that it generates, and so on the back end's features.
+    commands = [[gcc, *flags, *WARNINGS, "-c", str(source), "-o", os.devnull]]
+    if first_lines.setdefault(key, line) is line:
+        commands += [
+            ["clang", *targeted, *WARNINGS, "-fsyntax-only", str(source)],
+            ["clang-tidy", "--quiet", f"--header-filter=^{ROOT}/[a-z]", str(source), "--", *targeted],
+        ]
     for command in commands:
         done = subprocess.run(command, cwd=ROOT, capture_output=True, text=True, check=False)
         if done.returncode:
@@ -83,8 +94,9 @@ def main() -> int:
         for (source, _), line in compile_lines(under).items()
         if any(map(source.is_relative_to, under))
     ]
+    first_lines: dict[bytes, tuple[str, ...]] = {}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
-        faults = [fault for fault in threads.map(lambda line: lint(*line), lines) if fault]
+        faults = [fault for fault in threads.map(lambda line: lint(*line, first_lines), lines) if fault]
     print(*faults, f"{len(lines)} C compilations linted, {len(faults)} with faults", sep="\n")
     return bool(faults)
 
