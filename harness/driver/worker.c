@@ -101,6 +101,7 @@ int main(int argc, char **argv)
     wire_open(input, (int)strtol(argv[2], NULL, 10));
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});
     signal(SIGPIPE, SIG_IGN);
+    report_crashes();
 
     const size_t guard = 1 << 20;
     uint8_t *area = mmap(NULL, guard + STACK_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);

@@ -16,6 +16,9 @@ void command_function(const message *m);
 const kb_operation *find_operation(const char *name);
 void require_kem(void);
 
+/* crashes.c */
+void report_crashes(void);
+
 /* random.c: cheap seeded bytes for timing, or the scheduler's own for known answers. */
 void random_bytes(uint8_t *out, size_t len);
 void random_seed(uint64_t seed);

@@ -14,6 +14,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from kembench_harness.worker import crashes
 from kembench_harness.worker.randomness import Source
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import MAX_LOG, as_log
@@ -90,6 +91,7 @@ class Worker:
         self.random_calls: list[int] = []
         self._source: Source | None = None
         self._buffer = bytearray()
+        self._loaded: set[Path] = set()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         their_input, self._requests = os.pipe()
         self._replies, their_output = os.pipe()
@@ -127,6 +129,7 @@ class Worker:
 
     def _load(self, binary: Binary) -> int:
         members = [self._load(member) for member in binary.members]
+        self._loaded.add(binary.path)
         index = number(self.request("load", str(binary.path), *members)[0])
         if binary.key:
             self.request("store-key", str(binary.key))
@@ -250,8 +253,11 @@ class Worker:
             self._process.wait(5)
         status = self._process.returncode or 0
         how = f"crashed: {signal.strsignal(-status)}" if status < 0 else f"exited with status {status}"
-        told = TELLING.search(self.log())
-        return self._fault(f"{doing} {how}" + (f" ({told[told.lastindex or 0]})" if told else ""))
+        places, log = crashes.locate(self.log(), self._loaded)
+        if told := TELLING.search(log):
+            how += f" ({told[told.lastindex or 0]})"
+        self.close()
+        return Fault(f"{doing} {how}" + (f", in {places[0]}" if places else ""), as_log(log))
 
     def _fault(self, reason: str) -> Fault:
         fault = Fault(reason, self.log())

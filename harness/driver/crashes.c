@@ -1,0 +1,49 @@
+/* Prints the call stack of a crash, as files and offsets. The scheduler turns them into source lines. */
+#define _GNU_SOURCE
+#include "worker.h"
+
+#include <dlfcn.h>
+#include <link.h>
+#include <signal.h>
+#include <stdio.h>
+#include <unistd.h>
+#include <unwind.h>
+
+enum { DEPTH = 16 };
+
+/* The handler's own frames come before the interrupted one. A caller's address lies after its call. */
+static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *printed)
+{
+    int interrupted = 0, *count = printed;
+    uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
+    address -= !interrupted;
+    Dl_info symbol;
+    struct link_map *object;
+    // NOLINTNEXTLINE(performance-no-int-to-ptr): the unwinder gives addresses as numbers.
+    if ((*count || interrupted) && dladdr1((void *)address, &symbol, (void **)&object, RTLD_DL_LINKMAP)) {
+        char line[4200];
+        const int len = snprintf(line, sizeof line, "\nkembench frame: %zx %.4096s\n",
+                                 (size_t)(address - object->l_addr), object->l_name);
+        *count += write(STDERR_FILENO, line, (size_t)len) > 0;
+    }
+    return *count < DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+}
+
+static void on_crash(int signal)
+{
+    int printed = 0;
+    _Unwind_Backtrace(print_frame, &printed);
+    raise(signal);
+}
+
+/* The sanitizers have handlers of their own, which say more. */
+void report_crashes(void)
+{
+    const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
+        struct sigaction now;
+        if (sigaction(crashes[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
+            sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_RESETHAND},
+                      NULL);
+    }
+}
