@@ -90,5 +90,5 @@ def scale(title: str, values: list[float]) -> Plot:
     return axis(title, exponentformat="none", type="linear")
 
 
-def curve(series: str, x: list[float], y: list[float], index: int, **more: Any) -> Plot:
-    return {"name": label(series), "x": x, "y": y, "mode": "lines", "line": {"color": colour(index)}, **more}
+def curve(series: str, index: int, **points: Any) -> Plot:
+    return {"name": label(series), "mode": "lines", "line": {"color": colour(index)}, **points}

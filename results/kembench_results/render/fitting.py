@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 
 from kembench_results.render.flat import key_columns
@@ -30,6 +31,7 @@ _WIDTHS = {
 }
 
 
+@lru_cache(maxsize=2048)
 def span(text: str) -> float:
     """The width in points. A minus sign is as wide as a plus."""
     return EM * sum(_WIDTHS.get(character, 1.03) for character in re.sub("(?<![^ (])-(?=[0-9])", "+", text))

@@ -1,11 +1,10 @@
 """Tables as HTML that needs no script. A page may bring its own styles for the classes in `STYLE`."""
 
-import re
 from collections.abc import Sequence
 from html import escape
 from itertools import starmap
 
-from kembench_results.render.sheet import Cell, Sheet
+from kembench_results.render.sheet import Cell, Sheet, safe_link
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }
@@ -23,11 +22,6 @@ STYLE = """
 .kb-table .muted, .kb-table .missing, .kb-table .unsupported { color: light-dark(#59636e, #9198a1); }
 .kb-notes, .kb-facts { font-size: .85em; list-style: none; margin: .5em 0; padding: 0; }
 """
-
-
-def safe_link(address: str) -> bool:
-    """Web addresses and relative ones, but no other scheme."""
-    return bool(address) and bool(re.match(r"https?://|[^:]*(?:[/?#]|$)", address))
 
 
 def page(title: str, body: str) -> str:

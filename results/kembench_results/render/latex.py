@@ -89,7 +89,8 @@ def floats(table: Sheet, chosen: Style = PLAIN) -> Iterator[str]:
     comments = [_comment(f"{name}: {text}") for name, text in table.facts]
     if not style.markup:
         columns = [replace(column, latex="", group_latex="") for column in table.columns]
-        table = replace(table.mapped(lambda cell: replace(cell, latex="")), columns=columns)
+        table = table.mapped(lambda cell: replace(cell, latex="") if cell.latex else cell)
+        table = replace(table, columns=columns)
     if style.bare:
         comments += map(_comment, [*table.footnotes, *table.remarks])
         plain = table.with_notes(())

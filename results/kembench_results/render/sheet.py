@@ -201,5 +201,5 @@ class Sheet:
 
     def with_notes(self, kinds: Collection[str]) -> Self:
         """Only the notes of these `NOTE_KINDS`. The key to the marks always stays."""
-        table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes, kinds)))
+        table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes, kinds)) if cell.notes else cell)
         return replace(table, notes=kept(self.notes, kinds), facts=self.facts if "source" in kinds else ())

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from kembench_results.errors import UsageError
 
@@ -60,6 +61,7 @@ _ACCENTS = dict(
 )
 
 
+@lru_cache(maxsize=2048)
 def escape(text: str) -> str:
     """ASCII that prints as `text` in any font encoding. A character that LaTeX lacks shows its code point."""
     text = unicodedata.normalize("NFC", re.sub(r"\s", " ", text))
