@@ -50,9 +50,9 @@ def distributions(results: Mapping[str, StoredResult]) -> Plot:
     """The middle 90% of each, on the scale of its own median, so that fast and slow share the axis."""
     traces = []
     for index, (name, result) in enumerate(results.items()):
-        offsets = [round(100 * (value / (result.median or 1) - 1), 3) for value in result.sketch]
-        shares = np.linspace(0, 100, len(offsets)).round(1).tolist()
-        traces.append(plots.curve(name, offsets[TAIL:-TAIL], shares[TAIL:-TAIL], index))
+        offsets = [round(100 * (value / (result.median or 1) - 1), 2) for value in result.sketch]
+        step = 100 / (len(offsets) - 1)
+        traces.append(plots.curve(name, index, x=offsets[TAIL:-TAIL], y0=TAIL * step, dy=step))
     x = axis("Distance from the median", ticksuffix="%", hoverformat="+.2f")
     y = axis("Samples at or below", ticksuffix="%", range=[0, 100], dtick=25)
     return plots.figure(traces, x, y, showlegend=True, height=300)
@@ -72,7 +72,7 @@ def history(series: Mapping[str, Sequence[tuple[StoredResult, str]]], unit: str)
         shapes = [
             "diamond" if mark else "circle-open" if r.status == "noisy" else "circle" for r, mark in own
         ]
-        trace = plots.curve(name, [place[r.run] for r, _ in own], [m for _, m in medians], index) | {
+        trace = plots.curve(name, index, x=[place[r.run] for r, _ in own], y=[m for _, m in medians]) | {
             "error_y": errors | {"thickness": 1, "width": 0},
             "mode": "lines+markers+text",
             "text": [mark for _, mark in own],

@@ -141,6 +141,7 @@ class Page:
     carried: Mapping[str, str] = field(default_factory=dict)  # Sent with the form, as the query is.
     path: str = ""  # Of the permalink, if the visit's may be ambiguous later.
     pinned: Mapping[str, links.Value] | None = None  # None: the view is not one to cite.
+    archived: bool = True  # False: the static site leaves its downloads to the pages of its runs.
     year: int | None = None  # Of the newest measurement shown, for the citation.
     context: Mapping[str, Any] = field(default_factory=dict)
 

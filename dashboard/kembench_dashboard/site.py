@@ -2,10 +2,10 @@
 
 import asyncio
 import hashlib
+import heapq
 import html
 import posixpath
 import re
-from collections import deque
 from collections.abc import Callable
 from pathlib import Path
 from urllib.parse import parse_qs, urlsplit
@@ -13,6 +13,8 @@ from urllib.parse import parse_qs, urlsplit
 import httpx
 
 from kembench_dashboard.app import create_dashboard
+from kembench_dashboard.cells import SET_ASIDE
+from kembench_dashboard.pages import ROUTES
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.store import Store
 
@@ -20,6 +22,13 @@ MARKER = ".kembench-site"
 
 # Users' text cannot match: in markup its quotes are entities, and in JSON they follow a backslash.
 _LINK = re.compile(r'\b(href|src)="(/[^"#]*)(#[^"]*)?"')
+_PERMALINK = re.compile(r'<a id="permalink" href="(/[^"]*)"')
+# HTML needs neither these end tags nor the quotes around a plain value, and they are a seventh of a table.
+_IMPLIED = re.compile(r'</t[dhr]>|(=)"([\w./-]+)"(?=[ >])')
+_FORWARD = (
+    '<!doctype html>\n<html lang="en">\n<meta http-equiv="refresh" content="0; url={0}">\n'
+    '<title>kembench</title>\n<a href="{0}">Continue to the page</a>\n</html>\n'
+)
 
 
 def write_site(store: Store, folder: Path, progress: Callable[[int], None] = lambda _: None) -> int:
@@ -56,30 +65,42 @@ def file_of(address: str) -> str:
 
 
 async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) -> int:
-    waiting, seen = deque(["/"]), {file_of("/")}
+    # In the order of their addresses, so that one run's pages follow each other and find it in the cache.
+    waiting, seen = ["/"], {file_of("/")}
+    menu = {file_of(route.path) for route in ROUTES}
+
+    def follow(link: str, here: str) -> str:
+        target = file_of(address := html.unescape(link))
+        if target not in seen:
+            seen.add(target)
+            heapq.heappush(waiting, address)
+        return "../" * here.count("/") + target
 
     def relink(text: str, here: str) -> str:
-        def relative(link: re.Match[str]) -> str:
-            address = html.unescape(link[2])
-            target = file_of(address)
-            if target not in seen:
-                seen.add(target)
-                waiting.append(address)
-            return f'{link[1]}="{"../" * here.count("/")}{target}{link[3] or ""}"'
+        return _LINK.sub(lambda link: f'{link[1]}="{follow(link[2], here)}{link[3] or ""}"', text)
 
-        return _LINK.sub(relative, text)
+    def page(text: str, here: str) -> str:
+        """A view is written once, under its permanent link. Other addresses of it lead there.
+
+        The menu's pages get a copy. So does one that lists what is set aside, which no permanent link does.
+        """
+        cited = _PERMALINK.search(text)
+        copied = here in menu or f'id="{SET_ASIDE}"' in text
+        if cited and not copied and file_of(html.unescape(cited[1])) != here:
+            return _FORWARD.format(follow(cited[1], here))
+        return _IMPLIED.sub(r"\1\2", relink(text, here))
 
     transport = httpx.ASGITransport(create_dashboard(store, static=True))
     async with httpx.AsyncClient(transport=transport, base_url="http://site.invalid") as client:
         while waiting:
-            address = waiting.popleft()
+            address = heapq.heappop(waiting)
             response, name = await client.get(address), file_of(address)
             # A link to a suite that cannot be read keeps the page that says so.
             if response.status_code not in (200, 422):
                 raise KembenchError(
                     f"{address} answered {response.status_code}; did the runs change meanwhile?"
                 )
-            content = relink(response.text, name).encode() if name.endswith(".html") else response.content
+            content = page(response.text, name).encode() if name.endswith(".html") else response.content
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(content)
             progress(len(seen) - len(waiting))

@@ -45,7 +45,7 @@ def test_the_site_is_whole_relative_and_the_same_as_the_service(tmp_path):
     linked, titles = {site / "index.html"}, set()
     for path in (path for path in files if path.suffix == ".html"):
         page = read(path)
-        titles.add(page.all("h1")[0].text)
+        titles.update(heading.text for heading in page.all("h1"))
         assert not page.all("select"), path
         for element in page.all():
             address = element.attributes.get("href") or element.attributes.get("src") or "#"
@@ -73,6 +73,19 @@ def test_writing_again_keeps_the_links_that_were_cited(tmp_path):
         store.add(synthetic_file(1, **SMALL, cost=lambda *row: 2 * cost(*row)))
         write_site(store, tmp_path)
     assert read(follow(board, first.permalink)).rows == first.rows != read(board).rows
+
+
+def test_a_view_is_written_once_and_its_other_addresses_lead_there(tmp_path):
+    with Store() as store:
+        visitor = Visitor(store, synthetic_file(0, **SMALL), synthetic_file(1, **SMALL, cpu="Other CPU"))
+        write_site(store, tmp_path)
+        served = visitor.page("/variants/ml-kem-768")
+    plain = tmp_path / "variants" / "ml-kem-768" / "index.html"
+    (refresh,) = read(plain).all("meta")
+    cited = follow(plain, refresh["content"].removeprefix("0; url="))
+    assert follow(cited, read(cited).permalink) == cited
+    assert read(cited).rows == served.rows
+    assert len(list(plain.parent.iterdir())) == 3  # And one for the other machine.
 
 
 def test_the_command_writes_a_site_even_of_nothing(tmp_path):

@@ -8,6 +8,9 @@ from fastapi.testclient import TestClient
 from kembench_dashboard.app import create_dashboard
 
 VOID = {"meta", "link", "img", "input", "br"}
+# The static site leaves out the end tags of cells and rows. Each of these tags ends those that are open.
+CELLS = {"td", "th"}
+ENDS = dict.fromkeys(CELLS, CELLS) | dict.fromkeys(("tr", "thead", "tbody", "template"), CELLS | {"tr"})
 
 
 class Element:
@@ -78,13 +81,19 @@ class _Parser(HTMLParser):
         super().__init__()
         self.open = [Element("document")]
 
+    def _end(self, tags):
+        while self.open[-1].tag in tags:
+            self.open.pop()
+
     def handle_starttag(self, tag, attributes):
+        self._end(ENDS.get(tag, ()))
         element = Element(tag, attributes)
         self.open[-1].children.append(element)
         if tag not in VOID:
             self.open.append(element)
 
     def handle_endtag(self, tag):
+        self._end(ENDS.get(tag, set()) - {tag})
         assert self.open.pop().tag == tag, f"</{tag}> closes something else"
 
     def handle_data(self, data):

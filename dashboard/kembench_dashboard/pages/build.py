@@ -1,6 +1,7 @@
 """The evidence behind a number: one build of one run."""
 
 from kembench_dashboard import cells, charts, links, wording
+from kembench_dashboard.entries import KEM_OPERATIONS
 from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
 from kembench_results.analysis import Result, shares
 from kembench_results.format.model import Build
@@ -16,8 +17,11 @@ MAX_CURVES = 6
 def build(visit: Visit) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
-    names = {row.variant for row in library.store.contents(info) if str(row.build) == visit.get("build")}
-    view = library.store.view(info.id) if visit.static else library.store.excerpt(info, names)
+    if visit.static:
+        view = library.store.view(info.id)
+    else:
+        names = {row.variant for row in library.store.contents(info) if str(row.build) == visit.get("build")}
+        view = library.store.excerpt(info, names)
     if visit.get("build") not in map(str, range(len(view.run.builds))):
         raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
     index = int(visit.get("build"))
@@ -40,7 +44,8 @@ def build(visit: Visit) -> Page:
     ]
     stored = library.store.results(run=info.id, variant=built.variant, backend=built.backend)
     curves = charts.drawable({result.operation: result for result in stored if result.build == index})
-    shown = dict(list(curves.items())[:MAX_CURVES])
+    main = {name: curves[name] for name in KEM_OPERATIONS if name in curves}
+    shown = main if main and visit.static else dict(list((main | curves).items())[:MAX_CURVES])
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
     if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:
@@ -54,6 +59,7 @@ def build(visit: Visit) -> Page:
         drawn,
         path=links.build(info.id, index),
         pinned={},
+        archived=False,
         year=info.created.year,
         context={
             "name": name,

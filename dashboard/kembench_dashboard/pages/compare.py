@@ -41,7 +41,9 @@ def compare(visit: Visit) -> Page:
     both = [pair for pair in pairs if pair.base and pair.head]
     moved = sorted((pair for pair in both if pair.verdict.tone in ("good", "bad")), key=_size, reverse=True)
     groups = {"changed": moved} if divided else {}
-    groups |= {"both": both, "one": [pair for pair in pairs if not (pair.base and pair.head)]}
+    groups["both"] = both
+    if not visit.static:  # There it would repeat the two runs' own pages.
+        groups["one"] = [pair for pair in pairs if not (pair.base and pair.head)]
     labels = {"changed": "Changed", "both": "In both runs", "one": "In one run only"}
     show = visit.one_of("show", labels)
     if show not in groups:  # The form keeps "changed" when a run of another machine is chosen.

@@ -15,10 +15,11 @@ STANDARD = "ml-kem-768"
 def home(visit: Visit) -> Page:
     library = visit.library
     pinned = library.runs(visit.get("runs"))
-    keys = library.keys(pinned)
+    keys = library.keys(() if visit.static else pinned)
     if not keys:
         return Page("No results yet", "empty.html")
-    offered = keys if pinned else [key for key in keys if library.boards[key].featured] or keys[:1]
+    featured = [key for key in keys if library.boards[key].featured] or keys[:1]
+    offered = keys if pinned and not visit.static else featured
     # A download may name its machine through its table.
     named = visit.get("machine") or visit.get("table").removeprefix(TABLE)
     if named and named != SET_ASIDE:
@@ -34,6 +35,7 @@ def home(visit: Visit) -> Page:
         page,
         title="Which KEM should I use?",
         template="home.html",
+        path="/leaderboard" if visit.static else "",
         exhibits=[replace(first, table=replace(first.table, name=name)), *rest],
         context={
             **page.context,

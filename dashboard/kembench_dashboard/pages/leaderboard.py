@@ -36,10 +36,15 @@ FRONT = (
 def leaderboard(visit: Visit) -> Page:
     # Cited links and scripts that do not say which rows they want have always had every build.
     detailed = any(map(visit.get, ("runs", "format", "baseline", "operation", "page")))
-    keys = visit.library.keys(visit.library.runs(visit.get("runs")))
+    keys = visit.library.keys(visit.library.runs(_kept_runs(visit)))
     return (
         board(visit, keys, "builds" if detailed else "schemes") if keys else Page("Leaderboard", "empty.html")
     )
+
+
+def _kept_runs(visit: Visit) -> str:
+    """A static site has each view only under its permanent link, so there a link does not keep its runs."""
+    return "" if visit.static else visit.get("runs")
 
 
 def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
@@ -77,17 +82,19 @@ def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
     full = PageGrid(_exhibit(visit, table, listing, [], state | {"weight": "1", "sort": ""}))
 
     def elsewhere(**change: links.Value) -> str:
-        kept = {name: visit.get(name) for name in ("machine", "runs")}
+        kept = {"machine": visit.get("machine"), "runs": _kept_runs(visit)}
         return links.url("/leaderboard", **kept | change)
 
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
+    if visit.static and has_trio:
+        others = {}  # The runs' own pages have them.
     choices = [
         Choice(
             "machine",
             "Machine",
             {each: library.names[each] for each in keys},
             key,
-            lambda each: links.url(visit.path, machine=each, runs=visit.get("runs"), rows=visit.get("rows")),
+            lambda each: links.url(visit.path, machine=each, runs=_kept_runs(visit), rows=visit.get("rows")),
             links_only=True,
         ),
         *_filters(visit, listing, state),
@@ -273,10 +280,7 @@ def _exhibit(
             line.insert(place, row.cost_cell(int(state["weight"])))
     sort, detailed = state["sort"], state["rows"] == "builds"
 
-    def address(column: Column, name: str) -> str:
-        # Another operation changes the column of changes, so the static site has a page for it.
-        if visit.static and detailed and column.unit == listing.unit and name != COST:
-            return visit.url(sort=name)
+    def address(name: str) -> str:
         return _setter(visit, "sort")(f"-{name}" if name == sort else name)
 
     def action(row: Listed) -> Link:
@@ -287,7 +291,7 @@ def _exhibit(
     by = next((index for index, (_, name) in enumerate(columns) if name and name == sort.lstrip("-")), None)
     return Exhibit(
         replace(table, columns=[column for column, _ in columns], sections=[Section(lines)]),
-        {index: (name, address(column, name)) for index, (column, name) in enumerate(columns) if name},
+        {index: (name, address(name)) for index, (_, name) in enumerate(columns) if name},
         None if by is None else (by, "descending" if sort.startswith("-") else "ascending"),
         list(map(action, rows)) if detailed and not visit.static else None,
     )

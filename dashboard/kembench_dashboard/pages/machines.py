@@ -35,9 +35,8 @@ def machines(visit: Visit) -> Page:
     options = (
         {"": "keygen, encaps, decaps"} if set(KEM_OPERATIONS) & set(operations) or not operations else {}
     )
-    options |= {
-        each: each for each in operations if not (visit.static and each not in KEM_OPERATIONS and options)
-    }
+    if not (visit.static and options):
+        options |= {each: each for each in operations}
     operation = visit.one_of("operation", [*options, *operations], next(iter(options)))
     shown = (operation,) if operation else KEM_OPERATIONS
     fastest = [_fastest(each, shown, visit.get("q")) for each in standings]

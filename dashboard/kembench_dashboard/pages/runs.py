@@ -96,13 +96,16 @@ def run(visit: Visit) -> Page:
         for each in table.sections
     ]
     table = replace(table, sections=sections, notes=[*table.notes, *(pager.notes if pager else ())])
+    # The paragraph needs the whole run, which a static page has anyway.
+    has_setup = show == "setup" or (visit.static and not show)
+    views = {name: text for name, text in VIEWS.items() if not (visit.static and name == "setup")}
     failures = {r.row.build: r for r in reversed(view.results) if r.figures.status == "failed"}
     return Page(
         f"Run {info.short_id}",
         "run.html",
         f"{wording.machine(info)}, {wording.moment(info.created)}",
         [Exhibit(table, lettered=show != "builds", searched=True)],
-        choices=[Choice("show", "Show", VIEWS, show, lambda name: visit.url(show=name))],
+        choices=[Choice("show", "Show", views, show, lambda name: visit.url(show=name))],
         search=True,
         pager=pager,
         path=links.run(info.id),
@@ -113,7 +116,7 @@ def run(visit: Visit) -> Page:
             "run": view.run,
             "warnings": _warnings(info),
             "provenance": dict(table.facts),
-            "setup": provenance.setup_paragraph(view) if show == "setup" else "",
+            "setup": provenance.setup_paragraph(view) if has_setup else "",
             "failures": sorted(failures.items())[:MAX_FAILURES],
             "more_failures": len(failed) - MAX_FAILURES,
             "statuses": Counter(row.status for row in contents),

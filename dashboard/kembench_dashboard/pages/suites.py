@@ -58,7 +58,9 @@ def suite(visit: Visit) -> Page:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
 
     recent = library.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
-    offered = {"": True, "cases": bool(found.claims), "published": bool(found.paper)}
+    # A static site has the other views only for the paper's own back end.
+    detailed = not visit.static or setting == settings[0]
+    offered = {"": True, "cases": detailed and found.claims, "published": detailed and found.paper}
     choices = [
         Choice(
             "machine",
@@ -105,7 +107,8 @@ def _setting(visit: Visit, settings: list[Setting], run: RunInfo) -> tuple[Setti
 
         def address(value: str, place: int = place, among: list[Setting] = settings) -> str:
             first = next(setting for setting in among if setting[place] == value)
-            return links.suite(visit.get("name"), run=run.short_id, show=visit.get("show"), **first._asdict())
+            show = None if visit.static else visit.get("show")
+            return links.suite(visit.get("name"), run=run.short_id, show=show, **first._asdict())
 
         choices.append(Choice(name, label, options, value, address))
         settings = [setting for setting in settings if setting[place] == value]

@@ -61,7 +61,7 @@ def variant(visit: Visit) -> Page:
     key = standing.board.key
     operations = entries.operations_of(standing.entries)
     if visit.static:
-        operations = _main(operations)  # The builds' own pages have the rest.
+        operations = [_usual(standing)]  # The builds' own pages have the rest.
     operation = visit.one_of("operation", operations, _usual(standing))
     builds = _ordered(entries.holding(standing.entries, [operation]))
     unit = entries.usual_unit(builds, (operation,))
@@ -128,6 +128,7 @@ def variant(visit: Visit) -> Page:
             ),
         ],
         pinned={"machine": key, "operation": operation, "runs": pin(runs)},
+        archived=False,
         year=max(run.created.year for run in runs),
         context={
             "variant": described,

@@ -35,7 +35,7 @@ SIZES: dict[str, Callable[[Contender], int | None]] = {
 def versus(visit: Visit) -> Page:
     library = visit.library
     pinned = library.runs(visit.get("runs"))
-    keys = library.keys(pinned)
+    keys = library.keys(() if visit.static else pinned)
     if not keys:
         return Page("Head to head", "empty.html")
     names = list(dict.fromkeys(filter(None, [*visit.get("variants").split(","), visit.get("add")])))
@@ -59,7 +59,10 @@ def versus(visit: Visit) -> Page:
 
     others = {name: name for name in sorted(best.keys() - set(names), key=wording.natural)}
     machines = {each: library.names[each] for each in dict.fromkeys([*fullest, key])}
-    choices = [Choice("machine", "Machine", machines, key, lambda k: address(machine=k), links_only=True)]
+    runs = None if visit.static else visit.get("runs")
+    choices = [
+        Choice("machine", "Machine", machines, key, lambda k: address(machine=k, runs=runs), links_only=True)
+    ]
     if len(names) < MAX_VARIANTS:
         choices.append(Choice("add", "Add a variant", {"": "choose one", **others}, ""))
     removals = [Link(name, address(variants=",".join(n for n in names if n != name))) for name in names]
@@ -72,6 +75,7 @@ def versus(visit: Visit) -> Page:
         choices=choices,
         carried={"variants": listed},
         pinned={"variants": listed, "add": None, "machine": key, "runs": pin(standing.runs)},
+        archived=False,
         year=standing.runs[0].created.year,
         context={"removals": removals if len(names) > 1 and not visit.static else [], "chosen": chosen},
     )

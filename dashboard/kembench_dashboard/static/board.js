@@ -89,10 +89,10 @@
       .join("");
     for (const link of table.querySelectorAll("[data-sorts]")) {
       const name = link.dataset.sorts;
-      // Another operation changes the column of changes, which only a new page can give.
-      const far = detailed && view.measures.includes(name) && name !== view.ranked;
+      // Another operation changes the column of changes, which only the server can give.
+      const far = detailed && !view.static && view.measures.includes(name) && name !== view.ranked;
       const sort = state.sort === name ? `-${name}` : name;
-      link.href = far && view.static ? address(link.href, { sort: "" }) : here({ sort });
+      link.href = here({ sort });
       if (!far) link.dataset.live = "";
       if (state.sort.replace(/^-/, "") === name) link.parentNode.ariaSort = state.sort === name ? "ascending" : "descending";
       if (name === focused) link.focus();
