@@ -35,7 +35,7 @@ class Catalog:
         self._given = self._index(outside)
         self._all |= self._given
         self._inherit()
-        self._all = {name: schemes.resolve(found, self._all) for name, found in self._all.items()}
+        self._all = schemes.resolve(self._all)
         self._given = {name: self._all[name] for name in self._given}
         self._given = combiners.with_backends(self._given.values(), self._all.values())
         self._all = combiners.with_backends(self._all.values(), self._all.values())

@@ -4,7 +4,8 @@ Such a member reads `scheme:NAME@DIGEST | OTHER | ...`. DIGEST is the start of t
 digest of the version that is meant. Another version of it, or any of the others, is a stand-in.
 """
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 
 from kembench_harness.catalog.foreign.responses import bare
 from kembench_harness.catalog.manifest import Implementation
@@ -15,17 +16,20 @@ PREFIX = "scheme:"
 PREFERRED = ("ref", "clean", "leaktime", "portable", "opt")
 
 
-def resolve(combiner: Implementation, known: Mapping[str, Implementation]) -> Implementation:
+def resolve(known: Mapping[str, Implementation]) -> dict[str, Implementation]:
     """With a build's name for each such member that is there, and with a caveat that names the stand-ins."""
+    find = cache(partial(_find, known))
+    return {name: _resolved(found, find) for name, found in known.items()}
+
+
+def _resolved(combiner: Implementation, find: Callable[[str], str | None]) -> Implementation:
     if not any(member.startswith(PREFIX) for member in combiner.members):
         return combiner
     members, stand_ins = [], []
     for member in combiner.members:
         first, *others = (choice.strip() for choice in member.split("|"))
-        meant = _find(first, known)
-        other = next(
-            filter(None, (_find(choice, known) for choice in (first.partition("@")[0], *others))), None
-        )
+        meant = find(first)
+        other = next(filter(None, map(find, (first.partition("@")[0], *others))), None)
         if other and not meant:
             stand_ins.append(f"{other} stands in for {_described(first)}.")
         members.append(meant or other or member)
@@ -48,7 +52,7 @@ def _described(choice: str) -> str:
     return f"the version of {_name(choice)} with the digest {digest}" if digest else _name(choice)
 
 
-def _find(choice: str, known: Mapping[str, Implementation]) -> str | None:
+def _find(known: Mapping[str, Implementation], choice: str) -> str | None:
     if not choice.startswith(PREFIX):
         return choice if any(choice in (name, found.variant) for name, found in known.items()) else None
     digest = choice.partition("@")[2]
