@@ -29,8 +29,13 @@ static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *pr
     return *count < DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
-static void on_crash(int signal)
+static void on_crash(int signal, siginfo_t *info, void *context)
 {
+    (void)context;
+    /* A general protection fault of x86, which has no address. */
+    static const char cause[] = "\nkembench: a misaligned vector access or a wild pointer\n";
+    if (signal == SIGSEGV && info->si_code == SI_KERNEL)
+        (void)!write(STDERR_FILENO, cause, sizeof cause - 1);
     int printed = 0;
     _Unwind_Backtrace(print_frame, &printed);
     raise(signal);
@@ -40,10 +45,10 @@ static void on_crash(int signal)
 void report_crashes(void)
 {
     const int crashes[] = {SIGSEGV, SIGBUS, SIGFPE, SIGILL, SIGABRT};
+    const struct sigaction report = {.sa_sigaction = on_crash, .sa_flags = SA_SIGINFO | SA_RESETHAND};
     for (size_t i = 0; i < sizeof crashes / sizeof *crashes; i++) {
         struct sigaction now;
         if (sigaction(crashes[i], NULL, &now) == 0 && now.sa_handler == SIG_DFL)
-            sigaction(crashes[i], &(struct sigaction){.sa_handler = on_crash, .sa_flags = SA_RESETHAND},
-                      NULL);
+            sigaction(crashes[i], &report, NULL);
     }
 }

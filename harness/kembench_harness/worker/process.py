@@ -265,10 +265,13 @@ class Worker:
         return fault
 
     def log(self) -> str:
-        """The start of what the process has printed."""
+        """What the process has printed. Of a long text, the start, and the end that tells of a crash."""
         if self._closed:
             return ""
-        return as_log(os.pread(self._output.fileno(), MAX_LOG, 0).decode(errors="replace"))
+        file, part = self._output.fileno(), MAX_LOG * 2 // 5
+        size = os.fstat(file).st_size
+        pieces = [(size, 0)] if size <= 2 * part else [(part, 0), (part, size - part)]
+        return as_log("\n[...]\n".join(os.pread(file, *piece).decode(errors="replace") for piece in pieces))
 
     def kill(self) -> None:
         """Safe from another thread, whose request then fails."""
