@@ -121,6 +121,16 @@ def test_the_fastest_right_subroutine_of_the_tree_is_linked(tmp_path):
     assert "-march=native" in outcome.build.toolchain.flags
 
 
+def test_system_headers_of_a_subroutine_stay_out_of_its_callers(tmp_path):
+    tree = Path(shutil.copytree(CASES / "subroutine-in-tree", tmp_path / "tree"))
+    for name, first in (
+        ("crypto_core/toyturn/ref/api.h", "#include <time.h>"),
+        ("crypto_kem/toy/ref/kem.c", "#define tm 1"),
+    ):
+        (tree / name).write_text(f"{first}\n{(tree / name).read_text()}")
+    assert d.answers(d.checked(tree / "crypto_kem")["supercop-toy/ref"]) == "SUPERCOP's checksumsmall"
+
+
 def test_what_a_folder_reaches_is_enough_to_build_it_elsewhere(tmp_path):
     case = CASES / "subroutine-in-tree"
     [subject] = Catalog(paths=[case / "crypto_kem" / "toy" / "ref"]).select()

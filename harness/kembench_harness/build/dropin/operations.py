@@ -69,6 +69,11 @@ def header(name: str, folder: Path, namespace: str) -> str:
     return "\n".join([*lines, "#ifdef __cplusplus", "}", "#endif"])
 
 
+def for_callers(name: str, folder: Path, namespace: str) -> str:
+    """Without the system's headers, which an api.h reads for a version, and a caller's macros would break."""
+    return re.sub(r"#\s*include\s*<.*>", "", header(name, folder, namespace))
+
+
 def own_headers(operation: str, primitive: str, folder: Path, namespace: str) -> dict[str, str]:
     """What a subroutine's own sources include. A KEM's are in the driver's support folder."""
     if operation not in OPERATIONS:

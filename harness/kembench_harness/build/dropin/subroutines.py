@@ -65,7 +65,7 @@ class Tree:
                 blockers = sorted(integers[0].glob("*[0-9]_optblocker.c"))
                 lent += [self.shop.unit(path, integers, credit="cryptoint") for path in blockers]
             elif primitive and (chosen := self._choose(primitive, supercop.claims_constant_time(folder))):
-                texts[name] = operations.header(name[:-2], chosen.folder, chosen.namespace)
+                texts[name] = operations.for_callers(name[:-2], chosen.folder, chosen.namespace)
                 lent += [*chosen.units, *chosen.setting.lent]
             elif text := headers.body(name, home.name):
                 texts[name] = text
