@@ -95,12 +95,16 @@ def resolve(units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[s
         definers = [unit for unit in first if symbol in unit.defined]
         if not definers and not ours:
             definers = [unit for unit in last if symbol in unit.defined]
-        if definers:
+        # An object that gives a variable its value is linked, even if others have room for it.
+        valued = [unit for unit in definers if symbol not in unit.used]
+        if not valued and any(symbol in unit.defined for unit in reached.units):
+            continue
+        if definers := valued or definers[:1]:
             unit, *rivals = sorted(definers, key=lambda unit: _distance(unit, user))
             if rivals and _distance(rivals[0], user) == _distance(unit, user) and not symbol.startswith("_Z"):
                 reached.guesses[unit] = rivals[0]
             reached.units.append(unit)
-            known |= unit.defined
+            known |= unit.defined - unit.used
             waiting += [(name, unit) for name in sorted(unit.used)]
         elif ours:
             reached.supplied.add(ours)

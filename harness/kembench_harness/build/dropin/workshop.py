@@ -111,7 +111,7 @@ def _has_library(compiler: tuple[str, ...], name: str) -> bool:
 
 
 def symbols(paths: Sequence[Path], *options: str) -> dict[Path, tuple[set[str], set[str]]]:
-    """What each object or library defines, and what it uses."""
+    """What each object or library defines, and what it uses. A tentative definition, `int x;`, is both."""
     found: dict[Path, tuple[set[str], set[str]]] = {path: (set(), set()) for path in paths}
     for start in range(0, len(paths), MAX_NAMES):
         command = ["nm", "--portability", "--extern-only", "--print-file-name", *options]
@@ -126,5 +126,8 @@ def symbols(paths: Sequence[Path], *options: str) -> dict[Path, tuple[set[str], 
         )
         for file, symbol, kind in lines:
             defined, used = found.get(Path(file), (set(), set()))
-            (used if kind in "Uwv" else defined).add(symbol)
+            if kind in "UwvC":
+                used.add(symbol)
+            if kind not in "Uwv":
+                defined.add(symbol)
     return found
