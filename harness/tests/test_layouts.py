@@ -167,6 +167,33 @@ def test_members_by_scheme(tmp_path):
     assert newer.caveat.startswith("supercop-toy/ref stands in for the version of toy with the digest 222.")
 
 
+def test_a_member_that_breaks_its_claim_serves_only_as_ind_cpa(tmp_path):
+    shutil.copytree(CASES / "dec-leaves-ss-unwritten-nosum", tmp_path / "tree")
+    for name, member in (("strict", "scheme:toy"), ("lenient", "scheme:toy as IND-CPA")):
+        text = f'name = "{name}"\ninclude = ["skem/parallel.toml"]\nmembers = ["{member}"]\n'
+        d.write(tmp_path / name, {"manifest.toml": text})
+    job = Job(paths=(tmp_path,), selections=({"selectors": ("strict/ref", "lenient/ref")},))
+    strict, lenient = pipeline.check(job).outcomes
+    assert strict.reason.startswith("member supercop-toy/ref: tampered ciphertext")
+    assert lenient.status == "ok", lenient.reason
+    assert "supercop-toy/ref-as-cpa" in str(lenient.build.members)
+
+
+def test_a_table_that_a_header_also_defines_keeps_its_values(tmp_path):
+    source = d.kem(["api.h", "randombytes.h", "fips202.h", "table.h"], "shake256")
+    files = {
+        "api.h": d.api(),
+        "kem.c": source.replace("randombytes(sk, 16)", "randombytes(sk, lengths[0] + unset + alone)"),
+        "table.h": "const int lengths[1];\nint unset;\nextern int alone;\n",
+        "table.c": '#include "table.h"\nconst int lengths[1] = {16};\n',
+        "alone.c": "int alone;\n",
+        "PQCkemKAT_16.rsp": d.first_record(),
+    }
+    [found] = d.checked(d.write(tmp_path / "toy", files)).values()
+    assert d.answers(found) == "the first records of PQCkemKAT_16.rsp"
+    assert not any("same function" in note for note in found.build.notes)
+
+
 def test_many_builds_are_summed_up_by_cause():
     builds = [(f"k{n}/ref", "failed", f"keypair leaves bytes {n}..47 of sk unwritten") for n in range(4)]
     builds += [("far/ref", "unsupported", "needs aarch64"), *[("good/ref", "ok", "")] * 5]

@@ -115,14 +115,15 @@ class Catalog:
         found = []
         for member in combiner.members:
             try:
-                matches = self.matching(member)
+                matches = self.matching(member.removesuffix(schemes.WEAKER))
             except UsageError as error:
                 raise KembenchError(f"a member is missing: {error}") from None
             same = [match for match in matches if match.backend == combiner.backend]
             same = same or [match for match in matches if combiner.backend.startswith(f"{match.backend}-")]
             if len(same or matches) > 1:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
-            found.append((same or matches)[0])
+            [one] = same or matches
+            found.append(schemes.weakened(one) if member.endswith(schemes.WEAKER) else one)
         return found
 
 

@@ -2,6 +2,7 @@
 
 Such a member reads `scheme:NAME@DIGEST | OTHER | ...`. DIGEST is the start of the checksum or known-answer
 digest of the version that is meant. Another version of it, or any of the others, is a stand-in.
+`... as IND-CPA` is for a version that is known to break its claim of IND-CCA.
 """
 
 from collections.abc import Callable, Mapping
@@ -12,6 +13,7 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError
 
 PREFIX = "scheme:"
+WEAKER = " as ind-cpa"
 # Portable code, so that all back ends of the combiner have the same members on any machine.
 PREFERRED = ("ref", "clean", "leaktime", "portable", "opt")
 
@@ -27,15 +29,21 @@ def _resolved(combiner: Implementation, find: Callable[[str], str | None]) -> Im
         return combiner
     members, stand_ins = [], []
     for member in combiner.members:
-        first, *others = (choice.strip() for choice in member.split("|"))
+        choices, weaker, _ = member.partition(WEAKER)
+        first, *others = (choice.strip() for choice in choices.split("|"))
         meant = find(first)
         other = next(filter(None, map(find, (first.partition("@")[0], *others))), None)
         if other and not meant:
             stand_ins.append(f"{other} stands in for {_described(first)}.")
-        members.append(meant or other or member)
+        members.append((meant or other or choices) + weaker)
     return combiner.model_copy(
         update={"members": tuple(members), "caveat": " ".join(filter(None, [combiner.caveat, *stand_ins]))}
     )
+
+
+def weakened(member: Implementation) -> Implementation:
+    """Under another name, so that its checks never stand for those of the full claim."""
+    return member.model_copy(update={"security": "IND-CPA", "backend": f"{member.backend}-as-cpa"})
 
 
 def require(combiner: Implementation) -> None:
@@ -44,7 +52,7 @@ def require(combiner: Implementation) -> None:
 
 
 def _name(member: str) -> str:
-    return member.removeprefix(PREFIX).partition("|")[0].partition("@")[0].strip()
+    return member.removeprefix(PREFIX).removesuffix(WEAKER).partition("|")[0].partition("@")[0].strip()
 
 
 def _described(choice: str) -> str:
