@@ -148,6 +148,10 @@ def measure(services: list[tuple[Server, Store]], requests: int) -> list[dict[st
         asked["uncached /variants/NAME"] = [f"/variants/{name}?operation=encaps" for name in names]
         asked["uncached /versus"] = [f"/versus?variants={names[0]},{name}" for name in names]
         asked["uncached /machines"] = [f"/machines?q={'+' * (n + 1)}" for n in count]
+        asked["uncached /compare?head=ID"] = [f"/compare?head={run.id}" for run in unseen]
+        asked["uncached /suites/NAME?run=ID"] = [
+            f"/suites/etm-ml-kem?run={run.id}" for run in unseen if run.suite == "etm-ml-kem"
+        ]
     for name in paths[0]:
         for (server, _), asked, found in zip(services, paths, figures, strict=True):
             found[name] = fetch(server, asked[name][:1])[0], p95(server, asked[name][1:])

@@ -146,6 +146,8 @@ def title(measure: Measure) -> str:
 
 def matches(search: str, variant: str, backend: str) -> bool:
     """Every word must occur in `variant/backend`; one with a wildcard must match as a selector does."""
+    if not search:
+        return True
     name, variant = f"{variant}/{backend}".lower(), variant.lower()
     return all(
         fnmatchcase(name if "/" in word else variant, word) if set(word) & set("*?[") else word in name

@@ -133,7 +133,8 @@ class Library:
     def arranged(self, key: str, ranking: Ranking) -> Standing:
         """The part of a ranking that is one board's."""
         shown = [result for result in ranking.shown if result.board == key]
-        runs = self.store.runs(numbers={result.number for result in shown}, limit=None)
+        numbers = frozenset(result.number for result in shown)
+        runs = self.large(("runs", numbers), lambda: self.store.runs(numbers=numbers, limit=None), len)
         aside = [(result, reason) for result, reason in ranking.set_aside if result.board == key]
         return Standing(self.boards[key], runs or [self.boards[key].newest], entries.entries(shown), aside)
 

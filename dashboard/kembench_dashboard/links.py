@@ -1,7 +1,8 @@
 """The addresses of the pages. One view has one spelling, so that caches and the static site agree."""
 
 import re
-from urllib.parse import quote, urlencode
+from functools import lru_cache
+from urllib.parse import quote
 
 ID_LENGTH = 12
 
@@ -12,8 +13,13 @@ Value = str | int | None
 
 
 def url(path: str, /, **query: Value) -> str:
-    pairs = sorted((name, str(value)) for name, value in query.items() if value not in (None, ""))
-    return f"{path}?{urlencode(pairs, quote_via=quote, safe=',/')}" if pairs else path
+    pairs = [_pair(name, str(value)) for name, value in sorted(query.items()) if value not in (None, "")]
+    return f"{path}?{'&'.join(pairs)}" if pairs else path
+
+
+@lru_cache(maxsize=1024)
+def _pair(name: str, value: str) -> str:
+    return f"{name}={quote(value, safe=',/')}"
 
 
 def short(run_id: str) -> str:

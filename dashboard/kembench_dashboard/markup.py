@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import replace
+from functools import lru_cache
 from html import escape
 
 from markupsafe import Markup
@@ -15,6 +16,7 @@ def draw(exhibit: Exhibit) -> Markup:
     return Markup(PageGrid(exhibit).draw())
 
 
+@lru_cache(maxsize=256)
 def prose(text: str) -> Markup:
     """A note or a message, with the commands that it quotes set as code."""
     return Markup(re.sub("`([^`]+)`", r"<code>\1</code>", escape(text)))

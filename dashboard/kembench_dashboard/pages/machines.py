@@ -39,7 +39,7 @@ def machines(visit: Visit) -> Page:
         options |= {each: each for each in operations}
     operation = visit.one_of("operation", [*options, *operations], next(iter(options)))
     shown = (operation,) if operation else KEM_OPERATIONS
-    fastest = [_fastest(each, shown, visit.get("q")) for each in standings]
+    fastest = [_fastest(visit, each, shown) for each in standings]
     every = sorted({key for each in fastest for key in each}, key=lambda key: (wording.natural(key[0]), key))
     groups = {"shared": [key for key in every if all(key in each for each in fastest)], "all": every}
     show = visit.one_of("show", groups, "shared" if groups["shared"] else "all")
@@ -78,15 +78,20 @@ def machines(visit: Visit) -> Page:
     )
 
 
-def _fastest(standing: Standing, measure: Measure, search: str) -> dict[tuple[str, str], Contender]:
-    """Each back end with its best toolchain, in the machine's usual unit."""
-    found = entries.holding(standing.entries, measure)
-    unit, ranked = entries.usual_unit(found, measure), measure if len(measure) == 1 else EXCHANGE
-    best: dict[tuple[str, str], Contender] = {}
-    for entry in sorted(found, key=lambda entry: (entry.time(ranked) is None, entry.time(ranked))):
-        if entry.unit(measure) == unit and entries.matches(search, *entry.key[:2]):
-            best.setdefault(entry.key[:2], entry)
-    return best
+def _fastest(visit: Visit, standing: Standing, measure: Measure) -> dict[tuple[str, str], Contender]:
+    """Each back end that is searched for, with its best toolchain, in the machine's usual unit."""
+
+    def make() -> dict[tuple[str, str], Contender]:
+        found = entries.holding(standing.entries, measure)
+        unit, ranked = entries.usual_unit(found, measure), measure if len(measure) == 1 else EXCHANGE
+        best: dict[tuple[str, str], Contender] = {}
+        for entry in sorted(found, key=lambda entry: (entry.time(ranked) is None, entry.time(ranked))):
+            if entry.unit(measure) == unit:
+                best.setdefault(entry.key[:2], entry)
+        return best
+
+    best = visit.library.large(("back ends", standing.board.key, visit.get("runs"), measure), make, len)
+    return {key: entry for key, entry in best.items() if entries.matches(visit.get("q"), *key)}
 
 
 def _side_by_side(

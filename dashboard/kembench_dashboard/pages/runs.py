@@ -70,7 +70,7 @@ def run(visit: Visit) -> Page:
     failed = {row.build: row.variant for row in contents if row.status == "failed"}
     pager = None
     if show in ("", "setup"):
-        kept = [row for row in contents if not search or entries.matches(search, row.variant, row.backend)]
+        kept = [row for row in contents if entries.matches(search, row.variant, row.backend)]
         pager = Pager.of(visit, len(kept), PAGE_ROWS)
         places = {(row.build, row.operation) for row in kept[pager.part]}
         names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])

@@ -1,6 +1,7 @@
 """Tables as HTML that needs no script. A page may bring its own styles for the classes in `STYLE`."""
 
 from collections.abc import Sequence
+from functools import cache
 from html import escape
 from itertools import starmap
 
@@ -56,6 +57,7 @@ class Grid:
 
     def __init__(self, table: Sheet) -> None:
         self.table = table
+        self.classes = cache(self._classes)
 
     def draw(self) -> str:
         table, lines = self.table, ["<table>", "<thead>"]
@@ -91,7 +93,7 @@ class Grid:
     def cell(self, index: int, cell: Cell) -> str:
         return f"<td{self.classes(index, cell.tone, cell.mark)}>{self.content(cell)}</td>"
 
-    def classes(self, index: int, *others: str | None) -> str:
+    def _classes(self, index: int, *others: str | None) -> str:
         column = self.table.columns[index]
         names = " ".join(
             filter(None, ["num" if column.numeric else "", "wraps" if column.wraps else "", *others])

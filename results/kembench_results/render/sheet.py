@@ -64,7 +64,7 @@ class Style:
 
 def safe_link(address: str) -> bool:
     """Web addresses and relative ones, but no other scheme."""
-    return bool(address) and bool(re.match(r"https?://|[^:]*(?:[/?#]|$)", address))
+    return bool(address) and (":" not in address or bool(re.match(r"https?://|[^:]*[/?#]", address)))
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,9 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 import sqlalchemy as sa
 
@@ -60,15 +62,17 @@ class Database:
             "client_encoding": "utf8",
         }
         options = {name: value for name, value in defaults.items() if name not in self.url.query}
+        engine = partial(
+            sa.create_engine,
+            self.url,
+            connect_args=options if self.is_postgresql else {"timeout": WAIT_SECONDS},
+            pool_timeout=WAIT_SECONDS,
+            hide_parameters=True,
+        )
         try:
-            self._engine = sa.create_engine(
-                self.url,
-                connect_args=options if self.is_postgresql else {"timeout": WAIT_SECONDS},
-                pool_pre_ping=self.is_postgresql,
-                pool_size=10,
-                pool_timeout=WAIT_SECONDS,
-                hide_parameters=True,
-            )
+            self._engine = engine(pool_pre_ping=self.is_postgresql)
+            # A ping and a transaction would make four round trips of each query.
+            self._quick = engine(isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=0)
         except (sa.exc.ArgumentError, ValueError):
             raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}") from None
 
@@ -80,6 +84,20 @@ class Database:
 
     def close(self) -> None:
         self._engine.dispose()
+        self._quick.dispose()
+
+    def rows(self, query: sa.Executable) -> list[Any]:
+        """The answer to one query that changes nothing."""
+        self.migrate()
+        with self._connection(self._quick) as connection:
+            try:
+                return list(connection.execute(query).all())
+            except sa.exc.DBAPIError as error:
+                if not error.connection_invalidated:
+                    raise
+        # The database has restarted since this connection was made.
+        with self._connection() as connection:
+            return list(connection.execute(query).all())
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
@@ -121,14 +139,14 @@ class Database:
         return bool(revision == REVISIONS[-1])
 
     @contextmanager
-    def _connection(self) -> Iterator[sa.Connection]:
+    def _connection(self, engine: sa.Engine | None = None) -> Iterator[sa.Connection]:
         if not (self.is_postgresql or self._migrated):
             try:
                 Path(str(self)).parent.mkdir(parents=True, exist_ok=True)
             except OSError as error:
                 raise DatabaseError(f"cannot use the database {self}: {error.strerror}") from None
         try:
-            with self._engine.connect() as connection:
+            with (engine or self._engine).connect() as connection:
                 yield connection
         except sa.exc.TimeoutError:
             raise DatabaseError(f"cannot use the database {self}: all connections are busy") from None

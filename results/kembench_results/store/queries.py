@@ -66,8 +66,7 @@ class Queries:
         self.catalog: Mapping[str, Variant] = {}
 
     def _rows(self, query: sa.Executable) -> list[Any]:
-        with self.database.reading() as connection:
-            return list(connection.execute(query).all())
+        return self.database.rows(query)
 
     def generation(self) -> int:
         """Rises whenever a run is added, retracted, reinstated or featured: a key for caches."""
@@ -235,6 +234,8 @@ class Queries:
             sa.select(variants, seen.c.backend, seen.c.machine, seen.c.board)
             .join(seen, (seen.c.run == variants.c.run) & (seen.c.variant == variants.c.name))
             .join(runs, runs.c.number == variants.c.run)
+            # Without this, PostgreSQL reads the variants of every run.
+            .where(variants.c.run.in_({row.run for row in self._rows(sa.select(seen.c.run).distinct())}))
             .order_by(runs.c.dated.desc(), runs.c.number.desc())
         )
         places = {board.key: place for place, board in enumerate(self.boards())}

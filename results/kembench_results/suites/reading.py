@@ -59,6 +59,8 @@ class Reader:
             if Setting.of(build)[1:] == setting[1:]
         }
         self._operations = {result.row.operation.lower(): result.row.operation for result in view.results}
+        # By identity, since a formula is slow to hash. Holding it keeps its id from being used again.
+        self._heads: dict[int, tuple[Formula, Reading]] = {}
 
     @classmethod
     def of_paper(cls, suite: Suite) -> "Reader | None":
@@ -77,7 +79,9 @@ class Reader:
         return any(not term.backend for formula in varying for term in self.suite.built(formula.head))
 
     def head(self, formula: Formula) -> Reading:
-        return self._read(self._own(formula).head, formula)
+        if id(formula) not in self._heads:
+            self._heads[id(formula)] = formula, self._read(self._own(formula).head, formula)
+        return self._heads[id(formula)][1]
 
     def base(self, formula: Formula) -> Reading | None:
         """None where there is nothing to compare with, as in the baseline's own row."""
@@ -132,6 +136,8 @@ class Reader:
 
     def _read(self, quantity: Quantity, formula: Formula) -> Reading:
         parts = [self._part(part, formula) for part in quantity]
+        if len(parts) == 1:
+            return parts[0]
         errors = [part.error for part in parts if part.error is not None]
         return _obstacle(parts) or Reading(
             sum(part.value for part in parts),
@@ -170,9 +176,8 @@ class Reader:
 
     def _size(self, term: Term) -> Reading | None:
         """Back ends give the same bytes, so any of the variant's will do."""
-        others = (
-            build for (variant, _), build in self._builds.items() if variant == self._mapped(term).variant
-        )
+        wanted = self._mapped(term).variant
+        others = (build for (variant, _), build in self._builds.items() if variant == wanted)
         for build in filter(None, (self.build(term), *others)):
             sizes = self.view.run.variants[build.variant].sizes
             known = (sizes.model_dump() if sizes else {}) | build.facts
