@@ -4,6 +4,7 @@ import atexit
 import gc
 import signal
 from importlib import import_module
+from typing import Annotated
 
 import typer
 
@@ -37,6 +38,23 @@ MODULES: list[str] = [
 ]
 for module in MODULES:
     app.add_typer(import_module(f"{__name__}.{module}").commands)
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"kembench {version('kembench')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    _: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main() -> None:
