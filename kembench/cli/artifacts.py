@@ -1,6 +1,5 @@
 """`bundle`, `rerun` and `supercop`: what others need to measure a paper's code themselves."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -8,13 +7,10 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli import showing as s
+from kembench.cli.output import emit, note
 from kembench_results.errors import KembenchError, UsageError
 
 commands = typer.Typer()
-
-
-def _say(text: str) -> None:
-    print(text, file=sys.stderr)
 
 
 @commands.command()
@@ -36,8 +32,8 @@ def bundle(
 
     if run and out.resolve() == Path(run).resolve():
         raise UsageError(f"--out {out} is the run file itself")
-    s.emit([pack(resolve(run), _say, paths or (), anonymous)], out)
-    _say(f"The bundle is in {out}. Reviewers measure it with: kembench rerun {out.name}")
+    emit([pack(resolve(run), note, paths or (), anonymous)], out)
+    note(f"The bundle is in {out}. Reviewers measure it with: kembench rerun {out.name}")
 
 
 @commands.command()
@@ -69,7 +65,7 @@ def rerun(
         raise KembenchError(
             f"the source digests of {', '.join(changed[:5])} are not the authors', who had kembench {version}"
         )
-    _say("The source digests are the authors'.")
+    note("The source digests are the authors'.")
     conclude(*executed)
 
 
@@ -87,4 +83,4 @@ def supercop(
 
     with bars.shown() as progress:
         written = write(o.Building(paths=paths).job(selectors), out, progress)
-    s.emit(f"{folder}\n" for folder in written)
+    emit(f"{folder}\n" for folder in written)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench.cli.running import print_build_logs, print_log
 from kembench_results.errors import KembenchError, UsageError
 
@@ -39,7 +40,7 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
     failed = len(reports) < len(ended)
     for name, report in ended.items():
         if isinstance(report, KembenchError):
-            print(f"error: {name}: {report}", file=sys.stderr)
+            note(f"error: {name}: {report}")
         elif builds := [outcome.build for outcome in report.outcomes if outcome.status == "failed"]:
             print_build_logs(builds, name)
             failed = True

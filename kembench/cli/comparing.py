@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench.cli.running import conclude
 from kembench_results.errors import KembenchError
 
@@ -63,5 +64,5 @@ def compare(
     if reason := comparison.nothing_compared(lines):
         raise KembenchError(reason)
     if fail_above is not None and (slow := sum(line.exceeds(fail_above) for line in lines)):
-        print(f"error: {slow} of {len(lines)} rows are more than {fail_above:g}% slower", file=sys.stderr)
+        note(f"error: {slow} of {len(lines)} rows are more than {fail_above:g}% slower")
         raise typer.Exit(1)

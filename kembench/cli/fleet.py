@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -74,7 +75,7 @@ def grant(role: Annotated[str, typer.Option(help="The role's name.")] = "kembenc
     import os
 
     _local().grant(role, os.environ.get("KEMBENCH_WORKER_PASSWORD", ""))
-    print(f"The role {role} reaches the queue, and nothing else.", file=sys.stderr)
+    note(f"The role {role} reaches the queue, and nothing else.")
 
 
 @worker.command()
@@ -153,7 +154,7 @@ def add(
     fleet = _fleet(server)
     jobs = fleet.add(order)
     if wait:
-        print(f"Waiting for job {', '.join(str(each.id) for each in jobs)}", file=sys.stderr)
+        note(f"Waiting for job {', '.join(str(each.id) for each in jobs)}")
         jobs = [finished(fleet.job, each.id) for each in jobs]
     _show(jobs, as_json)
     if wait and any(each.state != "done" for each in jobs):

@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench.cli.running import conclude
 from kembench_results.errors import KembenchError, UsageError
 
@@ -55,7 +56,7 @@ def profile(
         else:
             sys.stdout.write(render(drawn, format))
     for reason in (reason for view in views for reason in tables.absent(view)):
-        print(reason, file=sys.stderr)
+        note(reason)
     conclude(*ended)
     if not records:
         raise KembenchError(

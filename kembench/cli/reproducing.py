@@ -10,6 +10,7 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli import showing as s
+from kembench.cli.output import emit, note
 from kembench_results.errors import UsageError
 
 commands = typer.Typer()
@@ -78,7 +79,7 @@ def reproduce(
     from kembench_results.suites.report import Report, check_choices
 
     if suite is None:
-        s.emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
+        emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
         return
     idle = [
         *how.given(),
@@ -127,7 +128,7 @@ def reproduce(
         folder.write(report, out, [image.value for image in images or ()], style)
     terminal.show(report.named())
     if out:
-        print(f"The run, its tables and its figures are in {out}", file=sys.stderr)
+        note(f"The run, its tables and its figures are in {out}")
     elif report.figures:
         again = [f"--run={run}" for run in runs or (each.file.id[:12] for each in executed)]
         print(
@@ -147,4 +148,4 @@ def verdicts(
     """Write one Markdown page with the verdicts of runs that were made for suites."""
     from kembench_results.suites import lookup, overview
 
-    s.emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)
+    emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)

@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench.cli.running import conclude, print_log
 from kembench_results.errors import KembenchError
 
@@ -52,4 +53,4 @@ def comment(
     """Post or update a review's comment, from a workflow_run job on GitHub."""
     from kembench_runners.review import github
 
-    print(github.comment(file), file=sys.stderr)
+    note(github.comment(file))

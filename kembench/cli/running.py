@@ -1,6 +1,5 @@
 """`run`, and the other end of its round trips."""
 
-import sys
 from collections.abc import Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
@@ -8,6 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -35,11 +35,11 @@ def conclude(*ended: "Executed") -> None:
         for line in listing.by_cause(
             (name, *ending) for name, ending in zip(names, endings.values(), strict=True)
         ):
-            print(line, file=sys.stderr)
+            note(line)
         for problem in executed.problems:
-            print(f"error: {problem}", file=sys.stderr)
+            note(f"error: {problem}")
     if any(executed.file.run.interrupted and not executed.stopped for executed in ended):
-        print("Interrupted: the run holds what was finished. --resume continues it.", file=sys.stderr)
+        note("Interrupted: the run holds what was finished. --resume continues it.")
         raise typer.Exit(INTERRUPTED)
     if any(executed.failed for executed in ended):
         raise typer.Exit(1)
@@ -48,7 +48,7 @@ def conclude(*ended: "Executed") -> None:
 def print_build_logs(failed: Sequence["Build"], place: str) -> None:
     """Of a few builds only, since more would push the table and its summary out of sight."""
     if len(failed) > MOST_LOGS:
-        print(f"{len(failed)} builds failed. To see the output of one, check it alone.", file=sys.stderr)
+        note(f"{len(failed)} builds failed. To see the output of one, check it alone.")
         return
     for build in failed:
         name = f"{build.variant}/{build.backend} ({build.toolchain.name})"
@@ -62,7 +62,7 @@ def print_log(name: str, log: str, limit: int = 30) -> None:
     lines = [printable(line) for line in log.strip().splitlines()]
     if lines:
         rest = [f"... and {len(lines) - limit} more lines"] if len(lines) > limit else []
-        print("\n  ".join([f"Output of {name}:", *lines[:limit], *rest]), file=sys.stderr)
+        note("\n  ".join([f"Output of {name}:", *lines[:limit], *rest]))
 
 
 @commands.command()

@@ -1,10 +1,10 @@
 """`submit`, `serve`, `feature` and `token`."""
 
-import sys
 from typing import Annotated
 
 import typer
 
+from kembench.cli.output import note, print_columns
 from kembench_results.errors import KembenchError
 
 commands = typer.Typer()
@@ -26,18 +26,18 @@ def submit(
     failed = 0
     for position, run in enumerate(runs):
         try:
-            receipt = sending.submit(resolve(run), url, patience=patience, progress=_note)
+            receipt = sending.submit(resolve(run), url, patience=patience, progress=note)
         except sending.TryLater as error:
             left = " ".join(runs[position:])
             raise KembenchError(f"{error}; not sent: {left}. It is safe to repeat this command") from None
         except KembenchError as error:
             if len(runs) == 1:
                 raise
-            _note(f"error: {run}: {str(error).removeprefix(f'{run}: ')}")
+            note(f"error: {run}: {str(error).removeprefix(f'{run}: ')}")
             failed += 1
             continue
         if not receipt.created:
-            _note(f"{run}: the service has it already{', retracted' if receipt.retracted else ''}")
+            note(f"{run}: the service has it already{', retracted' if receipt.retracted else ''}")
         print(receipt.url)
     if failed:
         raise KembenchError(f"{failed} of {len(runs)} runs were not sent")
@@ -87,13 +87,12 @@ def create_token(
 @token.command("list")
 def list_tokens() -> None:
     """List the tokens, without their secrets."""
-    from kembench.cli.stored import print_columns
     from kembench_results.store import Store
 
     with Store() as store:
         tokens = store.tokens.all()
     if not tokens:
-        _note("There are no tokens; make one with `kembench token create NAME`.")
+        note("There are no tokens; make one with `kembench token create NAME`.")
         return
     print_columns(
         ["name", "scopes", "created (UTC)", "revoked (UTC)"],
@@ -108,8 +107,4 @@ def revoke_token(name: str) -> None:
 
     with Store() as store:
         store.tokens.revoke(name)
-    _note(f"Revoked the token of {name}.")
-
-
-def _note(text: str) -> None:
-    print(text, file=sys.stderr)
+    note(f"Revoked the token of {name}.")

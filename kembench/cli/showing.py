@@ -1,7 +1,5 @@
 """`table`, `export` and `figure`: stored runs, for the eye and for a paper."""
 
-import sys
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
@@ -10,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from kembench.cli import options as o
-from kembench_results.atomic import replacing
+from kembench.cli.output import emit
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -109,17 +107,6 @@ class Tabulating(Choosing):
     intervals: Intervals = False
 
 
-def emit(texts: Iterable[str | bytes], out: Path | None = None) -> None:
-    """UTF-8 with the format's own line ends, whatever the locale."""
-    data = (text.encode() if isinstance(text, str) else text for text in texts)
-    if out is None:
-        sys.stdout.buffer.writelines(data)
-        sys.stdout.buffer.flush()
-        return
-    with replacing(out) as file:
-        file.writelines(data)
-
-
 @commands.command()
 @o.grouped
 def table(how: Tabulating, names: Tables = None) -> None:
@@ -213,4 +200,4 @@ def figure(
     style = latex.style(wide=wide, width=width)
     drawn = how.report(out).figure(name)
     emit([files.draw(drawn, formats[out.suffix.lower()], style)], out)
-    emit(f"{one_line(note)}\n" for note in drawn.notes)
+    emit(f"{one_line(text)}\n" for text in drawn.notes)

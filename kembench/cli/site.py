@@ -1,10 +1,11 @@
 """`kembench site`."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from kembench.cli.output import note
 
 commands = typer.Typer()
 
@@ -23,4 +24,4 @@ def site(
 
     with Store() as store, Console(stderr=True).status("Writing the site") as status:
         count = write_site(store, folder, lambda done: status.update(f"Writing the site: {done:,} files"))
-    print(f"Wrote {count:,} files. The front page is {folder / 'index.html'}.", file=sys.stderr)
+    note(f"Wrote {count:,} files. The front page is {folder / 'index.html'}.")

@@ -1,14 +1,14 @@
 """`runs`, `import`, `retract`, `backup` and `restore`: the commands that work on the database."""
 
 import sys
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import datetime
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
+from kembench.cli.output import field, note, print_columns
 from kembench_results.errors import KembenchError, UsageError
 
 commands = typer.Typer()
@@ -56,11 +56,11 @@ def runs(
             ],
         )
     elif machine or suite:
-        _note("No stored run matches.")
+        note("No stored run matches.")
     else:
-        _note("No run is stored yet; make one with `kembench run`, or use `kembench import`.")
+        note("No run is stored yet; make one with `kembench run`, or use `kembench import`.")
     if len(found) > len(shown):
-        _note("There are more; --limit 0 lists all.")
+        note("There are more; --limit 0 lists all.")
 
 
 @commands.command("import")
@@ -92,12 +92,12 @@ def import_(
         for path in files:
             try:
                 found = imports.read(
-                    path, tool=tool, cpu=cpu, variant=variant, warn=lambda text: _note(f"warning: {text}")
+                    path, tool=tool, cpu=cpu, variant=variant, warn=lambda text: note(f"warning: {text}")
                 )
             except KembenchError as error:
                 if isinstance(error, UsageError) or len(files) == 1:
                     raise
-                _note(f"error: {error}")
+                note(f"error: {error}")
                 failed += 1
                 continue
             for file in found:
@@ -108,7 +108,7 @@ def import_(
                     outcome = "stored"
                 else:
                     outcome = "retracted" if store.info(file.id, retracted=True).retraction else "known"
-                print(f"{file.id[:SHORT_ID]}  {outcome:6}  {_printable(path)}", flush=True)
+                print(f"{file.id[:SHORT_ID]}  {outcome:6}  {field(path)}", flush=True)
     if failed:
         raise KembenchError(f"{failed} of {len(files)} files are not valid")
 
@@ -143,7 +143,7 @@ def retract(
                 store.reinstate(id)
             else:
                 store.retract(id, "command line", reason)
-    _note(f"Run {id[:SHORT_ID]} is {'shown' if undo else 'retracted'}.")
+    note(f"Run {id[:SHORT_ID]} is {'shown' if undo else 'retracted'}.")
 
 
 @commands.command()
@@ -158,7 +158,7 @@ def backup(
         raise UsageError("a backup is not text; redirect it to a file")
     with Store() as store, _progress("Backing up") as progress:
         tally = write(store, sys.stdout.buffer if str(file) == "-" else file, progress)
-    _note(f"Backed up {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')}.")
+    note(f"Backed up {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')}.")
 
 
 @commands.command()
@@ -171,29 +171,11 @@ def restore(
 
     with Store() as store, _progress("Restoring") as progress:
         tally = restore(store, sys.stdin.buffer if str(file) == "-" else file, progress)
-        _note(
-            f"Restored {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')} to {store.database}."
-        )
+        note(f"Restored {_count(tally.runs, 'run')} and {_count(tally.tokens, 'token')} to {store.database}.")
     if tally.runs_skipped or tally.tokens_skipped:
-        _note(
+        note(
             f"Already there: {_count(tally.runs_skipped, 'run')} and {_count(tally.tokens_skipped, 'token')}."
         )
-
-
-def print_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
-    """One line a row however narrow the terminal, so that grep and cut work."""
-    lines = [header, *([_printable(value) for value in row] for row in rows)]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-    for line in lines:
-        print("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
-
-
-def _printable(value: object) -> str:
-    if isinstance(value, datetime):
-        return f"{value:%Y-%m-%d %H:%M}"
-    from kembench_results.format.model import printable
-
-    return "-" if value in (None, "") else printable(str(value))
 
 
 def _run_files(path: Path) -> list[Path]:
@@ -225,7 +207,3 @@ def _progress(title: str) -> Iterator[Callable[[int, int], object]]:
 
 def _count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
-def _note(text: str) -> None:
-    print(text, file=sys.stderr)

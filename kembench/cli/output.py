@@ -1,0 +1,39 @@
+"""How commands print: data on standard output, and everything else on standard error."""
+
+import sys
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from kembench_results.atomic import replacing
+
+
+def note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+def emit(texts: Iterable[str | bytes], out: Path | None = None) -> None:
+    """UTF-8 with the format's own line ends, whatever the locale."""
+    data = (text.encode() if isinstance(text, str) else text for text in texts)
+    if out is None:
+        sys.stdout.buffer.writelines(data)
+        sys.stdout.buffer.flush()
+        return
+    with replacing(out) as file:
+        file.writelines(data)
+
+
+def print_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:
+    """One line a row however narrow the terminal, so that grep and cut work."""
+    lines = [header, *([field(value) for value in row] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for line in lines:
+        print("  ".join(text.ljust(width) for text, width in zip(line, widths, strict=True)).rstrip())
+
+
+def field(value: object) -> str:
+    from kembench_results.format.model import printable
+
+    if isinstance(value, datetime):
+        return f"{value:%Y-%m-%d %H:%M}"
+    return "-" if value in (None, "") else printable(str(value))
