@@ -96,7 +96,7 @@ def main() -> None:
         def watch() -> None:
             while server.process.poll() is None:
                 held.append(server.family_mib())
-                time.sleep(0.02)
+                time.sleep(0.1)  # Reading a process's pages is slow.
 
         Thread(target=watch, daemon=True).start()
 

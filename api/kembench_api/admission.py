@@ -15,6 +15,7 @@ CLOCK_SKEW = timedelta(hours=1)
 
 
 def admit(path: Path) -> Prepared:
+    """The bytes to store are left at `path`: returned from the child, they would be copied several times."""
     file = runfile.read(path, "run file")
     if file.run.created > datetime.now(UTC) + CLOCK_SKEW:
         date = f"{file.run.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
@@ -26,4 +27,5 @@ def admit(path: Path) -> Prepared:
         raise BadRunFile(f"run file: {error}") from None
     except KembenchError:
         pass  # A suite of a newer kembench costs only its own tables.
-    return Prepared(file.id, file.data, derived.derive(file.run))
+    path.write_bytes(file.data)
+    return Prepared(file.id, b"", derived.derive(file.run))

@@ -66,7 +66,9 @@ class Intake:
                 file = confined.call(admit, spool)
         except runfile.BadRunFile as error:
             raise HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error)) from None
-        created = self._store.add(file, sender)
+        except OSError as error:
+            raise HTTPException(507, f"cannot hold the upload: {error.strerror}") from None
+        created = self._store.add(file._replace(data=spool.read_bytes()), sender)
         return self._store.info(file.id, retracted=True), created
 
     @contextmanager
