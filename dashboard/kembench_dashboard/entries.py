@@ -10,9 +10,9 @@ from kembench_dashboard import cells, schemes
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
 from kembench_results.analysis.baselines import Place
+from kembench_results.format.model import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.format.model import Method, Unit
 from kembench_results.store import StoredResult
-from kembench_results.store.ranking import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.tables import Cell
 
 # One operation, or several whose medians are added.

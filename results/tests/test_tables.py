@@ -5,7 +5,7 @@ import io
 import pandas as pd
 import pytest
 
-from kembench_results.tables import cells, provenance, tidy
+from kembench_results.tables import cells, provenance, setup, tidy
 from kembench_results.tables.standard import resources_table, run_table
 from support.made_up import LAUNCHES, SLICES, view_of
 
@@ -149,7 +149,7 @@ def test_the_samples_give_back_the_medians():
 
 
 def test_the_setup_paragraph_says_what_the_run_records(view):
-    paragraph = provenance.setup_paragraph(view)
+    paragraph = setup.of_run(view)
     for expected in (
         "Example CPU",
         "frequency boost was off",

@@ -7,7 +7,7 @@ from kembench_dashboard import cells, entries, links, wording
 from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
 from kembench_dashboard.pages import compare
 from kembench_results.store import RunInfo
-from kembench_results.tables import Cell, Column, Section, Table, provenance, standard
+from kembench_results.tables import Cell, Column, Section, Table, provenance, setup, standard
 from kembench_results.tables.view import RunView
 
 PAGE_RUNS = 50
@@ -116,7 +116,7 @@ def run(visit: Visit) -> Page:
             "run": view.run,
             "warnings": _warnings(info),
             "provenance": dict(table.facts),
-            "setup": provenance.setup_paragraph(view) if has_setup else "",
+            "setup": setup.of_run(view) if has_setup else "",
             "failures": sorted(failures.items())[:MAX_FAILURES],
             "more_failures": len(failed) - MAX_FAILURES,
             "statuses": Counter(row.status for row in contents),

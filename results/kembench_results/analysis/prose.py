@@ -3,7 +3,7 @@
 from kembench_results.format.model import Method
 
 
-def describe(method: Method) -> list[str]:
+def describe(method: Method, long_calls: bool) -> list[str]:
     screening = (
         "Calls were timed in slices of at most a millisecond, and a slice was dropped if probes before and"
         " after it showed other work on the core or a change of clock speed."
@@ -16,13 +16,16 @@ def describe(method: Method) -> list[str]:
             "Medians and averages cover all samples that were kept.",
             f"The 95% intervals come from a 20% trimmed mean of the launches' medians; {allowance}",
         ]
+    repeated = (
+        "A call of more than a millisecond had one input for each launch, which was repeated until its two"
+        f" lowest readings agreed within {100 * method.agreement:g}%."
+    )
     return [
         "Each operation was launched several times, in turn with the others, on one core, and its code was"
         " linked in another order for each launch.",
         screening,
         "Every launch timed the same inputs, and the cost of an input is its median over the launches.",
         "Medians and averages are taken over these costs, so they leave out the machine's interruptions.",
-        "A call of more than a millisecond had one input for each launch, which was repeated until its two"
-        f" lowest readings agreed within {100 * method.agreement:g}%.",
+        *([repeated] if long_calls else []),
         f"The 95% intervals hold the spread between launches and between inputs; {allowance}",
     ]

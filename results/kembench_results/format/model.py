@@ -20,6 +20,8 @@ from pydantic import (
 )
 
 FORMAT = 1
+KEM_OPERATIONS = ("keygen", "encaps", "decaps")
+
 MAX_ROWS = 10_000
 MAX_SAMPLES = 1_000_000
 MAX_LOG = 20_000

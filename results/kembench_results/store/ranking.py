@@ -10,14 +10,12 @@ from typing import Any, Literal, NamedTuple
 import sqlalchemy as sa
 
 from kembench_results.analysis import Result
-from kembench_results.format.model import Run
+from kembench_results.format.model import KEM_OPERATIONS, Run
 from kembench_results.store.records import StoredResult
 from kembench_results.store.schema import results, runs
 
 Rule = Literal["newest", "founded"]
 
-# These are taken from one run or not at all, so that their sum and their ratios mean something.
-KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 _OWN_TREE = 10_000
 
 _RECENT = (runs.c.dated.desc(), results.c.run.desc())
@@ -43,6 +41,7 @@ def board_key(machine: str, sender: str | None, origin: str) -> str:
 
 
 def group(operation: str) -> tuple[str, ...]:
+    """A KEM's three come from one run or not at all, so that their sum and ratios mean something."""
     return KEM_OPERATIONS if operation in KEM_OPERATIONS else (operation,)
 
 

@@ -14,7 +14,7 @@ from pydantic import ValidationError
 
 from kembench_results import textfile
 from kembench_results.errors import KembenchError, UsageError, unknown
-from kembench_results.format.model import Run, SuiteCopy
+from kembench_results.format.model import KEM_OPERATIONS, Run, SuiteCopy
 from kembench_results.settings import shipped
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Claim, Expander, Formula, Grid
@@ -24,7 +24,6 @@ from kembench_results.tables.view import RunView
 
 # Sizes and facts come with any timed operation.
 ANY_OPERATION = "keygen"
-KEM_OPERATIONS = ("keygen", "encaps", "decaps")
 
 
 @dataclass(frozen=True)

@@ -88,9 +88,3 @@ def _identity(view: RunView) -> str:
         f"commit {commit[:SHORT_ID]}{dash}{state}" if commit else "",
     ]
     return ", ".join(filter(None, parts))
-
-
-def setup_paragraph(view: RunView) -> str:
-    from kembench_results.tables import setup
-
-    return setup.paragraph({"": (view, view.results)})

@@ -46,13 +46,18 @@ def paragraph(runs: Mapping[str, Shown]) -> str:
     return " ".join(sentences)
 
 
+def of_run(view: RunView) -> str:
+    return paragraph({"": (view, view.results)})
+
+
 def _sentences(view: RunView, results: Sequence[Result]) -> list[str]:
     run = view.run
     sentences = [*_conditions(run), *_compilers([result.build for result in results], run)]
     if run.origin == "imported":
         return sentences
-    method = [*analysis.describe(run.method), "A ratio compares figures of one run, launch by launch."]
-    return [*sentences, *method, *_measured(view, results)]
+    method = analysis.describe(run.method, any(result.figures.long for result in results))
+    ratios = "A ratio compares figures of one run, launch by launch."
+    return [*sentences, *method, ratios, *_measured(view, results)]
 
 
 def _listed(items: Iterable[str]) -> str:

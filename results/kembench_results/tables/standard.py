@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kembench_results.analysis import Result
-from kembench_results.format.model import Build, Variant
+from kembench_results.format.model import KEM_OPERATIONS, Build, Variant
 from kembench_results.render.sheet import BuildNote, MethodNote
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
@@ -145,7 +145,7 @@ def _sizes(variant: Variant) -> str:
 def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
     """A KEM's three operations if any build has them; the rest would make the table too wide to read."""
     named = list(dict.fromkeys(operation for figure in figures for operation in figure))
-    return [operation for operation in ("keygen", "encaps", "decaps") if operation in named] or named
+    return [operation for operation in KEM_OPERATIONS if operation in named] or named
 
 
 def _checks(build: Build) -> Cell:

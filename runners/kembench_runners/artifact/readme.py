@@ -2,7 +2,7 @@
 
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import markdown
-from kembench_results.tables import provenance, standard
+from kembench_results.tables import setup, standard
 from kembench_results.tables.view import RunView
 from kembench_runners.artifact.archive import Contents
 
@@ -42,7 +42,7 @@ def text(file: RunFile, contents: Contents) -> str:
     view = RunView.of(file)
     return TEXT.format(
         version=markdown.escape(file.run.environment.kembench),
-        setup=markdown.escape(provenance.setup_paragraph(view)),
+        setup=markdown.escape(setup.of_run(view)),
         command=f"The command was:\n\n    {contents.command}\n\n" if contents.command else "",
         table=markdown.draw(standard.run_table(view)),
     )
