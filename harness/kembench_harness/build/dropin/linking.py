@@ -49,7 +49,7 @@ class Assembly:
         if origin.archives and toolchain.sanitize:
             raise needs.Needs("needs its sources for the sanitizers: name `compile_commands`, not `library`")
         compiled, beside = material.sources(subject, origin)
-        code = "\n".join(map(files.text_of, (*compiled, *beside)))
+        code = material.code_of(compiled, beside)
         dispatches = any(needs.flags_of_file(path, origin, toolchain) for path in compiled)
         machine = needs.machine_flags(subject, "" if dispatches else code, toolchain)
         flags = (*machine, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)

@@ -1,5 +1,6 @@
 """Gathers what a foreign KEM is made from: a folder's sources, a build's commands, or its libraries."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -38,6 +39,17 @@ def sources(subject: Implementation, origin: Origin) -> tuple[list[Path], list[P
     if not compiled and any(path.suffix == ".rs" for path in found):
         raise needs.Needs("needs Rust, which kembench does not build; a manifest can name its `library`")
     return compiled, [path for path in found if path.suffix in (*files.HEADER_SUFFIXES, ".inc")]
+
+
+def code_of(compiled: Sequence[Path], headers: Sequence[Path]) -> str:
+    """The sources, and the headers that they name in turn. A header for another CPU may lie there unused."""
+    texts: dict[Path, str] = {}
+    named = compiled
+    while named:
+        texts |= {path: files.text_of(path) for path in named}
+        words = {word for path in named for word in re.findall(r"[\w.+-]+", texts[path])}
+        named = [path for path in headers if path.name in words and path not in texts]
+    return "\n".join(texts.values())
 
 
 def gather(
