@@ -42,7 +42,9 @@ def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
         # Planning builds the library that a back end needs, which can take minutes.
         if found.provider in ONLY_LINKED:
             found = found.model_copy(update={"provider": ""})
-        if asked and found.provider not in NOT_BUILT and not selection.unavailable(found, chain):
+        # Code for a feature that this CPU lacks still compiles.
+        ours = not found.provider and architectures.of(found.features) == chain.architecture
+        if asked and found.provider not in NOT_BUILT and (ours or not selection.unavailable(found, chain)):
             seen |= new
             steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
     lines: dict[tuple[Path, str], tuple[str, ...]] = {}
