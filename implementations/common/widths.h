@@ -1,8 +1,8 @@
 /* How much a back end does at once. Its manifest defines those that are wider than portable C's.
  *
- *     KECCAK_LANES       states in one Keccak permutation: 1, 2 or 4
- *     FORRO_LANES        states of Forró in one vector: 1, 4 or 8
- *     MCELIECE_VEC_BITS  bits in a vector of the bitsliced code: 64, 128 or 256 */
+ *     KECCAK_LANES       states in one Keccak permutation: 1, 2, 4 or 8
+ *     FORRO_LANES        states of Forró in one vector: 1, 4, 8 or 16
+ *     MCELIECE_VEC_BITS  bits in a vector of the bitsliced code: 64, 128, 256 or 512 */
 #ifndef KB_WIDTHS_H
 #define KB_WIDTHS_H
 

@@ -14,7 +14,7 @@ enum {
 };
 
 /* How many blocks a back end with vectors computes at once. */
-enum { FORRO_WIDTH = 16 };
+enum { FORRO_WIDTH = FORRO_LANES > 8 ? 2 * FORRO_LANES : 16 };
 
 /* Words 4 and 5 are the block counter. */
 typedef struct {

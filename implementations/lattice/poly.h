@@ -27,15 +27,15 @@ enum { Q_BITS = 13, NTT_LAST_SPAN = 1, CANDIDATE_GROUP_BYTES = 2 };
 
 enum { POLY_BYTES = N / 8 * Q_BITS, NTT_BOUND = 22000, DOT_BOUND = 13000 };
 
-/* The 16 spare coefficients let rejection sampling store before it counts. */
+/* The 32 spare coefficients let rejection sampling store before it counts. */
 typedef struct {
-    _Alignas(32) int16_t c[N + 16];
+    _Alignas(64) int16_t c[N + 32];
 } poly;
 
 /* The right-hand side of products, in a form of the back end's own. So a back end supplies both poly_prepare
  * and poly_dot, or neither. */
 typedef struct {
-    _Alignas(32) int16_t even[N], odd[N];
+    _Alignas(64) int16_t even[N], odd[N];
 } poly_factor;
 
 /* In: |c| <= q. Out: |c| < NTT_BOUND. */

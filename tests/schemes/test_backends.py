@@ -80,10 +80,10 @@ def test_neon_sha3_does_use_the_extension():
 @pytest.mark.parametrize(
     ("selector", "targets", "expected"),
     [
-        ("ml-kem-768", ["x86_64"], ["ref", "avx2"]),
+        ("ml-kem-768", ["x86_64"], ["ref", "avx2", "avx512"]),
         ("ml-kem-768", ["aarch64"], ON_ARM),
         ("ml-kem-768", ["riscv64"], ["ref"]),
-        ("ml-kem-768", ["x86_64", "aarch64"], ["ref", "avx2", "neon", "neon-sha3"]),
+        ("ml-kem-768", ["x86_64", "aarch64"], ["ref", "avx2", "avx512", "neon", "neon-sha3"]),
         ("ml-kem-768/neon*", ["x86_64"], ["neon", "neon-sha3"]),
         ("ml-kem-768/avx2", ["aarch64"], ["avx2"]),
         ("ml-kem-plus-512-gmac", ["aarch64"], ON_ARM),

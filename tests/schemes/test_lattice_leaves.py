@@ -17,8 +17,8 @@ N = 256
 WIDTHS = {3329: (1, 4, 5, 10, 11), 7681: (1, 3, 11)}
 ETAS = {3329: (2, 3), 7681: (3, 4, 5)}
 EVERY_INT16 = np.arange(-(1 << 15), 1 << 15).reshape(N, N)
-# Back ends that reduce alike, and so agree value for value, with the feature that the second needs.
-TWINS = {"ref": ("avx2", "avx2"), "neon": ("neon-sha3", "sha3")}
+# Back ends that reduce alike, and so agree value for value, each with the last feature that it needs.
+TWINS = {"ref": {"avx2": "avx2", "avx512": "avx512_vbmi2"}, "neon": {"neon-sha3": "sha3"}}
 
 each_ring = pytest.mark.parametrize("q", WIDTHS)
 
@@ -30,11 +30,13 @@ def rng():
 
 @pytest.fixture(params=[pytest.param(name, marks=backends.marks(name)) for name in TWINS])
 def leaf(request, q, sanitize):
-    """Calls a back end, and its twin if that can run, and gives the answer on which they must agree."""
+    """Calls a back end and those of its twins that can run, and gives the answer on which they must agree."""
     with ExitStack() as stack:
-        twin, feature = TWINS[request.param]
-        runs = backends.emulated(twin) or feature in machine.features()
-        names = (request.param, twin) if runs else (request.param,)
+        names = [request.param] + [
+            twin
+            for twin, feature in TWINS[request.param].items()
+            if backends.emulated(twin) or feature in machine.features()
+        ]
         workers = [stack.enter_context(start(f"probe-leaves-{q}", name, sanitize)) for name in names]
 
         def agreed(function, *parts):

@@ -105,7 +105,7 @@ class Pair:
 
 
 @pytest.mark.parametrize("sanitize", [False, pytest.param(True, marks=pytest.mark.full)])
-@pytest.mark.parametrize("backend", ["ref", "avx2"])
+@pytest.mark.parametrize("backend", ["ref", "avx2", "avx512"])
 def test_every_byte_is_the_models(folder, backend, sanitize):
     selection = Selection(selectors=(f"skem-three-eph/{backend}",))
     [subject] = pipeline.build(Job(paths=(folder,), selections=(selection,), sanitize=sanitize))

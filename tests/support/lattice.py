@@ -10,7 +10,7 @@ from support import backends
 
 SCHEMES = Path(__file__).parents[1] / "schemes"
 PROBES = (SCHEMES / "lattice_probes",)
-BACKENDS = ("ref", "avx2", "neon", "neon-sha3")
+BACKENDS = ("ref", "avx2", "avx512", "neon", "neon-sha3")
 
 # The sanitizers' builds take longest to compile.
 both_ways = pytest.mark.parametrize(

@@ -109,7 +109,8 @@ class Catalog:
     def members(self, combiner: Implementation) -> list[Implementation]:
         """A combiner's ingredients. One without a back end takes the combiner's, or its only one.
 
-        If it lacks the combiner's `neon-sha3`, it takes `neon`: the same without the extension.
+        If it lacks that one, it takes the one that uses most of the combiner's CPU features and no other,
+        such as `neon` for `neon-sha3`, or `avx2` for `avx512`.
         """
         schemes.require(combiner)
         found = []
@@ -119,7 +120,8 @@ class Catalog:
             except UsageError as error:
                 raise KembenchError(f"a member is missing: {error}") from None
             same = [match for match in matches if match.backend == combiner.backend]
-            same = same or [match for match in matches if combiner.backend.startswith(f"{match.backend}-")]
+            within = [match for match in matches if set() < set(match.features) <= set(combiner.features)]
+            same = same or sorted(within, key=lambda match: len(match.features))[-1:]
             if len(same or matches) > 1:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
             [one] = same or matches

@@ -1,0 +1,181 @@
+/* Between polynomials and bytes, on AVX-512: packing, compression and sampling.
+ * A vector's 32 fields of d bits are 4d bytes. Masked loads and stores touch no byte beyond them. */
+#include <string.h>
+
+#include "lattice/shuffles.h"
+#include "vector.h"
+
+/* A vector whose quarters all hold the bytes f(0, d) to f(15, d). */
+#define BYTES(f, d) _mm512_broadcast_i32x4(_mm_setr_epi8(SIXTEEN_BYTES(f, d)))
+
+typedef uint8_t byte_vec __attribute__((vector_size(64)));
+
+#define NUMBER(i, first) ((first) + (i))
+#define BYTE_NUMBERS                                                                                         \
+    ((byte_vec){SIXTEEN_BYTES(NUMBER, 0), SIXTEEN_BYTES(NUMBER, 16), SIXTEEN_BYTES(NUMBER, 32),              \
+                SIXTEEN_BYTES(NUMBER, 48)})
+
+/* For count < 64. */
+static inline __mmask64 first_bytes(size_t count)
+{
+    return ((uint64_t)1 << count) - 1;
+}
+
+/* Writes the fields of vector `index`. */
+SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
+{
+    if (d == 1) {
+        const uint32_t bits = _mm512_test_epi16_mask(fields, fields);
+        memcpy(out + sizeof bits * index, &bits, sizeof bits);
+        return;
+    }
+    const vec twos = _mm512_madd_epi16(fields, _mm512_set1_epi32(1 << (16 + d) | 1));
+    vec runs = _mm512_srli_epi64(_mm512_sllv_epi32(twos, _mm512_set1_epi64(32 - 2 * d)), 32 - 2 * d);
+    __mmask64 used = 0x0101010101010101 * first_bytes(d / 2);
+    if (d & 1) {
+        /* Two runs of four fields share a byte. */
+        const vec moved = _mm512_mask_slli_epi64(runs, 0xaa, runs, 4);
+        runs = _mm512_shuffle_epi8(moved, BYTES(first_run, d)) |
+               _mm512_shuffle_epi8(moved, BYTES(second_run, d));
+        used = 0x0001000100010001 * first_bytes(d);
+    }
+    _mm512_mask_storeu_epi8(out + 4 * d * index, first_bytes(4 * d),
+                            _mm512_mask_compress_epi8(runs, used, runs));
+}
+
+/* Field i starts at bit `shift` of lane i, with rubbish around it. Each 64-bit word first gathers the bytes
+ * of its four fields. */
+SPECIALISED vec spread(vec bytes, unsigned d, unsigned shift)
+{
+    const byte_vec word = BYTE_NUMBERS >> 3, byte = BYTE_NUMBERS & 7;
+    const byte_vec source = (word * (uint8_t)d >> 1) + byte;
+    const byte_vec bit =
+        4 * (word * (uint8_t)d & 1) + (byte >> 1) * (uint8_t)d + 8 * (byte & 1) - (uint8_t)shift;
+    return _mm512_multishift_epi64_epi8((vec)bit, _mm512_permutexvar_epi8((vec)source, bytes));
+}
+
+/* The bytes of vector `index`, out of a polynomial's 32d. */
+SPECIALISED vec load_fields(const uint8_t *in, unsigned index, unsigned d)
+{
+    return _mm512_maskz_loadu_epi8(first_bytes(4 * d), in + 4 * d * index);
+}
+
+/* The fields of vector `index`, times 2^shift. */
+SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d, unsigned shift)
+{
+    return spread(load_fields(in, index, d), d, shift) & splat(((1 << d) - 1) << shift);
+}
+
+void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec x = vec_barrett_reduce(load(p->c, i));
+        pack(out, i, _mm512_min_epu16(x, _mm512_add_epi16(x, splat(Q))), Q_BITS);
+    }
+}
+
+void poly_decode(poly *p, const uint8_t in[POLY_BYTES])
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        store(p->c, i, unpack(in, i, Q_BITS, 0));
+}
+
+SPECIALISED void compress(uint8_t *out, const poly *p, unsigned d, int scale)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec x = load(p->c, i);
+        vec estimate = _mm512_mulhi_epi16(x, splat(scale));
+        if (scale > INT16_MAX) /* the multiplier was read as scale - R */
+            estimate = _mm512_add_epi16(estimate, x);
+        const vec remainder =
+            _mm512_sub_epi16(_mm512_slli_epi16(x, d), _mm512_mullo_epi16(estimate, splat(Q)));
+        const __mmask32 up = _mm512_cmpgt_epi16_mask(remainder, splat(Q / 2));
+        pack(out, i, _mm512_mask_add_epi16(estimate, up, estimate, splat(1)) & splat((1 << d) - 1), d);
+    }
+}
+
+void poly_compress(uint8_t *out, const poly *p, unsigned d)
+{
+#define CASE(width)                                                                                          \
+    if (d == (width))                                                                                        \
+        compress(out, p, width, COMPRESS_SCALE(width));
+    EACH_COMPRESSED_WIDTH(CASE)
+#undef CASE
+}
+
+SPECIALISED void decompress(poly *p, const uint8_t *in, unsigned d)
+{
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        store(p->c, i, _mm512_mulhrs_epi16(unpack(in, i, d, 15 - d), splat(Q)));
+}
+
+void poly_decompress(poly *p, const uint8_t *in, unsigned d)
+{
+#define CASE(width)                                                                                          \
+    if (d == (width))                                                                                        \
+        decompress(p, in, width);
+    EACH_COMPRESSED_WIDTH(CASE)
+#undef CASE
+}
+
+/* Entry i is the number of ones among the `count` bits of i from bit `first` on. */
+SPECIALISED vec ones_table(unsigned first, unsigned count)
+{
+    typedef uint16_t lane_vec __attribute__((vector_size(64)));
+    const lane_vec numbers = {SIXTEEN_BYTES(NUMBER, 0), SIXTEEN_BYTES(NUMBER, 16)};
+    const lane_vec bits = numbers >> first & (uint16_t)((1 << count) - 1);
+    return (vec)(bits - (bits >> 1) - (bits >> 2) - (bits >> 3) - (bits >> 4));
+}
+
+/* The tables are registers, so a look-up takes the same time for any index. It reads five bits. */
+SPECIALISED void sample_noise(poly *p, const uint8_t *in, unsigned eta)
+{
+    const vec ones = ones_table(0, eta), whole = _mm512_sub_epi16(ones, ones_table(eta, eta));
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++) {
+        const vec fields = spread(load_fields(in, i, 2 * eta), 2 * eta, 0);
+        if (2 * eta <= 5)
+            store(p->c, i, _mm512_permutexvar_epi16(fields, whole));
+        else
+            store(p->c, i,
+                  _mm512_sub_epi16(_mm512_permutexvar_epi16(fields, ones),
+                                   _mm512_permutexvar_epi16(_mm512_srli_epi16(fields, eta), ones)));
+    }
+}
+
+void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
+{
+#define CASE(width)                                                                                          \
+    if (eta == (width))                                                                                      \
+        sample_noise(p, in, width);
+    EACH_NOISE_WIDTH(CASE)
+#undef CASE
+}
+
+enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16, CANDIDATE_VECTOR_BYTES = 4 * CANDIDATE_BITS };
+
+/* Takes the candidates in up to a vector's worth of bytes, and stores 32 coefficients past `count`. Missing
+ * bytes read as ones, which no coefficient is. Compressing straight to memory is slow on Zen 4. */
+SPECIALISED size_t sample_vector(poly *p, size_t count, const uint8_t *in, size_t len)
+{
+    const vec bytes =
+        len == 64 ? _mm512_loadu_si512(in) : _mm512_mask_loadu_epi8(splat(-1), first_bytes(len), in);
+    const vec fields = (Q == 3329 ? spread(bytes, Q_BITS, 0) : bytes) & splat((1 << Q_BITS) - 1);
+    const __mmask32 good = _mm512_cmplt_epi16_mask(fields, splat(Q));
+    _mm512_storeu_si512(&p->c[count], _mm512_mask_compress_epi16(fields, good, fields));
+    count += (size_t)__builtin_popcount(good);
+    return count < N ? count : N;
+}
+
+/* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch. */
+unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
+{
+    size_t kept = count;
+    for (; len >= CANDIDATE_VECTOR_BYTES; len -= CANDIDATE_VECTOR_BYTES, in += CANDIDATE_VECTOR_BYTES)
+        kept = sample_vector(p, kept, in, CANDIDATE_VECTOR_BYTES);
+    return (unsigned)sample_vector(p, kept, in, len);
+}
