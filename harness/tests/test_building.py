@@ -61,7 +61,9 @@ def test_avx2_never_reaches_portable_code():
         )
         return "%ymm" in listing.stdout
 
-    portable, fast = pipeline.build(Job(selections=(Selection(selectors=("ml-kem-512",)),)))
+    portable, fast = pipeline.build(
+        Job(selections=(Selection(selectors=("ml-kem-512/ref", "ml-kem-512/avx2")),))
+    )
     assert not wide(portable)
     assert fast.failure == "unsupported" or wide(fast)
 

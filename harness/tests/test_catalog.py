@@ -74,7 +74,7 @@ def test_selectors(tmp_path, selectors, expected):
 
 def test_libraries_are_built_only_when_named():
     catalog = Catalog()
-    assert names(catalog.select(["ml-kem-768"])) == ["ml-kem-768/ref", "ml-kem-768/avx2"]
+    assert names(catalog.select(["ml-kem-768"])) == ["ml-kem-768/ref", "ml-kem-768/avx2", "ml-kem-768/avx512"]
     assert "ml-kem-768/liboqs" in names(catalog.select(["ml-kem-768/*"]))
     assert not any(found.provider for found in [*catalog.select(), *catalog.select(["*"])])
 

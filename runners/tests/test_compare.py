@@ -27,11 +27,15 @@ def pairs(plan):
         (
             "ml-kem-768",
             "kyber-512",
-            [("ml-kem-768/ref", "kyber-512/ref"), ("ml-kem-768/avx2", "kyber-512/avx2")],
+            [(f"ml-kem-768/{end}", f"kyber-512/{end}") for end in ("ref", "avx2", "avx512")],
         ),
         ("ml-kem-???/ref", "kyber-???/ref", [(f"ml-kem-{n}/ref", f"kyber-{n}/ref") for n in (512, 768)]),
         ("kyber-???/ref", "kyber-???/avx2", [(f"kyber-{n}/ref", f"kyber-{n}/avx2") for n in (512, 768)]),
-        ("ml-kem-768/ref", "ml-kem-768", [("ml-kem-768/ref", "ml-kem-768/avx2")]),
+        (
+            "ml-kem-768/ref",
+            "ml-kem-768",
+            [("ml-kem-768/ref", f"ml-kem-768/{end}") for end in ("avx2", "avx512")],
+        ),
     ],
 )
 def test_builds_are_paired(base, head, expected):
