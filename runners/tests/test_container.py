@@ -231,10 +231,13 @@ def test_a_variant_that_passes_can_neither_hide_a_limit_nor_change_the_cache(tmp
 @pytest.fixture
 def podman(tmp_path, image, monkeypatch):
     """A store of its own, with the image that Docker built."""
-    need("podman", "catatonit")
+    need("podman", "catatonit", "runc")
     store = f'graphroot = "{tmp_path}/store"\nrunroot = "{tmp_path}/run"\ndriver = "overlay"'
     (tmp_path / "storage.conf").write_text(f"[storage]\n{store}\n")
     monkeypatch.setenv("CONTAINERS_STORAGE_CONF", str(tmp_path / "storage.conf"))
+    # Unlike crun, it also runs on a host that mixes the two versions of cgroups.
+    (tmp_path / "containers.conf").write_text('[engine]\nruntime = "runc"\n')
+    monkeypatch.setenv("CONTAINERS_CONF", str(tmp_path / "containers.conf"))
     try:
         subprocess.run(f"docker save {image} | podman load", shell=True, check=True, capture_output=True)
         yield

@@ -158,5 +158,6 @@ class Engine:
         options = ["--read-only-tmpfs=false", "--http-proxy=false"]
         for name, limit in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
             if self._is_here and (most := resource.getrlimit(limit)[1]) != resource.RLIM_INFINITY:
-                options.append(f"--ulimit={name}={most}:{most}")
+                # Podman lowers its own limit of processes to the kernel's pid_max, which is rarely less.
+                options.append(f"--ulimit={name}={min(most, 32768)}")
         return options
