@@ -84,6 +84,8 @@ def test_libraries_are_built_only_when_named():
     [
         ("level = 5", "levl = 5", r"manifest.toml, line 17: variant.demo-2-a.levl: unknown key"),
         ("level = 5", "level = ", r"line 17"),
+        ("level = 5", "level =\N{NO-BREAK SPACE}5", "line 17.*no-break space"),
+        ("level = 5", "title = \N{LEFT DOUBLE QUOTATION MARK}A", "line 17.*left double quotation mark"),
         ("pk = 10, ", "", "sizes of demo-1-a lack pk"),
         ("variant.demo-2-a", "variant.demo-3-a", r"\[variant.demo-3-a\] is not among"),
         ("shared/core.toml", "nowhere.toml", "'nowhere.toml' does not exist"),
@@ -95,6 +97,12 @@ def test_libraries_are_built_only_when_named():
 def test_a_bad_manifest_names_its_fault(tmp_path, old, new, cause):
     with pytest.raises(KembenchError, match=cause):
         Catalog(tree(tmp_path, FAMILY.replace(old, new)))
+
+
+@pytest.mark.parametrize("typed", ["IND\N{EN DASH}CCA2", " ind cca2", "IND\N{NON-BREAKING HYPHEN}CCA2"])
+def test_a_claim_of_ind_cca_counts_however_it_is_typed(tmp_path, typed):
+    catalog = Catalog(tree(tmp_path, FAMILY.replace("level = 5", f'security = "{typed}"')))
+    assert catalog.matching("demo-2-a")[0].describe().security == "IND-CCA2"
 
 
 def test_includes_cannot_go_round_in_a_circle(tmp_path):

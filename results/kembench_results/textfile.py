@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,16 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise KembenchError(f"{source}: {error}") from None
+        raise KembenchError(f"{source}: {error}{_pasted(text, str(error))}") from None
+
+
+def _pasted(text: str, fault: str) -> str:
+    """Names the character at the fault if it only looks right, as a curly quote or a no-break space does."""
+    if place := re.search(r"line (\d+), column (\d+)", fault):
+        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
+        if not found.isascii():
+            return f"; there is a {unicodedata.name(found, 'special character').lower()} there"
+    return ""
 
 
 def explain(error: ValidationError, source: str, text: str = "") -> KembenchError:

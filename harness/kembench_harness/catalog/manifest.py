@@ -8,7 +8,7 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
 
 from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError
@@ -27,6 +27,11 @@ T = TypeVar("T")
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _notion(text: str) -> str:
+    """The checks go by `IND-CCA`, which a paper may give with a dash of another kind, or a space."""
+    return re.sub(r"^\W*IND[\W_]*(CCA|CPA)", lambda found: f"IND-{found[1].upper()}", text, flags=re.I)
 
 
 Lower = BeforeValidator(_lower)
@@ -54,7 +59,7 @@ class Keys(ProjectKeys):
         Field(default_factory=dict)
     )
     level: Annotated[int, Field(ge=0, le=5)] | None = None
-    security: Line = ""
+    security: Annotated[Line, AfterValidator(_notion)] = ""
     claimed: Line = ""
     caveat: Line = ""
     baseline: Annotated[str, Lower] = ""
