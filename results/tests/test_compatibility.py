@@ -1,7 +1,8 @@
 """What released versions wrote must open for good. If a test here fails, fix the code, not the fixture.
 
 Each database holds the measured run, sent by `lab`, a retracted synthetic run, and the token below.
-PostgreSQL's dump is at revision 0001, before the fleet's queue, so opening it also migrates it.
+In `format-1`, which release 0.1 wrote, PostgreSQL's dump is at revision 0001, before the fleet's queue.
+In `release-0.2` the sender is featured, and the run has a suite, a profile, a long call and a bundle.
 """
 
 import csv
@@ -14,68 +15,102 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from kembench_harness import pipeline
+from kembench_results import suites
 from kembench_results.format import runfile
 from kembench_results.store import Store, backup
+from kembench_results.suites.report import Report
 from kembench_results.tables import tidy
 from kembench_results.tables.view import RunView
+from kembench_runners.artifact import archive
 from support.runs import synthetic_file
 
-FIXTURES = Path(__file__).parent / "fixtures" / "format-1"
-RUN = FIXTURES / "run.json.gz"
-ID = hashlib.sha256(gzip.decompress(RUN.read_bytes())).hexdigest()
+FIXTURES = Path(__file__).parent / "fixtures"
+SECOND = FIXTURES / "release-0.2"
 TOKEN = "kb_fixture"
 
-
-def dump(name):
-    return gzip.decompress((FIXTURES / name).read_bytes()).decode()
+each_release = pytest.mark.parametrize("folder", [FIXTURES / "format-1", SECOND], ids=lambda path: path.name)
 
 
-def assert_same_figures(view):
-    with (FIXTURES / "figures.csv").open(newline="") as file:
+def dump(path):
+    return gzip.decompress(path.read_bytes()).decode()
+
+
+def id_of(folder):
+    return hashlib.sha256(dump(folder / "run.json.gz").encode()).hexdigest()
+
+
+def assert_same_figures(view, folder):
+    with (folder / "figures.csv").open(newline="") as file:
         expected = list(csv.DictReader(file, quoting=csv.QUOTE_NONNUMERIC))
     for record, row in zip(tidy.records(view), expected, strict=True):
         for column, value in row.items():
             assert record[column] == (value if isinstance(value, str) else pytest.approx(value, rel=1e-9))
 
 
-def assert_all_there(store):
+def assert_all_there(store, folder):
+    run, id = folder / "run.json.gz", id_of(folder)
     (info,) = store.runs()
-    assert (info.id, info.sender, info.origin) == (ID, "lab", "measured")
-    assert store.file(ID) == RUN.read_bytes()
-    assert_same_figures(store.view(ID))
+    assert (info.id, info.sender, info.origin) == (id, "lab", "measured")
+    assert store.file(id) == run.read_bytes()
+    assert_same_figures(store.view(id), folder)
     # An upgrade derives every figure again, those that had no column before included.
-    derived = [vars(result.figures) for result in RunView.of(runfile.read(RUN)).results]
+    derived = [vars(result.figures) for result in RunView.of(runfile.read(run)).results]
     assert [vars(row.figures) for row in store.results()] == derived
     assert store.ranking(info.board).shown == store.results()
     assert store.tokens.verify(TOKEN).name == "lab"
+    assert store.featured() == (["lab"] if folder == SECOND else [])
 
     (hidden,) = (run for run in store.runs(retracted=True) if run.retraction)
     assert hidden.retraction.reason == "made up"
     store.reinstate(hidden.id)
-    assert store.add(synthetic_file(1))
-    assert {row.run for row in store.results(newest=True)} == {ID, store.info().id}
+    assert store.add(synthetic_file(1), hidden.sender)
+    assert {row.run for row in store.results(newest=True)} == {id, store.info().id}
 
 
-def test_a_run_file_of_format_1():
-    file = runfile.read(RUN)
-    assert file.id == ID
-    assert_same_figures(RunView.of(file))
+@each_release
+def test_a_run_file(folder):
+    file = runfile.read(folder / "run.json.gz")
+    assert file.id == id_of(folder)
+    assert_same_figures(RunView.of(file), folder)
 
 
-def test_a_backup_of_format_1(store):
-    backup.restore(store, FIXTURES / "backup.zip")
-    assert_all_there(store)
+@each_release
+def test_a_backup(store, folder):
+    backup.restore(store, folder / "backup.zip")
+    assert_all_there(store, folder)
 
 
-def test_the_first_sqlite_database(home):
+@each_release
+def test_an_sqlite_database(home, folder):
     with closing(sqlite3.connect(home / "kembench.sqlite")) as connection:
-        connection.executescript(dump("sqlite.sql.gz"))
+        connection.executescript(dump(folder / "sqlite.sql.gz"))
     with Store() as store:
-        assert_all_there(store)
+        assert_all_there(store, folder)
 
 
-def test_the_first_postgresql_database(postgres_url):
+@each_release
+def test_a_postgresql_database(postgres_url, folder):
     with psycopg.connect(postgres_url) as connection:
-        connection.execute(dump("postgresql.sql.gz"))
+        connection.execute(dump(folder / "postgresql.sql.gz"))
     with Store(postgres_url) as store:
-        assert_all_there(store)
+        assert_all_there(store, folder)
+
+
+def test_a_suite_draws_the_same_numbers():
+    file = runfile.read(SECOND / "run.json.gz")
+    now = Report(suites.of_run(file.run), file).export("macros").splitlines()
+    then = [line for line in (SECOND / "macros.tex").read_text().splitlines() if "my-kem" in line]
+    assert len(then) > 20
+    assert set(then) <= set(now)
+
+
+def test_a_bundle_builds_and_its_manifests_give_their_recorded_answers():
+    with archive.opened(SECOND / "bundle.zip") as opened:
+        assert opened.run.id == id_of(SECOND)
+        outcomes = pipeline.check(opened.job).outcomes
+    assert {each.build.variant: each.status for each in outcomes} == dict.fromkeys(
+        opened.run.run.variants, "ok"
+    )
+    (mine,) = (each.build for each in outcomes if each.build.variant == "my-kem")
+    assert ("known answers", "passed") in [(check.name, check.outcome) for check in mine.checks]
