@@ -11,7 +11,8 @@ import kembench
 from kembench_results import suites
 from kembench_results.errors import KembenchError
 from kembench_results.figures import files, pgfplots, standard
-from kembench_results.format.model import Compilation, Counter, Machine
+from kembench_results.format import runfile
+from kembench_results.format.model import Compilation, Counter, Machine, Variant
 from kembench_results.render import latex, render
 from kembench_results.store import Store
 from kembench_results.suites import folder
@@ -214,7 +215,27 @@ def test_the_setup_gives_each_back_ends_flags_and_admits_rows_that_were_never_qu
     builds = (file.run.builds[0], file.run.builds[1].model_copy(update={"toolchain": flags}))
     setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup
     assert "compiled with gcc 12.2.0 and -O3; the avx2 back end adds -mavx2 -mbmi2." in setup
-    assert "For 1 of the 2 figures it never was" in setup
+    assert "For 1 of the 2 results it never was" in setup
+
+
+def test_the_setup_names_the_variants_whose_flags_differ():
+    file = made_up({"a/ref": {"encaps": 1000}, "b/ref": {"encaps": 500}})
+    flags = Compilation(name="gcc -O3", version="12.2.0", flags="-fwrapv -O3")
+    builds = (file.run.builds[0], file.run.builds[1].model_copy(update={"toolchain": flags}))
+    setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup
+    assert "and -O3; the ref back end of b adds -fwrapv." in setup
+    assert "more than a millisecond" not in setup
+
+
+def test_a_caveat_stands_once_beside_a_run_that_does_not_record_the_authors_claim():
+    def described(cpu, **more):
+        file = made_up({"a/ref": {"encaps": 1000}})
+        variants = {"a": Variant(security="IND-CPA", caveat="Use a key once.", **more)}
+        machine = file.run.machine.model_copy(update={"cpu": cpu})
+        return runfile.pack(file.run.model_copy(update={"variants": variants, "machine": machine}))
+
+    [table] = Report(None, described("New", claimed="IND-CCA2"), beside=[described("Old")]).tables
+    assert list(table.footnotes) == ["Its authors claim IND-CCA2; our assessment is IND-CPA. Use a key once."]
 
 
 def paper(body, preamble=""):

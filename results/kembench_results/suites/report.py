@@ -108,6 +108,9 @@ class Report:
         if not self.beside:
             return {self.headings[0] if self.headings else "": self}
         alone = [replace(self, run=run, beside=(), headings=()) for run in (self.run, *self.beside)]
+        for report in alone[1:]:
+            if isinstance(self.run, RunFile) and isinstance(report.run, RunFile):
+                report.run = replace(report.run, run=beside.with_claims(report.run.run, self.run.run))
         if len({report.judged.id for report in alone}) < len(alone):
             raise UsageError("one run is given twice")
         return dict(

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kembench_results.analysis import Result
+from kembench_results.format.model import Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
 from kembench_results.render.sheet import MethodNote, WarningNote
@@ -38,6 +39,16 @@ def headings(views: Sequence[RunView]) -> list[str]:
         if len(names := dict.fromkeys(map(way, views))) == len(views):
             return list(names)
     return [f"{ways[0](view)} {view.id[:SHORT_ID]}" for view in views]
+
+
+def with_claims(run: Run, first: Run) -> Run:
+    """Early runs do not record what a variant's authors claim. Without it, a caveat would stand twice."""
+    variants = dict(run.variants)
+    for name in variants.keys() & first.variants.keys():
+        own, other = variants[name], first.variants[name]
+        if not own.claimed and (own.security, own.caveat) == (other.security, other.caveat):
+            variants[name] = own.model_copy(update={"claimed": other.claimed})
+    return run.model_copy(update={"variants": variants})
 
 
 def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]:

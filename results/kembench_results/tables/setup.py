@@ -19,10 +19,12 @@ CONDITIONS = {
 }
 UNITS = {
     "cycles": "core cycles",
-    "est-cycles": "core cycles, estimated from its ticks with a chain of instructions of known length",
+    "est-cycles": "core cycles, estimated from its ticks with a chain of instructions of known length "
+    "(est-cycles)",
     "ticks": "its ticks, which are not core cycles",
     "ns": "elapsed time",
 }
+MAX_NAMED = 4
 Shown = tuple[RunView, Sequence[Result]]
 
 
@@ -33,15 +35,13 @@ def paragraph(runs: Mapping[str, Shown]) -> str:
     sentences = []
     for heading, (view, _) in runs.items():
         if view.run.origin == "synthetic":
-            sentences.append("These figures are synthetic, not measurements.")
-        opening = f'The figures headed "{heading}"' if len(runs) > 1 else "All figures"
-        sentences += [
-            f"{opening} {_machine(view.run)}.",
-            *(each for each in own[heading] if each not in common),
-        ]
-    if common and len(runs) > 1:
-        sentences.append(f"The following holds for {'both' if len(runs) == 2 else 'all'} sets of figures.")
+            sentences.append("These results are synthetic, not measurements.")
+        opening = f'The results headed "{heading}"' if len(runs) > 1 else "All results"
+        sentences.append(f"{opening} {_machine(view.run)}.")
     sentences += common
+    for heading, said in own.items():
+        if rest := [each for each in said if each not in common]:
+            sentences += [f'For "{heading}", {rest[0][0].lower()}{rest[0][1:]}', *rest[1:]]
     sentences.append(f"The raw data are in {_listed(_identity(view) for view, _ in runs.values())}.")
     return " ".join(sentences)
 
@@ -56,7 +56,7 @@ def _sentences(view: RunView, results: Sequence[Result]) -> list[str]:
     if run.origin == "imported":
         return sentences
     method = analysis.describe(run.method, any(result.figures.long for result in results))
-    ratios = "A ratio compares figures of one run, launch by launch."
+    ratios = "A ratio compares results of one run, launch by launch."
     return [*sentences, *method, ratios, *_measured(view, results)]
 
 
@@ -74,7 +74,8 @@ def _machine(run: Run) -> str:
         tool = run.source or "another tool"
     container = " in a container" if environment.image else ""
     system = f", running {environment.system}" if environment.system else ""
-    return f"were measured with {tool}{container} on {kind} with the processor {cpu}{system}"
+    core = f" of the microarchitecture {machine.microarchitecture}" if machine.microarchitecture else ""
+    return f"were measured with {tool}{container} on {kind} with the processor {cpu}{core}{system}"
 
 
 def _conditions(run: Run) -> list[str]:
@@ -94,27 +95,38 @@ def _words(flags: str) -> list[str]:
 
 def _compilers(builds: Sequence[Build], run: Run) -> list[str]:
     """Each compiler with its flags, and with those that each back end adds to them."""
-    added: dict[tuple[str, str], dict[str, set[tuple[str, ...]]]] = defaultdict(lambda: defaultdict(set))
+    added: dict[tuple[str, str], dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
     for build in builds:
         chain = build.toolchain
-        extra = tuple(flag for flag in _words(chain.flags) if flag not in _words(chain.name))
-        added[chain.name, chain.version][build.backend].add(extra)
+        extra = [flag for flag in _words(chain.flags) if flag not in _words(chain.name)]
+        added[chain.name, chain.version][build.backend][build.variant] = extra
     sentences = []
     for (name, version), backends in list(added.items())[: provenance.MAX_COMPILERS]:
-        extras = []
-        for backend, kinds in backends.items():
-            if flags := " ".join(dict.fromkeys(flag for kind in sorted(kinds) for flag in kind)):
-                some = "some or all of " if len(kinds) > 1 else ""
-                extras.append(f"the {backend} back end adds {some}{flags}")
+        extras = [clause for backend, flags in backends.items() for clause in _added(backend, flags)]
         ending = f"; {_listed(extras)}" if extras else ""
         sentences.append(
             f"The code was compiled with {_compiler(Compilation(name=name, version=version))}{ending}."
         )
     if (more := len(added) - provenance.MAX_COMPILERS) > 0:
         sentences.append(f"The run's data name {more} more compilers or sets of flags.")
-    if run.environment.openssl:
-        sentences.append(f"The system's cryptographic library was {run.environment.openssl}.")
+    if library := re.sub(r" \d+ \w+ \d{4}$", "", run.environment.openssl):  # Without its date.
+        sentences.append(f"The system's cryptographic library was {library}.")
     return sentences
+
+
+def _added(backend: str, flags: Mapping[str, list[str]]) -> list[str]:
+    """Clauses on the flags that one back end adds, which are given by variant."""
+    groups: dict[str, list[str]] = defaultdict(list)
+    for variant, own in flags.items():
+        groups[" ".join(own)].append(variant)
+    alike = len(groups) == 1
+    groups.pop("", None)
+    if alike:
+        return [f"the {backend} back end adds {own}" for own in groups]
+    if sum(map(len, groups.values())) <= MAX_NAMED:
+        return [f"the {backend} back end of {_listed(names)} adds {own}" for own, names in groups.items()]
+    every = dict.fromkeys(flag for own in sorted(flags.values()) for flag in own)
+    return [f"the {backend} back end adds some or all of {' '.join(every)}"]
 
 
 def _compiler(chain: Compilation) -> str:
@@ -137,21 +149,21 @@ def _measured(view: RunView, results: Sequence[Result]) -> list[str]:
         return sentences
     samples = _range([result.figures.samples for result in measured])
     launches = _range([len(result.figures.launch_medians) for result in measured])
-    sentences.append(f"Each figure rests on {samples} samples from {launches} launches.")
+    sentences.append(f"Each result rests on {samples} samples from {launches} launches.")
     if (share := provenance.quiet_share(view, results)) is not None:
         sentences.append(f"The core was free of other work in {share:.0%} of the time slices.")
     if busy := sum(r.row.screened and not r.row.unit and not r.figures.quiet_slices for r in measured):
         sentences.append(
-            f"For {busy} of the {len(measured)} figures it never was, so those cover disturbed slices."
+            f"For {busy} of the {len(measured)} results it never was, so those cover disturbed slices."
         )
     if long := sum(not result.row.screened for result in measured):
         sentences.append(
-            f"For {long} of the {len(measured)} figures a call is too long to be screened while it runs."
+            f"For {long} of the {len(measured)} results a call is too long to be screened while it runs."
         )
     if noisy := sum(result.figures.status == "noisy" for result in measured):
         verb = "is" if noisy == 1 else "are"
         sentences.append(
-            f"In all, {noisy} of the {len(measured)} figures {verb} noisy and marked with a tilde."
+            f"In all, {noisy} of the {len(measured)} results {verb} noisy and marked with a tilde."
         )
     return sentences
 
