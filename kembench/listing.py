@@ -66,7 +66,7 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
         Column("Back ends", wraps=True),
         Column("Unavailable", wraps=True),
         *(Column(name, unit="bytes", numeric=True) for name in SIZES[:3]),
-        Column("Claimed security", wraps=True),
+        Column("Security", wraps=True),
     ]
     return Table("Variants", columns, [Section(rows)], ["`kembench list --json` adds each variant's caveat."])
 

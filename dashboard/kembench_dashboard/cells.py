@@ -14,6 +14,8 @@ from kembench_results.tables.view import RunView
 __all__ = ["CHECKS", "MISSING", "change", "number"]
 
 CHECKS = Column("Checks")
+# Our assessment, which need not be what the authors claim.
+SECURITY = Column("Security", wraps=True, former="Claimed security")
 SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 

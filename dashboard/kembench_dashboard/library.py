@@ -11,7 +11,7 @@ from kembench_results.cache import Cache
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import Board, RunInfo, Store, StoredResult, VariantInfo
 from kembench_results.store.ranking import Ranking
-from kembench_results.tables.provenance import UNITS
+from kembench_results.tables.provenance import UNITS, compiler
 
 T = TypeVar("T")
 
@@ -46,7 +46,7 @@ class Standing:
         ids = {entry.facts.run for entry in shown}
         used = [run for run in self.runs if run.id in ids] or self.runs
         kind = ", ".join(filter(None, [used[0].microarchitecture, self.board.architecture]))
-        versions = sorted({f"{e.key.toolchain} ({v})" for e in shown if (v := e.facts.toolchain_version)})
+        versions = sorted({compiler(e.key.toolchain, v) for e in shown if (v := e.facts.toolchain_version)})
         found = {
             "CPU": f"{wording.machine(used[0])} ({kind})",
             "Counter": used[0].counter + (f"; {unit} are {UNITS[unit]}" if unit in UNITS else ""),

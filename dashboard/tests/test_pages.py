@@ -277,7 +277,7 @@ def test_a_profile_is_a_stacked_bar_on_the_builds_page(visit):
     profile = [Sampled(operation="decaps", part=part, function=name, samples=n) for part, name, n in sampled]
     file = run(1, {"plain/ref": kem(1, 2, 3)}, {"plain/ref": {"profile": profile}})
     page = visit(file).page("/runs/latest/builds/0")
-    shares = {bar["name"]: bar["x"] for bar in page.plots[-1]["data"]}
+    shares = {bar["name"]: bar["x"] for bar in page.plots[0]["data"]}
     assert (shares["hashing"], shares["arithmetic"]) == ([75], [25])
     assert page.exhibit("functions").column("Function") == ["keccak", "ntt"]
 

@@ -49,7 +49,7 @@ def build(visit: Visit) -> Page:
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
     if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:
-        drawn.append(Chart("Where the time goes", charts.profile(profiled)))
+        drawn.insert(0, Chart("Where the time goes", charts.profile(profiled)))
         tables.append(functions_table(own))
     return Page(
         f"{name} in run {info.short_id}",

@@ -53,7 +53,7 @@ def compare(visit: Visit) -> Page:
     table = _table(labels[show], groups[show][pager.part], base, head, notes, library.names)
 
     runs = {
-        run.short_id: f"{wording.short_machine(run)}, {wording.run(run)}"
+        run.short_id: ", ".join(filter(None, [wording.run(run), run.suite, wording.short_machine(run)]))
         for run in newest_first([*recent, base, head])
     }
     pinned = {"base": base.short_id, "head": head.short_id}

@@ -186,7 +186,7 @@ _CHECKS = Field(cells.CHECKS, lambda entry: entry.checks)
 _TRAFFIC = _bytes("Key + ciphertext", "size", lambda entry: entry.traffic)
 _SIZES = [_bytes("Public key", "pk", lambda e: e.facts.pk), _bytes("Ciphertext", "ct", lambda e: e.facts.ct)]
 _STATUS = Field(Column("Status"), lambda e: cells.status(e.scheme), "status", lambda e: e.tier[2])
-_SECURITY = Field(Column("Claimed security", wraps=True), lambda entry: Cell(entry.facts.security))
+_SECURITY = Field(cells.SECURITY, lambda entry: Cell(entry.facts.security))
 _LEVEL = Field(Column("Level", numeric=True), lambda entry: cells.number(entry.facts.level or None), "level")
 
 

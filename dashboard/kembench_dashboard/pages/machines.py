@@ -61,7 +61,7 @@ def machines(visit: Visit) -> Page:
     return Page(
         "Machines side by side",
         "machines.html",
-        "A machine is a CPU model with its features and its kind of counter. Each sender's stands apart.",
+        "A machine is a CPU model with its features and its kind of counter. Each sender has its own.",
         [
             Exhibit(_described(visit, standings), actions=None if visit.static or len(keys) < 2 else hide),
             Exhibit(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
@@ -102,7 +102,7 @@ def _side_by_side(
     measure: Measure,
 ) -> Table:
     columns = [Column("Variant"), Column("Back end")]
-    facts: dict[str, str] = {}
+    facts: dict[str, list[str]] = {}
     for standing, best in zip(standings, fastest, strict=True):
         name = visit.library.names[standing.board.key]
         unit = next((entry.unit(measure) for entry in best.values()), None) or ""
@@ -111,7 +111,7 @@ def _side_by_side(
         else:
             columns += [Column(entries.title((each,)), name, unit, numeric=True) for each in measure]
         for label, text in standing.facts([best[key] for key in builds if key in best], unit):
-            facts[label] = f"{facts[label]} | {text}" if label in facts else text
+            facts.setdefault(label, []).append(text)
     rows = []
     for key in builds:
         found = [best.get(key) for best in fastest]
@@ -122,7 +122,8 @@ def _side_by_side(
                 row.append(entry.checks if entry else Cell())
         rows.append(row)
     title = f"Median of {', '.join(measure)}, with each back end's fastest toolchain"
-    return Table(title, columns, [Section(rows)], [APART], list(facts.items()), "side-by-side")
+    said = [(label, " | ".join(own) if len(set(own)) > 1 else own[0]) for label, own in facts.items()]
+    return Table(title, columns, [Section(rows)], [APART], said, "side-by-side")
 
 
 def _backend(name: str, found: Sequence[Contender | None]) -> Cell:

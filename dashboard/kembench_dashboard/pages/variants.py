@@ -40,7 +40,7 @@ def index(visit: Visit) -> Page:
     ]
     columns = [
         Column("Variant"),
-        Column("Claimed security", wraps=True),
+        cells.SECURITY,
         Column("NIST level", numeric=True),
         *(Column(title, unit="bytes", numeric=True) for title in ("Public key", "Secret key", "Ciphertext")),
         Column("Back ends", wraps=True),

@@ -68,7 +68,7 @@ def versus(visit: Visit) -> Page:
     removals = [Link(name, address(variants=",".join(n for n in names if n != name))) for name in names]
     absent = [f"{name} has no figures on this machine." for name in names if name not in best]
     return Page(
-        " against ".join(names),
+        " against ".join(filter(None, [names[0], ", ".join(names[1:])])),
         "versus.html",
         " ".join([f"On {library.names[key]}.", *absent]),
         [Exhibit(_table(visit, standing, chosen))],

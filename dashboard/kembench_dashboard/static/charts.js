@@ -26,7 +26,8 @@ function themed(layout, width) {
     plot_bgcolor: page,
     font: { family: sans, size: 12, color: ink },
     xaxis: axis,
-    yaxis: axis,
+    // The prefix keeps the title clear of the widest label.
+    yaxis: { ...axis, tickprefix: "\u2002" },
     annotationdefaults: { bgcolor: page, borderpad: 0 },
     hoverlabel: { bgcolor: page, bordercolor: field, font: { family: sans, color: ink } },
     modebar: { bgcolor: page, color: field, activecolor: ink },

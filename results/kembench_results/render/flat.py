@@ -45,7 +45,7 @@ def flatten(table: Sheet) -> tuple[list[str], list[list[Value]]]:
     names = list(compress([table.section_heading, "Detail"], [titled, detailed]))
     for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
         percent = {row[index].suffix[-1:] for row in table.rows if row[index].value is not None} == {"%"}
-        names.append(f"{column.name} (%)" if percent else column.name)
+        names.append(f"{column.name} (%)" if percent else column.former or column.name)
         if changed:
             names.append(f"{column.group} {column.title} change (%)".strip())
 
@@ -96,7 +96,7 @@ def tables_csv(tables: Sequence[Sheet]) -> str:
                     notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
                     shown = [cell.value, cell.change, str(cell), cell.mark, notes]
                     if cell.text:
-                        lines.append([*place, column.name, *shown, *source])
+                        lines.append([*place, column.former or column.name, *shown, *source])
     return write_csv(lines)
 
 

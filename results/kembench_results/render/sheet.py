@@ -103,6 +103,7 @@ class Column:
     fixed: bool = False  # It depends on no machine, so runs that stand side by side share it.
     latex: str = ""
     group_latex: str = ""
+    former: str = ""  # The heading of an earlier release, which CSV keeps.
 
     @property
     def heading(self) -> str:

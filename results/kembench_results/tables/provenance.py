@@ -60,7 +60,7 @@ def _conditions(run: Run) -> str:
     return ", ".join(f"{name} {state}" for name, state in run.machine.conditions.items() if state)
 
 
-def _compiler(name: str, version: str) -> str:
+def compiler(name: str, version: str) -> str:
     command, _, flags = name.partition(" ")
     if command in version:
         return f"{version} {flags}".strip()
@@ -69,7 +69,7 @@ def _compiler(name: str, version: str) -> str:
 
 def _compilers(run: Run) -> str:
     toolchains = {build.toolchain.name: build.toolchain.version for build in run.builds}
-    named = [_compiler(name, version) for name, version in toolchains.items()]
+    named = [compiler(name, version) for name, version in toolchains.items()]
     more = len(named) - MAX_COMPILERS
     return "; ".join(named[:MAX_COMPILERS]) + (f"; and {more} more" if more > 0 else "")
 
