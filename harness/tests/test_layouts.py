@@ -7,6 +7,7 @@ import pytest
 
 from kembench import listing
 from kembench_harness import pipeline
+from kembench_harness.build import selection
 from kembench_harness.build.adopt.writing import adopt
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.foreign import reach
@@ -177,6 +178,11 @@ def test_a_member_that_breaks_its_claim_serves_only_as_ind_cpa(tmp_path):
     assert strict.reason.startswith("member supercop-toy/ref: tampered ciphertext")
     assert lenient.status == "ok", lenient.reason
     assert "supercop-toy/ref-as-cpa" in str(lenient.build.members)
+
+
+def test_a_combiner_gets_the_timeout_for_each_member():
+    [combiner] = selection.select(Job(selections=({"selectors": ("skem-basic-cpa/ref",)},), timeout=10))
+    assert [one.timeout for one in (combiner, *combiner.members)] == [40, 10, 10, 10, 10]
 
 
 def test_a_table_that_a_header_also_defines_keeps_its_values(tmp_path):

@@ -72,4 +72,6 @@ def resolve(subject: Subject, catalog: Catalog, depth: int = 0) -> Subject:
     except KembenchError as error:
         return subject.refused("unsupported", str(error))
     members = tuple(resolve(replace(subject, implementation=one), catalog, depth + 1) for one in found)
-    return replace(subject, members=members).unless_refused(members)
+    # One request to a combiner may call each member many times.
+    timeout = subject.timeout * max(1, len(members))
+    return replace(subject, members=members, timeout=timeout).unless_refused(members)
