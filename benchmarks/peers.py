@@ -67,7 +67,7 @@ def rivals_of(pairings: Sequence[tuple[str, Path]]) -> dict[str, str]:
         one.name: variant
         for variant, folder in pairings
         for one in found
-        if (one.origin.folder if one.origin else one.manifests[0]).is_relative_to(folder)
+        if one.manifests[0].is_relative_to(folder)
     }
 
 
