@@ -54,8 +54,3 @@ class Origin(Record):
     likes: dict[str, str] = Field(default_factory=dict, description="The tree's variants, by kat1_sha256")
     preferred: bool = Field(True, description="False for a parameter set that is not its folder's default")
     error: str = Field("", description="Why its description could not be read")
-
-    @property
-    def streams(self) -> bool:
-        """Whether its generator gives the same bytes however they are cut into calls."""
-        return self.convention == "supercop" or self.generator == "hqc"
