@@ -84,6 +84,17 @@ def test_a_database_out_of_reach_is_named_without_its_password(url, cause):
     assert "hunter2" not in str(caught.value)
 
 
+def test_a_query_outlives_the_loss_of_its_connection(cluster, postgres_url):
+    name = postgres_url.rpartition("/")[2]
+    with Store(postgres_url) as store:
+        store.add(synthetic_file())
+        assert store.count_runs() == 1
+        cluster.execute(
+            f"SELECT pg_terminate_backend(pid, 60000) FROM pg_stat_activity WHERE datname = '{name}'"
+        )
+        assert store.count_runs() == 1
+
+
 def test_a_wrong_password_is_not_repeated(postgres_url):
     with pytest.raises(DatabaseError, match="password authentication failed") as caught:
         Store(postgres_url.replace(PASSWORD, "hunter2")).runs()
