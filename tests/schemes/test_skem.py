@@ -194,7 +194,7 @@ def test_the_combiner_is_constant_time(tmp_path):
 )
 def test_the_drill_finds_a_planted_fault(tmp_path, right, wrong, fault):
     tree = tmp_path / "tree"
-    for name in ("skem", "common", "mac"):
+    for name in ("skem", "common", "mac", "tls"):
         shutil.copytree(shipped("implementations") / name, tree / name)
     source = tree / "skem" / "skem.c"
     assert source.read_text().count(right) == 1
