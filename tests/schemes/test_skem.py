@@ -193,9 +193,7 @@ def test_the_combiner_is_constant_time(tmp_path):
     ],
 )
 def test_the_drill_finds_a_planted_fault(tmp_path, right, wrong, fault):
-    tree = tmp_path / "tree"
-    for name in ("skem", "common", "mac", "tls"):
-        shutil.copytree(shipped("implementations") / name, tree / name)
+    tree = shutil.copytree(shipped("implementations"), tmp_path / "tree")
     source = tree / "skem" / "skem.c"
     assert source.read_text().count(right) == 1
     source.write_text(source.read_text().replace(right, wrong))
