@@ -118,3 +118,17 @@ def test_adopt_runs_a_build_only_when_asked_and_changes_nothing(tmp_path):
     [found] = d.checked(out).values()
     assert (found.build.variant, found.reason) == ("toy", "")
     assert found.build.notes[-1] == "kembench's generator replaces getrandom."
+
+
+def test_adopt_offers_only_the_sets_that_the_build_made(tmp_path):
+    files = {}
+    for name in ("toy1", "toy2"):
+        files[f"src/api_{name}.h"] = d.api()
+        source = d.kem([f"api_{name}.h"], "hash", f"crypto_kem_{{}}_{name}")
+        stubs = "void randombytes(void *, long);\n#define hash(ss, n, in, len) __builtin_memcpy(ss, in, n)\n"
+        files[f"src/{name}.c"] = stubs + source
+    home = d.write(tmp_path / "toy", files)
+    kembench("adopt", ".", "--build", "cc -c src/toy2.c", cwd=home)
+    manifest = (tmp_path / "kembench-toy" / "manifest.toml").read_text()
+    assert "api_toy2.h" in manifest
+    assert "toy1" not in manifest

@@ -56,6 +56,10 @@ def propose(root: Path, compiler: Sequence[str], recorded: Path | None, taken: C
     built = [kem for kem in everyone if any(one.source.is_relative_to(kem.home) for one in listed)]
     if recorded and not built:
         raise KembenchError(f"{recorded}: compiles no source of the KEM in {everyone[0].home}")
+    # Where sets share their sources, a build may have made only some of them.
+    read = {path for one in listed for path in survey.scanner.closure(one.source, one.folders).files}
+    told = {kem.home for kem in built if kem.header in read}
+    built = [kem for kem in built if kem.header in read or kem.home not in told]
     found = Proposal()
     for kem in {kem.header: kem for kem in built}.values() if built else everyone:
         layout = next(iter(layouts.recognise(kem.header.parent)), None)
