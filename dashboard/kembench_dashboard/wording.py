@@ -8,13 +8,12 @@ from datetime import UTC, datetime
 from kembench_results.render.latex import escape as latex
 from kembench_results.store import Board, RunInfo
 from kembench_results.tables.cells import sentence
+from kembench_results.tables.provenance import GENERIC, design
 
 __all__ = ["latex", "sentence"]
 
 # The year of an imported log that gives no date.
 UNDATED = 1970
-# What a CPU is called when only its instruction set is known.
-GENERIC = ("x86", "aarch64", "armv")
 
 
 def natural(name: str) -> list[str]:
@@ -49,12 +48,10 @@ def machine(of: RunInfo) -> str:
 
 
 def short_machine(of: RunInfo) -> str:
-    """`Zen 4` of `zen4`, and `Ice Lake` of `icelake`. The CPU's model where the design is not known."""
-    design, *later = of.microarchitecture.partition(" or later")
-    if not design or design.startswith((*GENERIC, "generic")):
+    """Such as `Zen 4`, or the CPU's model where the design is not known."""
+    if not of.microarchitecture or of.microarchitecture.startswith(GENERIC):
         return of.cpu
-    spaced = re.sub(r"(?<=[a-z]{3})(?=\d)|(?<!sky)(?<=\w)(?=(lake|bridge|rapids)\b)|_", " ", design)
-    return spaced.title().replace("Avx ", "AVX-") + "".join(later)
+    return design(of.microarchitecture)
 
 
 def whose(of: RunInfo) -> str:

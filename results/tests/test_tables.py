@@ -85,6 +85,13 @@ def test_digits_follow_the_noise(spread, shown):
     assert cell.value == pytest.approx(123_456, abs=1)
 
 
+@pytest.mark.parametrize(
+    ("value", "error", "shown"), [(812, 150, "810"), (-812, 150, "-810"), (12, 150, "0")]
+)
+def test_a_wide_figure_keeps_two_digits_until_it_drowns(value, error, shown):
+    assert cells.digits(value, cells.supported_decimals(value, error)) == shown
+
+
 def test_the_best_toolchain_is_marked_and_a_tie_is_admitted():
     figures = {
         "a/ref/gcc -O2": {"encaps": 2000, "decaps": 10_000},

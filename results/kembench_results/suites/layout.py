@@ -247,8 +247,7 @@ def _amount(spec: Spec, reading: Reading, look: Look) -> Filled:
         per, unit = (1e9, "bps") if reading.unit == "ns" else (1e6, f"bits per million {reading.unit}")
         factor, most = spec.bits * per / reading.value**2, most if reading.unit == "ns" else None
     value, noise = reading.value * factor, reading.noise * factor
-    # A figure that drowns in its noise gets the noise's digits.
-    decimals = cells.supported_decimals(max(abs(value), 10 * noise), noise)
+    decimals = cells.supported_decimals(value, noise)
     if most is not None and not 0 < abs(value) < 1:
         decimals = min(most, decimals) if noise else most
     elif most is not None and not noise:

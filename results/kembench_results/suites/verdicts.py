@@ -128,7 +128,7 @@ def _span(low: Cell, high: Cell) -> str:
 def _difference(reading: Reading | None) -> Cell:
     if reading is None:
         return Cell()
-    decimals = min(cells.supported_decimals(max(abs(reading.value), 10 * reading.noise), reading.noise), 0)
+    decimals = min(cells.supported_decimals(reading.value, reading.noise), 0)
     return Cell(
         cells.digits(reading.value, decimals, signed=True), reading.value, f" {reading.unit}".rstrip()
     )

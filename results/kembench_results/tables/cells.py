@@ -31,8 +31,12 @@ def _place(value: float) -> int:
 
 
 def supported_decimals(value: float, error: float | None) -> int:
-    """Down to the first digit of the error, or the second decimal; but always two significant digits."""
-    if value <= 0:
+    """Down to the first digit of the error, or the second decimal; but always two significant digits.
+
+    A figure that drowns in its error gets the error's first digit.
+    """
+    value = 10 * error if error and error > abs(value) else abs(value)
+    if not value:
         return 0
     if not error:
         return 0 if value >= 100 or value == int(value) else max(2, _place(value) + 1)

@@ -1,5 +1,6 @@
 """Where a run's figures come from: the facts under every table."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC
 
@@ -9,6 +10,8 @@ from kembench_results.format.runfile import SHORT_ID
 from kembench_results.tables.view import RunView
 
 MAX_COMPILERS = 4
+# What a CPU is called when only its instruction set is known.
+GENERIC = ("x86", "aarch64", "armv", "generic")
 UNITS = {
     "cycles": "core cycles",
     "est-cycles": "core cycles estimated from timer ticks",
@@ -17,10 +20,19 @@ UNITS = {
 }
 
 
+def design(microarchitecture: str) -> str:
+    """As people write it. Version 0.1 recorded `zen4` for Zen 4, and `icelake` for Ice Lake."""
+    name, *later = microarchitecture.partition(" or later")
+    if not name.islower() or name.startswith(GENERIC):
+        return microarchitecture
+    spaced = re.sub(r"(?<=[a-z]{3})(?=\d)|(?<!sky)(?<=\w)(?=(lake|bridge|rapids)\b)|_", " ", name)
+    return spaced.title().replace("Avx ", "AVX-") + "".join(later)
+
+
 def facts(view: RunView) -> list[tuple[str, str]]:
     run = view.run
     machine = run.machine
-    kind = ", ".join(filter(None, [machine.microarchitecture, machine.architecture]))
+    kind = ", ".join(filter(None, [design(machine.microarchitecture), machine.architecture]))
     share = quiet_share(view)
     found = {
         "CPU": f"{machine.cpu} ({kind})" + (f', "{machine.label}"' if machine.label else ""),

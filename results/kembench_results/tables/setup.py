@@ -10,6 +10,7 @@ from kembench_results.analysis import Result
 from kembench_results.format.model import Build, Compilation, Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.tables import provenance
+from kembench_results.tables.provenance import design
 from kembench_results.tables.view import RunView
 
 CONDITIONS = {
@@ -74,7 +75,9 @@ def _machine(run: Run) -> str:
         tool = run.source or "another tool"
     container = " in a container" if environment.image else ""
     system = f", running {environment.system}" if environment.system else ""
-    core = f" of the microarchitecture {machine.microarchitecture}" if machine.microarchitecture else ""
+    core = (
+        f" of the microarchitecture {design(machine.microarchitecture)}" if machine.microarchitecture else ""
+    )
     return f"were measured with {tool}{container} on {kind} with the processor {cpu}{core}{system}"
 
 
