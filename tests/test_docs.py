@@ -125,6 +125,7 @@ def test_the_manual_has_every_variable_and_no_other():
     assert documented - settings - variables("".join(texts.values())) == set()
 
 
+@pytest.mark.full
 def test_the_first_steps_can_be_followed(tmp_path):
     if "avx2" not in machine.features():
         pytest.skip("the page uses the avx2 back end")

@@ -73,6 +73,7 @@ def service(postgres_url):
         yield Service(server, postgres_url)
 
 
+@pytest.mark.full
 def test_twenty_uploads_at_once_lose_and_double_nothing(service):
     files = [synthetic_file(seed) for seed in range(12)]
     sent = files + files[:4] * 2
@@ -96,6 +97,7 @@ def test_twenty_uploads_at_once_lose_and_double_nothing(service):
     assert httpx.get(receipts[0].url, timeout=120).status_code == 200
 
 
+@pytest.mark.full
 def test_killing_the_server_or_the_database_leaves_a_run_whole_or_absent():
     files = [synthetic_file(seed) for seed in range(3)]
     with Cluster() as cluster, Server(url := cluster.create()) as server:

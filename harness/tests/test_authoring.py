@@ -15,6 +15,7 @@ from support.toy import toy
 GUIDE = Path(__file__).parents[2] / "CONTRIBUTING.md"
 
 
+@pytest.mark.full
 def test_the_steps_of_the_guide(tmp_path):
     """Outside the tree, which other tests are reading; `review` needs a branch and has its own tests."""
     need("valgrind", "objdump")

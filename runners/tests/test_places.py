@@ -136,6 +136,7 @@ def test_what_a_build_reads_beside_its_folder_goes_along_unless_it_is_hidden(tmp
     assert said == [f"Also sending what the build reads: {tmp_path / 'shared'}"]
 
 
+@pytest.mark.full
 def test_a_killed_run_is_resumed_from_its_last_launch(tmp_path, home):
     folder = toy(tmp_path, **stalling(home / "unfinished/*.run", tmp_path / "go"))
     asked = ["run", "--path", str(folder), "--operation", "encaps", "--effort", "quick"]

@@ -156,6 +156,7 @@ def test_parallel_is_its_members_run_in_order():
     assert kat.sha256([kat.KatRecord(0, fields, {})], tampered=False) == subject.implementation.kat1_sha256
 
 
+@pytest.mark.full
 def test_the_basic_set_passes_in_every_mode():
     found = outcomes("skem-basic-*/ref")
     assert [outcome.status for outcome in found] == ["ok"] * 4, found
