@@ -185,6 +185,24 @@ def test_a_combiner_gets_the_timeout_for_each_member():
     assert [one.timeout for one in (combiner, *combiner.members)] == [40, 10, 10, 10, 10]
 
 
+def test_what_dec_leaves_in_ss_beside_an_error_is_no_rejection_secret(tmp_path):
+    source = d.kem(["api.h", "randombytes.h", "fips202.h", "string.h"], "shake256")
+    for old, new in (
+        ("randombytes(sk, 16);", "randombytes(sk, 48);"),
+        ("randombytes(ct, 20);", "randombytes(ct, 12); shake256(ct + 12, 8, ct, 12);"),
+        (
+            "secret(ss, ct, sk);",
+            "secret(ss, ct, sk); unsigned char tag[8]; shake256(tag, 8, ct, 12);"
+            "if (memcmp(tag, ct + 12, 8)) { ss[0] ^= sk[20]; return -1; }",
+        ),
+    ):
+        source = source.replace(old, new)
+    files = {"goal-indcca2": "", "ref/api.h": d.api().replace("(2 * 8)", "48"), "ref/kem.c": source}
+    [found] = d.checked(d.write(tmp_path / "crypto_kem" / "toy", files)).values()
+    assert found.status == "ok", found.reason
+    assert any(check.detail.endswith("dec returns an error") for check in found.build.checks)
+
+
 def test_a_table_that_a_header_also_defines_keeps_its_values(tmp_path):
     source = d.kem(["api.h", "randombytes.h", "fips202.h", "table.h"], "shake256")
     files = {

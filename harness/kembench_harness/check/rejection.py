@@ -84,6 +84,9 @@ class _Study:
         key = self.key
         secret = self._read(change, sorted(key.random_spare), SECRET_BYTES)
         if len(secret) <= SECRET_BYTES - GROUP:
+            # Beside an error, a decoder may leave anything in ss.
+            if all(error for error, _ in self.results.values()):
+                return Rejection("dec returns an error")
             raise Fault(
                 f"rejection depends on fewer than {SECRET_BYTES} secret bytes: only on "
                 f"{key_bytes.named(secret)} of sk"
