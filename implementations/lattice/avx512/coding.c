@@ -8,17 +8,29 @@
 /* A vector whose quarters all hold the bytes f(0, d) to f(15, d). */
 #define BYTES(f, d) _mm512_broadcast_i32x4(_mm_setr_epi8(SIXTEEN_BYTES(f, d)))
 
-typedef uint8_t byte_vec __attribute__((vector_size(64)));
+typedef uint16_t lane_vec __attribute__((vector_size(64)));
+typedef uint32_t wide_vec __attribute__((vector_size(64)));
 
 #define NUMBER(i, first) ((first) + (i))
-#define BYTE_NUMBERS                                                                                         \
-    ((byte_vec){SIXTEEN_BYTES(NUMBER, 0), SIXTEEN_BYTES(NUMBER, 16), SIXTEEN_BYTES(NUMBER, 32),              \
-                SIXTEEN_BYTES(NUMBER, 48)})
+#define LANE_NUMBERS     ((lane_vec){SIXTEEN_BYTES(NUMBER, 0), SIXTEEN_BYTES(NUMBER, 16)})
 
 /* For count < 64. */
 static inline __mmask64 first_bytes(size_t count)
 {
     return ((uint64_t)1 << count) - 1;
+}
+
+/* Closes the gaps between the first d bytes of each quarter, whose other bytes are zero. Permutes move whole
+ * lanes, so if d is odd every second quarter first moves up a byte, and shares a lane with the one before. */
+SPECIALISED vec join_quarters(vec quarters, unsigned d)
+{
+    const lane_vec place = LANE_NUMBERS % (uint16_t)d, first = LANE_NUMBERS / (uint16_t)d * 16 + place;
+    const lane_vec either = first + ((lane_vec)(place >= (uint16_t)(d / 2)) & (uint16_t)(8 - d / 2));
+    if (d % 2 == 0)
+        return _mm512_permutexvar_epi16((vec)either, quarters);
+    const vec moved = _mm512_mask_blend_epi64(0xcc, quarters, _mm512_bslli_epi128(quarters, 1));
+    return _mm512_permutexvar_epi16((vec)either, moved) |
+           _mm512_maskz_permutexvar_epi16((1u << d | 1) << d / 2, (vec)first, moved);
 }
 
 /* Writes the fields of vector `index`. */
@@ -31,27 +43,30 @@ SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
     }
     const vec twos = _mm512_madd_epi16(fields, _mm512_set1_epi32(1 << (16 + d) | 1));
     vec runs = _mm512_srli_epi64(_mm512_sllv_epi32(twos, _mm512_set1_epi64(32 - 2 * d)), 32 - 2 * d);
-    __mmask64 used = 0x0101010101010101 * first_bytes(d / 2);
     if (d & 1) {
         /* Two runs of four fields share a byte. */
         const vec moved = _mm512_mask_slli_epi64(runs, 0xaa, runs, 4);
         runs = _mm512_shuffle_epi8(moved, BYTES(first_run, d)) |
                _mm512_shuffle_epi8(moved, BYTES(second_run, d));
-        used = 0x0001000100010001 * first_bytes(d);
+    } else {
+        runs = _mm512_shuffle_epi8(runs, BYTES(both_runs, d));
     }
-    _mm512_mask_storeu_epi8(out + 4 * d * index, first_bytes(4 * d),
-                            _mm512_mask_compress_epi8(runs, used, runs));
+    _mm512_mask_storeu_epi8(out + 4 * d * index, first_bytes(4 * d), join_quarters(runs, d));
 }
 
-/* Field i starts at bit `shift` of lane i, with rubbish around it. Each 64-bit word first gathers the bytes
- * of its four fields. */
-SPECIALISED vec spread(vec bytes, unsigned d, unsigned shift)
+/* Field i is at the bottom of lane i, with rubbish above it. Each quarter first gathers the bytes of its
+ * eight fields. */
+SPECIALISED vec spread(vec bytes, unsigned d)
 {
-    const byte_vec word = BYTE_NUMBERS >> 3, byte = BYTE_NUMBERS & 7;
-    const byte_vec source = (word * (uint8_t)d >> 1) + byte;
-    const byte_vec bit =
-        4 * (word * (uint8_t)d & 1) + (byte >> 1) * (uint8_t)d + 8 * (byte & 1) - (uint8_t)shift;
-    return _mm512_multishift_epi64_epi8((vec)bit, _mm512_permutexvar_epi8((vec)source, bytes));
+    const lane_vec start = (LANE_NUMBERS >> 3) * (uint16_t)d, field = LANE_NUMBERS & 7;
+    const lane_vec bit = 8 * (start & 1) + field * (uint16_t)d, pair = (bit >> 3) * 0x0101 + 0x0100;
+    const vec quarters = _mm512_permutexvar_epi16((vec)((start >> 1) + field), bytes);
+    const vec low = _mm512_srlv_epi16(_mm512_shuffle_epi8(quarters, (vec)pair), (vec)(bit & 7));
+    if (d != 11 && d != 13)
+        return low;
+    /* These fields may reach a third byte. */
+    return low |
+           _mm512_sllv_epi16(_mm512_shuffle_epi8(quarters, (vec)(pair + 0x0202)), (vec)(16 - (bit & 7)));
 }
 
 /* The bytes of vector `index`, out of a polynomial's 32d. */
@@ -63,7 +78,7 @@ SPECIALISED vec load_fields(const uint8_t *in, unsigned index, unsigned d)
 /* The fields of vector `index`, times 2^shift. */
 SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d, unsigned shift)
 {
-    return spread(load_fields(in, index, d), d, shift) & splat(((1 << d) - 1) << shift);
+    return _mm512_slli_epi16(spread(load_fields(in, index, d), d) & splat((1 << d) - 1), shift);
 }
 
 void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
@@ -125,9 +140,7 @@ void poly_decompress(poly *p, const uint8_t *in, unsigned d)
 /* Entry i is the number of ones among the `count` bits of i from bit `first` on. */
 SPECIALISED vec ones_table(unsigned first, unsigned count)
 {
-    typedef uint16_t lane_vec __attribute__((vector_size(64)));
-    const lane_vec numbers = {SIXTEEN_BYTES(NUMBER, 0), SIXTEEN_BYTES(NUMBER, 16)};
-    const lane_vec bits = numbers >> first & (uint16_t)((1 << count) - 1);
+    const lane_vec bits = LANE_NUMBERS >> first & (uint16_t)((1 << count) - 1);
     return (vec)(bits - (bits >> 1) - (bits >> 2) - (bits >> 3) - (bits >> 4));
 }
 
@@ -137,7 +150,7 @@ SPECIALISED void sample_noise(poly *p, const uint8_t *in, unsigned eta)
     const vec ones = ones_table(0, eta), whole = _mm512_sub_epi16(ones, ones_table(eta, eta));
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i++) {
-        const vec fields = spread(load_fields(in, i, 2 * eta), 2 * eta, 0);
+        const vec fields = spread(load_fields(in, i, 2 * eta), 2 * eta);
         if (2 * eta <= 5)
             store(p->c, i, _mm512_permutexvar_epi16(fields, whole));
         else
@@ -156,17 +169,19 @@ void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
 #undef CASE
 }
 
-enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16, CANDIDATE_VECTOR_BYTES = 4 * CANDIDATE_BITS };
+enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16, CANDIDATE_VECTOR_BYTES = 2 * CANDIDATE_BITS };
 
-/* Takes the candidates in up to a vector's worth of bytes, and stores 32 coefficients past `count`. Missing
- * bytes read as ones, which no coefficient is. Compressing straight to memory is slow on Zen 4. */
+/* Takes up to 16 candidates, and stores 16 coefficients past `count`. Missing bytes read as ones, which no
+ * coefficient is. Compressing straight to memory is slow on Zen 4. */
 SPECIALISED size_t sample_vector(poly *p, size_t count, const uint8_t *in, size_t len)
 {
-    const vec bytes =
-        len == 64 ? _mm512_loadu_si512(in) : _mm512_mask_loadu_epi8(splat(-1), first_bytes(len), in);
-    const vec fields = (Q == 3329 ? spread(bytes, Q_BITS, 0) : bytes) & splat((1 << Q_BITS) - 1);
-    const __mmask32 good = _mm512_cmplt_epi16_mask(fields, splat(Q));
-    _mm512_storeu_si512(&p->c[count], _mm512_mask_compress_epi16(fields, good, fields));
+    const wide_vec bit = (wide_vec){SIXTEEN_BYTES(NUMBER, 0)} * CANDIDATE_BITS;
+    const vec bytes = _mm512_mask_loadu_epi8(splat(-1), first_bytes(len), in);
+    const wide_vec pairs = (wide_vec)_mm512_permutexvar_epi16((vec)((bit >> 4) * 0x10001 + 0x10000), bytes);
+    const vec fields = (vec)(pairs >> (bit & 15) & ((1 << Q_BITS) - 1));
+    const __mmask16 good = _mm512_cmplt_epi32_mask(fields, _mm512_set1_epi32(Q));
+    const vec kept = _mm512_mask_compress_epi32(fields, good, fields);
+    _mm256_storeu_si256((__m256i *)&p->c[count], _mm512_cvtepi32_epi16(kept));
     count += (size_t)__builtin_popcount(good);
     return count < N ? count : N;
 }
@@ -177,5 +192,5 @@ unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t 
     size_t kept = count;
     for (; len >= CANDIDATE_VECTOR_BYTES; len -= CANDIDATE_VECTOR_BYTES, in += CANDIDATE_VECTOR_BYTES)
         kept = sample_vector(p, kept, in, CANDIDATE_VECTOR_BYTES);
-    return (unsigned)sample_vector(p, kept, in, len);
+    return (unsigned)(len ? sample_vector(p, kept, in, len) : kept);
 }

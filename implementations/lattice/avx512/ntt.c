@@ -161,8 +161,8 @@ SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned co
         vec even = _mm512_madd_epi16(load(a->c, i), load(b->even, i));
         vec odd = _mm512_madd_epi16(load(a->c, i), load(b->odd, i));
         for (unsigned k = 1; k < count; k++) {
-            even = _mm512_dpwssd_epi32(even, load(a[k].c, i), load(b[k].even, i));
-            odd = _mm512_dpwssd_epi32(odd, load(a[k].c, i), load(b[k].odd, i));
+            even = _mm512_add_epi32(even, _mm512_madd_epi16(load(a[k].c, i), load(b[k].even, i)));
+            odd = _mm512_add_epi32(odd, _mm512_madd_epi16(load(a[k].c, i), load(b[k].odd, i)));
         }
         /* That leaves the low halves of all 32 sums in one vector, and the high halves in the other. */
         vec low = even, high = odd;
