@@ -171,14 +171,14 @@ void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
 
 enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16, CANDIDATE_VECTOR_BYTES = 2 * CANDIDATE_BITS };
 
-/* Takes up to 16 candidates, and stores 16 coefficients past `count`. Missing bytes read as ones, which no
- * coefficient is. Compressing straight to memory is slow on Zen 4. */
-SPECIALISED size_t sample_vector(poly *p, size_t count, const uint8_t *in, size_t len)
+/* Takes 16 candidates, and stores 16 coefficients past `count`. Compressing straight to memory is slow on
+ * Zen 4. */
+static inline size_t sample_vector(poly *p, size_t count, __m256i bytes)
 {
     const wide_vec bit = (wide_vec){SIXTEEN_BYTES(NUMBER, 0)} * CANDIDATE_BITS;
-    const vec bytes = _mm512_mask_loadu_epi8(splat(-1), first_bytes(len), in);
-    const wide_vec pairs = (wide_vec)_mm512_permutexvar_epi16((vec)((bit >> 4) * 0x10001 + 0x10000), bytes);
-    const vec fields = (vec)(pairs >> (bit & 15) & ((1 << Q_BITS) - 1));
+    const wide_vec pair = (bit >> 4) * 0x10001 + 0x10000;
+    const wide_vec spans = (wide_vec)_mm512_permutexvar_epi16((vec)pair, _mm512_zextsi256_si512(bytes));
+    const vec fields = (vec)(spans >> (bit & 15) & ((1 << Q_BITS) - 1));
     const __mmask16 good = _mm512_cmplt_epi32_mask(fields, _mm512_set1_epi32(Q));
     const vec kept = _mm512_mask_compress_epi32(fields, good, fields);
     _mm256_storeu_si256((__m256i *)&p->c[count], _mm512_cvtepi32_epi16(kept));
@@ -190,7 +190,12 @@ SPECIALISED size_t sample_vector(poly *p, size_t count, const uint8_t *in, size_
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
 {
     size_t kept = count;
-    for (; len >= CANDIDATE_VECTOR_BYTES; len -= CANDIDATE_VECTOR_BYTES, in += CANDIDATE_VECTOR_BYTES)
-        kept = sample_vector(p, kept, in, CANDIDATE_VECTOR_BYTES);
-    return (unsigned)(len ? sample_vector(p, kept, in, len) : kept);
+    for (; len >= sizeof(__m256i); len -= CANDIDATE_VECTOR_BYTES, in += CANDIDATE_VECTOR_BYTES)
+        kept = sample_vector(p, kept, _mm256_loadu_si256((const __m256i *)in));
+    /* Missing bytes read as ones, which no coefficient is. */
+    for (size_t done = 0; done < len; done += CANDIDATE_VECTOR_BYTES)
+        kept = sample_vector(
+            p, kept,
+            _mm256_mask_loadu_epi8(_mm256_set1_epi8(-1), (__mmask32)first_bytes(len - done), in + done));
+    return (unsigned)kept;
 }
