@@ -152,11 +152,14 @@ FOUR = (
 )
 
 
-@pytest.mark.parametrize(("backend", "cases"), [("ref", CASES), ("avx2", [FOUR, *PARALLEL])])
-def test_subroutines(tmp_path, backend, cases):
+@pytest.mark.parametrize(
+    ("backend", "feature", "cases"),
+    [("ref", "", CASES), ("avx2", "avx2", [FOUR, *PARALLEL]), ("avx512", "avx512vl", [*CASES, FOUR])],
+)
+def test_subroutines(tmp_path, backend, feature, cases):
     """A `keypair` that writes each result to pk. The macros stand for those of real sources."""
-    if backend == "avx2" and "avx2" not in machine.features():
-        pytest.skip("needs a CPU with AVX2")
+    if feature and feature not in machine.features():
+        pytest.skip(f"needs a CPU with {feature}")
     room = 1104
     source = '#include <string.h>\n#define p 1\n#define q 2\n#define w 3\n#include "randombytes.h"\n'
     source += "".join(f'#include "{header}"\n' for header, _, _ in cases)

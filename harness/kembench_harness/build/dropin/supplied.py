@@ -48,6 +48,8 @@ def source_of(symbol: str) -> str | None:
 def units(shop: Workshop, names: Collection[str]) -> list[Unit]:
     sources = sorted({*names, *(SOURCES[name].with_source for name in names)} - {""})
     common = sorted({SOURCES[name].common for name in sources} - {""})
+    if "keccak.c" in common:
+        sources.append("keccak_vector.c")
     paths = [*(shop.support / name for name in sources), *(shop.root / "common" / name for name in common)]
     return [shop.ours(path) for path in paths]
 
