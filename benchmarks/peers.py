@@ -14,6 +14,7 @@ import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from itertools import product
 from pathlib import Path
 
 from common import measured, measuring_options
@@ -63,12 +64,13 @@ def pairing(text: str) -> tuple[str, Path]:
 def rivals_of(pairings: Sequence[tuple[str, Path]]) -> dict[str, str]:
     """Our variant for each build in the folders."""
     found = Catalog(paths=[folder for _, folder in pairings]).everything() if pairings else []
-    return {
-        one.name: variant
-        for variant, folder in pairings
-        for one in found
-        if one.manifests[0].is_relative_to(folder)
-    }
+    rivals: dict[str, str] = {}
+    for (variant, folder), one in product(pairings, found):
+        if one.manifests[0].is_relative_to(folder) and rivals.setdefault(one.name, variant) != variant:
+            sys.exit(
+                f"{one.name} is set against {rivals[one.name]} and {variant}; give each a folder of its own"
+            )
+    return rivals
 
 
 def selections(target: Target, backend: str, rivals: dict[str, str]) -> Iterator[Selection]:
