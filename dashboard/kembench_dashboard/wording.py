@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from kembench_results.render.latex import escape as latex
 from kembench_results.store import Board, RunInfo
 from kembench_results.tables.cells import sentence
-from kembench_results.tables.provenance import GENERIC, design
+from kembench_results.tables.provenance import known_design
 
 __all__ = ["latex", "sentence"]
 
@@ -49,9 +49,7 @@ def machine(of: RunInfo) -> str:
 
 def short_machine(of: RunInfo) -> str:
     """Such as `Zen 4`, or the CPU's model where the design is not known."""
-    if not of.microarchitecture or of.microarchitecture.startswith(GENERIC):
-        return of.cpu
-    return design(of.microarchitecture)
+    return known_design(of.microarchitecture) or of.cpu
 
 
 def whose(of: RunInfo) -> str:

@@ -150,6 +150,18 @@ def test_runs_stand_side_by_side_and_are_never_divided():
     assert "different sources of new/ref" in table.to_latex(notes="none")
 
 
+def test_cpus_of_one_name_are_told_apart_by_their_design():
+    first, second = (
+        run(machine=Machine(cpu="Intel(R) Xeon(R) Processor", architecture="x86_64", microarchitecture=name))
+        for name in ("icelake", "Sapphire Rapids")
+    )
+    [table] = Report(suite(), first, beside=[second]).tables
+    assert [column.name for column in table.columns[2:]] == [
+        "Ice Lake Decaps (cycles)",
+        "Sapphire Rapids Decaps (cycles)",
+    ]
+
+
 def test_compilers_are_columns_on_request_or_by_the_suite():
     file = run(toolchains=("gcc -O3", "clang -O2"))
     [table] = Report(None, file, across="toolchain", columns=["median"]).named()

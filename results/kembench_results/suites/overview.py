@@ -44,7 +44,8 @@ def page(files: Sequence[RunFile], command: str) -> str:
         for setting in settings:
             if not claims.is_extension(suite, setting) or setting is settings[0]:
                 found = report.tally(setting)
-                named = map(Cell, (suite.name, setting.backend, beside.short_cpu(file.run.machine.cpu)))
+                judged_on = ", on ".join(filter(None, (suite.name, suite.file.code.whose)))
+                named = map(Cell, (judged_on, setting.backend, beside.short_machine(file.run.machine)))
                 counts.append([*named, *(cells.number(found.get(word, 0)) for word in DIRECTIONS)])
             table = verdicts.claims_table(suite, report.judged, setting)
             fresh = [note for note in table.notes if note not in said]

@@ -6,11 +6,12 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kembench_results.analysis import Result
-from kembench_results.format.model import Run
+from kembench_results.format.model import Machine, Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
 from kembench_results.render.sheet import MethodNote, WarningNote
 from kembench_results.tables import Cell, Section, Table, cells
+from kembench_results.tables.provenance import known_design
 from kembench_results.tables.view import RunView
 
 Key = tuple[object, ...]
@@ -27,11 +28,16 @@ def short_cpu(name: str) -> str:
     )
 
 
+def short_machine(machine: Machine) -> str:
+    return known_design(machine.microarchitecture) or short_cpu(machine.cpu)
+
+
 def headings(views: Sequence[RunView]) -> list[str]:
-    """The first of label, CPU, compiler, date and id that tells all the runs apart."""
+    """The first of label, CPU, its design, compiler, date and id that tells all the runs apart."""
     ways: list[Callable[[RunView], str]] = [
         lambda view: view.run.machine.label or short_cpu(view.run.machine.cpu),
         lambda view: short_cpu(view.run.machine.cpu),
+        lambda view: short_machine(view.run.machine),
         lambda view: ", ".join(dict.fromkeys(setting.toolchain for setting in view.settings)),
         lambda view: f"{view.run.created:%Y-%m-%d}",
     ]

@@ -29,6 +29,11 @@ def design(microarchitecture: str) -> str:
     return spaced.title().replace("Avx ", "AVX-") + "".join(later)
 
 
+def known_design(microarchitecture: str) -> str:
+    """Empty if the name says no more than the architecture."""
+    return "" if microarchitecture.startswith(GENERIC) else design(microarchitecture)
+
+
 def facts(view: RunView) -> list[tuple[str, str]]:
     run = view.run
     machine = run.machine
