@@ -1,4 +1,4 @@
-/* H e costs one pass over the public key. Each row is summed into one vector, and LANES of those are
+/* H e costs one pass over the public key. Each row is summed into one vector, and a batch of those is
  * folded together into their parities. */
 #include "pke.h"
 
@@ -11,6 +11,17 @@ enum {
     GROUP = 2,                    /* rows that share each load of e */
     AHEAD = 2048,                 /* bytes to prefetch in advance; worth about a tenth of the time */
 };
+
+#ifndef VEC_PARITIES
+#define VEC_PARITIES LANES
+
+static void vec_parities(uint8_t bits[VEC_BYTES], vec x[LANES])
+{
+    for (unsigned bit = LANE_BITS; bit-- > 0;)
+        vec_fold(x, x + ((size_t)1 << bit), (size_t)1 << bit, bit);
+    vec_store(bits, x[0]);
+}
+#endif
 
 /* Bits mt .. n-1 of e, cut up as the rows are. */
 static void cut_tail(vec tail[ROW_VECS], const uint8_t e[ERROR_BYTES])
@@ -55,21 +66,21 @@ ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *pk, size_t first, size_t co
 bool mceliece_encode(uint8_t syndrome[SYNDROME_BYTES], const uint8_t pk[PK_BYTES],
                      const uint8_t e[ERROR_BYTES])
 {
-    vec tail[ROW_VECS], parities[CEIL_DIV(PK_ROWS, LANES)], ends = vec_splat(0);
+    enum { BATCH = VEC_PARITIES };
+    uint8_t parities[CEIL_DIV(PK_ROWS, BATCH) * BATCH / 8];
+    vec tail[ROW_VECS], ends = vec_splat(0);
     cut_tail(tail, e);
 
-    for (size_t first = 0; first < PK_ROWS; first += LANES) {
-        const size_t count = PK_ROWS - first < LANES ? PK_ROWS - first : LANES;
-        vec sums[LANES];
+    for (size_t first = 0; first < PK_ROWS; first += BATCH) {
+        const size_t count = PK_ROWS % BATCH != 0 && PK_ROWS - first < BATCH ? PK_ROWS % BATCH : BATCH;
+        vec sums[BATCH];
         size_t r = 0;
         for (; r + GROUP <= count; r += GROUP)
             ends |= sum_rows(sums + r, pk, first + r, GROUP, tail);
         if (PK_ROWS % GROUP != 0 && r < count)
             ends |= sum_rows(sums + r, pk, first + r, 1, tail);
-        memset(sums + count, 0, (LANES - count) * sizeof *sums);
-        for (unsigned bit = LANE_BITS; bit-- > 0;)
-            vec_fold(sums, sums + ((size_t)1 << bit), (size_t)1 << bit, bit);
-        parities[first / LANES] = sums[0];
+        memset(sums + count, 0, (BATCH - count) * sizeof *sums);
+        vec_parities(parities + first / 8, sums);
     }
 
     memcpy(syndrome, parities, SYNDROME_BYTES);

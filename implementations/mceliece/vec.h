@@ -39,7 +39,9 @@ static inline uint64_t word_lanes_without(unsigned bit)
  *     vec_one_bit(position, v)         vector number v of the bit string that has a single one
  *     vec_shuffle_exchange(x, y, bit)  one step of vec_exchange, or false to leave it to shifts and masks
  *     vec_next_words(x, above)         moves each word down by one, and the first of `above` to the top;
- *                                      only for Berlekamp-Massey on planes */
+ *                                      only for Berlekamp-Massey on planes
+ *     vec_parities(bits, x)            writes the parities of VEC_PARITIES vectors, a bit each, and may
+ *                                      change x; optional */
 #if MCELIECE_VEC_BITS == 512
 #include "vec_avx512.h"
 #elif MCELIECE_VEC_BITS == 256

@@ -100,4 +100,20 @@ ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
     }
 }
 
+#define VEC_PARITIES 8
+
+/* Folds each vector into one word, and counts its ones. So few stay in registers. */
+ALWAYS_INLINE void vec_parities(uint8_t bits[1], vec x[VEC_PARITIES])
+{
+    UNROLLED
+    for (unsigned half = 4, bit = 8; half > 0; half /= 2, bit--) {
+        UNROLLED
+        for (unsigned i = 0; i < half; i++) {
+            vec_shuffle_exchange(x + i, x + half + i, bit);
+            x[i] ^= x[half + i];
+        }
+    }
+    bits[0] = _mm512_test_epi64_mask(_mm512_popcnt_epi64((__m512i)x[0]), _mm512_set1_epi64(1));
+}
+
 #endif
