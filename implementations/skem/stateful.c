@@ -40,14 +40,13 @@ static uint8_t *pk, *sk, *fresh_pk, *fresh_sk;
 
 static int load(size_t arg)
 {
-    (void)arg;
-    if (t)
-        return 0;
-    t = transcript_get();
-    if (!t)
-        return -1;
-    pk = memcpy(transcript_allocate(scheme.pk_bytes), t->pk, scheme.pk_bytes);
-    sk = memcpy(transcript_allocate(scheme.sk_bytes), t->sk, scheme.sk_bytes);
+    const span *part = &spans[arg];
+    const size_t member = skem_member_at(part->first + 1, scheme.n);
+    t = part->count == 1 ? transcript_of(UINT64_C(1) << member) : transcript_get();
+    if (!t || pk)
+        return t ? 0 : -1;
+    pk = transcript_allocate(scheme.pk_bytes);
+    sk = transcript_allocate(scheme.sk_bytes);
     fresh_pk = transcript_allocate(scheme.pk_bytes);
     fresh_sk = transcript_allocate(scheme.sk_bytes);
     setup_outcome.ct = transcript_allocate(scheme.setup_bytes);
@@ -100,7 +99,13 @@ static int holds(const span *part, size_t k)
 
 static int prepare(size_t arg, uint64_t sample)
 {
+    static const uint8_t *copied;
     const span *part = &spans[arg];
+    if (copied != t->pk) { /* a new recording has new keys */
+        copied = t->pk;
+        memcpy(pk, t->pk, scheme.pk_bytes);
+        memcpy(sk, t->sk, scheme.sk_bytes);
+    }
     cycle = &t->session[(sample & (t->cycles - 1)) * scheme.n];
     for (size_t k = part->first; k < part->first + part->count; k++) {
         const size_t j = cycle[k].member;

@@ -8,6 +8,8 @@
 
 static transcript the;
 static skem_key_source *key_source;
+/* The scheme that is being recorded: stand-ins take the place of the members that nobody asked for. */
+static skem_scheme recording;
 
 void transcript_configure(const skem_scheme *scheme, skem_key_source *source)
 {
@@ -31,9 +33,45 @@ int transcript_differ(const void *a, const void *b, size_t len)
     return (int)verdict;
 }
 
+static int no_keypair(uint8_t *pk, uint8_t *sk)
+{
+    (void)pk, (void)sk;
+    return 0;
+}
+
+static int no_enc(uint8_t *ct, uint8_t *ss, const uint8_t *pk)
+{
+    (void)ct, (void)pk;
+    memset(ss, 0, SKEM_MIN_SECRET);
+    return 0;
+}
+
+static int no_dec(uint8_t *ss, const uint8_t *ct, const uint8_t *sk)
+{
+    (void)ct;
+    return no_enc(NULL, ss, sk);
+}
+
+/* A stand-in takes as much room in keys and messages as its member, and does no work. */
+static void choose(uint64_t members)
+{
+    static kb_descriptor stand_ins[SKEM_MAX_MEMBERS];
+    recording = the.scheme;
+    for (size_t j = 0; j < recording.n; j++) {
+        if (members >> j & 1)
+            continue;
+        stand_ins[j] = *recording.member[j];
+        stand_ins[j].keypair = no_keypair;
+        stand_ins[j].enc = no_enc;
+        stand_ins[j].dec = no_dec;
+        stand_ins[j].ss_bytes = SKEM_MIN_SECRET;
+        recording.member[j] = &stand_ins[j];
+    }
+}
+
 static int record_setup(skem_state *sender, skem_state *receiver)
 {
-    const skem_scheme *scheme = &the.scheme;
+    const skem_scheme *scheme = &recording;
     uint8_t key[SKEM_KEY_BYTES];
     the.pk = transcript_allocate(scheme->pk_bytes);
     the.sk = transcript_allocate(scheme->sk_bytes);
@@ -51,7 +89,7 @@ static int record_setup(skem_state *sender, skem_state *receiver)
 static int record_session(recorded_session *s, skem_state *sender, skem_state *receiver, uint8_t *pk,
                           uint8_t *sk)
 {
-    const skem_scheme *scheme = &the.scheme;
+    const skem_scheme *scheme = &recording;
     *s = (recorded_session){.before = *sender, .member = sender->next, .pk = pk, .sk = sk};
     s->ct_bytes = skem_ciphertext_bytes(scheme, s->member);
     s->ct = transcript_allocate(s->ct_bytes);
@@ -72,7 +110,7 @@ static int record_session(recorded_session *s, skem_state *sender, skem_state *r
 static int record(void)
 {
     static skem_state sender, receiver;
-    const skem_scheme *scheme = &the.scheme;
+    const skem_scheme *scheme = &recording;
     if (record_setup(&sender, &receiver) != 0)
         return -1;
     const size_t sessions = the.cycles * scheme->n;
@@ -90,11 +128,19 @@ static int record(void)
     return 0;
 }
 
+const transcript *transcript_of(uint64_t members)
+{
+    static uint64_t real;
+    static int status;
+    if (members & ~real && status == 0) {
+        real = real ? UINT64_MAX : members;
+        choose(real);
+        status = record();
+    }
+    return status == 0 ? &the : NULL;
+}
+
 const transcript *transcript_get(void)
 {
-    static int tried, status;
-    if (!tried)
-        status = record();
-    tried = 1;
-    return status == 0 ? &the : NULL;
+    return transcript_of(UINT64_MAX);
 }

@@ -27,6 +27,9 @@ typedef struct {
 
 /* This build's one transcript, recorded on the first call. NULL if that failed. */
 const transcript *transcript_get(void);
+/* The same, but only the sessions of the members whose bits are set need be real. Every launch records anew,
+ * so a fast member's round must not wait for the slow ones. A call that needs more records it all again. */
+const transcript *transcript_of(uint64_t members);
 void transcript_configure(const skem_scheme *scheme, skem_key_source *source);
 
 /* Zeroed memory that lasts as long as the process. */
