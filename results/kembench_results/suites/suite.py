@@ -108,13 +108,18 @@ class Suite:
         """The published figures, as if they were a run."""
         return published.view(self.file)
 
-    def extras_in(self, run: Run) -> list[str]:
-        """The optional parts of which the run has a variant that nothing else needs."""
-        needs: dict[str, set[str]] = defaultdict(set)
+    @cached_property
+    def _needs(self) -> dict[str, set[str]]:
+        """The variants of each optional part, and under "" those of the rest."""
+        needs: dict[str, set[str]] = {extra: set() for extra in ("", *self.file.extras)}
         for formula in self.formulas:
             needs[formula.spec.extra].update(term.variant for term in self.built(formula.head))
-        built = {name.lower() for name in run.variants} - needs[""]
-        return [extra for extra in self.file.extras if needs[extra] & built]
+        return needs
+
+    def extras_in(self, run: Run) -> list[str]:
+        """The optional parts of which the run has a variant that nothing else needs."""
+        built = {name.lower() for name in run.variants} - self._needs[""]
+        return [extra for extra in self.file.extras if self._needs[extra] & built]
 
     def selections(
         self, backends: Sequence[str] = (), extras: Collection[str] = ()
