@@ -1,6 +1,7 @@
 """Faults of the kinds that have shipped in real KEMs, and right code that looks like them."""
 
 import hashlib
+import re
 import shutil
 
 import pytest
@@ -221,3 +222,10 @@ def test_only_passed_checks_of_an_unchanged_binary_are_not_repeated(tmp_path):
     assert ran("ok", enc="spin(1);")
     assert ran("failed", manifest='security = "IND-CCA2"')
     assert ran("failed", manifest='security = "IND-CCA2"')
+
+
+def test_a_very_fast_scheme_with_a_slow_first_key_makes_a_bounded_number_of_trips(tmp_path):
+    toy(tmp_path, keypair="static int calls; if (!calls++) spin(30000000);")
+    detail = check_of(checked(paths=(tmp_path,))["toy/ref"].build, "rare failures").detail
+    trips = int(re.search(r"of ([\d,]+) round trips", detail)[1].replace(",", ""))
+    assert 4096 < trips <= 4096 + 65536

@@ -12,6 +12,8 @@ from kembench_harness.worker import Fault, Worker
 
 ONE_KEY_SECONDS, MANY_KEYS_SECONDS = 0.03, 0.25
 ONE_KEY_TRIPS, MAX_KEYS = 4096, 8192
+# Every trip is kept, and a very fast scheme could fill the memory with them in its time.
+MAX_TRIPS = 1 << 16
 # A slow scheme gets more time, up to this, for its first trips and key pairs.
 SLOW_SECONDS, WANTED_TRIPS, WANTED_KEYS = 1.0, 1536, 16
 FAST_KEY_SECONDS, MAX_EACH = 0.002, 1024
@@ -77,12 +79,12 @@ def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
     if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.patience:
         return
     trip_seconds = (worker.cpu_seconds() - started) / done
-    seeds = iter(range(FIRST_KEY_SEED, FIRST_KEY_SEED + MAX_KEYS * trial.patience))
     started = worker.cpu_seconds()
-    yield request(next(seeds), 1, 1)
+    yield request(FIRST_KEY_SEED, 1, 1)
     key_seconds = worker.cpu_seconds() - started
     # As much time goes into a slow key pair's trips as into making it.
     each = 1 if key_seconds < FAST_KEY_SECONDS else min(math.ceil(key_seconds / trip_seconds), MAX_EACH)
+    seeds = range(FIRST_KEY_SEED + 1, FIRST_KEY_SEED + min(MAX_KEYS, MAX_TRIPS // each) * trial.patience)
     wanted = max(WANTED_KEYS, WANTED_TRIPS // each)
     for batch in trial.batches(worker, seeds, MANY_KEYS_SECONDS, wanted, SLOW_SECONDS):
         yield request(batch[0], len(batch), each)
