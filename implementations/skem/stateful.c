@@ -38,21 +38,25 @@ static const recorded_session *cycle;
 static outcome outcomes[SKEM_MAX_MEMBERS], setup_outcome;
 static uint8_t *pk, *sk, *fresh_pk, *fresh_sk;
 
-static int load(size_t arg)
+static void allocate(void)
 {
-    const span *part = &spans[arg];
-    const size_t member = skem_member_at(part->first + 1, scheme.n);
-    t = part->count == 1 ? transcript_of(UINT64_C(1) << member) : transcript_get();
-    if (!t || pk)
-        return t ? 0 : -1;
     pk = transcript_allocate(scheme.pk_bytes);
     sk = transcript_allocate(scheme.sk_bytes);
     fresh_pk = transcript_allocate(scheme.pk_bytes);
     fresh_sk = transcript_allocate(scheme.sk_bytes);
     setup_outcome.ct = transcript_allocate(scheme.setup_bytes);
     for (size_t k = 0; k < scheme.n; k++)
-        outcomes[k].ct = transcript_allocate(t->session[k].ct_bytes);
-    return 0;
+        outcomes[k].ct = transcript_allocate(skem_ciphertext_bytes(&scheme, skem_member_at(k + 1, scheme.n)));
+}
+
+static int load(size_t arg)
+{
+    const span *part = &spans[arg];
+    const size_t member = skem_member_at(part->first + 1, scheme.n);
+    if (!pk)
+        allocate();
+    t = part->count == 1 ? transcript_of(UINT64_C(1) << member) : transcript_get();
+    return t ? 0 : -1;
 }
 
 static int same(const outcome *result, const uint8_t *key, const skem_state *state)

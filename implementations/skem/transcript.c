@@ -10,6 +10,8 @@ static transcript the;
 static skem_key_source *key_source;
 /* The scheme that is being recorded: stand-ins take the place of the members that nobody asked for. */
 static skem_scheme recording;
+/* The keys of set-up, then in eph those of each cycle. */
+static uint8_t *pks[1 + TRANSCRIPT_EPH_CYCLES], *sks[1 + TRANSCRIPT_EPH_CYCLES], *spent;
 
 void transcript_configure(const skem_scheme *scheme, skem_key_source *source)
 {
@@ -69,13 +71,30 @@ static void choose(uint64_t members)
     }
 }
 
+/* Before any member runs: what OpenSSL allocates depends on its secrets, and would move these buffers. */
+static void allocate(void)
+{
+    const skem_scheme *scheme = &the.scheme;
+    the.setup_ct = transcript_allocate(scheme->setup_bytes);
+    spent = transcript_allocate(scheme->sk_bytes);
+    for (size_t set = 0; set <= (scheme->mode == SKEM_EPH ? the.cycles : 0); set++) {
+        pks[set] = transcript_allocate(scheme->pk_bytes);
+        sks[set] = transcript_allocate(scheme->sk_bytes);
+    }
+    the.pk = pks[0];
+    the.sk = sks[0];
+    for (size_t i = 0, member = 0; i < the.cycles * scheme->n; i++) {
+        recorded_session *s = &the.session[i];
+        s->member = member = skem_member_at(member + 1, scheme->n);
+        s->ct_bytes = skem_ciphertext_bytes(scheme, s->member);
+        s->ct = transcript_allocate(s->ct_bytes);
+    }
+}
+
 static int record_setup(skem_state *sender, skem_state *receiver)
 {
     const skem_scheme *scheme = &recording;
     uint8_t key[SKEM_KEY_BYTES];
-    the.pk = transcript_allocate(scheme->pk_bytes);
-    the.sk = transcript_allocate(scheme->sk_bytes);
-    the.setup_ct = transcript_allocate(scheme->setup_bytes);
     if (skem_keypair(scheme, the.pk, the.sk, key_source) != 0)
         return -1;
     crypto_declassify(the.pk, scheme->pk_bytes); /* it is published */
@@ -90,9 +109,9 @@ static int record_session(recorded_session *s, skem_state *sender, skem_state *r
                           uint8_t *sk)
 {
     const skem_scheme *scheme = &recording;
-    *s = (recorded_session){.before = *sender, .member = sender->next, .pk = pk, .sk = sk};
-    s->ct_bytes = skem_ciphertext_bytes(scheme, s->member);
-    s->ct = transcript_allocate(s->ct_bytes);
+    s->before = *sender;
+    s->pk = pk;
+    s->sk = sk;
     if (scheme->mode == SKEM_EPH && skem_refresh(scheme, receiver, pk, sk) != 0)
         return -1;
     crypto_declassify(pk, scheme->pk_bytes); /* its new part is sent */
@@ -100,9 +119,9 @@ static int record_session(recorded_session *s, skem_state *sender, skem_state *r
         return -1;
     crypto_declassify(s->ct, s->ct_bytes); /* it is sent */
 
-    uint8_t key[SKEM_KEY_BYTES], *spent = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
+    uint8_t key[SKEM_KEY_BYTES];
+    memcpy(spent, sk, scheme->sk_bytes);
     const int status = skem_decaps(scheme, receiver, key, s->ct, s->ct_bytes, spent);
-    free(spent);
     return status || transcript_differ(key, s->key, sizeof key) ||
            transcript_differ(sender, receiver, skem_state_bytes(scheme));
 }
@@ -111,15 +130,17 @@ static int record(void)
 {
     static skem_state sender, receiver;
     const skem_scheme *scheme = &recording;
+    allocate();
     if (record_setup(&sender, &receiver) != 0)
         return -1;
     const size_t sessions = the.cycles * scheme->n;
     uint8_t *pk = the.pk, *sk = the.sk;
-    for (size_t i = 0; i < sessions; i++) {
+    for (size_t i = 0, set = 0; i < sessions; i++) {
         if (scheme->mode == SKEM_EPH &&
             sender.next == skem_member_at(1, scheme->n)) { /* a cycle replaces each member's key once */
-            pk = memcpy(transcript_allocate(scheme->pk_bytes), pk, scheme->pk_bytes);
-            sk = memcpy(transcript_allocate(scheme->sk_bytes), sk, scheme->sk_bytes);
+            set++;
+            pk = memcpy(pks[set], pk, scheme->pk_bytes);
+            sk = memcpy(sks[set], sk, scheme->sk_bytes);
         }
         if (record_session(&the.session[i], &sender, &receiver, pk, sk) != 0)
             return -1;
