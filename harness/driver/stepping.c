@@ -21,7 +21,7 @@ enum { RUNS = 3, MAX_STEPS = 8 << 20, MAX_PUBLIC_BYTES = 1 << 28, TRAP_FLAG = 0x
 enum verdict { SAME, BRANCH, OPERAND, TOO_LONG, STOPPED };
 
 static struct record {
-    uint64_t verdict, place, drawn;
+    uint64_t verdict, place, drawn, taken;
     struct step {
         uint64_t at, operand;
     } steps[MAX_STEPS];
@@ -35,6 +35,7 @@ static int follow_libraries;
 /* Where XSAVE keeps the parts of the vector registers, by the number of the state component. */
 static unsigned saved_at[8];
 
+static int stepping;
 static volatile int paused;
 static unsigned run;
 static size_t step_count, public_bytes;
@@ -81,18 +82,29 @@ static uint64_t operand_of(const mcontext_t *cpu, uint32_t parts)
     return width == 3 ? absorb_saved(sum, saved, 6, 32 * vector, 32) : sum;
 }
 
+static void protect_code(int protection)
+{
+    if (mprotect((void *)base, code_bytes, protection) != 0) // NOLINT(performance-no-int-to-ptr)
+        conclude(STOPPED);
+}
+
 static void on_step(int signal, siginfo_t *info, void *context)
 {
     (void)signal;
     (void)info;
-    static size_t taken;
-    if (!run && ++taken == MAX_STEPS)
+    if (!run && ++record->taken >= MAX_STEPS)
         conclude(TOO_LONG);
-    const mcontext_t *cpu = &((const ucontext_t *)context)->uc_mcontext;
+    mcontext_t *cpu = &((ucontext_t *)context)->uc_mcontext;
     const uint64_t at = (uint64_t)cpu->gregs[REG_RIP] - base;
     const int own = at < code_bytes;
-    if (paused || !(own || follow_libraries))
+    if (paused)
         return;
+    if (!own && !follow_libraries) {
+        /* What is not compared runs at full speed, until it faults on the build's next instruction. */
+        protect_code(PROT_READ);
+        cpu->gregs[REG_EFL] &= ~TRAP_FLAG;
+        return;
+    }
     const struct step step = {at, own ? operand_of(cpu, operands[at]) : 0};
     struct step *logged = &record->steps[step_count++];
     if (!run)
@@ -105,6 +117,20 @@ static void on_step(int signal, siginfo_t *info, void *context)
         conclude(OPERAND);
 }
 
+static void on_return(int signal, siginfo_t *info, void *context)
+{
+    mcontext_t *cpu = &((ucontext_t *)context)->uc_mcontext;
+    /* Any fault but the fetch of one of the build's instructions is a crash. */
+    if ((uintptr_t)info->si_addr != (uintptr_t)cpu->gregs[REG_RIP] ||
+        (uintptr_t)info->si_addr - base >= code_bytes)
+        conclude(STOPPED);
+    protect_code(PROT_READ | PROT_EXEC);
+    if (!stepping)
+        return;
+    cpu->gregs[REG_EFL] |= TRAP_FLAG;
+    on_step(signal, info, context);
+}
+
 static void set_trap_flag(uint64_t flag)
 {
     __asm__ volatile("lea -128(%%rsp), %%rsp\n pushfq\n andq %1, (%%rsp)\n orq %0, (%%rsp)\n popfq\n"
@@ -113,8 +139,6 @@ static void set_trap_flag(uint64_t flag)
                      : "r"(flag), "i"(~TRAP_FLAG)
                      : "memory", "cc");
 }
-
-static int stepping;
 
 void stepping_switch(int on)
 {
@@ -175,6 +199,7 @@ uint64_t stepping_run(void (*body)(const message *), const message *m)
         const pid_t child = fork();
         if (child == 0) {
             noise = run;
+            sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_return, .sa_flags = SA_SIGINFO}, NULL);
             body(m);
             stepping_switch(0);
             record->drawn = random_drawn();

@@ -57,6 +57,22 @@ def test_a_leak_is_found_and_placed(tmp_path, unknown, name):
     refused_for(outcome, rf"{cause} {home}/toy.c:\d+ in crypto_kem_dec")
 
 
+@pytest.mark.parametrize("leak", ["", LEAKS["branch"][1], LEAKS["address"][1]])
+def test_openssl_is_not_stepped_but_what_follows_it_is(tmp_path, unknown, leak):
+    # Hashing 2 MiB takes more than the 8 million steps that a build may take.
+    hashing = (
+        "static unsigned char text[1 << 21]; unsigned char sum[64]; SHA512(text, sizeof text >> shift, sum);"
+    )
+    once = f"static int shift; {hashing} shift = 21;"
+    code = {"keypair": f"{unknown} {once}", "dec": f"{STATE} {once} {leak}"}
+    manifest = 'libraries = ["crypto"]\ncflags = ["-include", "openssl/sha.h"]'
+    outcome = checked(paths=(toy(tmp_path, manifest=manifest, pk=17, **code),), constant_time=True)["toy/ref"]
+    if leak:
+        refused_for(outcome, r"depends on a secret at .*toy.c:\d+ in crypto_kem_dec")
+    else:
+        assert check_of(outcome.build, "constant time").outcome == "passed"
+
+
 def test_public_and_declassified_values_may_steer(tmp_path, unknown):
     declassify = "void crypto_declassify(const void *, unsigned long long); crypto_declassify(sk, 1);"
     keypair = f"{unknown} {declassify} spin(sk[0]);"

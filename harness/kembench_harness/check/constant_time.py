@@ -181,6 +181,10 @@ def _stepped(
 ) -> _Trace:
     trace = _Trace(subject)
     with tracked(Worker((program,), binary, SLOWDOWN * subject.timeout)) as worker:
+        # A step can take 25 µs on a virtual machine, so first see at full speed if there is any secret.
+        if not subject.kind.trace(worker, subject.description, bool(binary.key)):
+            return trace
+    with tracked(Worker((program,), binary, SLOWDOWN * subject.timeout)) as worker:
         stepping.begin(subject, worker, code)
         trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
         leak = stepping.leak(subject, worker, code)
