@@ -10,6 +10,7 @@ from kembench_results.store import StoredResult
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
 from kembench_results.tables.view import RunView
+from kembench_results.values import changed
 
 __all__ = ["CHECKS", "MISSING", "change", "number"]
 
@@ -104,7 +105,7 @@ def time(parts: Sequence[StoredResult | None]) -> Cell:
 
 def statistics(figures: Figures, *values: float | None) -> list[Cell]:
     """Those beside a median, which alone bears the row's mark."""
-    return [Cell() if value is None else replace(cells.figure(figures, value), mark=None) for value in values]
+    return [Cell() if value is None else changed(cells.figure(figures, value), mark=None) for value in values]
 
 
 def outcome(word: str, link: str = "") -> Cell:

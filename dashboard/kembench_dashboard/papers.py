@@ -47,8 +47,8 @@ def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting
     if name is not None and name not in (run.suite, *shipped()):
         raise NotFound(str(unknown("suite", name, shipped())))
     # A shipped suite wins over a run's copy, or a sender could rewrite a paper's claims.
-    suite = None if name is None else shipped().get(name) or suites.of_run(store.view(run.id).run)
-    return Report(suite, Analysed(partial(store.view, run.id), run.units), keep=keep)
+    suite = None if name is None else shipped().get(name) or suites.of_run(store.view(run).run)
+    return Report(suite, Analysed(partial(store.view, run), run.units), keep=keep)
 
 
 def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:

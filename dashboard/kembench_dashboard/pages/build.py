@@ -18,7 +18,7 @@ def build(visit: Visit) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
     if visit.static:
-        view = library.store.view(info.id)
+        view = library.store.view(info)
     else:
         names = {row.variant for row in library.store.contents(info) if str(row.build) == visit.get("build")}
         view = library.store.excerpt(info, names)

@@ -75,13 +75,13 @@ def run(visit: Visit) -> Page:
         places = {(row.build, row.operation) for row in kept[pager.part]}
         names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])
         whole = bool(show or visit.get("format") or visit.static)
-        view = library.store.view(info.id) if whole else library.store.excerpt(info, names)
+        view = library.store.view(info) if whole else library.store.excerpt(info, names)
         results = [result for result in view.results if (result.row.build, result.row.operation) in places]
         table = cells.with_evidence(standard.run_table(view, results), view)
         if not whole:  # The share would be the excerpt's, and not the run's.
             table = replace(table, facts=[fact for fact in table.facts if fact[0] != "Quiet slices"])
     else:
-        view = library.store.view(info.id)
+        view = library.store.view(info)
         wanted = [entries.matches(search, build.variant, build.backend) for build in view.run.builds]
         if show == "resources":
             table = _filtered(standard.resources_table(view), view, wanted)

@@ -1,9 +1,10 @@
 """What an analysis gives."""
 
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Literal
 
 from kembench_results.format.model import Build, Row, Status, Unit
+from kembench_results.values import immutable
 
 Verdict = Literal["faster", "slower", "no difference", "inconclusive"]
 
@@ -13,7 +14,7 @@ NEGLIGIBLE = 0.01
 ADVICE = "raise --budget, stop other work, or see `kembench doctor`"
 
 
-@dataclass(frozen=True)
+@immutable
 class Figures:
     """One row's statistics, per call.
 
@@ -58,7 +59,7 @@ class Figures:
         return (self.ci_high - self.ci_low) / 2 / self.median
 
 
-@dataclass(frozen=True)
+@immutable
 class Result:
     """A row of a run with its build and its figures."""
 
@@ -67,7 +68,7 @@ class Result:
     figures: Figures
 
 
-@dataclass(frozen=True)
+@immutable
 class Ratio:
     """Head over base; below 1 is faster. `noisy` if either side is, which has widened the interval."""
 

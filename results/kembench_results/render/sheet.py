@@ -8,6 +8,8 @@ from itertools import count, groupby, product
 from string import ascii_lowercase
 from typing import Literal, Self
 
+from kembench_results.values import changed, immutable
+
 Mark = Literal["missing", "failed", "unsupported", "not measured", "noisy", "quoted"]
 Tone = Literal["good", "bad", "muted"]
 
@@ -67,7 +69,7 @@ def safe_link(address: str) -> bool:
     return bool(address) and (":" not in address or bool(re.match(r"https?://|[^:]*[/?#]", address)))
 
 
-@dataclass(frozen=True)
+@immutable
 class Cell:
     """`text` and `suffix` are what a reader sees; `value` and `change` are the numbers behind them."""
 
@@ -192,7 +194,7 @@ class Sheet:
 
     def linked(self, address: Callable[[int], str]) -> Self:
         """A copy in which each measured cell links to `address(index of its row in the run)`."""
-        return self.mapped(lambda cell: cell if cell.row is None else replace(cell, link=address(cell.row)))
+        return self.mapped(lambda cell: cell if cell.row is None else changed(cell, link=address(cell.row)))
 
     def with_columns(self, indices: Sequence[int]) -> Self:
         sections = [

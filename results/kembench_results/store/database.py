@@ -3,7 +3,7 @@
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -47,11 +47,11 @@ def parse_url(text: str) -> sa.URL:
 class Database:
     """Connects and migrates on first use, so that a service can start before its database does."""
 
-    def __init__(self, url: str | None = None) -> None:
+    def __init__(self, url: str | sa.URL | None = None) -> None:
         settings = Settings()
-        url = url or settings.database_url
         default = sa.URL.create("sqlite", database=str(settings.data_dir / "kembench.sqlite"))
-        self.url = parse_url(url) if url else default
+        url = url or settings.database_url or default
+        self.url = parse_url(url) if isinstance(url, str) else url
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
         self._migrated = False
         # A host that vanishes sends no reset; without keepalives its clients would wait for hours.
@@ -62,17 +62,15 @@ class Database:
             "client_encoding": "utf8",
         }
         options = {name: value for name, value in defaults.items() if name not in self.url.query}
-        engine = partial(
-            sa.create_engine,
-            self.url,
-            connect_args=options if self.is_postgresql else {"timeout": WAIT_SECONDS},
-            pool_timeout=WAIT_SECONDS,
-            hide_parameters=True,
-        )
+        options = options if self.is_postgresql else {"timeout": WAIT_SECONDS}
+        binary = {"cursor_factory": _binary_cursor()} if self.is_postgresql else {}
+        engine = partial(sa.create_engine, self.url, pool_timeout=WAIT_SECONDS, hide_parameters=True)
         try:
-            self._engine = engine(pool_pre_ping=self.is_postgresql)
+            self._engine = engine(connect_args=options, pool_pre_ping=self.is_postgresql)
             # A ping and a transaction would make four round trips of each query.
-            self._quick = engine(isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=0)
+            self._quick = engine(
+                connect_args=options | binary, isolation_level="AUTOCOMMIT", pool_size=10, max_overflow=0
+            )
         except (sa.exc.ArgumentError, ValueError):
             raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}") from None
 
@@ -161,6 +159,19 @@ class Database:
                 # Left to itself the driver begins late, after any reads and outside any DDL.
                 connection.exec_driver_sql("BEGIN IMMEDIATE")
             yield connection
+
+
+@cache
+def _binary_cursor() -> type:
+    """As text, each float would be printed and parsed again, and each byte sent as two."""
+    from psycopg import Cursor, pq
+
+    class BinaryCursor(Cursor[Any]):
+        def __init__(self, *arguments: Any, **options: Any) -> None:
+            super().__init__(*arguments, **options)
+            self.format = pq.Format.BINARY
+
+    return BinaryCursor
 
 
 def _upgrade(connection: sa.Connection) -> None:

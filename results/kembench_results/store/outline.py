@@ -4,7 +4,7 @@ import zlib
 from collections.abc import Iterable, Sequence
 
 import numpy as np
-from pydantic_core import from_json, to_json
+from pydantic_core import from_json
 
 from kembench_results import analysis
 from kembench_results.analysis import Result
@@ -17,7 +17,9 @@ _ARRAYS = {name for name, value in _EMPTY if isinstance(value, np.ndarray)}
 
 
 def pack(run: Run) -> bytes:
-    return zlib.compress(to_json(run, exclude={"rows": {"__all__": _ARRAYS}}))
+    return zlib.compress(
+        run.model_dump_json(exclude={"rows": {"__all__": _ARRAYS}}, exclude_defaults=True).encode()
+    )
 
 
 def unpack(data: bytes, positions: Iterable[int]) -> tuple[Run, int]:
@@ -26,7 +28,9 @@ def unpack(data: bytes, positions: Iterable[int]) -> tuple[Run, int]:
     document = from_json(text)
     chosen = (document["rows"][position] for position in positions)
     rows = tuple(
-        _EMPTY.model_copy(update=row | {"reported": row["reported"] and Reported(**row["reported"])})
+        _EMPTY.model_copy(
+            update=row | {"reported": Reported(**row["reported"])} if row.get("reported") else row
+        )
         for row in chosen
     )
     return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows}), len(text)

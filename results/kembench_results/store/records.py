@@ -16,6 +16,7 @@ from kembench_results.format.model import Method, Sizes, Status, Unit
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store.schema import FIGURES
 
+LARGE_RUN = 2000
 LAUNCH_MEDIAN = struct.Struct("<qd")
 
 
@@ -81,6 +82,11 @@ class RunInfo:
     def unit(self) -> Unit:
         """The best of the units that the run can be shown in, and that of its stored results."""
         return self.units[0]
+
+    @property
+    def large(self) -> bool:
+        """Its tables take as much memory as an upload."""
+        return self.rows > LARGE_RUN
 
     @property
     def remarks(self) -> list[str]:

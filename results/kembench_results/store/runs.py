@@ -3,7 +3,7 @@
 import os
 import threading
 from collections.abc import Callable, Collection, Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any, NamedTuple, Self, TypeVar, cast
@@ -50,14 +50,14 @@ class Store(Queries):
     Threads may share one. Whatever parses a stored file goes through `apart`, which a server replaces.
     """
 
-    def __init__(self, url: str | None = None) -> None:
+    def __init__(self, url: str | sa.URL | None = None) -> None:
         super().__init__(Database(url))
         self.tokens = Tokens(self.database)
         self.apart: Callable[..., Any] = _here
         # A view is kept however large it is, or each request for it would make its own.
         self.views = Cache[tuple[RunView, int]](CACHE_BYTES, lambda kept: min(kept[1], CACHE_BYTES))
-        # Held while a file is parsed, so that memory has to hold only one such at a time.
-        self.parsing = threading.RLock()
+        # Held while a file is parsed or a large run is read, so that memory holds only one such at a time.
+        self.parsing: AbstractContextManager[object] = threading.RLock()
 
     def __enter__(self) -> Self:
         return self
@@ -103,14 +103,18 @@ class Store(Queries):
         id = self.info(reference).id
         return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
 
-    def view(self, reference: str | None = None, unit: str | None = None) -> RunView:
+    def view(self, reference: str | RunInfo | None = None, unit: str | None = None) -> RunView:
         """A stored run with its figures and no samples, ready for tables. The last few are kept.
 
         Figures are stored in the run's best unit. Any other `unit` is slow, since it needs the file.
         """
-        info = self.info(reference)
+        info = reference if isinstance(reference, RunInfo) else self.info(reference)
         other = None if unit == info.unit else unit
-        return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
+        if kept := self.views.peek((info.id, other)):
+            return kept[0]
+        # The lock comes first: a caller that holds it must never wait for a view that waits for it.
+        with self.parsing if other or info.large else nullcontext():
+            return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
 
     def _from_file(self, function: Callable[..., T], id: str, *arguments: object) -> T:
         with self.parsing:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal, get_args
 
 from kembench_results.analysis import Ratio
@@ -14,6 +14,7 @@ from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell
 from kembench_results.tables.cells import expressed
 from kembench_results.tables.view import RunView, Setting
+from kembench_results.values import changed, immutable
 
 Direction = Literal[
     "supported", "partly supported", "not detected", "contradicted", "not measured", "extension"
@@ -24,7 +25,7 @@ Bounds = tuple[float, float]
 SMALLEST_RATIO = 1e-12
 
 
-@dataclass(frozen=True)
+@immutable
 class Case:
     """One comparison. Its figures are in the claim's own form: a percentage, a factor or a size."""
 
@@ -66,13 +67,16 @@ def rule(suite: Suite) -> str:
 
 
 def judge(suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
-    reader, paper = Reader(suite, view, setting), Reader.of_paper(suite)
+    reader = Reader(suite, view, setting)
+    if not suite.printed and (paper := Reader.of_paper(suite)):
+        formulas = (formula for claim in suite.claims for formula in claim.formulas)
+        suite.printed.update({id(formula): _read(formula, paper, 1)[0].value for formula in formulas})
     findings = []
     for claim in suite.claims:
-        cases = [_case(claim, formula, reader, paper) for formula in claim.formulas]
+        cases = [_case(claim, formula, reader) for formula in claim.formulas]
         if is_extension(suite, setting) and reader.is_free(claim.formulas):
             cases = [
-                replace(c, direction="extension", size=None) if c.value is not None else c for c in cases
+                changed(c, direction="extension", size=None) if c.value is not None else c for c in cases
             ]
         findings.append(Finding(claim, cases))
     return findings
@@ -115,46 +119,46 @@ def _read(formula: Formula, reader: Reader, comparisons: int) -> tuple[Case, Rat
     base = None if show == "value" else reader.base(formula)
     case = Case(formula, "not measured", absent=head.absent or (base.absent if base else None))
     if case.absent or show == "value":
-        return replace(case, value=None if case.absent else head.value), None
+        return changed(case, value=None if case.absent else head.value), None
     if base and show == "difference":
-        return replace(case, value=head.value - base.value), None
+        return changed(case, value=head.value - base.value), None
     ratio = reader.ratio(formula, head, base, comparisons)
     if base is None or ratio is None:
         return case, None
     ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
     interval = (min(ends), max(ends)) if ends else None
     value = expressed(show, ratio.value)
-    return replace(
+    return changed(
         case, value=value, interval=interval, difference=difference(head, base), noisy=ratio.noisy
     ), ratio
 
 
-def _case(claim: Claim, formula: Formula, reader: Reader, paper: Reader | None) -> Case:
+def _case(claim: Claim, formula: Formula, reader: Reader) -> Case:
     case, ratio = _read(formula, reader, len(claim.formulas))
-    published = _read(formula, paper, 1)[0].value if paper else None
-    case = replace(case, published=published)
+    published = reader.suite.printed.get(id(formula))
+    case = changed(case, published=published)
     if case.value is None:
         return case
     if ratio is None or formula.spec.statistic == "size":
         wanted = claim.range or (None if published is None else (published, published))
         if wanted is None:
-            return replace(case, direction="not detected")
-        return replace(
+            return changed(case, direction="not detected")
+        return changed(
             case, direction="supported" if wanted[0] <= case.value <= wanted[1] else "contradicted"
         )
     if ratio.low is None or ratio.high is None:
-        return replace(case, direction="not detected")
+        return changed(case, direction="not detected")
     measured, tolerance = (ratio.low, ratio.high), reader.suite.file.tolerance
     if claim.range is None:
-        return replace(case, direction=_direction(measured, (0, 1)))
+        return changed(case, direction=_direction(measured, (0, 1)))
     claimed = _ratios(claim.show, claim.range)
     if claimed[0] < 1 < claimed[1] or claimed == (1, 1):
-        return replace(case, direction=_direction(measured, _widened(claimed, tolerance)))
+        return changed(case, direction=_direction(measured, _widened(claimed, tolerance)))
     faster = claimed[1] <= 1
     direction = _direction(measured, (0, 1) if faster else (1, math.inf))
     own = claimed if published is None else _ratios(claim.show, [published])
     size = _size(measured, _widened(own, tolerance), faster)
-    return replace(case, direction=direction, size=None if direction == "contradicted" else size)
+    return changed(case, direction=direction, size=None if direction == "contradicted" else size)
 
 
 def _direction(measured: Bounds, claimed: Bounds) -> Direction:

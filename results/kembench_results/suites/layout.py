@@ -18,6 +18,7 @@ from kembench_results.tables import Cell, Column, Section, Table, cells, provena
 from kembench_results.tables.look import Look
 from kembench_results.tables.numbers import of_ratio
 from kembench_results.tables.view import RunView, Setting
+from kembench_results.values import changed
 
 Filled = tuple[Cell, str]  # A cell and its unit.
 LONGEST_NAME = 150  # A table's name is a file's name, and a toolchain's flags can be long.
@@ -160,7 +161,8 @@ def _table(grid: Grid, reader: Reader, units_in_labels: bool = True) -> Table:
             fresh = [note for note in notes if note not in on_label and (index, note) not in seen]
             seen.update((index, note) for note in fresh)
             suffix = f" {unit}{cell.suffix}" if unit and not shared else cell.suffix
-            made.append(replace(cell, suffix=suffix, notes=(*cell.notes, *fresh)))
+            as_it_is = suffix == cell.suffix and not fresh
+            made.append(cell if as_it_is else changed(cell, suffix=suffix, notes=(*cell.notes, *fresh)))
         return made
 
     sections = []
@@ -197,7 +199,7 @@ def fill(formula: Formula, reader: Reader) -> Filled:
         cell, unit = _amount(spec, head, look)
         if ratio and spec.show == "value+change":
             change = cells.change(ratio, look, most=spec.percent_decimals, separator=spec.separator)
-            cell = replace(
+            cell = changed(
                 cell,
                 suffix=f"{cell.suffix} ({change.text}{change.suffix})",
                 change=change.value,
@@ -210,12 +212,12 @@ def fill(formula: Formula, reader: Reader) -> Filled:
     elif ratio:
         most = spec.decimals if spec.show in ("ratio", "speedup") else spec.percent_decimals
         cell = cells.change(ratio, look, spec.show, most, spec.separator)
-        cell = cell if spec.percent_sign else replace(cell, suffix=cell.suffix.removesuffix("%"))
+        cell = cell if spec.percent_sign else changed(cell, suffix=cell.suffix.removesuffix("%"))
     mark: Mark | None = "quoted" if head.quoted else None
     if head.noisy or (ratio and ratio.noisy):
         mark = "noisy"
     row = reader.view.index(head.results[0]) if head.results and not reader.is_paper else None
-    return replace(cell, mark=mark if cell.text else None, row=row), unit
+    return changed(cell, mark=mark if cell.text else None, row=row), unit
 
 
 def numbers(reader: Reader, backend: str) -> Iterator[macros.Named]:
@@ -232,7 +234,7 @@ def numbers(reader: Reader, backend: str) -> Iterator[macros.Named]:
 
 def difference(head: Reading, base: Reading) -> Reading:
     error = None if head.error is None or base.error is None else head.error + base.error
-    return replace(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
+    return changed(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
 
 
 def _amount(spec: Spec, reading: Reading, look: Look) -> Filled:

@@ -1,7 +1,8 @@
 """Looks up a suite's quantities in a run."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from functools import partial
+from itertools import chain
 
 from kembench_results.analysis import Ratio, Result, shares
 from kembench_results.format.model import Build
@@ -13,11 +14,12 @@ from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
 from kembench_results.tables.look import NANOSECONDS
 from kembench_results.tables.view import RunView, Setting, negated
+from kembench_results.values import changed, immutable
 
 IN_BYTES = ("pk", "sk", "ct", "ss", "-tx", "bytes")
 
 
-@dataclass(frozen=True)
+@immutable
 class Reading:
     """A quantity's value with the rows that add up to it, or else the cell that says why there is none."""
 
@@ -34,12 +36,12 @@ class Reading:
         return any(result.figures.status == "noisy" for result in self.results)
 
     def negated(self) -> "Reading":
-        return replace(self, value=-self.value, results=tuple(map(negated, self.results)))
+        return changed(self, value=-self.value, results=tuple(map(negated, self.results)))
 
 
 def settings(suite: Suite, view: RunView) -> list[Setting]:
     """The back ends and toolchains for which the run can fill the suite's tables."""
-    every = [term for formula in suite.formulas for term in suite.built(formula.head)]
+    every = suite.terms
     wanted = {(term.variant, term.name) for term in every if not term.backend}
     # A library that is there only because a cell names it is no setting of its own.
     guests = {(t.variant, t.backend) for t in every if t.backend and t.backend not in suite.file.backends}
@@ -56,9 +58,11 @@ class Reader:
         self._builds: dict[tuple[str, str], Build] = {
             (build.variant.lower(), build.backend.lower()): build
             for build in view.run.builds
-            if Setting.of(build)[1:] == setting[1:]
+            if (build.toolchain.name, build.revision) == setting[1:]
         }
-        self._operations = {result.row.operation.lower(): result.row.operation for result in view.results}
+        self._backend = setting.backend.lower()
+        self._terms: dict[tuple[str | None, ...], Reading] = {}
+        self._notes: dict[tuple[str, str], tuple[str, ...]] = {}
         # By identity, since a formula is slow to hash. Holding it keeps its id from being used again.
         self._heads: dict[int, tuple[Formula, Reading]] = {}
 
@@ -68,7 +72,7 @@ class Reader:
 
     def build(self, term: Term) -> Build | None:
         term = self._mapped(term)
-        return self._builds.get((term.variant, term.backend or self.setting.backend.lower()))
+        return self._builds.get((term.variant, term.backend or self._backend))
 
     def _mapped(self, term: Term) -> Term:
         return term if self.is_paper else self.suite.built_as(term)
@@ -79,9 +83,9 @@ class Reader:
         return any(not term.backend for formula in varying for term in self.suite.built(formula.head))
 
     def head(self, formula: Formula) -> Reading:
-        if id(formula) not in self._heads:
-            self._heads[id(formula)] = formula, self._read(self._own(formula).head, formula)
-        return self._heads[id(formula)][1]
+        if (key := id(formula)) not in self._heads:
+            self._heads[key] = formula, self._read(self._own(formula).head, formula)
+        return self._heads[key][1]
 
     def base(self, formula: Formula) -> Reading | None:
         """None where there is nothing to compare with, as in the baseline's own row."""
@@ -111,15 +115,18 @@ class Reader:
 
     def notes(self, formula: Formula) -> tuple[str, ...]:
         """What goes with the formula's figures: security, the builds' notes, or a quotation's source."""
-        notes: list[str] = []
-        for term in terms(formula.head):
+        return tuple(dict.fromkeys(note for term in terms(formula.head) for note in self._notes_on(term)))
+
+    def _notes_on(self, term: Term) -> tuple[str, ...]:
+        if (key := (term.variant, term.backend)) not in self._notes:
+            notes: tuple[str, ...] = ()
             if quoted := self.suite.file.quoted.get(term.variant):
                 machine = f", measured on {quoted.machine}" if quoted.machine else ""
-                notes.append(f"From {quoted.source}{machine}. {cells.sentence(quoted.note)}".strip())
+                notes = (f"From {quoted.source}{machine}. {cells.sentence(quoted.note)}".strip(),)
             elif build := self.build(term):
-                notes += cells.security_notes(self.view.run.variants[build.variant])
-                notes += cells.build_notes(build)
-        return tuple(dict.fromkeys(notes))
+                notes = cells.security_notes(self.view.run.variants[build.variant]) + cells.build_notes(build)
+            self._notes[key] = notes
+        return self._notes[key]
 
     def _own(self, formula: Formula) -> Formula:
         return formula.printed if self.is_paper and formula.printed else formula
@@ -131,13 +138,13 @@ class Reader:
             name = self.view.run.variants[build.variant].baseline if build else None
             if not name or not isinstance(term, Term):
                 return ()
-            base.append(replace(term, variant=name.lower()))
+            base.append(changed(term, variant=name.lower()))
         return tuple(base)
 
     def _read(self, quantity: Quantity, formula: Formula) -> Reading:
+        if len(quantity) == 1:
+            return self._part(quantity[0], formula)
         parts = [self._part(part, formula) for part in quantity]
-        if len(parts) == 1:
-            return parts[0]
         errors = [part.error for part in parts if part.error is not None]
         return _obstacle(parts) or Reading(
             sum(part.value for part in parts),
@@ -154,8 +161,13 @@ class Reader:
             pick = min if part.function == "min" else max
             reading = _obstacle(options) or pick(options, key=lambda option: option.value)
         else:
-            why = (self.suite.file.extras[formula.spec.extra],) if formula.spec.extra else ()
-            reading = self._term(part, formula) or Reading(absent=replace(cells.MISSING, notes=why))
+            spec = formula.spec
+            key = (part.variant, part.backend, part.name, spec.statistic, spec.part, spec.extra)
+            if key not in self._terms:
+                why = (self.suite.file.extras[spec.extra],) if spec.extra else ()
+                found = self._term(part, formula)
+                self._terms[key] = found or Reading(absent=changed(cells.MISSING, notes=why))
+            reading = self._terms[key]
         return reading.negated() if part.sign < 0 else reading
 
     def _term(self, term: Term, formula: Formula) -> Reading | None:
@@ -178,24 +190,22 @@ class Reader:
         """Back ends give the same bytes, so any of the variant's will do."""
         wanted = self._mapped(term).variant
         others = (build for (variant, _), build in self._builds.items() if variant == wanted)
-        for build in filter(None, (self.build(term), *others)):
+        for build in filter(None, chain([self.build(term)], others)):
             sizes = self.view.run.variants[build.variant].sizes
-            known = (sizes.model_dump() if sizes else {}) | build.facts
+            known = (vars(sizes) if sizes else {}) | build.facts
             if term.name in known:
                 return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
         return None
 
     def _time(self, build: Build, operation: str, statistic: str) -> Reading | None:
         # A build that never loaded may have one row for all its operations.
-        names = (self._operations.get(operation, ""), "all")
-        result = next(
-            filter(None, (self.view.find(build.variant, Setting.of(build), n) for n in names)), None
-        )
+        find = partial(self.view.find, build.variant, Setting.of(build))
+        result = find(self.view.operations.get(operation, "")) or find("all")
         if result is None:
             return None
         absent = cells.absent(result.figures)
         if absent:
-            return Reading(absent=replace(absent, row=self.view.index(result)))
+            return Reading(absent=changed(absent, row=self.view.index(result)))
         figures = result.figures
         if (value := getattr(figures, statistic)) is None:
             return None
@@ -221,7 +231,7 @@ def _part_of(whole: Reading, formula: Formula) -> Reading | None:
             return Reading(100 * share.value, "%", error=100 * share.error, noise=100 * share.error)
         if share.part == formula.spec.part:
             error = whole.value * share.error + share.value * whole.noise
-            return replace(whole, value=whole.value * share.value, error=error, noise=error)
+            return changed(whole, value=whole.value * share.value, error=error, noise=error)
     return None
 
 
@@ -230,5 +240,5 @@ def _obstacle(parts: list[Reading]) -> Reading | None:
     kinds = sorted(
         {"quoted figures" if part.quoted else part.unit for part in parts if part.results or part.quoted}
     )
-    mixed = Reading(absent=replace(cells.MISSING, notes=(f"Cannot combine {' with '.join(kinds)}.",)))
+    mixed = Reading(absent=changed(cells.MISSING, notes=(f"Cannot combine {' with '.join(kinds)}.",)))
     return next((part for part in parts if part.absent), mixed if len(kinds) > 1 else None)

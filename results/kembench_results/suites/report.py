@@ -16,6 +16,7 @@ from kembench_results.render import macros
 from kembench_results.render.latex import PLAIN
 from kembench_results.render.sheet import Style
 from kembench_results.suites import charts, claims, layout, reading, verdicts
+from kembench_results.suites.claims import Finding
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table, anonymity, beside, choice, look, numbers, setup, standard, tidy
 from kembench_results.tables.view import RunView, Setting
@@ -224,11 +225,24 @@ class Report:
 
     @cached_property
     def claims(self) -> list[Table]:
-        return self._verdicts(verdicts.claims_table)
+        return self._verdicts(
+            lambda suite, view, setting: verdicts.claims_table(
+                suite, view, setting, self._findings(suite, view, setting)
+            )
+        )
 
     @cached_property
     def cases(self) -> list[Table]:
         return self._verdicts(verdicts.cases_table)
+
+    @cached_property
+    def _found(self) -> dict[tuple[RunView, Setting], list[Finding]]:
+        return {}
+
+    def _findings(self, suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
+        if (view, setting) not in self._found:
+            self._found[view, setting] = claims.judge(suite, view, setting)
+        return self._found[view, setting]
 
     def _verdicts(self, draw: Callable[[Suite, RunView, Setting], Table]) -> list[Table]:
         return self._each(lambda *of: [draw(*of)], judged=True) if self.suite and self.suite.claims else []
@@ -267,7 +281,7 @@ class Report:
 
     def tally(self, setting: Setting) -> dict[str, int]:
         """How many of the claims that the paper states have each verdict."""
-        return claims.tally(claims.judge(self.suite, self.judged, setting)) if self.suite else {}
+        return claims.tally(self._findings(self.suite, self.judged, setting)) if self.suite else {}
 
     def named(self, names: Sequence[str] = ()) -> list[Table]:
         """The tables that a user names; by default the main ones and the verdicts."""

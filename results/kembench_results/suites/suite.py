@@ -109,6 +109,16 @@ class Suite:
         return published.view(self.file)
 
     @cached_property
+    def printed(self) -> dict[int, float | None]:
+        """By a claim's formula's `id`, what it gives on the `paper`. Judging fills it."""
+        return {}
+
+    @cached_property
+    def terms(self) -> set[Term]:
+        """All that its cells show and that need a build."""
+        return {term for formula in self.formulas for term in self.built(formula.head)}
+
+    @cached_property
     def _needs(self) -> dict[str, set[str]]:
         """The variants of each optional part, and under "" those of the rest."""
         needs: dict[str, set[str]] = {extra: set() for extra in ("", *self.file.extras)}

@@ -27,8 +27,8 @@ IMPROVEMENTS = "The figures are improvements: positive is faster."
 SUFFIXES = {"change": "%", "improvement": "%", "ratio": cells.TIMES, "speedup": cells.TIMES}
 
 
-def claims_table(suite: Suite, view: RunView, setting: Setting) -> Table:
-    """One row for each claim."""
+def claims_table(suite: Suite, view: RunView, setting: Setting, findings: Sequence[Finding] = ()) -> Table:
+    """One row for each claim. A caller that has judged them already gives its `findings`."""
     reader = Reader(suite, view, setting)
     rows = [
         [
@@ -39,7 +39,7 @@ def claims_table(suite: Suite, view: RunView, setting: Setting) -> Table:
             Cell(_counted([case.direction for case in finding.cases]), tone=TONES[finding.direction]),
             Cell(_counted([case.size for case in finding.cases])),
         ]
-        for finding in judge(suite, view, setting)
+        for finding in findings or judge(suite, view, setting)
     ]
     titles = ("Claim", "Published", "Measured", "Difference", "Verdict", "Size")
     columns = [Column(title, wraps=True) for title in titles]

@@ -1,7 +1,6 @@
 """Writes figures into cells, with no more digits than the noise supports."""
 
 import math
-from dataclasses import replace
 
 from kembench_results.analysis import Figures, Ratio
 from kembench_results.format.model import Build, Variant
@@ -86,8 +85,8 @@ def figure(figures: Figures, value: float | None, look: Look = USUAL, statistic:
     decimals = supported_decimals(value * factor, noise_of(figures, statistic) * factor)
     error = error_of(figures, statistic) if look.intervals else None
     suffix = "" if error is None else reach(error * factor, decimals)
-    cell = number(value * factor, decimals)
-    return replace(cell, suffix=suffix, mark="noisy" if figures.status == "noisy" else None)
+    value *= factor
+    return Cell(digits(value, decimals), value, suffix, mark="noisy" if figures.status == "noisy" else None)
 
 
 def row_notes(figures: Figures) -> tuple[str, ...]:

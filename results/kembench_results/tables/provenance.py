@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from datetime import UTC
+from weakref import WeakKeyDictionary
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import Run
@@ -18,6 +19,9 @@ UNITS = {
     "ticks": "timer ticks, not core cycles",
     "ns": "nanoseconds",
 }
+
+# Each of a view's tables asks for them, and they take a walk through all its rows.
+_known: WeakKeyDictionary[RunView, list[tuple[str, str]]] = WeakKeyDictionary()
 
 
 def design(microarchitecture: str) -> str:
@@ -35,6 +39,12 @@ def known_design(microarchitecture: str) -> str:
 
 
 def facts(view: RunView) -> list[tuple[str, str]]:
+    if view not in _known:
+        _known[view] = _facts(view)
+    return list(_known[view])
+
+
+def _facts(view: RunView) -> list[tuple[str, str]]:
     run = view.run
     machine = run.machine
     kind = ", ".join(filter(None, [design(machine.microarchitecture), machine.architecture]))

@@ -10,6 +10,7 @@ from kembench_results.format.model import KEM_OPERATIONS, Build, Variant
 from kembench_results.render.sheet import BuildNote, MethodNote
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
+from kembench_results.values import changed
 
 Item = TypeVar("Item")
 
@@ -41,9 +42,9 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
 
     def row(result: Result) -> list[Cell]:
         figures, index, base = result.figures, view.index(result), view.baseline(result)
-        median = replace(cells.figure(figures, figures.median, view.look), row=index)
+        median = changed(cells.figure(figures, figures.median, view.look), row=index)
         if index in best:
-            median = replace(median, strong=True, notes=(best[index],))
+            median = changed(median, strong=True, notes=(best[index],))
         error = None if view.look.intervals else figures.half_width
         return [
             Cell(result.row.operation, notes=cells.row_notes(figures)),

@@ -37,6 +37,11 @@ def negated(result: Result) -> Result:
     return replace(result, figures=replace(figures, median=median, mean=mean, launch_medians=launches))
 
 
+def _key(result: Result) -> tuple[str, ...]:
+    build = result.build
+    return build.variant, build.backend, build.toolchain.name, build.revision, result.row.operation
+
+
 class RunView:
     """Analysing takes time, so make one view and draw every table from it.
 
@@ -55,7 +60,7 @@ class RunView:
         self.results = analysis.analyse(run) if results is None else results
         self.look = USUAL
         self._best: RunView | None = None
-        self._indices = {(Place.of(r.build), r.row.operation): index for index, r in enumerate(self.results)}
+        self._indices = {_key(result): index for index, result in enumerate(self.results)}
 
     @classmethod
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
@@ -74,12 +79,17 @@ class RunView:
     def settings(self) -> list[Setting]:
         return list(dict.fromkeys(map(Setting.of, self.run.builds)))
 
+    @cached_property
+    def operations(self) -> dict[str, str]:
+        """By their names in lower case."""
+        return {result.row.operation.lower(): result.row.operation for result in self.results}
+
     def find(self, variant: str, setting: Setting, operation: str) -> Result | None:
-        index = self._indices.get((Place(variant, *setting), operation))
+        index = self._indices.get((variant, *setting, operation))
         return None if index is None else self.results[index]
 
     def index(self, result: Result) -> int:
-        return self._indices[Place.of(result.build), result.row.operation]
+        return self._indices[_key(result)]
 
     def distribution(self, result: Result) -> Floats:
         if self._sketches is None:
