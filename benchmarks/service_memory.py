@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from threading import Thread
 
 import httpx
 import numpy as np
@@ -86,19 +85,15 @@ CASES: dict[str, tuple[Callable[[], bytes], int]] = {
 
 
 def main() -> None:
-    with Cluster() as cluster, Server(url := cluster.create()) as server, Store(url) as store:
+    with (
+        Cluster() as cluster,
+        Server(url := cluster.create()) as server,
+        Store(url) as store,
+        server.watched() as held,
+    ):
         headers = {"Authorization": f"Bearer {store.tokens.create('benchmark')}"}
         client = httpx.Client(base_url=server.url, headers=headers, timeout=600)
         print(f"{'':40}{'MiB sent':>9}{'status':>7}{'seconds':>8}{'peak MiB':>9}{'viewed':>7}")
-
-        held = [server.family_mib()]
-
-        def watch() -> None:
-            while server.process.poll() is None:
-                held.append(server.family_mib())
-                time.sleep(0.1)  # Reading a process's pages is slow.
-
-        Thread(target=watch, daemon=True).start()
 
         def case(name: str, body: bytes, status: int, copies: int = 1) -> None:
             start = time.perf_counter()

@@ -175,8 +175,8 @@ def main() -> None:
             print(f"{store.count_runs():,} runs are stored", file=sys.stderr)
             services.append((server, store))
         cluster.execute("CHECKPOINT")
-        small, large = measure(services, options.requests)
-        memory = server.peak_mib()
+        with server.watched(seconds=1) as held:
+            small, large = measure(services, options.requests)
 
     print(f"Synthetic runs of 400 rows on PostgreSQL; milliseconds; p95 with {CLIENTS} clients.")
     print(f"{'':52}{'first request':>16}{'p95':>16}")
@@ -189,7 +189,7 @@ def main() -> None:
         )
     print(f"Targets: p95 under {TARGET_MS} ms, growth at most {TARGET_GROWTH}.")
     print(f"Slowest of {UPLOADED} uploads of a full run: {max(ingest):.2f} s (target {TARGET_INGEST_S} s)")
-    print(f"Peak memory of the server: {memory:.0f} MiB")
+    print(f"Peak memory of the server and its children while pages were asked for: {max(held):.0f} MiB")
 
 
 if __name__ == "__main__":

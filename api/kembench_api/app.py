@@ -1,5 +1,7 @@
 """Puts the service together: the API, and the dashboard for every other address."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing, nullcontext
 from functools import partial
 from importlib.metadata import version
 
@@ -9,6 +11,7 @@ from starlette.types import Receive, Scope, Send
 
 from kembench_api import boards, confined, docs, fleet, results, runs, shapes, tables
 from kembench_api.access import Stored
+from kembench_api.drawers import Drawers
 from kembench_api.errors import handle_errors
 from kembench_api.guard import Guard
 from kembench_api.intake import Intake, Limits
@@ -22,13 +25,22 @@ PREFIX = "/api/v1"
 ROUTERS = [runs.router, results.router, boards.router, tables.router, fleet.router]
 
 
-def create_app(store: Store | None = None) -> FastAPI:
-    store = store or Store()
+def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI:
+    """With `children`, other processes draw the pages."""
+    store, limits = store or Store(), _limits()
+    drawers = Drawers(store, limits.page_processes) if children else None
+
+    @asynccontextmanager
+    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+        with closing(drawers) if drawers else nullcontext():
+            yield
+
     app = FastAPI(
         title="kembench",
         summary="Benchmarks of key encapsulation mechanisms. Reading is public; every write needs a token.",
         version=version("kembench"),
         openapi_url=f"{PREFIX}/openapi.json",
+        lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
         responses=problems(s422="A parameter is wrong", s503="The database does not answer"),
@@ -37,8 +49,8 @@ def create_app(store: Store | None = None) -> FastAPI:
     store.apart = partial(confined.call, room=STORED_ROOM)
     app.state.store = store
     app.state.tables = tables.table_cache()
-    dashboard = create_dashboard(store)
-    app.state.intake = Intake(store, _limits())
+    dashboard = create_dashboard(store, elsewhere=drawers.draw if drawers else None)
+    app.state.intake = Intake(store, limits)
     app.add_middleware(Guard)
     handle_errors(app)
     for router in ROUTERS:

@@ -18,15 +18,15 @@ MAX_BYTES = 400 << 20
 MAX_SECONDS = 120
 
 # Children are forked from one process that has the imports, and none of the server's threads or sockets.
-_context = multiprocessing.get_context("forkserver")
-_context.set_forkserver_preload([__name__, "kembench_api.admission"])
+CHILDREN = multiprocessing.get_context("forkserver")
+CHILDREN.set_forkserver_preload(["kembench_api.preload"])
 
 
 def call(function: Callable[..., T], *arguments: Any, room: int = 1) -> T:
     """`room` multiplies both limits."""
     size, seconds = room * MAX_BYTES, room * MAX_SECONDS
     try:
-        with ProcessPoolExecutor(1, _context, _limit, (size, seconds)) as child:
+        with ProcessPoolExecutor(1, CHILDREN, _limit, (size, seconds)) as child:
             return child.submit(function, *arguments).result()
     except (MemoryError, BrokenProcessPool):
         raise TooLarge(f"run file: takes more than {size >> 20} MiB or {seconds} s to read") from None

@@ -23,7 +23,7 @@ def serve(host: str, port: int) -> None:
         except DatabaseError as error:
             print(f"warning: {error}", file=sys.stderr)
         config = uvicorn.Config(
-            create_app(store),
+            create_app(store, children=True),
             http=Impatient,
             ws="none",
             backlog=ACCEPTED_AT_ONCE,

@@ -21,7 +21,6 @@ router = APIRouter(tags=["tables"])
 
 Format = Literal["json", "csv", "latex", "markdown"]
 CACHE_BYTES = 8 << 20
-LARGE_RUN = 2000
 TEXTS = {
     render.MEDIA_TYPES[format]: {"schema": {"type": "string"}} for format in ("csv", "latex", "markdown")
 }
@@ -75,8 +74,7 @@ def get_tables(
         return render.render(chosen, format).encode()
 
     def make() -> bytes:
-        # A very large run's tables take as much memory as an upload, so they take turns with those.
-        with store.parsing if info.rows > LARGE_RUN else nullcontext():
+        with store.parsing if info.large else nullcontext():
             return draw()
 
     cache: Cache[bytes] = request.app.state.tables

@@ -1,7 +1,7 @@
 """The dashboard as an ASGI application."""
 
 import gzip
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from http import HTTPStatus
 from pathlib import PurePath
 
@@ -9,10 +9,9 @@ from fastapi import FastAPI, Request, Response
 from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
-from kembench_dashboard import assets, rendering, schemes
-from kembench_dashboard.library import Library, Memory
-from kembench_dashboard.page import Link, Page, Route, Visit
-from kembench_dashboard.pages import ROUTES
+from kembench_dashboard import assets
+from kembench_dashboard.drawing import Drawer, Order
+from kembench_dashboard.page import Route
 from kembench_dashboard.rendering import Document
 from kembench_results.cache import Cache
 from kembench_results.errors import KembenchError, UsageError
@@ -21,13 +20,15 @@ from kembench_results.store import DatabaseError, NotFound, Store
 CACHE_BYTES = 16 << 20
 MAX_VALUE = 2000
 
+# Draws a document in another process, or declines with None.
+Elsewhere = Callable[[Order], Document | None]
 
-def create_dashboard(store: Store, *, static: bool = False) -> FastAPI:
+
+def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere | None = None) -> FastAPI:
     """With `static`, the pages offer only what works without a server."""
-    store.catalog = schemes.catalog()
-    site = _Site(store, static)
+    site = _Site(Drawer(store, static), elsewhere)
     app = FastAPI(openapi_url=None)
-    for route in site.routes:
+    for route in site.drawer.routes.values():
         app.add_route(route.path, site.endpoint(route))
     app.add_route("/runs/{run}/run.json.gz", site.run_file)
     app.add_route("/static/{name}", _asset)
@@ -37,37 +38,28 @@ def create_dashboard(store: Store, *, static: bool = False) -> FastAPI:
 
 
 class _Site:
-    def __init__(self, store: Store, static: bool) -> None:
-        self.store, self.static = store, static
-        self.routes = [route for route in ROUTES if not (static and route.live)]
-        self.memory = Memory()
+    def __init__(self, drawer: Drawer, elsewhere: Elsewhere | None) -> None:
+        self.drawer, self.store, self.elsewhere = drawer, drawer.store, elsewhere
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
-            given = _parameters(request, (*route.parameters, "format", "table"))
-            format, table = given.pop("format", ""), given.pop("table", "")
-            library = Library(self.store, self.memory, self.store.generation())
-            segments = {**request.path_params, "format": format, "table": table}
-            visit = Visit(library, request.url.path, segments, given, self.static)
-            origin = "" if self.static else f"{request.url.scheme}://{request.url.netloc}"
-
-            view = (library.generation, visit.path, *sorted(given.items()))
+            segments = {**request.path_params, **_parameters(request, ("format", "table"))}
+            order = Order(
+                route.path,
+                request.url.path,
+                tuple(segments.items()),
+                tuple(_parameters(request, route.parameters).items()),
+                "" if self.drawer.static else f"{request.url.scheme}://{request.url.netloc}",
+                self.store.generation(),
+            )
 
             def make() -> Document:
-                page = route.view(visit)
-                if format:
-                    return rendering.export(page, format, table)
-                return rendering.html(page, visit, self.menu(visit.path), origin)
+                return (self.elsewhere and self.elsewhere(order)) or self.drawer.draw(order)
 
-            key = (view, origin, format, table)
-            return _send(request, make() if route.live else self.documents.get(key, make))
+            return _send(request, self.drawer.draw(order) if route.live else self.documents.get(order, make))
 
         return answer
-
-    def menu(self, path: str) -> list[Link]:
-        section = "/" + path.split("/")[1]
-        return [Link(route.menu, route.path, route.path == section) for route in self.routes if route.menu]
 
     def run_file(self, request: Request) -> Response:
         run = self.store.info(request.path_params["run"])
@@ -89,13 +81,11 @@ class _Site:
             status, cause = HTTPStatus.BAD_REQUEST, str(error)
         else:
             status, cause = HTTPStatus.UNPROCESSABLE_ENTITY, str(error)
-        page = Page(status.phrase.capitalize(), "error.html", context={"cause": cause})
-        visit = Visit(Library(self.store, self.memory, 0), "/", {}, {}, self.static)
-        text = gzip.decompress(rendering.html(page, visit, self.menu("/"), "").gzipped)
+        text = gzip.decompress(self.drawer.apology(status.phrase.capitalize(), cause).gzipped)
         return Response(text, status, headers, "text/html")
 
 
-def _parameters(request: Request, names: tuple[str, ...]) -> dict[str, str]:
+def _parameters(request: Request, names: Sequence[str]) -> dict[str, str]:
     """Others, such as a mail program's trackers, are dropped, and so stay out of permalinks."""
     given = {name: value for name in names if (value := request.query_params.get(name, ""))}
     for name, value in given.items():

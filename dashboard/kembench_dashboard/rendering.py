@@ -38,6 +38,11 @@ _templates.filters["prose"] = markup.prose
 _templates.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
 
 
+def compile_templates() -> None:
+    for name in _templates.list_templates():
+        _templates.get_template(name)
+
+
 @dataclass(frozen=True)
 class Document:
     """A finished answer, kept gzipped because nearly every client takes it so."""

@@ -4,7 +4,9 @@ import os
 import re
 import subprocess
 import tempfile
-from contextlib import suppress
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from support.cli import COMMAND
@@ -60,18 +62,41 @@ class Server:
             self.process.kill()
             self.process.wait()
 
-    def peak_mib(self):
-        status = Path(f"/proc/{self.process.pid}/status").read_text()
-        return int(re.search(r"VmHWM:\s*(\d+)", status)[1]) / 1024
+    def family(self):
+        """The server and all its descendants."""
+        found = [self.process.pid]
+        for pid in found:
+            found += children(pid)
+        return found
 
     def family_mib(self):
-        """What the server and its children hold now, with shared pages counted once."""
-        total, waiting = 0, [self.process.pid]
-        while waiting:
-            folder = Path(f"/proc/{waiting.pop()}")
+        """What they hold now, with shared pages counted once."""
+        total = 0
+        for pid in self.family():
             with suppress(OSError, TypeError):  # It has just ended.
-                waiting += [
-                    pid for path in folder.glob("task/*/children") for pid in path.read_text().split()
-                ]
-                total += int(re.search(r"^Pss:\s*(\d+)", (folder / "smaps_rollup").read_text(), re.M)[1])
+                rollup = Path(f"/proc/{pid}/smaps_rollup").read_text()
+                total += int(re.search(r"^Pss:\s*(\d+)", rollup, re.M)[1])
         return total / 1024
+
+    @contextmanager
+    def watched(self, seconds=0.1):
+        """Gives a list that `family_mib` is added to at that interval. Reading it is slow."""
+        held, done = [self.family_mib()], threading.Event()
+
+        def watch():
+            while not done.wait(seconds):
+                held.append(self.family_mib())
+
+        with ThreadPoolExecutor(1) as pool:
+            pool.submit(watch)
+            try:
+                yield held
+            finally:
+                done.set()
+
+
+def children(pid):
+    with suppress(OSError):
+        lists = Path(f"/proc/{pid}").glob("task/*/children")
+        return [int(child) for path in lists for child in path.read_text().split()]
+    return []

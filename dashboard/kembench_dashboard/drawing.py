@@ -1,0 +1,51 @@
+"""Makes the document that an address asks for. It needs no request, so another process can do it."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from kembench_dashboard import rendering, schemes
+from kembench_dashboard.library import Library, Memory
+from kembench_dashboard.page import Link, Page, Visit
+from kembench_dashboard.pages import ROUTES
+from kembench_dashboard.rendering import Document
+from kembench_results.store import Store
+
+
+class Order(NamedTuple):
+    """All that a document depends on. `origin` is the scheme and host that its citation names."""
+
+    route: str
+    path: str
+    segments: tuple[tuple[str, str], ...]
+    query: tuple[tuple[str, str], ...]
+    origin: str
+    generation: int
+
+
+class Drawer:
+    """With `static`, the pages offer only what works without a server."""
+
+    def __init__(self, store: Store, static: bool = False) -> None:
+        store.catalog = schemes.catalog()
+        self.store, self.static, self._memory = store, static, Memory()
+        self.routes = {route.path: route for route in ROUTES if not (static and route.live)}
+
+    def draw(self, order: Order) -> Document:
+        visit = self._visit(order.generation, order.path, dict(order.segments), dict(order.query))
+        page = self.routes[order.route].view(visit)
+        if format := visit.get("format"):
+            return rendering.export(page, format, visit.get("table"))
+        return rendering.html(page, visit, self._menu(order.path), order.origin)
+
+    def apology(self, title: str, cause: str) -> Document:
+        page = Page(title, "error.html", context={"cause": cause})
+        return rendering.html(page, self._visit(0, "/", {}, {}), self._menu("/"), "")
+
+    def _visit(
+        self, generation: int, path: str, segments: Mapping[str, str], query: Mapping[str, str]
+    ) -> Visit:
+        return Visit(Library(self.store, self._memory, generation), path, segments, query, self.static)
+
+    def _menu(self, path: str) -> list[Link]:
+        section = "/" + path.split("/")[1]
+        return [Link(route.menu, own, own == section) for own, route in self.routes.items() if route.menu]
