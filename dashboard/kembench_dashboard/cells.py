@@ -3,10 +3,11 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from kembench_dashboard import links, schemes, wording
 from kembench_results.analysis import Figures, Ratio
-from kembench_results.store import StoredResult
+from kembench_results.store import StoredResult, Timing
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
 from kembench_results.tables.view import RunView
@@ -20,7 +21,10 @@ SECURITY = Column("Security", wraps=True, former="Claimed security")
 SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 
-def evidence(result: StoredResult) -> str:
+Timed = StoredResult | Timing
+
+
+def evidence(result: Timed) -> str:
     return links.build(result.run, result.build)
 
 
@@ -81,12 +85,12 @@ def run(run_id: str) -> Cell:
     return Cell(links.short(run_id), link=links.run(run_id))
 
 
-def time(parts: Sequence[StoredResult | None]) -> Cell:
+def time(parts: Sequence[Timed | None]) -> Cell:
     """One result's median, or the sum of several, with the digits that their intervals support."""
     found = [part for part in parts if part]
     for part in found:
-        if part.status not in ("ok", "noisy") and (absent := cells.absent(part.figures)):
-            return replace(absent, notes=(), link=evidence(part))
+        if part.status != "ok" and part.status != "noisy":
+            return Cell(part.status, mark=part.status, link=evidence(part))
     medians = [part.median for part in found if part.median is not None]
     if len(medians) < len(parts) or len({part.unit for part in found}) > 1:
         return MISSING
@@ -164,7 +168,10 @@ ACROSS_RUNS = (
 )
 
 
-def _across_runs(head: StoredResult, base: StoredResult) -> Ratio | None:
+_MOVES: dict[str, Tone] = {**cells.TONES, "broken": "bad", "mended": "good"}
+
+
+def _across_runs(head: Timed, base: Timed) -> Ratio | None:
     """The only ratio that is not from one run. A table that shows it must carry `ACROSS_RUNS`."""
     if (head.board, head.unit) != (base.board, base.unit) or head.median is None or not base.median:
         return None
@@ -175,16 +182,34 @@ def _across_runs(head: StoredResult, base: StoredResult) -> Ratio | None:
     return Ratio(head.median / base.median, low, high)
 
 
-def moved(head: StoredResult, base: StoredResult) -> tuple[Cell, Cell]:
-    """The change from one run to another, and the verdict in words."""
+class Move(NamedTuple):
+    """From one run to another. Only a move that `counts` is coloured."""
+
+    ratio: Ratio | None = None
+    verdict: str = ""
+
+    @property
+    def counts(self) -> bool:
+        return self.verdict in _MOVES
+
+    def cells(self) -> tuple[Cell, Cell]:
+        """The change, and the verdict in words."""
+        tone, cell = _MOVES.get(self.verdict), change(self.ratio)
+        words = Cell(self.verdict, tone=tone or "muted") if self.verdict else Cell()
+        return cell if tone else changed(cell, tone=None), words
+
+
+def moved(head: Timed, base: Timed) -> tuple[Cell, Cell]:
+    return move(head, base).cells()
+
+
+def move(head: Timed, base: Timed) -> Move:
     if head.board == base.board and (head.status == "failed") != (base.status == "failed"):
         broken = head.status == "failed"
         if broken or head.median is not None:
-            return Cell(), Cell("broken", tone="bad") if broken else Cell("mended", tone="good")
+            return Move(None, "broken" if broken else "mended")
     ratio = _across_runs(head, base)
     if ratio is None:
-        return Cell(), Cell()
-    cell = change(ratio)
-    if head.binary_digest and head.binary_digest == base.binary_digest:
-        return replace(cell, tone=None), Cell("same binary", tone="muted")
-    return cell, Cell(ratio.verdict, tone=cell.tone or "muted")
+        return Move()
+    same = head.binary_digest and head.binary_digest == base.binary_digest
+    return Move(ratio, "same binary" if same else ratio.verdict)

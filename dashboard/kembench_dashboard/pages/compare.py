@@ -1,13 +1,12 @@
 """Two runs, row by row. They are divided only on one board, and the table says that they are."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from kembench_dashboard import cells, entries, wording
-from kembench_dashboard.entries import Contender
 from kembench_dashboard.library import Library, newest_first
 from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
-from kembench_results.store import RunInfo
+from kembench_results.store import RunInfo, Timing
 from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS = 100
@@ -16,11 +15,10 @@ APART = "These runs come from different machines or senders, so their figures ar
 
 
 class _Pair(NamedTuple):
-    operation: str
-    base: Contender | None
-    head: Contender | None
-    change: Cell
-    verdict: Cell
+    either: Timing
+    base: Timing | None
+    head: Timing | None
+    move: cells.Move
 
 
 def compare(visit: Visit) -> Page:
@@ -33,13 +31,9 @@ def compare(visit: Visit) -> Page:
         return Page("Two runs compared", "empty.html", "A comparison needs two runs.")
 
     divided = base.board == head.board
-    pairs = [
-        pair
-        for pair in _pairs(library, base, head, divided)
-        if (entry := pair.head or pair.base) and entries.matches(visit.get("q"), *entry.key[:2])
-    ]
+    pairs = _pairs(library, base, head, visit.get("q"))
     both = [pair for pair in pairs if pair.base and pair.head]
-    moved = sorted((pair for pair in both if pair.verdict.tone in ("good", "bad")), key=_size, reverse=True)
+    moved = sorted((pair for pair in both if pair.move.counts), key=_size, reverse=True)
     groups = {"changed": moved} if divided else {}
     groups["both"] = both
     if not visit.static:  # There it would repeat the two runs' own pages.
@@ -50,7 +44,7 @@ def compare(visit: Visit) -> Page:
         show = next((name for name, own in groups.items() if own), "both")
     pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
     notes = [cells.ACROSS_RUNS if divided else APART, *pager.notes]
-    table = _table(labels[show], groups[show][pager.part], base, head, notes, library.names)
+    table = _table(labels[show], groups[show][pager.part], base, head, notes, library)
 
     runs = {
         run.short_id: ", ".join(filter(None, [wording.run(run), run.suite, wording.short_machine(run)]))
@@ -90,32 +84,37 @@ def previous(library: Library, run: RunInfo) -> RunInfo | None:
     return None
 
 
-def _pairs(library: Library, base: RunInfo, head: RunInfo, divided: bool) -> list[_Pair]:
+def _pairs(library: Library, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
     """On one machine the toolchains must match; between two, only where a back end has several."""
 
-    def rows(run: RunInfo) -> dict[tuple[str, ...], Contender]:
-        own = library.entries(run.id).values()
-        builds = Counter(entry.key[:2] for entry in own)
+    def rows(run: RunInfo) -> dict[tuple[str, ...], Timing]:
+        own = library.large(("timings", run.id), lambda: library.store.timings(run), lambda t: len(t) // 2)
+        # The working tree's build stands for those of other revisions.
+        builds: dict[tuple[str, str], dict[str, list[Timing]]] = defaultdict(dict)
+        for timing in sorted(own, key=lambda timing: not timing.revision):
+            build = builds[timing.variant, timing.backend].setdefault(timing.toolchain, [])
+            if build and build[0].build != timing.build:
+                build.clear()
+            build.append(timing)
         return {
-            (*entry.key[: 3 if divided or builds[entry.key[:2]] > 1 else 2], operation): entry
-            for entry in own
-            for operation in entry.results
+            (*names, toolchain if base.board == head.board or len(each) > 1 else "", timing.operation): timing
+            for names, each in builds.items()
+            if entries.matches(search, *names)
+            for toolchain, build in each.items()
+            for timing in build
         }
 
     before, after = rows(base), rows(head)
-    pairs = []
-    for key in after | before:
-        old, new, operation = before.get(key), after.get(key), key[-1]
-        judged = (
-            cells.moved(new.results[operation], old.results[operation]) if old and new else (Cell(), Cell())
-        )
-        pairs.append(_Pair(operation, old, new, *judged))
-    return pairs
+    sides = ((before.get(key), after.get(key), either) for key, either in (after | before).items())
+    return [
+        _Pair(new or either, old, new, cells.move(new, old) if old and new else cells.Move())
+        for old, new, either in sides
+    ]
 
 
 def _size(pair: _Pair) -> float:
     """A build that broke or was mended comes before any change in time."""
-    return float("inf") if pair.change.value is None else abs(pair.change.value)
+    return abs(pair.move.ratio.value - 1) if pair.move.ratio else float("inf")
 
 
 def _answer(pairs: list[_Pair], divided: bool) -> str:
@@ -124,37 +123,44 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
         return "No row is in both runs."
     if not divided:
         return f"The runs come from different machines or senders, and share {shared}."
-    counts = Counter(pair.verdict.text for pair in pairs if pair.verdict.tone in ("good", "bad"))
+    counts = Counter(pair.move.verdict for pair in pairs if pair.move.counts)
     found = ", ".join(f"{number:,} {verdict}" for verdict, number in sorted(counts.items()))
-    noisy = sum(pair.change.mark == "noisy" for pair in pairs)
+    noisy = sum(pair.move.ratio.noisy for pair in pairs if pair.move.ratio)
     doubt = f" Too noisy to judge: {noisy:,}." if noisy else ""
     return f"Of {shared} in both runs: {found or 'no change beats the noise'}.{doubt}"
 
 
 def _table(
-    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], names: dict[str, str]
+    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], library: Library
 ) -> Table:
     divided = base.board == head.board
     columns = [*map(Column, ("Variant", "Back end", "Operation"))]
     for role, run in (("Base", base), ("Head", head)):
-        side = f"{role}: {names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
+        side = f"{role}: {library.names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
         columns += [Column("Median", side, numeric=True), Column("Unit", side), Column("Checks", side)]
     if divided:
         columns += [Column("Change", numeric=True), Column("Verdict")]
 
-    def figures(entry: Contender | None, operation: str) -> list[Cell]:
-        if entry is None:
+    variants: dict[tuple[str, str], Cell] = {}
+    for run in (base, head):
+        if shown := {pair.either.variant for pair in pairs if pair.either.run == run.id}:
+            for name, variant in library.store.described(run, shown).items():
+                variants[run.id, name] = cells.variant(name, variant.security, variant.caveat)
+    checks: dict[tuple[str, int], Cell] = {}
+
+    def figures(timing: Timing | None) -> list[Cell]:
+        if timing is None:
             return [cells.MISSING, Cell(), Cell()]
-        return [entry.cell((operation,)), Cell(entry.results[operation].unit, tone="muted"), entry.checks]
+        if (build := (timing.run, timing.build)) not in checks:
+            checks[build] = cells.checks(timing.checks.items(), cells.evidence(timing))
+        return [cells.time([timing]), Cell(timing.unit, tone="muted"), checks[build]]
 
     rows = []
-    for pair in pairs:
-        sides = [entry for entry in (pair.base, pair.head) if entry]
-        toolchains = " against ".join(dict.fromkeys(entry.key.toolchain for entry in sides))
-        backend = Cell(f"{sides[0].key.backend}, {toolchains}")
-        times = [*figures(pair.base, pair.operation), *figures(pair.head, pair.operation)]
-        judged = [pair.change, pair.verdict] if divided else []
-        rows.append([sides[-1].names[0], backend, Cell(pair.operation), *times, *judged])
+    for either, old, new, move in pairs:
+        toolchains = " against ".join(dict.fromkeys(side.toolchain for side in (old, new) if side))
+        names = variants[either.run, either.variant], Cell(f"{either.backend}, {toolchains}")
+        judged = move.cells() if divided else ()
+        rows.append([*names, Cell(either.operation), *figures(old), *figures(new), *judged])
     facts = [
         ("CPU", " against ".join(dict.fromkeys(map(wording.machine, (base, head))))),
         ("Counter", " against ".join(dict.fromkeys((base.counter, head.counter)))),

@@ -71,8 +71,9 @@ def _unpaired(head: Sequence[Figures], base: Sequence[Figures], value: float, no
 
 def _weighted(terms: Sequence[Figures], shares: Sequence[float]) -> float:
     """The terms' errors, as a share of their sum."""
-    medians = np.array([term.median or 0 for term in terms])
-    return float(np.abs(medians) @ np.array(shares) / max(abs(medians.sum()), statistics.TINY))
+    medians = [term.median or 0 for term in terms]
+    errors = sum(abs(median) * share for median, share in zip(medians, shares, strict=True))
+    return errors / max(abs(sum(medians)), statistics.TINY)
 
 
 def _excess(terms: Sequence[Figures]) -> float:

@@ -80,11 +80,12 @@ def interval(
     logs = np.sort(np.log(launches / centre))
     cut = int(TRIM * count)
     kept = logs[cut : count - cut]
-    winsorized = np.clip(logs, kept[0], kept[-1])
-    error = math.sqrt(winsorized.var(ddof=1) * (count - 1) / (len(kept) * (len(kept) - 1)))
+    winsorized = np.minimum(np.maximum(logs, kept[0]), kept[-1])
+    apart, mean = winsorized - winsorized.sum() / count, kept.sum() / len(kept)
+    error = math.sqrt((apart * apart).sum() / (len(kept) * (len(kept) - 1)))
     reach = _student(len(kept) - 1, confidence) * error
     # The allowance is stated at 95%, and grows with the confidence like a normal error.
     unseen = allowance * _student(10**6, confidence) / _student(10**6, 0.95)
-    below = math.hypot(max(reach - kept.mean(), 0), unseen)
-    above = math.hypot(max(reach + kept.mean(), 0), unseen)
+    below = math.hypot(max(reach - mean, 0), unseen)
+    above = math.hypot(max(reach + mean, 0), unseen)
     return centre * math.exp(-min(below, 50)), centre * math.exp(min(above, 50))

@@ -8,6 +8,7 @@ from kembench_results.store.records import (
     Retraction,
     RunInfo,
     StoredResult,
+    Timing,
     VariantInfo,
 )
 from kembench_results.store.runs import Store, resolve
@@ -24,6 +25,7 @@ __all__ = [
     "Scope",
     "Store",
     "StoredResult",
+    "Timing",
     "Token",
     "Tokens",
     "VariantInfo",

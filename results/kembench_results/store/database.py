@@ -1,7 +1,7 @@
 """Connections, transactions and migrations. Every fault of the database leaves here as a DatabaseError."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
@@ -84,18 +84,18 @@ class Database:
         self._engine.dispose()
         self._quick.dispose()
 
-    def rows(self, query: sa.Executable) -> list[Any]:
+    def rows(self, query: sa.Executable, parameters: Mapping[str, object] | None = None) -> list[Any]:
         """The answer to one query that changes nothing."""
         self.migrate()
         with self._connection(self._quick) as connection:
             try:
-                return list(connection.execute(query).all())
+                return list(connection.execute(query, parameters).all())
             except sa.exc.DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
         # The database has restarted since this connection was made.
         with self._connection() as connection:
-            return list(connection.execute(query).all())
+            return list(connection.execute(query, parameters).all())
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

@@ -21,6 +21,7 @@ from kembench_results.store.records import (
     Retraction,
     RunInfo,
     StoredResult,
+    Timing,
     VariantInfo,
 )
 from kembench_results.store.schema import builds, featured, machines, results, runs, state, variants
@@ -39,13 +40,24 @@ _RENAMED = {
     "packed_sketch": results.c.sketch,
 }
 _COLUMNS = {**variants.c, **builds.c, **runs.c, **results.c, **_RENAMED}
+_BUILT = results.join(builds, (builds.c.run == results.c.run) & (builds.c.position == results.c.build))
 RESULTS = (
     sa.select(*(_COLUMNS[name] for name in StoredResult._fields[:-1]))
-    .select_from(results)
+    .select_from(_BUILT)
     .join(runs, runs.c.number == results.c.run)
-    .join(builds, (builds.c.run == results.c.run) & (builds.c.position == results.c.build))
     .join(variants, (variants.c.run == results.c.run) & (variants.c.name == results.c.variant))
 )
+TIMINGS = (
+    sa.select(*(_COLUMNS[name] for name in Timing._fields[2:]))
+    .select_from(_BUILT)
+    .where(results.c.run == sa.bindparam("number"))
+    .order_by(results.c.position)
+)
+# Statements that most pages need are made once, since making one takes longer than to run it.
+GENERATION = sa.select(state.c.generation)
+_WITHIN = runs.c.id.between(sa.bindparam("low"), sa.bindparam("high"))
+ANY_WITHIN = sa.select(runs).where(_WITHIN).order_by(runs.c.id).limit(4)
+SHOWN_WITHIN = ANY_WITHIN.where(SHOWN)
 
 
 def matching(table: sa.Table, **wanted: str | None) -> list[sa.ColumnElement[bool]]:
@@ -65,17 +77,17 @@ class Queries:
         # Where a service sets this, its descriptions replace those in the runs.
         self.catalog: Mapping[str, Variant] = {}
 
-    def _rows(self, query: sa.Executable) -> list[Any]:
-        return self.database.rows(query)
+    def _rows(self, query: sa.Executable, **parameters: object) -> list[Any]:
+        return self.database.rows(query, parameters)
 
     def generation(self) -> int:
         """Rises whenever a run is added, retracted, reinstated or featured: a key for caches."""
-        return int(self._rows(sa.select(state.c.generation))[0].generation)
+        return int(self._rows(GENERATION)[0].generation)
 
     def info(self, reference: str | None = None, *, retracted: bool = False) -> RunInfo:
         """The run whose id starts with `reference`; for None or `latest`, the one stored last."""
-        query = sa.select(runs) if retracted else sa.select(runs).where(SHOWN)
         if reference is None or reference == "latest":
+            query = sa.select(runs) if retracted else sa.select(runs).where(SHOWN)
             if rows := self._rows(query.order_by(runs.c.number.desc()).limit(1)):
                 return _run_info(rows[0])
             raise NotFound("no run is stored yet; make one with `kembench run`, or use `kembench import`")
@@ -84,14 +96,14 @@ class Queries:
             raise NotFound(
                 f"{reference[:200]!r} is not a run's id: give {MIN_PREFIX} or more of its hex digits"
             )
-        within = runs.c.id.between(prefix.ljust(64, "0"), prefix.ljust(64, "f"))
-        rows = self._rows(query.where(within).order_by(runs.c.id).limit(4))
+        ends = {"low": prefix.ljust(64, "0"), "high": prefix.ljust(64, "f")}
+        rows = self._rows(ANY_WITHIN if retracted else SHOWN_WITHIN, **ends)
         if len(rows) > 1:
             listed = ", ".join(row.id[: max(SHORT_ID, len(prefix) + 4)] for row in rows)
             raise UsageError(f"several runs start with {prefix}: {listed}")
         if rows:
             return _run_info(rows[0])
-        if self._rows(sa.select(runs.c.number).where(within).limit(1)):
+        if self._rows(ANY_WITHIN, **ends):
             raise NotFound(f"run {prefix[:SHORT_ID]} was retracted")
         raise NotFound(f"no stored run starts with {prefix}; `kembench runs` lists them")
 
@@ -187,7 +199,9 @@ class Queries:
             named = results.c.run.in_([run.number for run in among])
             return ranking.settle(self._results(ranking.leaders("founded", named, *wanted)))
         rows = sa.select(results.c.run, results.c.position).where(*wanted)
-        return ranking.settle(self._results(rows.where(FOUNDED)), self._results(rows.where(NEWEST, ~FOUNDED)))
+        beaten = rows.where(NEWEST, ~FOUNDED)
+        others = self._results(beaten) if self._rows(beaten.limit(1)) else []  # Mostly there are none.
+        return ranking.settle(self._results(rows.where(FOUNDED)), others)
 
     def file(self, reference: str | None = None, *, retracted: bool = False) -> bytes:
         """The run's file, gzipped."""
@@ -299,6 +313,19 @@ class Queries:
         """The build, variant, back end, operation and status of each of a run's rows."""
         columns = (results.c[name] for name in ("build", "variant", "backend", "operation", "status"))
         return self._rows(sa.select(*columns).where(results.c.run == run.number).order_by(results.c.position))
+
+    def timings(self, run: RunInfo) -> list[Timing]:
+        """In the run's order. They take a third of the time of its `results`."""
+        rows = self._rows(TIMINGS, number=run.number)
+        return [Timing(run.id, run.board, *row) for row in rows]
+
+    def described(self, run: RunInfo, names: Collection[str]) -> dict[str, Variant]:
+        """Some of a run's variants, as its `results` describe them."""
+        rows = self._rows(sa.select(variants).where(variants.c.run == run.number, variants.c.name.in_(names)))
+        return {
+            row.name: identity.described(_variant(row), self.catalog.get(row.name), run.origin)[0]
+            for row in rows
+        }
 
     def history(
         self,

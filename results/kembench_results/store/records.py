@@ -4,7 +4,7 @@ import json
 import struct
 from array import array
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
@@ -18,6 +18,7 @@ from kembench_results.store.schema import FIGURES
 
 LARGE_RUN = 2000
 LAUNCH_MEDIAN = struct.Struct("<qd")
+_TUPLES = {field.name for field in fields(Figures) if field.default == ()}
 
 
 def more_figures(figures: Figures) -> str:
@@ -28,9 +29,10 @@ def more_figures(figures: Figures) -> str:
 
 def read_figures(values: Iterable[Any], more: str, launch_medians: bytes) -> Figures:
     """`values` are those of the columns FIGURES."""
-    named = dict(zip(FIGURES, values, strict=True))
-    for name, value in from_json(more).items():
-        named[name] = tuple(value) if isinstance(value, list) else value
+    named = from_json(more, cache_strings="keys")
+    for name in _TUPLES & named.keys():
+        named[name] = tuple(named[name])
+    named.update(zip(FIGURES, values, strict=True))
     return Figures(**named, launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(launch_medians)))
 
 
@@ -150,6 +152,31 @@ class VariantInfo:
     machines: list[str]
 
 
+class Timing(NamedTuple):
+    """As little of a StoredResult as it takes to show its median and to set it against another run's."""
+
+    run: str
+    board: str
+    build: int
+    variant: str
+    backend: str
+    toolchain: str
+    revision: str
+    operation: str
+    unit: Unit
+    status: Status
+    median: float | None
+    ci_low: float | None
+    ci_high: float | None
+    binary_digest: str
+    packed_checks: str
+
+    @property
+    def checks(self) -> dict[str, str]:
+        outcomes: dict[str, str] = from_json(self.packed_checks)
+        return outcomes
+
+
 class StoredResult(NamedTuple):
     """Row `position` of run `run`. A tuple, since a page may need thousands."""
 
@@ -221,7 +248,7 @@ class StoredResult(NamedTuple):
     @property
     def checks(self) -> dict[str, str]:
         """The outcome of each check of the build: passed, failed or skipped."""
-        outcomes: dict[str, str] = json.loads(self.packed_checks)
+        outcomes: dict[str, str] = from_json(self.packed_checks)
         return outcomes
 
     @property

@@ -21,7 +21,7 @@ from kembench_results.settings import shipped
 from kembench_results.store import blobs, derived, identity, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import NotFound, Retraction, RunInfo, read_figures, read_sketch
+from kembench_results.store.records import NotFound, Retraction, RunInfo, read_figures
 from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state, variants
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
@@ -150,7 +150,7 @@ class Store(Queries):
         analysed = [
             Result(row, run.builds[row.build], each) for row, (each, _) in zip(run.rows, stored, strict=True)
         ]
-        view = RunView(run, info.id, analysed, [read_sketch(sketch) for _, sketch in stored])
+        view = RunView(run, info.id, analysed, [sketch for _, sketch in stored])
         launches = sum(len(figures.launch_medians) for figures, _ in stored)
         return view, 4 * size + BYTES_PER_RESULT * len(stored) + BYTES_PER_LAUNCH * launches
 

@@ -46,7 +46,8 @@ class RunView:
     """Analysing takes time, so make one view and draw every table from it.
 
     Tables read no samples. So stored `results` will do, over a run whose rows have lost theirs; box
-    plots then draw `sketches`, evenly spaced quantiles of each result's kept samples.
+    plots then draw `sketches`, evenly spaced quantiles of each result's kept samples, which may be packed
+    as the store keeps them.
     """
 
     def __init__(
@@ -54,7 +55,7 @@ class RunView:
         run: Run,
         id: str = "",
         results: Sequence[Result] | None = None,
-        sketches: Sequence[Sequence[float]] | None = None,
+        sketches: Sequence[Sequence[float] | bytes] | None = None,
     ) -> None:
         self.run, self.id, self._sketches = run, id, sketches
         self.results = analysis.analyse(run) if results is None else results
@@ -94,7 +95,8 @@ class RunView:
     def distribution(self, result: Result) -> Floats:
         if self._sketches is None:
             return analysis.kept_samples(self.run, result)
-        return np.asarray(self._sketches[self.index(result)], dtype=np.float64)
+        sketch = self._sketches[self.index(result)]
+        return np.asarray(np.frombuffer(sketch, "<f4") if isinstance(sketch, bytes) else sketch, np.float64)
 
     def baseline(self, result: Result) -> Result | None:
         """The same operation of the variant's baseline, built the same way."""
