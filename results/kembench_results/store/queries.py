@@ -4,6 +4,7 @@ import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache
+from operator import attrgetter
 from typing import Any, Literal
 
 import sqlalchemy as sa
@@ -33,6 +34,7 @@ NEWEST, FOUNDED = results.c.newest == sa.true(), results.c.founded == sa.true()
 NEWEST_FIRST = (results.c.created.desc(), results.c.run.desc())
 
 _DESCRIBED = ("title", "kind", "level", "security", "caveat")
+_description = attrgetter("variant", "origin", "known_answers", "sizes", "baseline", *_DESCRIBED)
 _RENAMED = {
     "run": runs.c.id,
     "packed_checks": builds.c.checks,
@@ -41,11 +43,14 @@ _RENAMED = {
 }
 _COLUMNS = {**variants.c, **builds.c, **runs.c, **results.c, **_RENAMED}
 _BUILT = results.join(builds, (builds.c.run == results.c.run) & (builds.c.position == results.c.build))
+PLACES = sa.select(results.c.run, results.c.position)
+_PICKED = sa.table("picked", sa.column("run"), sa.column("position"))
 RESULTS = (
     sa.select(*(_COLUMNS[name] for name in StoredResult._fields[:-1]))
     .select_from(_BUILT)
     .join(runs, runs.c.number == results.c.run)
     .join(variants, (variants.c.run == results.c.run) & (variants.c.name == results.c.variant))
+    .join(_PICKED, (_PICKED.c.run == results.c.run) & (_PICKED.c.position == results.c.position))
 )
 TIMINGS = (
     sa.select(*(_COLUMNS[name] for name in Timing._fields[2:]))
@@ -198,10 +203,8 @@ class Queries:
         if among:
             named = results.c.run.in_([run.number for run in among])
             return ranking.settle(self._results(ranking.leaders("founded", named, *wanted)))
-        rows = sa.select(results.c.run, results.c.position).where(*wanted)
-        beaten = rows.where(NEWEST, ~FOUNDED)
-        others = self._results(beaten) if self._rows(beaten.limit(1)) else []  # Mostly there are none.
-        return ranking.settle(self._results(rows.where(FOUNDED)), others)
+        found = self._results(PLACES.where(*wanted, FOUNDED | NEWEST))
+        return ranking.settle([r for r in found if r.founded], [r for r in found if not r.founded])
 
     def file(self, reference: str | None = None, *, retracted: bool = False) -> bytes:
         """The run's file, gzipped."""
@@ -297,7 +300,7 @@ class Queries:
             "toolchain": toolchain,
             "operation": operation,
         }
-        page = sa.select(results.c.run, results.c.position).where(*matching(results, **wanted))
+        page = PLACES.where(*matching(results, **wanted))
         if run is not None:
             page = page.where(results.c.run == self.info(run).number)
         elif not newest and not self._rows(page.where(NEWEST).limit(1)):
@@ -354,21 +357,18 @@ class Queries:
         if not found:
             return []
         since = sa.tuple_(results.c.created, results.c.run) >= tuple(found[-1])
-        page = sa.select(results.c.run, results.c.position).where(*wanted, since)
+        page = PLACES.where(*wanted, since)
         return self._results(page, order=(results.c.created, results.c.run))
 
     def _results(self, page: Any, order: tuple[Any, ...] = NEWEST_FIRST) -> list[StoredResult]:
         """The rows are picked first and joined after, whatever the planner knows about the tables."""
-        picked = page.cte("picked").prefix_with("MATERIALIZED")
-        query = RESULTS.join(
-            picked, (picked.c.run == results.c.run) & (picked.c.position == results.c.position)
-        )
-        changes: dict[tuple[str, str], dict[str, Any]] = {}
+        query = RESULTS.add_cte(page.cte(_PICKED.name).prefix_with("MATERIALIZED"))
+        changes: dict[object, dict[str, Any]] = {}
         found = []
         for row in self._rows(query.order_by(*order, results.c.position)):
             result = StoredResult(*row)
             if listed := self.catalog.get(result.variant):
-                if (key := (result.run, result.variant)) not in changes:
+                if (key := _description(result)) not in changes:
                     said, borrowed = identity.described(_variant(result), listed, result.origin)
                     fields = {name: getattr(said, name) for name in _DESCRIBED} | dict(said.sizes or {})
                     changes[key] = {n: v for n, v in fields.items() if v != getattr(result, n)}

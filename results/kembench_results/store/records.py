@@ -234,6 +234,7 @@ class StoredResult(NamedTuple):
     packed_checks: str
     packed_launch_medians: bytes
     packed_sketch: bytes
+    founded: bool  # No other result of its board is better founded.
     borrowed: bool = False  # It has the name of a variant in the catalog, but other bytes.
 
     @property
