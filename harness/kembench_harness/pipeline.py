@@ -112,9 +112,11 @@ def measure(
                 **vars(measured),
             )
 
-        run = as_run(
-            measuring.measure(job, subjects, host, cpu, progress, earlier, lambda part: keep(as_run(part)))
-        )
+        def report(measured: measuring.Measured) -> None:
+            keep(part := as_run(measured))
+            progress.so_far(part)
+
+        run = as_run(measuring.measure(job, subjects, host, cpu, progress, earlier, report))
         if job.profile and not run.interrupted:
             return profiling.attach(job, run, subjects, cpu, progress)
         return run

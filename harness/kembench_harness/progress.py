@@ -1,5 +1,10 @@
 """How the harness reports what it is doing."""
 
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kembench_results.format.model import Run
+
 
 class Progress:
     """Says nothing. The command line and the containers have subclasses that do."""
@@ -15,3 +20,6 @@ class Progress:
 
     def wait(self, seconds: float) -> None:
         """The stage has been waiting this long for a quiet core. 0 ends the wait."""
+
+    def so_far(self, run: "Run") -> None:
+        """What an interruption would leave now. The time that this takes is lost to measuring."""

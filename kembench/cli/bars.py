@@ -2,15 +2,20 @@
 
 import sys
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from rich import progress as rich
-from rich.console import Console
+from rich.console import Console, RenderableType
+from rich.segment import SegmentLines
 
 from kembench_harness.progress import Progress
+
+if TYPE_CHECKING:
+    from kembench_results.format.model import Run
 
 REFRESH_SECONDS = 0.2
 
@@ -36,10 +41,19 @@ class Lines(Progress):
         sys.stderr.flush()
 
 
+class Display(rich.Progress):
+    """The bars, under the figures so far. Both vanish at the end."""
+
+    figures: Sequence[RenderableType] = ()
+
+    def get_renderables(self) -> Iterable[RenderableType]:
+        return (*self.figures, *super().get_renderables())
+
+
 class Bars(Progress):
     """Drawn only when the harness reports, so that no thread runs beside a slice."""
 
-    def __init__(self, display: rich.Progress, place: str) -> None:
+    def __init__(self, display: Display, place: str) -> None:
         self._display = display
         self._prefix = f"{place}: " if place else ""
         self._task: rich.TaskID | None = None
@@ -59,6 +73,21 @@ class Bars(Progress):
     def wait(self, seconds: float) -> None:
         waiting = f"{self._stage} (waiting for a quiet core, {seconds:.0f} s)"
         self._update(description=waiting if seconds else self._stage)
+
+    def so_far(self, run: "Run") -> None:
+        """As much of the table as the terminal has room for. Only those rows are analysed."""
+        from kembench_results.render import terminal
+        from kembench_results.tables import standard
+        from kembench_results.tables.view import RunView
+
+        console = self._display.console
+        room = console.height - len(self._display.tasks) - 1
+        rows = [row for row in run.rows if row.samples.size][: max(room, 0)]
+        if rows:
+            table = standard.run_table(RunView(run.model_copy(update={"rows": tuple(rows)})))
+            table = replace(table, title=f"{self._prefix}{table.title}, so far", facts=())
+            lines = console.render_lines(terminal.draw(table, console.width), pad=False)
+            self._display.figures = [SegmentLines(lines[:room], new_lines=True)]
 
     def _update(self, **changes: Any) -> None:
         if self._task is not None:
@@ -82,7 +111,7 @@ def shown_for_each() -> Iterator[Callable[[str], Progress]]:
     if not sys.stderr.isatty():
         yield Lines
         return
-    with rich.Progress(
+    with Display(
         rich.TextColumn("{task.description}", markup=False),
         rich.BarColumn(),
         rich.TaskProgressColumn(),

@@ -20,7 +20,7 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.settings import Settings
 
-VERSION = 2
+VERSION = 3
 FIXED_NOTE = "It could not be linked in other layouts, so its intervals leave out their effect of up to 3%"
 PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
@@ -89,19 +89,16 @@ def _pieces(link: Step) -> list[str]:
 
 def _script(link: Step, launch: int) -> str:
     """Adds to the linker's own script. Gaps keep the code as dense as it was, but for its alignment."""
-
-    def draw(name: str, count: int) -> int:
-        return random.Random(f"{link.output.name} {launch} {name}").randrange(count)
-
-    lines = [f". += {16 * draw('code', 256)};"]
-    for piece in sorted(_pieces(link), key=lambda piece: draw(piece, 2**32)):
-        gap = 16 * draw(f"gap {piece}", 4) if piece.startswith("*(") else 0
+    draw = random.Random(f"{link.output.name} {launch}").randrange
+    lines = [f". += {16 * draw(256)};"]
+    for piece in sorted(_pieces(link), key=lambda _: draw(2**32)):
+        gap = 16 * draw(4) if piece.startswith("*(") else 0
         lines.append(f". += {gap}; {piece}")
-    lines.append(f". += {16 * draw('rest', 256)}; *(.text .text.*)")
+    lines.append(f". += {16 * draw(256)}; *(.text .text.*)")
     sections = {
         ".text": "\n".join(lines),
-        ".rodata": f". += {16 * draw('tables', 256)}; *(.rodata .rodata.*)",
-        ".bss": f". += {16 * draw('variables', 256)}; *(.bss .bss.*)",
+        ".rodata": f". += {16 * draw(256)}; *(.rodata .rodata.*)",
+        ".bss": f". += {16 * draw(256)}; *(.bss .bss.*)",
     }
     return "".join(
         f"SECTIONS {{ {name}.moved : {{\n{body}\n}} }} INSERT AFTER {name};\n"
