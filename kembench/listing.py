@@ -68,7 +68,12 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
         *(Column(name, unit="bytes", numeric=True) for name in SIZES[:3]),
         Column("Security", wraps=True),
     ]
-    return Table("Variants", columns, [Section(rows)], ["`kembench list --json` adds each variant's caveat."])
+    notes = ["`kembench list --json` adds each variant's caveat."]
+    if any(entry["kind"] == "kem" and not entry["sizes"] for entry in listed):
+        notes.insert(
+            0, "Sizes that are blank are known only once the code is built; `kembench run` shows them."
+        )
+    return Table("Variants", columns, [Section(rows)], notes)
 
 
 def checks_table(report: Outcomes) -> Table:
