@@ -14,6 +14,7 @@ from kembench_harness.check import references
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 from support import directories as d
+from support.cli import kembench
 from support.directories import answers, checked
 from support.tools import need
 
@@ -113,6 +114,13 @@ def test_pq_crystals(tmp_path):
     for selector, size in (("pq-crystals-kyber512", 16), ("", 24), ("pq-crystals-kyber1024", 32)):
         with pipeline.build_one(selector, job).start() as worker:
             assert worker.describe().sizes["sk"] == size
+
+
+def test_list_says_why_a_folder_has_no_sizes(tmp_path):
+    files = {"api.h": d.api(), "kem.c": d.kem(["api.h", "randombytes.h", "fips202.h"], "shake256")}
+    why = "known only once the code is built"
+    assert why in kembench("list", "--path", d.write(tmp_path / "toy" / "ref", files)).stdout
+    assert why not in kembench("list", "ml-kem-768").stdout
 
 
 def test_a_manifest_can_name_a_directory(tmp_path):
