@@ -11,10 +11,10 @@ sys.path.insert(0, str(Path(__file__).parents[1] / "tests"))
 from common import seconds, show
 from support.terminal import figures, watch
 
-FIRST_TABLE_SECONDS = 20
+FIRST_TABLE_SECONDS, COLD_RUNS = 20, 3
 
 
-def first_table(environment: dict[str, str]) -> None:
+def first_table(environment: dict[str, str]) -> float:
     """On a terminal. A table counts once every row has a figure, and most of them have no mark."""
     tables = [(second, figures(text)) for second, text in watch("run", env=environment)]
     end, final = tables[-1]
@@ -24,23 +24,22 @@ def first_table(environment: dict[str, str]) -> None:
         if len(table) == len(final) and 2 * table.count(None) < len(table)
     )
     apart = max(abs(early / late - 1) for early, late in zip(first, final, strict=True) if early and late)
-    figure = (
-        f"{second:.1f} s, with {first.count(None)} of {len(first)} rows marked and the others within "
-        f"{apart:.1%} of the final table, which took {end:.1f} s and has {final.count(None)} marked"
+    print(
+        f"a table after {second:.1f} s, with {first.count(None)} of {len(first)} rows marked and the others "
+        f"within {apart:.1%} of the final table, which took {end:.1f} s and has {final.count(None)} marked"
     )
-    show("first table", figure, f"at most {FIRST_TABLE_SECONDS} s", second <= FIRST_TABLE_SECONDS)
+    return second
+
+
+def judge(name: str, taken: list[float], target: float) -> None:
+    median = statistics.median(taken)
+    show(name, f"median {median:.2f} s, slowest {max(taken):.2f} s", f"at most {target} s", median <= target)
 
 
 if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as home:
-        environment = {key: value for key, value in os.environ.items() if not key.startswith("KEMBENCH_")}
-        environment["KEMBENCH_HOME"] = home
-        first_table(environment)
-        for name, arguments, repeats, target in (
-            ("kembench --help", ["--help"], 9, 0.4),
-            ("warm run ml-kem-768", ["run", "ml-kem-768"], 5, 10),
-        ):
-            taken = [seconds(*arguments, env=environment) for _ in range(repeats)]
-            median = statistics.median(taken)
-            figure = f"median {median:.2f} s, slowest {max(taken):.2f} s"
-            show(name, figure, f"at most {target} s", median <= target)
+    with tempfile.TemporaryDirectory() as folder:
+        inherited = {key: value for key, value in os.environ.items() if not key.startswith("KEMBENCH_")}
+        homes = [inherited | {"KEMBENCH_HOME": f"{folder}/{number}"} for number in range(COLD_RUNS)]
+        judge("first table", [first_table(home) for home in homes], FIRST_TABLE_SECONDS)
+        judge("kembench --help", [seconds("--help", env=homes[0]) for _ in range(9)], 0.4)
+        judge("warm run ml-kem-768", [seconds("run", "ml-kem-768", env=homes[0]) for _ in range(5)], 10)
