@@ -85,6 +85,15 @@ def test_a_library_of_the_projects_own_build(tmp_path, library):
     )
 
 
+def test_a_shared_library_in_c_needs_no_cxx_runtime(tmp_path):
+    subprocess.run(["make", "-s"], cwd=project(tmp_path / "toy"), check=True)
+    manifest = f'{KEYS}void = "keypair"\nlibrary = "../toy/out/libtoy.so"\n[backend.ref]\n'
+    only_c = '#!/bin/sh\ncase "$*" in *-lstdc++*) exit 1;; esac\nexec cc "$@"\n'
+    d.write(tmp_path, {"mine/manifest.toml": manifest, "only-c": only_c})
+    (tmp_path / "only-c").chmod(0o755)
+    assert "theirs" in kembench("check", "--path", tmp_path / "mine", "--cc", tmp_path / "only-c").stdout
+
+
 def test_compile_commands_of_a_project_that_has_moved(tmp_path):
     home = d.write(project(tmp_path / "toy"), {"out/made.h": "#define MADE 3\n"})
     line = "ccache cc -Werror -MF x.d -I../include -I /gone/toy/out -DLEVEL={} -o x.o -c ../src/{}"

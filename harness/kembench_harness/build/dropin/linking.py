@@ -161,7 +161,7 @@ class Assembly:
         wanted = needs.libraries(includes(unit.closure for unit in reached.units), reached.outside)
         libraries = [*self.archives.arguments(), *(f"-l{name}" for name in self.subject.libraries)]
         libraries += supplied.libraries(shop, reached.supplied, wanted)
-        if any(symbol.startswith(("_Z", "__cxa", "__gxx", "__dynamic_cast")) for symbol in reached.outside):
+        if any(map(needs.CXX_RUNTIME.match, reached.outside)):
             libraries.append("-lstdc++")
         options = [*shop.steps.link_options(shop.flags), "-Wl,-z,muldefs,--as-needed", *shop.flags]
         if self.archives.shared:

@@ -35,6 +35,10 @@ LIBRARIES = (
     ("gf2x", r"gf2x_mul", ("gf2x",)),
     ("sodium", r"sodium_", ("sodium",)),
 )
+# libc has these few `__cxa` functions itself, and every shared library refers to `__cxa_finalize`.
+CXX_RUNTIME = re.compile(
+    r"_Z|__gxx|__dynamic_cast|__cxa_(?!finalize|atexit|at_quick_exit|thread_atexit_impl)"
+)
 LACKING = (
     (r"openssl/", "OpenSSL", "libssl-dev"),
     (r"gmp(xx)?\.h", "GMP", "libgmp-dev"),
