@@ -104,6 +104,7 @@ def variables(text):
 
 def test_the_manual_has_every_variable_and_no_other():
     """Those that kembench only sets for its own children need no page."""
+    need("git")
     listed = subprocess.run(["git", "ls-files", "-z"], cwd=ROOT, capture_output=True, text=True, check=False)
     if listed.returncode:
         pytest.skip("needs a git checkout")
