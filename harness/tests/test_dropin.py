@@ -11,7 +11,7 @@ from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.foreign import meta
 from kembench_harness.check import references
-from kembench_harness.job import Job
+from kembench_harness.job import Compiler, Job
 from kembench_results.errors import KembenchError, UsageError
 from support import directories as d
 from support.cli import kembench
@@ -101,6 +101,17 @@ def test_nist(tmp_path, suffix):
     assert answers(checked(tmp_path)["nist-my-toy/ref"]) == "the first records of PQCkemKAT_16.rsp"
     d.write(tmp_path, {response: "# Toy\n\n" + d.first_record().replace("ct = ", "ct = 00")})
     assert "line 7: the code gives another ct" in checked(tmp_path)["nist-my-toy/ref"].reason
+
+
+def test_cxx_without_its_compiler_names_the_package(tmp_path):
+    refusal = "gcc: fatal error: cannot execute 'cc1plus': execvp: No such file or directory"
+    only_c = f'#!/bin/sh\ncase "$*" in *.cpp*|*"-x c++"*) echo "{refusal}" >&2; exit 1;; esac\nexec cc "$@"\n'
+    source = d.kem(["api.h", "randombytes.h", "fips202.h"], "shake256")
+    d.write(tmp_path, {"toy/api.h": d.api(), "toy/kem.cpp": source, "only-c": only_c})
+    (tmp_path / "only-c").chmod(0o755)
+    job = Job(paths=(tmp_path / "toy",), compilers=(Compiler(cc=str(tmp_path / "only-c")),))
+    [found] = pipeline.check(job).outcomes
+    assert found.reason.startswith("needs a C++ compiler: ")
 
 
 def test_pq_crystals(tmp_path):

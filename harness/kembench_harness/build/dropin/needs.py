@@ -50,6 +50,7 @@ LACKING = (
     (r"crypto_\w+\.h|libkeccak|oqs/", "{}, which is neither in its tree nor among kembench's", ""),
 )
 WRONG_TARGET = re.compile(r"target specific option mismatch|(requires|needs) target feature|needs isa option")
+NO_CXX = re.compile(r"exec\w* .cc1plus|find (library )?-lstdc\+\+")
 MISSING_HEADER = re.compile(r"fatal error: '?([^':\n]+)(?:: No such file|' file not found)")
 
 
@@ -123,6 +124,8 @@ def refuse_if_lacking(log: str, toolchain: Toolchain) -> None:
         errors = "\n".join(line for line in log.splitlines() if WRONG_TARGET.search(line))
         if reason := toolchain.lacks(_used(errors, "")):
             raise Needs(reason)
+    if NO_CXX.search(log):
+        raise Needs(f"needs a C++ compiler: {system.install('g++')}")
     for header in MISSING_HEADER.findall(log):
         for pattern, what, package in LACKING:
             if re.match(pattern, header):
