@@ -160,6 +160,31 @@ def test_a_recorded_long_call_that_read_too_high_keeps_its_median_and_gets_a_mar
     assert ratio.low < 200 < ratio.high
 
 
+@pytest.mark.parametrize(
+    ("costs", "marked"),
+    [
+        ([[34, 40, 45, 45]] * 8, True),
+        ([[34, 40]] * 8, True),
+        ([[34, 40, 45, 34, 40]] * 8, True),  # A later visit starts a new process.
+        ([[45, 34, 34]] * 8, False),
+        ([[34, 34, 45]] * 8, False),
+        ([[34, 40, 45, 34]] * 2 + [[34, 34]] * 6, False),
+    ],
+)
+def test_a_long_call_is_marked_if_only_the_first_of_each_launch_is_cheap(costs, marked):
+    """As with code whose speed depends on where the heap has put its buffers."""
+    launch = np.repeat(np.arange(8), [len(each) for each in costs])
+    same = {"calls": 1, "off_cpu": 0, "chain_before": 6050, "chain_after": 6050}
+    same |= {"wide_before": 3050, "wide_after": 3050, "control": 3050}
+    lists = {name: np.full(len(launch), value) for name, value in same.items()}
+    samples = np.concatenate(costs) * 10**6
+    row = Row(build=0, operation="op", screened=False, call_ns=2e7, samples=samples, launch=launch, **lists)
+    found = figures(row, method=Method(analysis=2, quiet_level=0.5, control_ns=5e7))
+    assert found.median == pytest.approx(34e6, rel=0.001)
+    assert found.status == ("noisy" if marked else "ok")
+    assert ("first call" in found.note) == marked
+
+
 def test_a_retried_seed_counts_once_in_a_ratio():
     costs = np.array([1, 1, 2, 2, 3, 3, 5, 8]) * 10**7
 

@@ -74,6 +74,16 @@ def rank(row: Row, counter: Counter, method: Method) -> Readings:
     return Readings(kept, confirmed | near if alike else confirmed, alike)
 
 
+def _dearer_when_repeated(row: Row, counter: Counter, method: Method, unit: Unit) -> bool:
+    """A neighbour does not spare the first reading of launch after launch, so the code has slowed."""
+    values = _readings(row, counter, unit)
+    launches = (values[row.launch == launch] for launch in np.unique(row.launch))
+    dearer = [
+        len(own) > 1 and own[1 : 1 + AGREEING].min() > own[0] * (1 + method.widest_long) for own in launches
+    ]
+    return bool(np.mean(dearer) >= CONFIRMED_SHARE)
+
+
 class Controls(NamedTuple):
     """How far off the best control is, and one that ranks as the kept readings do.
 
@@ -148,6 +158,8 @@ def summarize(row: Row, counter: Counter, method: Method, pooled: Figures) -> Fi
     doubt = ""
     if len(readings) < method.min_launches:
         doubt = f"only {len(readings)} launches count"
+    elif _dearer_when_repeated(row, counter, method, pooled.unit):
+        doubt = "the first call of a launch is cheaper than its repeats"
     elif not confirmed:
         doubt = f"repeated calls agreed in only {agreed.sum()} of {len(agreed)} launches"
     elif controls is None:
