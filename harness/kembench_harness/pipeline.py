@@ -94,6 +94,11 @@ def measure(
 
     with machine.exclusive(progress):
         subjects = checking.check(job, building.build(selected, progress), progress)
+        failed = [subject.name for subject in subjects if subject.failure == "failed"]
+        if failed and not all(subject.failure for subject in subjects):
+            # A long run should not end in this news.
+            more = f" and {len(failed) - 1} more" if len(failed) > 1 else ""
+            progress.say(f"{failed[0]}{more} failed; the others are measured, and the reasons follow")
         environment = provenance.environment(toolchain.openssl_version(toolchain.resolve(Compiler()).command))
         variants = {
             subject.implementation.variant: subject.variant()

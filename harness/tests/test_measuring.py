@@ -124,6 +124,13 @@ def test_a_megabyte_key_stays_for_a_slice_and_the_row_says_so(tmp_path):
     assert "public key was in cache" in rows(run)["toy", "encaps"].note
 
 
+def test_a_failed_build_is_named_before_the_others_are_measured(tmp_path):
+    toy(tmp_path, "sound")
+    toy(tmp_path, "wrong", dec="ss[0] ^= 1;")
+    said = kembench("run", "--path", tmp_path, "--effort", "quick", status=1).stderr
+    assert "wrong/ref failed" in said.partition("Measuring...")[0]
+
+
 def test_a_mistyped_operation_gets_the_nearest(tmp_path):
     with pytest.raises(UsageError, match="did you mean encaps"):
         measured(toy(tmp_path), "encap")
