@@ -20,7 +20,7 @@ import numpy as np
 from common import seconds, show
 from kembench_harness import pipeline
 from kembench_harness.job import Job
-from kembench_results.analysis import Figures
+from kembench_results.analysis import Statistics
 from kembench_results.format import runfile
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
@@ -149,7 +149,7 @@ class Bench:
         return show(f"{KNOWN_CYCLES:,} cycles", figure, "within 0.5%", worst <= 0.005)
 
 
-def repeats(names: Sequence[str], runs: Sequence[Sequence[Figures]]) -> bool:
+def repeats(names: Sequence[str], runs: Sequence[Sequence[Statistics]]) -> bool:
     print(
         f"{'row':14}{'median':>9}{'CV':>8}{'average':>9}{'CV':>8}{'plain CV':>10}{'error':>8}  unmarked  held"
     )
@@ -173,7 +173,7 @@ def repeats(names: Sequence[str], runs: Sequence[Sequence[Figures]]) -> bool:
     return show("unmarked rows", f"{unmarked} of {total}", "95%", unmarked >= 0.95 * total) and met
 
 
-def right_or_marked(place: str, by_length: Sequence[Sequence[Figures]], truths: Sequence[float]) -> bool:
+def right_or_marked(place: str, by_length: Sequence[Sequence[Statistics]], truths: Sequence[float]) -> bool:
     met = True
     for ms, truth, rows in zip(LONG_MS, truths, by_length, strict=True):
         kept = [row for row in rows if row.status == "ok"]

@@ -10,7 +10,7 @@ from typing import Any
 from kembench_harness.build import selection, toolchain
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
-from kembench_harness.check import constant_time
+from kembench_harness.check.gates import constant_time
 from kembench_harness.job import Compiler
 from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_results.tables import Cell, Column, Section, Table, cells

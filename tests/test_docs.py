@@ -14,7 +14,7 @@ from kembench_api.intake import Limits
 from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
 from kembench_results.settings import Settings
-from kembench_runners.container.engine import ContainerSettings
+from kembench_runners.places.container.engine import ContainerSettings
 from support.cli import kembench
 from support.tools import need
 

@@ -13,7 +13,7 @@ from typing import NoReturn
 from sqlalchemy import URL
 
 from kembench_api.confined import CHILDREN
-from kembench_dashboard.drawing import Drawer, Order
+from kembench_dashboard.drawing import PageKey, PageRenderer
 from kembench_dashboard.rendering import Document
 from kembench_results.store import Store
 
@@ -25,7 +25,7 @@ class Drawers:
         self._replacing = threading.Lock()
         self._pool = self._started()
 
-    def draw(self, order: Order) -> Document | None:
+    def draw(self, order: PageKey) -> Document | None:
         """None leaves the page to the caller: it is a slow one, or a child has died."""
         pool = self._pool
         try:
@@ -70,11 +70,11 @@ def _follow_server() -> None:
 
 
 @cache
-def _drawer(url: URL) -> Drawer:
+def _drawer(url: URL) -> PageRenderer:
     store = Store(url)
     store.parsing = _Slow()
-    return Drawer(store)
+    return PageRenderer(store)
 
 
-def _draw(url: URL, order: Order) -> Document:
+def _draw(url: URL, order: PageKey) -> Document:
     return _drawer(url).draw(order)

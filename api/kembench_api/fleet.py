@@ -14,7 +14,7 @@ from kembench_results.fleet.records import (
     FleetMachines,
     JobState,
 )
-from kembench_runners.fleet.admin import Fleet, Order
+from kembench_runners.fleet.admin import Fleet, FleetRequest
 
 router = APIRouter(prefix="/fleet", tags=["fleet"])
 
@@ -45,7 +45,7 @@ def get_job(store: Stored, number: Number) -> FleetJob:
 
 
 @router.post("/jobs", status_code=201)
-def add_jobs(store: Stored, _: Admin, order: Order) -> FleetJobs:
+def add_jobs(store: Stored, _: Admin, order: FleetRequest) -> FleetJobs:
     """Queues one job for each machine that the order chooses."""
     return FleetJobs(jobs=Fleet(store.database).add(order))
 

@@ -10,7 +10,7 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from kembench_dashboard import assets
-from kembench_dashboard.drawing import Drawer, Order
+from kembench_dashboard.drawing import PageKey, PageRenderer
 from kembench_dashboard.page import Route
 from kembench_dashboard.rendering import Document
 from kembench_results.cache import Cache
@@ -21,12 +21,12 @@ CACHE_BYTES = 16 << 20
 MAX_VALUE = 2000
 
 # Draws a document in another process, or declines with None.
-Elsewhere = Callable[[Order], Document | None]
+Elsewhere = Callable[[PageKey], Document | None]
 
 
 def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere | None = None) -> FastAPI:
     """With `static`, the pages offer only what works without a server."""
-    site = _Site(Drawer(store, static), elsewhere)
+    site = _Site(PageRenderer(store, static), elsewhere)
     app = FastAPI(openapi_url=None)
     for route in site.drawer.routes.values():
         app.add_route(route.path, site.endpoint(route))
@@ -38,14 +38,14 @@ def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere
 
 
 class _Site:
-    def __init__(self, drawer: Drawer, elsewhere: Elsewhere | None) -> None:
+    def __init__(self, drawer: PageRenderer, elsewhere: Elsewhere | None) -> None:
         self.drawer, self.store, self.elsewhere = drawer, drawer.store, elsewhere
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
             segments = {**request.path_params, **_parameters(request, ("format", "table"))}
-            order = Order(
+            order = PageKey(
                 route.path,
                 request.url.path,
                 tuple(segments.items()),

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kembench_dashboard import links, schemes, wording
-from kembench_results.analysis import Figures, Ratio
+from kembench_results.analysis import Ratio, Statistics
 from kembench_results.store import StoredResult, Timing
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
@@ -107,7 +107,7 @@ def time(parts: Sequence[Timed | None]) -> Cell:
     )
 
 
-def statistics(figures: Figures, *values: float | None) -> list[Cell]:
+def statistics(figures: Statistics, *values: float | None) -> list[Cell]:
     """Those beside a median, which alone bears the row's mark."""
     return [Cell() if value is None else changed(cells.figure(figures, value), mark=None) for value in values]
 

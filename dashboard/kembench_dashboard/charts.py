@@ -6,8 +6,8 @@ import numpy as np
 
 from kembench_dashboard import links, wording
 from kembench_results.analysis.shares import Share
-from kembench_results.figures import plots
-from kembench_results.figures.plots import Plot, axis, label
+from kembench_results.charts import plots
+from kembench_results.charts.plots import Plot, axis, label
 from kembench_results.store import StoredResult
 
 TAIL = 2  # Of the 41 quantiles that the store keeps for each result.

@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kembench_dashboard import rendering, schemes
-from kembench_dashboard.library import Library, Memory
-from kembench_dashboard.page import Link, Page, Visit
+from kembench_dashboard.cached_store import CachedStore, Memory
+from kembench_dashboard.page import Link, Page, PageRequest
 from kembench_dashboard.pages import ROUTES
 from kembench_dashboard.rendering import Document
 from kembench_results.store import Store
 
 
-class Order(NamedTuple):
+class PageKey(NamedTuple):
     """All that a document depends on. `origin` is the scheme and host that its citation names."""
 
     route: str
@@ -22,7 +22,7 @@ class Order(NamedTuple):
     generation: int
 
 
-class Drawer:
+class PageRenderer:
     """With `static`, the pages offer only what works without a server."""
 
     def __init__(self, store: Store, static: bool = False) -> None:
@@ -30,7 +30,7 @@ class Drawer:
         self.store, self.static, self._memory = store, static, Memory()
         self.routes = {route.path: route for route in ROUTES if not (static and route.live)}
 
-    def draw(self, order: Order) -> Document:
+    def draw(self, order: PageKey) -> Document:
         visit = self._visit(order.generation, order.path, dict(order.segments), dict(order.query))
         page = self.routes[order.route].view(visit)
         if format := visit.get("format"):
@@ -43,8 +43,10 @@ class Drawer:
 
     def _visit(
         self, generation: int, path: str, segments: Mapping[str, str], query: Mapping[str, str]
-    ) -> Visit:
-        return Visit(Library(self.store, self._memory, generation), path, segments, query, self.static)
+    ) -> PageRequest:
+        return PageRequest(
+            CachedStore(self.store, self._memory, generation), path, segments, query, self.static
+        )
 
     def _menu(self, path: str) -> list[Link]:
         section = "/" + path.split("/")[1]

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from kembench_dashboard import cells, schemes
 from kembench_results import analysis
 from kembench_results.analysis import Ratio
-from kembench_results.analysis.baselines import Place
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.format.model import Method, Unit
 from kembench_results.store import StoredResult
@@ -31,7 +31,7 @@ class Key(NamedTuple):
 
 
 @dataclass(eq=False)
-class Contender:
+class BuildRow:
     """A run never changes, so an entry keeps the cells and the ratios that it has made."""
 
     key: Key
@@ -70,7 +70,7 @@ class Contender:
     @property
     def baseline(self) -> Key | None:
         """The variant's own baseline, built the same way."""
-        place = Place(*self.key).baseline(self.facts.baseline)
+        place = BuildKey(*self.key).baseline(self.facts.baseline)
         return Key(*place[:3]) if place else None
 
     def parts(self, measure: Measure) -> list[StoredResult]:
@@ -87,7 +87,7 @@ class Contender:
     def time(self, measure: Measure) -> float | None:
         return self.cell(measure).value
 
-    def ratio(self, base: "Contender", measure: Measure, method: Method) -> Ratio | None:
+    def ratio(self, base: "BuildRow", measure: Measure, method: Method) -> Ratio | None:
         """Against a build of the same run, paired by launch."""
         assert base.facts.run == self.facts.run
         if base.key != self.baseline:
@@ -96,7 +96,7 @@ class Contender:
             self._ratios[measure] = self._ratio(base, measure, method)
         return self._ratios[measure]
 
-    def _ratio(self, base: "Contender", measure: Measure, method: Method) -> Ratio | None:
+    def _ratio(self, base: "BuildRow", measure: Measure, method: Method) -> Ratio | None:
         if self.time(measure) is None or base.time(measure) is None:
             return None
         if self.unit(measure) != base.unit(measure):
@@ -105,26 +105,26 @@ class Contender:
         return analysis.ratio(top, bottom, method)
 
 
-def entries(results: Iterable[StoredResult]) -> list[Contender]:
+def entries(results: Iterable[StoredResult]) -> list[BuildRow]:
     """The builds of other revisions come before the working tree's."""
-    found: dict[tuple[str, int], Contender] = {}
+    found: dict[tuple[str, int], BuildRow] = {}
     for result in sorted(results, key=lambda result: not result.revision):
         if (place := (result.run, result.build)) not in found:
-            found[place] = Contender(Key(result.variant, result.backend, result.toolchain), {})
+            found[place] = BuildRow(Key(result.variant, result.backend, result.toolchain), {})
         found[place].results[result.operation] = result
     return list(found.values())
 
 
-def holding(candidates: Iterable[Contender], operations: Sequence[str]) -> list[Contender]:
+def holding(candidates: Iterable[BuildRow], operations: Sequence[str]) -> list[BuildRow]:
     return [entry for entry in candidates if any(operation in entry.results for operation in operations)]
 
 
-def usual_unit(candidates: Iterable[Contender], measure: Measure) -> str:
+def usual_unit(candidates: Iterable[BuildRow], measure: Measure) -> str:
     units = [entry.unit(measure) or "" for entry in candidates]
     return max(sorted(set(units)), key=units.count, default="")
 
 
-def against(entry: Contender, base: Contender | None, measure: Measure, method: Method) -> Cell:
+def against(entry: BuildRow, base: BuildRow | None, measure: Measure, method: Method) -> Cell:
     """The change from `base`, which is None if it was not in the entry's run."""
     if base is None:
         return Cell(
@@ -133,7 +133,7 @@ def against(entry: Contender, base: Contender | None, measure: Measure, method: 
     return cells.change(entry.ratio(base, measure, method))
 
 
-def operations_of(candidates: Iterable[Contender]) -> list[str]:
+def operations_of(candidates: Iterable[BuildRow]) -> list[str]:
     """A KEM's three first."""
     found = dict.fromkeys(operation for entry in candidates for operation in entry.results)
     return sorted(found, key=lambda name: KEM_OPERATIONS.index(name) if name in KEM_OPERATIONS else 3)

@@ -13,13 +13,13 @@ from jinja2.utils import htmlsafe_json_dumps
 from markupsafe import Markup
 
 from kembench_dashboard import cells, entries, schemes, wording
-from kembench_dashboard.entries import Contender, Measure
+from kembench_dashboard.entries import BuildRow, Measure
 from kembench_dashboard.markup import PageGrid
-from kembench_dashboard.page import Exhibit
+from kembench_dashboard.page import PageTable
 from kembench_results.tables import Cell, Column, Table
 
 NO_LEVEL = "none"
-FACETS: dict[str, tuple[str, Callable[[Contender], str]]] = {
+FACETS: dict[str, tuple[str, Callable[[BuildRow], str]]] = {
     "level": ("NIST level", lambda entry: str(entry.facts.level or NO_LEVEL)),
     "status": ("Status", lambda entry: entry.scheme.status),
     "security": ("Security", lambda entry: schemes.security_class(entry.facts.security)),
@@ -33,16 +33,16 @@ class Field(NamedTuple):
     """A column. One that has a `name` can be sorted by: by its `key`, or else by its cells' values."""
 
     column: Column
-    cell: Callable[[Contender], Cell]
+    cell: Callable[[BuildRow], Cell]
     name: str = ""
-    key: Callable[[Contender], Any] | None = None
+    key: Callable[[BuildRow], Any] | None = None
 
 
 @dataclass(frozen=True, eq=False)
 class Listed:
     """A row. `keys` hold a number for each order, or None where the row has no figure."""
 
-    entry: Contender
+    entry: BuildRow
     cells: Sequence[Cell]
     facets: Mapping[str, str]
     groups: Mapping[str, str]
@@ -65,9 +65,7 @@ class Listed:
 
 
 class Listing:
-    def __init__(
-        self, rows: Sequence[Contender], fields: Sequence[Field], ranked: Measure, unit: str
-    ) -> None:
+    def __init__(self, rows: Sequence[BuildRow], fields: Sequence[Field], ranked: Measure, unit: str) -> None:
         self.fields, self.ranked, self.unit = fields, ranked, unit
         rows = sorted(rows, key=lambda entry: (wording.natural(entry.key.variant), entry.key))
         made = [[field.cell(entry) for field in fields] for entry in rows]
@@ -111,7 +109,7 @@ class Listing:
     @cached_property
     def markup(self) -> Markup:
         """Every row as HTML, for the script to choose from."""
-        grid = PageGrid(Exhibit(Table("", [field.column for field in self.fields], [])))
+        grid = PageGrid(PageTable(Table("", [field.column for field in self.fields], [])))
         return Markup("".join(grid.row(row.cells) for row in self.rows))
 
     @cached_property
@@ -133,7 +131,7 @@ class Listing:
         ]
         return htmlsafe_json_dumps(rows, separators=(",", ":"))
 
-    def _summary(self, entry: Contender) -> str:
+    def _summary(self, entry: BuildRow) -> str:
         cell, name = entry.cell(self.ranked), f"{entry.key.variant}/{entry.key.backend}"
         if cell.value is None:
             return f"{name}, which has no figure."

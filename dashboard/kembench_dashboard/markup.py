@@ -7,12 +7,12 @@ from html import escape
 
 from markupsafe import Markup
 
-from kembench_dashboard.page import Exhibit
+from kembench_dashboard.page import PageTable
 from kembench_results.render.html import Grid
 from kembench_results.tables import Cell, Column
 
 
-def draw(exhibit: Exhibit) -> Markup:
+def draw(exhibit: PageTable) -> Markup:
     return Markup(PageGrid(exhibit).draw())
 
 
@@ -23,7 +23,7 @@ def prose(text: str) -> Markup:
 
 
 class PageGrid(Grid):
-    def __init__(self, exhibit: Exhibit) -> None:
+    def __init__(self, exhibit: PageTable) -> None:
         self.exhibit, table = exhibit, exhibit.table
         if exhibit.actions is not None:
             acts = (Cell(link.text, link=link.url) for link in exhibit.actions)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from kembench_dashboard import links
-from kembench_dashboard.library import Library
+from kembench_dashboard.cached_store import CachedStore
 from kembench_results.errors import UsageError, unknown
 from kembench_results.tables import Table
 
@@ -22,10 +22,10 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Visit:
+class PageRequest:
     """One request. `static` is set while the pages are crawled for a site that has no server."""
 
-    library: Library
+    library: CachedStore
     path: str
     segments: Mapping[str, str]  # Of the path, and a download's `format` and `table`: links do not keep them.
     query: Mapping[str, str]
@@ -74,7 +74,7 @@ class Choice:
 
 
 @dataclass(frozen=True)
-class Exhibit:
+class PageTable:
     """A table on a page. Sorting and actions are navigation, so they are no part of the Table."""
 
     table: Table
@@ -99,10 +99,10 @@ class Pager:
     number: int
     size: int
     total: int
-    visit: Visit
+    visit: PageRequest
 
     @classmethod
-    def of(cls, visit: Visit, total: int, size: int) -> "Pager":
+    def of(cls, visit: PageRequest, total: int, size: int) -> "Pager":
         size = max(size, STATIC_ROWS) if visit.static else size
         return cls(visit.number("page", 1, 1, max(1, -(-total // size))), size, total, visit)
 
@@ -133,7 +133,7 @@ class Page:
     title: str
     template: str = "page.html"
     lead: str = ""
-    exhibits: Sequence[Exhibit] = ()
+    exhibits: Sequence[PageTable] = ()
     charts: Sequence[Chart] = ()
     choices: Sequence[Choice] = ()
     search: bool = False  # Offers the parameter `q`.
@@ -157,7 +157,7 @@ class Route:
     """A `live` page shows more than the stored runs, so it is neither cached nor in the static site."""
 
     path: str
-    view: Callable[[Visit], Page]
+    view: Callable[[PageRequest], Page]
     parameters: Sequence[str] = ()
     menu: str = ""
     live: bool = False

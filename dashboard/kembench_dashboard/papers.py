@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection
 from dataclasses import dataclass
 from functools import cache, partial
 
-from kembench_dashboard.library import Library
+from kembench_dashboard.cached_store import CachedStore
 from kembench_results import suites
 from kembench_results.errors import KembenchError, unknown
 from kembench_results.store import NotFound, RunInfo, Store
@@ -35,7 +35,7 @@ def shipped() -> dict[str, Suite]:
     return {name: suites.load(name) for name in suites.names()}
 
 
-def names(library: Library, boards: Collection[str] | None = None) -> list[str]:
+def names(library: CachedStore, boards: Collection[str] | None = None) -> list[str]:
     """The shipped suites, then those that came with a run, on one of `boards` if they are given."""
     runs = library.current("suite runs", library.store.suite_runs)
     stored = {run.suite for run in runs if run.suite and run.board in (boards or library.boards)}
@@ -51,7 +51,7 @@ def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting
     return Report(suite, Analysed(partial(store.view, run), run.units), keep=keep)
 
 
-def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
+def newest_runs(library: CachedStore, name: str) -> dict[str, RunInfo]:
     """By board. Failing a run of the suite itself, one that holds most of what it needs will do."""
 
     def find() -> dict[str, RunInfo]:
@@ -65,7 +65,7 @@ def newest_runs(library: Library, name: str) -> dict[str, RunInfo]:
     return library.current(("newest runs", name), find)
 
 
-def _covering(library: Library, key: str, suite: Suite) -> RunInfo | None:
+def _covering(library: CachedStore, key: str, suite: Suite) -> RunInfo | None:
     wanted = set(suite.variants)
     standing = library.standing(key)
     held = Counter(
@@ -81,7 +81,7 @@ def settings(drawn: Report) -> list[Setting]:
     return sorted(drawn.settings, key=lambda each: not paper or each.backend != paper.backend)
 
 
-def card(library: Library, name: str, boards: Collection[str] | None = None) -> Card:
+def card(library: CachedStore, name: str, boards: Collection[str] | None = None) -> Card:
     """From the first board that has a run for it: of `boards`, or of all."""
     runs = newest_runs(library, name)
     run = next((run for key, run in runs.items() if boards is None or key in boards), None)

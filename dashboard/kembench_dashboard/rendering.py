@@ -14,7 +14,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from kembench_dashboard import assets, links, markup, wording
 from kembench_dashboard.cells import SET_ASIDE
-from kembench_dashboard.page import Link, Page, Visit
+from kembench_dashboard.page import Link, Page, PageRequest
 from kembench_dashboard.papers import VERDICTS
 from kembench_results import render
 from kembench_results.errors import UsageError, unknown
@@ -58,7 +58,7 @@ class Document:
         return cls(packed, media_type, {"ETag": tag, "Cache-Control": "no-cache", **(headers or {})})
 
 
-def html(page: Page, visit: Visit, menu: Sequence[Link], origin: str) -> Document:
+def html(page: Page, visit: PageRequest, menu: Sequence[Link], origin: str) -> Document:
     """`origin` is the scheme and host that a citation names; a static site does not know them."""
     path = page.path or visit.path
     pinned: dict[str, Any] = {**visit.query, **(page.pinned or {})}

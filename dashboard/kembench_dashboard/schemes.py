@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Literal, NamedTuple, get_args
 
 from kembench_harness.catalog.index import Catalog
-from kembench_results.figures import plots
+from kembench_results.charts import plots
 from kembench_results.format.model import Variant
 from kembench_results.tables.cells import sentence
 from kembench_results.textfile import parse_toml

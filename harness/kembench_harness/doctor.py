@@ -14,7 +14,7 @@ from kembench_harness.host import cores, machine, system
 from kembench_harness.job import Compiler
 from kembench_harness.measure import counters
 from kembench_harness.measure.calibration import QuietLevel
-from kembench_harness.measure.slices import Order, as_row
+from kembench_harness.measure.slices import SliceRequest, as_row
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Worker
 from kembench_results.analysis import screening
@@ -71,7 +71,7 @@ def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Finding]:
             end = time.monotonic() + LISTEN_SECONDS
             while time.monotonic() < end:
                 # An empty call, repeated for about as long as a real slice.
-                slices += Order("", batch=200_000, scale=instrument.scale, slices=16).take(worker)[0]
+                slices += SliceRequest("", batch=200_000, scale=instrument.scale, slices=16).take(worker)[0]
     level = QuietLevel(host, instrument)
     level.observe(slices)
     method = Method(quiet_level=level.current())

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.foreign import meta
-from kembench_harness.check import references
+from kembench_harness.check.foreign import references
 from kembench_harness.job import Compiler, Job
 from kembench_results.errors import KembenchError, UsageError
 from support import directories as d

@@ -8,7 +8,7 @@ import pytest
 from kembench_harness import pipeline
 from kembench_harness.job import Job, Selection
 from kembench_harness.measure import inputs
-from kembench_harness.measure.layouts import Layouts
+from kembench_harness.measure.relink import Layouts
 from kembench_results import analysis
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile

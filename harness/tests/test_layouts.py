@@ -7,10 +7,10 @@ import pytest
 
 from kembench import listing
 from kembench_harness import pipeline
+from kembench_harness.adopt.writing import adopt
 from kembench_harness.build import selection
-from kembench_harness.build.adopt.writing import adopt
 from kembench_harness.catalog import Catalog
-from kembench_harness.catalog.foreign import reach
+from kembench_harness.catalog.foreign import inputs
 from kembench_harness.host import machine
 from kembench_harness.job import Job
 from kembench_harness.progress import Progress
@@ -135,7 +135,7 @@ def test_system_headers_of_a_subroutine_stay_out_of_its_callers(tmp_path):
 def test_what_a_folder_reaches_is_enough_to_build_it_elsewhere(tmp_path):
     case = CASES / "subroutine-in-tree"
     [subject] = Catalog(paths=[case / "crypto_kem" / "toy" / "ref"]).select()
-    for path in reach.of(subject):
+    for path in inputs.of(subject):
         (tmp_path / path.relative_to(case)).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if path.is_dir() else shutil.copy)(path, tmp_path / path.relative_to(case))
     assert d.answers(d.checked(tmp_path)["supercop-toy/ref"]) == "SUPERCOP's checksumsmall"

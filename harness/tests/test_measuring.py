@@ -10,7 +10,7 @@ from kembench_harness.build import stage as building
 from kembench_harness.host import cores
 from kembench_harness.job import Job, Selection
 from kembench_harness.measure import calibration, counters
-from kembench_harness.measure.slices import Order, Slice
+from kembench_harness.measure.slices import Slice, SliceRequest
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 from kembench_harness.worker.randomness import NistDrbg
@@ -60,12 +60,12 @@ def test_perf_event_is_read_and_self_tested():
 def test_a_warm_up_lasts_its_time_however_short_the_call():
     with Worker(building.plain_worker(Progress()), None, 60) as worker:
         start = time.monotonic()
-        Order("", warm_up_ns=50_000_000).take(worker)
+        SliceRequest("", warm_up_ns=50_000_000).take(worker)
         assert time.monotonic() - start >= 0.05
 
 
 def test_a_worker_waits_for_quiet_only_as_long_as_it_may():
-    order = Order("", first=32, calls=4, slices=3, patience_ns=20_000_000)
+    order = SliceRequest("", first=32, calls=4, slices=3, patience_ns=20_000_000)
     with Worker(building.plain_worker(Progress()), None, 60) as worker:
         taken, waited = replace(order, ceiling=1).take(worker)
         assert (taken, waited >= 0.02) == ([], True)

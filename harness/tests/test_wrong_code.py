@@ -7,8 +7,9 @@ import shutil
 import pytest
 
 from kembench_harness import pipeline
-from kembench_harness.check import hard_inputs, kat
+from kembench_harness.check import kat
 from kembench_harness.check import stage as checking
+from kembench_harness.check.gates import hard_inputs
 from kembench_harness.job import Job
 from kembench_results.settings import shipped
 from support import lattice_model

@@ -56,7 +56,7 @@ def adopt(
 ) -> None:
     """Write a manifest for a KEM in any layout, or say what could not be worked out."""
     from kembench.cli import bars
-    from kembench_harness.build.adopt import writing
+    from kembench_harness.adopt import writing
     from kembench_results.errors import KembenchError
 
     with bars.shown() as progress:

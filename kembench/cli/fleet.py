@@ -130,8 +130,8 @@ def add(
     from kembench_results import suites
     from kembench_results.textfile import explain
     from kembench_runners.artifact import archive
-    from kembench_runners.fleet.admin import Order, finished
-    from kembench_runners.fleet.parcel import Parcel
+    from kembench_runners.fleet.admin import FleetRequest, finished
+    from kembench_runners.fleet.packed_job import PackedJob
     from kembench_runners.jobs import make_job
 
     what: dict[str, Any] = {"suite": suite, "operations": operation or (), "effort": effort}
@@ -139,14 +139,14 @@ def add(
         if any((selectors, suite, paths, operation, cc, cflags)):
             raise UsageError("a bundle says itself what to measure; give only the machines and --effort")
         with archive.opened(bundle) as opened:
-            what = {"bundle": Parcel.of(opened.job.model_copy(update={"effort": effort}), Lines().say)}
+            what = {"bundle": PackedJob.of(opened.job.model_copy(update={"effort": effort}), Lines().say)}
     elif paths or (suite and suite.lower() not in suites.names()):
         what |= {"cc": [cc] if cc else None, "cflags": None if cflags is None else [cflags]}
-        what = {"bundle": Parcel.of(make_job(selectors, paths=paths, **what), Lines().say)}
+        what = {"bundle": PackedJob.of(make_job(selectors, paths=paths, **what), Lines().say)}
     else:
         what |= {"selectors": selectors or (), "cc": cc, "cflags": cflags}
     try:
-        order = Order(
+        order = FleetRequest(
             machines=tuple(machine or ()), features=tuple(feature or ()), all_machines=all_machines, **what
         )
     except ValidationError as error:

@@ -73,7 +73,7 @@ def reproduce(
     """Measure what a suite needs; print its tables and a verdict on each claim, or write a paper's files."""
     from kembench.cli.running import conclude
     from kembench_results import suites
-    from kembench_results.figures.images import require_matplotlib
+    from kembench_results.charts.images import require_matplotlib
     from kembench_results.render import latex, terminal
     from kembench_results.suites import folder, lookup
     from kembench_results.suites.report import Report, check_choices

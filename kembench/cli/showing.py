@@ -190,7 +190,7 @@ def figure(
     width: Width = None,
 ) -> None:
     """Draw a figure for print, as wide as the paper's column. Its notes, for the caption, are printed."""
-    from kembench_results.figures import files
+    from kembench_results.charts import files
     from kembench_results.format.model import one_line
     from kembench_results.render import latex
 

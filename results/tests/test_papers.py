@@ -9,8 +9,8 @@ import pytest
 
 import kembench
 from kembench_results import suites
+from kembench_results.charts import files, pgfplots, standard
 from kembench_results.errors import KembenchError
-from kembench_results.figures import files, pgfplots, standard
 from kembench_results.format import runfile
 from kembench_results.format.model import Compilation, Counter, Machine, Variant
 from kembench_results.render import latex, render

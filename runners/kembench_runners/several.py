@@ -15,8 +15,8 @@ from kembench_results.errors import KembenchError
 from kembench_runners import journal, places
 from kembench_runners.execute import Delivery, Executed, carry_out
 from kembench_runners.journal import Ticket
+from kembench_runners.places.child import Child
 from kembench_runners.protocol.attempt import Attempt
-from kembench_runners.protocol.child import Child
 
 Done = TypeVar("Done")
 # Gives the progress of the place of that name. The only place has no name.

@@ -19,11 +19,11 @@ from kembench_harness.measure.calibration import levels_file
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_runners import places
-from kembench_runners.container import confined
-from kembench_runners.container.builds import KeptBuilds
-from kembench_runners.container.engine import ContainerSettings, Engine
-from kembench_runners.container.image import runner_image
 from kembench_runners.execute import execute
+from kembench_runners.places.container import confined
+from kembench_runners.places.container.builds import KeptBuilds
+from kembench_runners.places.container.engine import ContainerSettings, Engine
+from kembench_runners.places.container.image import runner_image
 from kembench_runners.protocol import own_code, wire
 from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run

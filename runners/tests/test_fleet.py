@@ -16,8 +16,8 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError, Store
 from kembench_runners.client import Refused
-from kembench_runners.fleet.admin import Fleet, Order, WrongState
-from kembench_runners.fleet.parcel import Parcel
+from kembench_runners.fleet.admin import Fleet, FleetRequest, WrongState
+from kembench_runners.fleet.packed_job import PackedJob
 from kembench_runners.fleet.worker import FleetWorker, Registration
 from support.cli import kembench
 from support.postgres import wait_for
@@ -78,7 +78,7 @@ class Lab:
             thread.join()
 
     def add(self, selector="ml-kem-768", machine="one"):
-        return self.fleet.add(Order(selectors=[selector], machines=[machine]))[0].id
+        return self.fleet.add(FleetRequest(selectors=[selector], machines=[machine]))[0].id
 
     def reaches(self, number, state):
         return wait_for(lambda: (job := self.fleet.job(number)).state == state and job, state, 30)
@@ -106,7 +106,7 @@ def test_jobs_go_to_the_chosen_machines(lab):
             workers.enter_context(lab.worker(name, *features))
 
     def targets(**where):
-        return [job.machine for job in lab.fleet.add(Order(suite="etm-ml-kem", **where))]
+        return [job.machine for job in lab.fleet.add(FleetRequest(suite="etm-ml-kem", **where))]
 
     assert targets(features=["aes"]) == ["new", "old"]
     assert targets(features=["aes", "avx2"]) == ["new"]
@@ -294,22 +294,22 @@ def test_sqlite_has_no_fleet():
 
 
 def test_a_bundle_goes_only_to_workers_with_containers(lab, tmp_path):
-    parcel = Parcel.of(Job(paths=[toy(tmp_path)]), print)
-    order = Order(bundle=parcel, all_machines=True).model_dump(mode="json")
+    parcel = PackedJob.of(Job(paths=[toy(tmp_path)]), print)
+    order = FleetRequest(bundle=parcel, all_machines=True).model_dump(mode="json")
     with lab.worker("bare"), lab.worker("boxed", mode="container"):
         with pytest.raises(UsageError, match="bare measures in place"):
-            lab.fleet.add(Order(bundle=parcel, machines=["bare", "boxed"]))
+            lab.fleet.add(FleetRequest(bundle=parcel, machines=["bare", "boxed"]))
         (job,) = lab.client.post("/api/v1/fleet/jobs", json=order, headers=lab.token("admin")).json()["jobs"]
         assert (job["machine"], job["work"]) == ("boxed", "bundle: toy")
         lab.reaches(job["id"], "done")
     assert (lab.measured, lab.sources) == ([parcel.job], parcel.archives)
 
-    (waiting,) = lab.fleet.add(Order(bundle=parcel, machines=["boxed"]))
+    (waiting,) = lab.fleet.add(FleetRequest(bundle=parcel, machines=["boxed"]))
     with lab.worker("boxed"):
         assert "only in a container" in lab.reaches(waiting.id, "failed").message
     (tmp_path / "toy/table.bin").write_bytes(random.Random(1).randbytes(1 << 20))
     with pytest.raises(UsageError, match="limit is 1 MiB"):
-        Parcel.of(Job(paths=[tmp_path / "toy"]), print)
+        PackedJob.of(Job(paths=[tmp_path / "toy"]), print)
 
 
 def test_job_add_sends_the_sources_of_an_artifact(lab, postgres_url, tmp_path):

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from kembench_results.store import Store
-from kembench_runners.fleet.admin import Fleet, Order
+from kembench_runners.fleet.admin import Fleet, FleetRequest
 from support.cli import kembench
 from support.containers import ROOT, containers_of, runner_image
 from support.fleet import WorkerProcess
@@ -18,7 +18,7 @@ from support.toy import toy
 
 pytestmark = [pytest.mark.full, pytest.mark.xdist_group("fleet")]
 
-ORDER = Order(selectors=["ml-kem-512/ref"], operations=["encaps"], effort="quick", all_machines=True)
+ORDER = FleetRequest(selectors=["ml-kem-512/ref"], operations=["encaps"], effort="quick", all_machines=True)
 
 
 @pytest.fixture(scope="module")

@@ -21,10 +21,10 @@ from kembench_harness.job import Job
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile
 from kembench_runners import places
+from kembench_runners.places.ssh import packages
+from kembench_runners.places.ssh.address import Address
 from kembench_runners.protocol import files
 from kembench_runners.protocol.wire import Greeting
-from kembench_runners.remote import packages
-from kembench_runners.remote.address import Address
 from support.cli import COMMAND, kembench
 from support.lab import stalling
 from support.macos import DISGUISE, as_macos
@@ -215,5 +215,5 @@ def test_on_macos_all_that_measures_nothing_works(macos, tmp_path):
     kembench("import", tmp_path / "run.json.gz", env=macos)
     assert "median" in kembench("export", "--format", "csv", env=macos).stdout
     assert json.loads(kembench("list", "ml-kem-768", "--json", env=macos).stdout)
-    program = "import kembench_api.app, kembench_dashboard.app, kembench_runners.remote.login"
+    program = "import kembench_api.app, kembench_dashboard.app, kembench_runners.places.ssh.client"
     subprocess.run([sys.executable, "-c", f"{DISGUISE}\n{program}"], check=True)

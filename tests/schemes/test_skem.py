@@ -12,7 +12,7 @@ from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection, Tree
-from kembench_harness.measure.slices import Order
+from kembench_harness.measure.slices import SliceRequest
 from kembench_harness.worker import Fault
 from kembench_harness.worker.randomness import NistDrbg
 from kembench_results.format import runfile
@@ -238,9 +238,9 @@ def test_a_round_runs_no_other_member(tmp_path, mode):
     (folder / "toy" / "toy.c").write_text(TOY.replace("return 0;", "return -1;"))
     with pipeline.build_one(f"skem-mine-{mode}/ref", Job(paths=(folder,))).start() as worker:
         for side in ("encaps", "decaps"):
-            assert len(Order(f"round-1-{side}", calls=8).take(worker)[0][0].samples) == 8
+            assert len(SliceRequest(f"round-1-{side}", calls=8).take(worker)[0][0].samples) == 8
         with pytest.raises(Fault, match="round-0-encaps could not be set up"):
-            Order("round-0-encaps").take(worker)
+            SliceRequest("round-0-encaps").take(worker)
 
 
 @pytest.mark.parametrize("mode", ["cpa", "cca", "eph"])
@@ -249,7 +249,7 @@ def test_a_round_stays_right_when_the_other_members_join(tmp_path, mode):
     with pipeline.build_one(f"skem-mine-{mode}/ref", Job(paths=(folder,))).start() as worker:
         # The worker compares each result with the other party's, and faults on a wrong one.
         for operation in ("round-1-decaps", "round-0-decaps", "round-1-decaps", "round-1-encaps", "decaps"):
-            assert len(Order(operation, calls=8).take(worker)[0][0].samples) == 8
+            assert len(SliceRequest(operation, calls=8).take(worker)[0][0].samples) == 8
 
 
 @pytest.mark.full

@@ -61,8 +61,8 @@ def base_image(variable):
 @cache
 def runner_image():
     """Its id. Built as `kembench run --docker` builds it."""
-    from kembench_runners.container import image
-    from kembench_runners.container.engine import ContainerSettings, Engine
+    from kembench_runners.places.container import image
+    from kembench_runners.places.container.engine import ContainerSettings, Engine
 
     settings = ContainerSettings(base_image=base_image("KEMBENCH_BASE_IMAGE"))
     with _alone():

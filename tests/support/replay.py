@@ -20,7 +20,7 @@ from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.scheduler import Scheduler
 from kembench_harness.measure.series import Series
-from kembench_harness.measure.slices import Order
+from kembench_harness.measure.slices import SliceRequest
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Description
 from kembench_results import analysis
@@ -108,16 +108,16 @@ class Replay:
         wide = self._work(LEVEL * CHAIN_NS, WIDE_SLOWDOWN * self._random.uniform(0.7, 1.3), interrupted=False)
         return CHAIN_NS, round(wide * self._random.gauss(1, 0.0005))
 
-    def _sample(self, order: Order, sample: int) -> int:
+    def _sample(self, order: SliceRequest, sample: int) -> int:
         cost = self._call.cost(sample) * self._factor * self._random.gauss(1, 0.001) if order.operation else 1
         return round(self._work(cost, self._call.slowdown))
 
     def request(self, command: str, *fields: Any) -> list[bytes]:
         self._ns += 200_000
         if command == "footprint":
-            took = self._sample(Order(*fields), 0)
+            took = self._sample(SliceRequest(*fields), 0)
             return [np.int64(value).tobytes() for value in (256, 0, took, took, 0, 0)]
-        order, replies, waited = Order(*fields), [], 0.0
+        order, replies, waited = SliceRequest(*fields), [], 0.0
         warm_ns = self._call.ns if order.operation else 0
 
         def quiet(probes: tuple[int, int]) -> bool:
@@ -148,7 +148,7 @@ class Replay:
 
 @dataclass(frozen=True)
 class Replayed:
-    figures: list[analysis.Figures]
+    figures: list[analysis.Statistics]
     method: Method
     seconds: float
 

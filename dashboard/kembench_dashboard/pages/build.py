@@ -2,7 +2,7 @@
 
 from kembench_dashboard import cells, charts, links, wording
 from kembench_dashboard.entries import KEM_OPERATIONS
-from kembench_dashboard.page import Chart, Exhibit, Page, Route, Visit
+from kembench_dashboard.page import Chart, Page, PageRequest, PageTable, Route
 from kembench_results.analysis import Result, shares
 from kembench_results.format.model import Build
 from kembench_results.store import NotFound
@@ -14,7 +14,7 @@ from kembench_results.tables.view import RunView
 MAX_CURVES = 6
 
 
-def build(visit: Visit) -> Page:
+def build(visit: PageRequest) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
     if visit.static:
@@ -55,7 +55,7 @@ def build(visit: Visit) -> Page:
         f"{name} in run {info.short_id}",
         "build.html",
         f"{built.toolchain.name} on {wording.machine(info)}, run {wording.run(info)}",
-        [Exhibit(table) for table in tables if table.rows],
+        [PageTable(table) for table in tables if table.rows],
         drawn,
         path=links.build(info.id, index),
         pinned={},

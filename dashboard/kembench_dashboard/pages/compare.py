@@ -4,8 +4,8 @@ from collections import Counter, defaultdict
 from typing import NamedTuple
 
 from kembench_dashboard import cells, entries, wording
-from kembench_dashboard.library import Library, newest_first
-from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_dashboard.cached_store import CachedStore, newest_first
+from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route
 from kembench_results.store import RunInfo, Timing
 from kembench_results.tables import Cell, Column, Section, Table
 
@@ -21,7 +21,7 @@ class _Pair(NamedTuple):
     move: cells.Move
 
 
-def compare(visit: Visit) -> Page:
+def compare(visit: PageRequest) -> Page:
     library = visit.library
     recent = library.current("recent runs", lambda: library.store.runs(limit=LISTED_RUNS))
     head = library.run(visit.get("head")) if visit.get("head") else next(iter(recent), None)
@@ -55,7 +55,7 @@ def compare(visit: Visit) -> Page:
         "Two runs compared",
         "compare.html",
         _answer(both, divided),
-        [Exhibit(table, searched=True)],
+        [PageTable(table, searched=True)],
         choices=[
             Choice(
                 "show",
@@ -75,7 +75,7 @@ def compare(visit: Visit) -> Page:
     )
 
 
-def previous(library: Library, run: RunInfo) -> RunInfo | None:
+def previous(library: CachedStore, run: RunInfo) -> RunInfo | None:
     """The run before this one on its board; of the same suite, if it has one and there is such a run."""
     for suite in dict.fromkeys([run.suite, None]):
         earlier = library.store.runs(board=run.board, suite=suite, until=run.created, limit=2)
@@ -84,7 +84,7 @@ def previous(library: Library, run: RunInfo) -> RunInfo | None:
     return None
 
 
-def _pairs(library: Library, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
+def _pairs(library: CachedStore, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
     """On one machine the toolchains must match; between two, only where a back end has several."""
 
     def rows(run: RunInfo) -> dict[tuple[str, ...], Timing]:
@@ -131,7 +131,7 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
 
 
 def _table(
-    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], library: Library
+    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], library: CachedStore
 ) -> Table:
     divided = base.board == head.board
     columns = [*map(Column, ("Variant", "Back end", "Operation"))]

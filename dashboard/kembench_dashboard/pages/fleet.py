@@ -3,7 +3,7 @@
 from typing import cast, get_args
 
 from kembench_dashboard import links
-from kembench_dashboard.page import Choice, Exhibit, Page, Route, Visit
+from kembench_dashboard.page import Choice, Page, PageRequest, PageTable, Route
 from kembench_results.fleet import records
 from kembench_results.fleet.records import JobState
 from kembench_results.fleet.tables import jobs_table, machines_table
@@ -11,7 +11,7 @@ from kembench_results.fleet.tables import jobs_table, machines_table
 SHOWN_JOBS = 200
 
 
-def view(visit: Visit) -> Page:
+def view(visit: PageRequest) -> Page:
     database = visit.library.store.database
     machines = records.machines(database)
     if not machines:
@@ -36,7 +36,7 @@ def view(visit: Visit) -> Page:
     return Page(
         "Fleet",
         lead=lead,
-        exhibits=[Exhibit(table) for table in tables],
+        exhibits=[PageTable(table) for table in tables],
         choices=[choice("machine", names, name), choice("state", list(get_args(JobState)), state)],
     )
 

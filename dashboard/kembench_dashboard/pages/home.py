@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from kembench_dashboard import links, papers
 from kembench_dashboard.cells import SET_ASIDE
-from kembench_dashboard.page import Link, Page, Route, Visit
+from kembench_dashboard.page import Link, Page, PageRequest, Route
 from kembench_dashboard.pages import leaderboard
 
 MAX_CARDS = 6
@@ -12,7 +12,7 @@ TABLE = "fastest-"
 STANDARD = "ml-kem-768"
 
 
-def home(visit: Visit) -> Page:
+def home(visit: PageRequest) -> Page:
     library = visit.library
     pinned = library.runs(visit.get("runs"))
     keys = library.keys(() if visit.static else pinned)

@@ -6,11 +6,11 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from kembench_dashboard import cells, charts, entries, links, schemes, wording
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Key, Measure
-from kembench_dashboard.library import Standing, pin
+from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Key, Measure
 from kembench_dashboard.listing import COST, FACETS, Field, Listed, Listing
 from kembench_dashboard.markup import PageGrid
-from kembench_dashboard.page import Chart, Choice, Exhibit, Link, Page, Pager, Route, Visit
+from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route
 from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS, LIVE_ROWS = 100, 1500
@@ -33,7 +33,7 @@ FRONT = (
 )
 
 
-def leaderboard(visit: Visit) -> Page:
+def leaderboard(visit: PageRequest) -> Page:
     # Cited links and scripts that do not say which rows they want have always had every build.
     detailed = any(map(visit.get, ("runs", "format", "baseline", "operation", "page")))
     keys = visit.library.keys(visit.library.runs(_kept_runs(visit)))
@@ -42,12 +42,12 @@ def leaderboard(visit: Visit) -> Page:
     )
 
 
-def _kept_runs(visit: Visit) -> str:
+def _kept_runs(visit: PageRequest) -> str:
     """A static site has each view only under its permanent link, so there a link does not keep its runs."""
     return "" if visit.static else visit.get("runs")
 
 
-def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
+def board(visit: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
     """`keys` are the boards to offer."""
     library = visit.library
     standing = library.standing(library.choose(visit.get("machine"), keys), library.runs(visit.get("runs")))
@@ -115,7 +115,7 @@ def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
         f"Leaderboard of {library.names[key]}",
         "leaderboard.html",
         f"First in this view: {rows[0].summary}" if rows else "No row matches this view.",
-        [exhibit, *map(Exhibit, cells.set_aside(standing.set_aside))],
+        [exhibit, *map(PageTable, cells.set_aside(standing.set_aside))],
         [chart] if drawn else [],
         choices,
         search=True,
@@ -141,7 +141,7 @@ def board(visit: Visit, keys: Sequence[str], usual_rows: str) -> Page:
 
 
 def _listing(
-    visit: Visit, standing: Standing, operation: str, detailed: bool
+    visit: PageRequest, standing: Standing, operation: str, detailed: bool
 ) -> tuple[Listing, dict[str, str], dict[str, str]]:
     """With the units and the baselines to choose from. Different units are never ranked together."""
     shown = (operation,) if operation else KEM_OPERATIONS
@@ -173,7 +173,7 @@ def _time(measure: Measure, unit: str) -> Field:
     return Field(column, lambda entry: entry.cell(measure), "-".join(measure))
 
 
-def _bytes(title: str, name: str, read: Callable[[Contender], int | None]) -> Field:
+def _bytes(title: str, name: str, read: Callable[[BuildRow], int | None]) -> Field:
     return Field(Column(title, unit="bytes", numeric=True), lambda entry: cells.number(read(entry)), name)
 
 
@@ -195,7 +195,7 @@ def _summary_fields(times: Sequence[Field]) -> list[Field]:
     return [_VARIANT, total, _TRAFFIC, _LEVEL, _STATUS, _SECURITY, *parts, _BACKEND, _TOOLCHAIN, _CHECKS]
 
 
-def _detailed_fields(rows: Sequence[Contender], times: Sequence[Field]) -> list[Field]:
+def _detailed_fields(rows: Sequence[BuildRow], times: Sequence[Field]) -> list[Field]:
     fields = [_VARIANT, _BACKEND]
     if len({entry.key.toolchain for entry in rows}) > 1:
         fields.append(_TOOLCHAIN)
@@ -206,11 +206,11 @@ def _detailed_fields(rows: Sequence[Contender], times: Sequence[Field]) -> list[
 
 
 def _changes(
-    visit: Visit, standing: Standing, baseline: Key | None, ranked: Measure
-) -> Callable[[Contender], Cell]:
+    visit: PageRequest, standing: Standing, baseline: Key | None, ranked: Measure
+) -> Callable[[BuildRow], Cell]:
     methods = {run.id: run.method for run in standing.runs}
 
-    def change(entry: Contender) -> Cell:
+    def change(entry: BuildRow) -> Cell:
         against = baseline or entry.baseline
         if against is None:
             return Cell()
@@ -232,12 +232,12 @@ def _values(listing: Listing, facet: str) -> list[str]:
     return [each for each in schemes.MATURITIES if each in found] if facet == "status" else sorted(found)
 
 
-def _setter(visit: Visit, name: str) -> Callable[[str], str]:
+def _setter(visit: PageRequest, name: str) -> Callable[[str], str]:
     """On a static site only the script reads the query."""
     return lambda value: links.url("", **{name: value}) or "?" if visit.static else visit.url(**{name: value})
 
 
-def _filters(visit: Visit, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
+def _filters(visit: PageRequest, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
     offered = {}
     for name, (label, _) in FACETS.items():
         values = _values(listing, name)
@@ -253,7 +253,7 @@ def _filters(visit: Visit, listing: Listing, state: Mapping[str, str]) -> list[C
     ]
 
 
-def _rows_choice(visit: Visit, grouping: str, elsewhere: Callable[..., str]) -> Choice:
+def _rows_choice(visit: PageRequest, grouping: str, elsewhere: Callable[..., str]) -> Choice:
     """Every build has other columns, so going there or back takes a new page."""
     near = () if grouping == "builds" else ("schemes", "variants")
 
@@ -269,8 +269,8 @@ def _cost_place(listing: Listing) -> int:
 
 
 def _exhibit(
-    visit: Visit, table: Table, listing: Listing, rows: Sequence[Listed], state: Mapping[str, str]
-) -> Exhibit:
+    visit: PageRequest, table: Table, listing: Listing, rows: Sequence[Listed], state: Mapping[str, str]
+) -> PageTable:
     columns = [(field.column, field.name) for field in listing.fields]
     lines = [list(row.cells) for row in rows]
     if state["weight"]:
@@ -289,7 +289,7 @@ def _exhibit(
         return Link("as baseline", visit.url(baseline=str(row.entry.key)))
 
     by = next((index for index, (_, name) in enumerate(columns) if name and name == sort.lstrip("-")), None)
-    return Exhibit(
+    return PageTable(
         replace(table, columns=[column for column, _ in columns], sections=[Section(lines)]),
         {index: (name, address(name)) for index, (_, name) in enumerate(columns) if name},
         None if by is None else (by, "descending" if sort.startswith("-") else "ascending"),

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender, Measure
-from kembench_dashboard.library import Standing, pin
-from kembench_dashboard.page import Choice, Exhibit, Link, Page, Pager, Route, Visit
+from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Measure
+from kembench_dashboard.page import Choice, Link, Page, Pager, PageRequest, PageTable, Route
 from kembench_results.errors import UsageError
 from kembench_results.tables import Cell, Column, Section, Table
 
@@ -17,7 +17,7 @@ APART = (
 )
 
 
-def machines(visit: Visit) -> Page:
+def machines(visit: PageRequest) -> Page:
     library = visit.library
     if not library.boards:
         return Page("Machines", "empty.html")
@@ -63,8 +63,8 @@ def machines(visit: Visit) -> Page:
         "machines.html",
         "A machine is a CPU model with its features and its kind of counter. Each sender has its own.",
         [
-            Exhibit(_described(visit, standings), actions=None if visit.static or len(keys) < 2 else hide),
-            Exhibit(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
+            PageTable(_described(visit, standings), actions=None if visit.static or len(keys) < 2 else hide),
+            PageTable(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
         ],
         choices=[
             Choice("operation", "Operation", options, operation, lambda each: visit.url(operation=each)),
@@ -78,13 +78,13 @@ def machines(visit: Visit) -> Page:
     )
 
 
-def _fastest(visit: Visit, standing: Standing, measure: Measure) -> dict[tuple[str, str], Contender]:
+def _fastest(visit: PageRequest, standing: Standing, measure: Measure) -> dict[tuple[str, str], BuildRow]:
     """Each back end that is searched for, with its best toolchain, in the machine's usual unit."""
 
-    def make() -> dict[tuple[str, str], Contender]:
+    def make() -> dict[tuple[str, str], BuildRow]:
         found = entries.holding(standing.entries, measure)
         unit, ranked = entries.usual_unit(found, measure), measure if len(measure) == 1 else EXCHANGE
-        best: dict[tuple[str, str], Contender] = {}
+        best: dict[tuple[str, str], BuildRow] = {}
         for entry in sorted(found, key=lambda entry: (entry.time(ranked) is None, entry.time(ranked))):
             if entry.unit(measure) == unit:
                 best.setdefault(entry.key[:2], entry)
@@ -95,9 +95,9 @@ def _fastest(visit: Visit, standing: Standing, measure: Measure) -> dict[tuple[s
 
 
 def _side_by_side(
-    visit: Visit,
+    visit: PageRequest,
     standings: Sequence[Standing],
-    fastest: Sequence[dict[tuple[str, str], Contender]],
+    fastest: Sequence[dict[tuple[str, str], BuildRow]],
     builds: Sequence[tuple[str, str]],
     measure: Measure,
 ) -> Table:
@@ -126,7 +126,7 @@ def _side_by_side(
     return Table(title, columns, [Section(rows)], [APART], said, "side-by-side")
 
 
-def _backend(name: str, found: Sequence[Contender | None]) -> Cell:
+def _backend(name: str, found: Sequence[BuildRow | None]) -> Cell:
     """With the toolchains, in the order of the machines, unless they are all the same."""
     toolchains = [entry.key.toolchain if entry else "none" for entry in found]
     notes = [note for entry in found if entry for note in entry.names[1].notes]
@@ -135,7 +135,7 @@ def _backend(name: str, found: Sequence[Contender | None]) -> Cell:
     return Cell(name, notes=tuple(dict.fromkeys(notes)))
 
 
-def _described(visit: Visit, standings: Sequence[Standing]) -> Table:
+def _described(visit: PageRequest, standings: Sequence[Standing]) -> Table:
     def row(standing: Standing) -> list[Cell]:
         machine, newest = standing.board, standing.runs[0]
         board = links.url("/leaderboard", machine=machine.key)

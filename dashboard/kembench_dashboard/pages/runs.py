@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.page import Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route
 from kembench_dashboard.pages import compare
 from kembench_results.store import RunInfo
 from kembench_results.tables import Cell, Column, Section, Table, provenance, setup, standard
@@ -16,7 +16,7 @@ MAX_FAILURES = 20
 VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness", "setup": "set-up"}
 
 
-def index(visit: Visit) -> Page:
+def index(visit: PageRequest) -> Page:
     library = visit.library
     if not library.boards:
         return Page("Runs", "empty.html")
@@ -50,7 +50,7 @@ def index(visit: Visit) -> Page:
     return Page(
         "Runs",
         lead="A run is everything measured in one go on one machine. It never changes.",
-        exhibits=[Exhibit(table)],
+        exhibits=[PageTable(table)],
         choices=[Choice("machine", "Machine", options, machine, lambda key: visit.url(machine=key))],
         pager=pager,
     )
@@ -62,7 +62,7 @@ def _warnings(run: RunInfo) -> list[str]:
     return [warning for warning, holds in said.items() if holds]
 
 
-def run(visit: Visit) -> Page:
+def run(visit: PageRequest) -> Page:
     library = visit.library
     info = library.run(visit.get("run"))
     show = visit.one_of("show", VIEWS)
@@ -104,7 +104,7 @@ def run(visit: Visit) -> Page:
         f"Run {info.short_id}",
         "run.html",
         f"{wording.machine(info)}, {wording.moment(info.created)}",
-        [Exhibit(table, lettered=show != "builds", searched=True)],
+        [PageTable(table, lettered=show != "builds", searched=True)],
         choices=[Choice("show", "Show", views, show, lambda name: visit.url(show=name))],
         search=True,
         pager=pager,

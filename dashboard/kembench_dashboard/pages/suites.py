@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kembench_dashboard import cells, links, papers, wording
-from kembench_dashboard.page import Chart, Choice, Exhibit, Page, Pager, Route, Visit
+from kembench_dashboard.page import Chart, Choice, Page, Pager, PageRequest, PageTable, Route
 from kembench_results import suites
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound, RunInfo
@@ -15,7 +15,7 @@ SETTING = {"backend": "Back end", "toolchain": "Toolchain", "revision": "Revisio
 VIEWS = {"": "our tables", "cases": "claims, case by case", "published": "beside the paper's"}
 
 
-def index(visit: Visit) -> Page:
+def index(visit: PageRequest) -> Page:
     if visit.get("name"):
         return suite(visit)
     names = papers.names(visit.library)
@@ -25,7 +25,7 @@ def index(visit: Visit) -> Page:
     return Page("Papers", "suites.html", lead, pager=pager, context={"cards": cards})
 
 
-def suite(visit: Visit) -> Page:
+def suite(visit: PageRequest) -> Page:
     library, name = visit.library, visit.get("name")
     if name not in papers.names(library):
         raise NotFound(str(unknown("suite", name, papers.names(library))))
@@ -88,7 +88,7 @@ def suite(visit: Visit) -> Page:
         found.title,
         "suite.html",
         found.citation,
-        [Exhibit(table, lettered=True) for table in tables],
+        [PageTable(table, lettered=True) for table in tables],
         charts,
         choices,
         pinned={"machine": None, "run": run.short_id, **setting._asdict()},
@@ -97,7 +97,7 @@ def suite(visit: Visit) -> Page:
     )
 
 
-def _setting(visit: Visit, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
+def _setting(visit: PageRequest, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
     """Each part narrows the next: the toolchains offered are those of the chosen back end."""
     chosen: dict[str, str] = {}
     choices = []
@@ -127,7 +127,7 @@ def _beside(published: list[Table], measured: list[Table]) -> list[Table]:
 
 
 def _unmeasured(found: suites.Suite) -> Page:
-    exhibits = [Exhibit(table, lettered=True) for table in suites.published_tables(found)]
+    exhibits = [PageTable(table, lettered=True) for table in suites.published_tables(found)]
     return Page(
         found.title, "suite.html", found.citation, exhibits, context={"name": found.name, "run": None}
     )

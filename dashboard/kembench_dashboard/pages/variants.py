@@ -4,9 +4,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_dashboard import cells, charts, entries, history, links, schemes, wording
-from kembench_dashboard.entries import KEM_OPERATIONS, Contender
-from kembench_dashboard.library import Standing, pin
-from kembench_dashboard.page import Chart, Choice, Exhibit, Link, Page, Pager, Route, Visit
+from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.entries import KEM_OPERATIONS, BuildRow
+from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route
 from kembench_dashboard.pages import versus
 from kembench_results.format.model import Variant
 from kembench_results.store import NotFound, StoredResult
@@ -17,7 +17,7 @@ PAGE_ROWS = 200
 MAX_OPERATIONS = 4
 
 
-def index(visit: Visit) -> Page:
+def index(visit: PageRequest) -> Page:
     if visit.get("name"):
         return variant(visit)
     library = visit.library
@@ -51,10 +51,10 @@ def index(visit: Visit) -> Page:
         wording.count(len(found), "variant"), columns, [Section(rows)], pager.notes, name="variants"
     )
     lead = "A variant is one byte-exact scheme and parameter set. All its back ends give the same bytes."
-    return Page("Variants", lead=lead, exhibits=[Exhibit(table, searched=True)], search=True, pager=pager)
+    return Page("Variants", lead=lead, exhibits=[PageTable(table, searched=True)], search=True, pager=pager)
 
 
-def variant(visit: Visit) -> Page:
+def variant(visit: PageRequest) -> Page:
     library, name = visit.library, visit.get("name")
     standings = _standings(visit, name)
     standing = standings[library.choose(visit.get("machine"), standings)]
@@ -106,8 +106,8 @@ def variant(visit: Visit) -> Page:
         "variant.html",
         described.title if described.title.lower() != name.lower() else "",
         [
-            *(Exhibit(replace(table, notes=[*caveats, *table.notes])) for table in tables),
-            *map(Exhibit, aside),
+            *(PageTable(replace(table, notes=[*caveats, *table.notes])) for table in tables),
+            *map(PageTable, aside),
         ],
         [*(drawn if results else []), *past.charts(operation)],
         [
@@ -143,7 +143,7 @@ def variant(visit: Visit) -> Page:
     )
 
 
-def _standings(visit: Visit, name: str) -> dict[str, Standing]:
+def _standings(visit: PageRequest, name: str) -> dict[str, Standing]:
     """By board, in the order of trust."""
     library = visit.library
     ranking = library.store.ranking(variant=name, among=library.runs(visit.get("runs")))
@@ -163,7 +163,7 @@ def _usual(standing: Standing) -> str:
     return "decaps" if "decaps" in operations else operations[0]
 
 
-def _rival(visit: Visit, key: str, of: StoredResult) -> Link | None:
+def _rival(visit: PageRequest, key: str, of: StoredResult) -> Link | None:
     """Its baseline or, without one, the first scheme of its level."""
     best = visit.library.large(("fastest", key), lambda: versus.fastest(visit.library.standing(key)), len)
     rivals = [of.baseline or "", *(name for name, entry in best.items() if entry.facts.level == of.level)]
@@ -179,11 +179,11 @@ def _main(operations: list[str]) -> list[str]:
     return [each for each in operations if each in KEM_OPERATIONS] or operations[:MAX_OPERATIONS]
 
 
-def _ordered(builds: Sequence[Contender]) -> list[Contender]:
+def _ordered(builds: Sequence[BuildRow]) -> list[BuildRow]:
     return sorted(builds, key=lambda entry: (entry.key, entry.facts.origin, entry.facts.source))
 
 
-def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
+def _overview(visit: PageRequest, name: str, standings: Sequence[Standing]) -> Table:
     operations = _main(entries.operations_of(entry for each in standings for entry in each.entries))
     columns = [
         Column("Back end"),
@@ -196,7 +196,7 @@ def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
         Column("Run"),
     ]
 
-    def row(entry: Contender) -> list[Cell]:
+    def row(entry: BuildRow) -> list[Cell]:
         parts = entry.parts(tuple(operations))
         return [
             *entry.names[1:],
@@ -219,7 +219,7 @@ def _overview(visit: Visit, name: str, standings: Sequence[Standing]) -> Table:
 
 
 def _spread(
-    title: str, builds: Sequence[Contender], operation: str, unit: str, facts: list[tuple[str, str]]
+    title: str, builds: Sequence[BuildRow], operation: str, unit: str, facts: list[tuple[str, str]]
 ) -> Table:
     statistics = ("Lower quartile", "Median", "Upper quartile", "Average")
     columns = [
@@ -231,7 +231,7 @@ def _spread(
         cells.CHECKS,
     ]
 
-    def row(entry: Contender) -> list[Cell]:
+    def row(entry: BuildRow) -> list[Cell]:
         result = entry.results[operation]
         q1, q3, mean = cells.statistics(result.figures, result.q1, result.q3, result.mean)
         spread = [q1, entry.cell((operation,)), q3, mean, cells.error(result)]

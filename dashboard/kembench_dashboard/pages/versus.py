@@ -3,9 +3,9 @@
 from collections.abc import Callable, Sequence
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, Contender
-from kembench_dashboard.library import Standing, pin
-from kembench_dashboard.page import Choice, Exhibit, Link, Page, Route, Visit
+from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow
+from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, Route
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table
@@ -16,7 +16,7 @@ RULE = (
     "Each variant has its fastest build for encaps + decaps. A change is against the first variant's "
     "build as it was measured in that same run."
 )
-DESCRIPTION: dict[str, Callable[[Contender], Cell]] = {
+DESCRIPTION: dict[str, Callable[[BuildRow], Cell]] = {
     "Status": lambda entry: cells.status(entry.scheme),
     "Security": lambda entry: Cell(entry.facts.security),
     "NIST level": lambda entry: cells.number(entry.facts.level or None),
@@ -24,7 +24,7 @@ DESCRIPTION: dict[str, Callable[[Contender], Cell]] = {
     "Toolchain": lambda entry: entry.names[2],
     "Checks": lambda entry: entry.checks,
 }
-SIZES: dict[str, Callable[[Contender], int | None]] = {
+SIZES: dict[str, Callable[[BuildRow], int | None]] = {
     "Public key": lambda entry: entry.facts.pk,
     "Ciphertext": lambda entry: entry.facts.ct,
     "Key + ciphertext": lambda entry: entry.traffic,
@@ -32,7 +32,7 @@ SIZES: dict[str, Callable[[Contender], int | None]] = {
 }
 
 
-def versus(visit: Visit) -> Page:
+def versus(visit: PageRequest) -> Page:
     library = visit.library
     pinned = library.runs(visit.get("runs"))
     keys = library.keys(() if visit.static else pinned)
@@ -71,7 +71,7 @@ def versus(visit: Visit) -> Page:
         " against ".join(filter(None, [names[0], ", ".join(names[1:])])),
         "versus.html",
         " ".join([f"On {library.names[key]}.", *absent]),
-        [Exhibit(_table(visit, standing, chosen))],
+        [PageTable(_table(visit, standing, chosen))],
         choices=choices,
         carried={"variants": listed},
         pinned={"variants": listed, "add": None, "machine": key, "runs": pin(standing.runs)},
@@ -81,18 +81,18 @@ def versus(visit: Visit) -> Page:
     )
 
 
-def fastest(standing: Standing) -> dict[str, Contender]:
+def fastest(standing: Standing) -> dict[str, BuildRow]:
     """Each KEM's fastest build, those that can be recommended first."""
     timed = [e for e in standing.entries if e.facts.kind == "kem" and e.time(EXCHANGE) is not None]
     unit = entries.usual_unit(timed, EXCHANGE)
-    best: dict[str, Contender] = {}
+    best: dict[str, BuildRow] = {}
     for entry in sorted(timed, key=lambda entry: (entry.tier, entry.time(EXCHANGE))):
         if entry.unit(EXCHANGE) == unit:
             best.setdefault(entry.key.variant, entry)
     return best
 
 
-def _usual(best: dict[str, Contender]) -> list[str]:
+def _usual(best: dict[str, BuildRow]) -> list[str]:
     """The first schemes at the level of the very first."""
     found: dict[str, str] = {}
     for name, entry in best.items():
@@ -101,11 +101,11 @@ def _usual(best: dict[str, Contender]) -> list[str]:
     return list(found.values())[:USUAL_VARIANTS]
 
 
-def _table(visit: Visit, standing: Standing, chosen: Sequence[Contender]) -> Table:
+def _table(visit: PageRequest, standing: Standing, chosen: Sequence[BuildRow]) -> Table:
     first, unit = chosen[0], chosen[0].unit(EXCHANGE) or ""
     methods = {run.id: run.method for run in standing.runs}
 
-    def change(entry: Contender, measure: entries.Measure) -> Cell:
+    def change(entry: BuildRow, measure: entries.Measure) -> Cell:
         if entry is first:
             return Cell()
         base = visit.library.entries(entry.facts.run).get(first.key)

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kembench_harness.build import providers
 from kembench_harness.build import toolchain as toolchains
-from kembench_harness.build.dropin import needs
+from kembench_harness.build.foreign import needs
 from kembench_harness.build.subject import Subject
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog import Catalog

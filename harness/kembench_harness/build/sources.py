@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kembench_harness.build import graph
-from kembench_harness.build.dropin import linking
+from kembench_harness.build.foreign import linking
 from kembench_harness.build.planner import Planner
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog.manifest import Implementation

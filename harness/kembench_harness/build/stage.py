@@ -6,7 +6,7 @@ from pathlib import Path
 
 from kembench_harness.build import graph, planner
 from kembench_harness.build import toolchain as toolchains
-from kembench_harness.build.dropin import linking, needs
+from kembench_harness.build.foreign import linking, needs
 from kembench_harness.build.planner import Plan, Planner
 from kembench_harness.build.subject import Built, Subject
 from kembench_harness.host import system

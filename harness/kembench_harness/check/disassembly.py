@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kembench_harness.build.subject import Built
-from kembench_harness.check import places
+from kembench_harness.check import source_paths
 from kembench_harness.worker import Fault
 
 FUNCTION = re.compile(r"[0-9a-f]+ <(.+)>:")
@@ -47,6 +47,6 @@ def place(subject: Built, code: Sequence[Instruction], index: int) -> str:
     for earlier in map(code.__getitem__, range(index, -1, -1)):
         if earlier.function != function or not earlier.file:
             break
-        if file := places.source(subject, earlier.file):
+        if file := source_paths.source(subject, earlier.file):
             return f"at {file}:{earlier.line} in {function}"
     return f"in {function}"

@@ -6,8 +6,8 @@ from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Self
 
-from kembench_harness.check import changes
-from kembench_harness.check.changes import Change
+from kembench_harness.check import byte_changes
+from kembench_harness.check.byte_changes import Change
 from kembench_harness.check.trial import Exchange, Trial
 from kembench_harness.worker import Fault, Worker
 
@@ -49,7 +49,7 @@ class KeyBytes:
         same = (place for place, byte in enumerate(self.other_sk or b"") if byte == self.sk[place])
         self.constant = {place for run in runs(same) if len(run) >= CONSTANT_RUN for place in run}
         self.spare: set[int] = set()
-        self._noise = changes.noise(random.Random(0), len(self.sk))
+        self._noise = byte_changes.noise(random.Random(0), len(self.sk))
         self._found: set[int] = set()
         self._left = self._blocks()
         self._crashes = 0
@@ -91,7 +91,7 @@ class KeyBytes:
         if not wanted or self._crashes >= MAX_CRASHES:
             return [None for _ in wanted]
         try:
-            return list(changes.decapsulate(self._worker, exchange, sk, wanted))
+            return list(byte_changes.decapsulate(self._worker, exchange, sk, wanted))
         except Fault:
             self._crashes += 1
             self._worker = self._start()

@@ -5,18 +5,17 @@ from dataclasses import replace
 from functools import partial
 
 from kembench_harness.build.subject import Built
-from kembench_harness.check import (
+from kembench_harness.check import outcome_cache, stored_keys
+from kembench_harness.check.gates import (
     agreement,
     calls,
     constant_time,
     descriptor,
     hard_inputs,
     known_answers,
-    memory,
     rare_failures,
     round_trip,
     sanitizers,
-    stored_keys,
     tampering,
 )
 from kembench_harness.check.subject import VALIDATION, Checked
@@ -98,7 +97,7 @@ def _through_gates(patience: int, subject: Checked, tracked: Tracked) -> Checked
         if subject.failure:
             return subject
         gate = partial(GATES[name], trial)
-        subject = subject.after(name, partial(memory.passed_before, subject, (name, patience), gate))
+        subject = subject.after(name, partial(outcome_cache.passed_before, subject, (name, patience), gate))
     if own.failure_rate:
         return subject.remarking(rare_failures.note(own.failure_rate))
     return subject

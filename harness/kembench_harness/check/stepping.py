@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from enum import IntEnum
 
 from kembench_harness.build.subject import Built
-from kembench_harness.check import disassembly, divisions
+from kembench_harness.check import disassembly
 from kembench_harness.check.disassembly import Instruction
+from kembench_harness.check.gates import divisions
 from kembench_harness.check.subject import Skipped
 from kembench_harness.worker import Fault, Worker, number
 

@@ -7,7 +7,8 @@ from itertools import islice
 
 from pydantic import TypeAdapter
 
-from kembench_harness.check import changes, hard_inputs, kat, memory
+from kembench_harness.check import byte_changes, kat, outcome_cache
+from kembench_harness.check.gates import hard_inputs
 from kembench_harness.check.trial import Exchange, Trial, encapsulate, keypair
 from kembench_harness.worker import Fault, Worker
 
@@ -31,7 +32,7 @@ class Transcript:
             if mine != theirs:
                 return mine[0]
         for change, a, b in zip(
-            changes.of_ciphertext(self.ct_bytes), self.changed, other.changed, strict=False
+            byte_changes.of_ciphertext(self.ct_bytes), self.changed, other.changed, strict=False
         ):
             if a != b:
                 return f"what dec gives for a changed ciphertext ({change})"
@@ -51,7 +52,7 @@ SHAPE = TypeAdapter(Transcript)
 def of(trial: Trial, every_byte: bool) -> Transcript:
     """`every_byte` adds changes to each byte of one ciphertext."""
     question = ("transcript", trial.patience, every_byte)
-    return memory.remembered(trial.subject, question, SHAPE, lambda: _transcribe(trial, every_byte))
+    return outcome_cache.remembered(trial.subject, question, SHAPE, lambda: _transcribe(trial, every_byte))
 
 
 def _digest(data: bytes) -> str:
@@ -88,8 +89,11 @@ def _outputs(
         yield f"ct of {where}", ct
         yield f"ss of {where}", ss
         place = int.from_bytes(hashlib.sha256(where.encode()).digest()[:4]) % len(ct)
-        both = [changes.Change(0, b""), changes.Change(place, kat.flip(b"\0", 0, (seed + index) % 8))]
-        valid, (error, secret) = changes.decapsulate(worker, Exchange(ct, ss), sk, both)
+        both = [
+            byte_changes.Change(0, b""),
+            byte_changes.Change(place, kat.flip(b"\0", 0, (seed + index) % 8)),
+        ]
+        valid, (error, secret) = byte_changes.decapsulate(worker, Exchange(ct, ss), sk, both)
         if valid != (False, ss) and not trial.subject.implementation.failure_rate:
             raise Fault(f"dec gave another ss than enc for {where}")
         yield f"what dec gives for {where}", b"" if valid[0] else valid[1]
@@ -102,9 +106,9 @@ def _outputs(
 
 def _changed(trial: Trial, worker: Worker, exchange: Exchange, sk: bytes) -> list[str]:
     size = len(exchange.ct)
-    wanted = islice(changes.of_ciphertext(size), changes.MIXED + 2 * size)
+    wanted = islice(byte_changes.of_ciphertext(size), byte_changes.MIXED + 2 * size)
     return [
         "" if error else _digest(secret)
         for batch in trial.batches(worker, wanted, CHANGES_SECONDS)
-        for error, secret in changes.decapsulate(worker, exchange, sk, batch)
+        for error, secret in byte_changes.decapsulate(worker, exchange, sk, batch)
     ]

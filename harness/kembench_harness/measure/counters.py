@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from kembench_harness.host import cores
-from kembench_harness.measure.slices import MAX_CALLS, Order
+from kembench_harness.measure.slices import MAX_CALLS, SliceRequest
 from kembench_harness.worker import Fault, Worker, number
 from kembench_results.errors import KembenchError, unknown
 from kembench_results.format.model import Counter
@@ -60,7 +60,7 @@ def examine(worker: Worker, kind: Kind, core: cores.Core, request: str = "") -> 
     readings, counted, nanoseconds = worker.request("test-counter")
     step = step_of(np.frombuffer(readings, dtype=np.int64))
     per_ns = number(counted) / number(nanoseconds)
-    empty = Order("", warm_up_ns=5000, calls=MAX_CALLS, slices=40).take(worker)[0]
+    empty = SliceRequest("", warm_up_ns=5000, calls=MAX_CALLS, slices=40).take(worker)[0]
     overhead = float(np.percentile([np.median(taken.samples) for taken in empty], 25))
     wide = max(min(taken.wide_before for taken in empty) - overhead, step)
     # A power of two, so that it is the same from run to run. The overhead varies too, by about a tenth.

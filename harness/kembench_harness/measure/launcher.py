@@ -10,7 +10,7 @@ from kembench_harness.host import machine
 from kembench_harness.measure import exchange
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
-from kembench_harness.measure.layouts import Layouts
+from kembench_harness.measure.relink import Layouts
 from kembench_harness.measure.series import Series
 from kembench_harness.worker import Worker
 

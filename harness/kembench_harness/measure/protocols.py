@@ -13,7 +13,8 @@ from typing import Self
 from kembench_harness.build import extensions
 from kembench_harness.build.subject import Built, Failure
 from kembench_harness.build.toolchain import Toolchain
-from kembench_harness.check import conversation, encryption, stored_keys
+from kembench_harness.check import conversation, stored_keys
+from kembench_harness.check.gates import encryption
 from kembench_harness.check.subject import Checked
 from kembench_harness.kinds import PROTOCOLS
 from kembench_harness.parallel import Tracked, in_threads

@@ -8,8 +8,8 @@ from random import Random
 from kembench_harness.job import Effort, Job
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.launches import Launches, WaitBudget
 from kembench_harness.measure.series import Series
-from kembench_harness.measure.visits import Patience, Visits
 from kembench_harness.progress import Progress
 from kembench_results import analysis
 from kembench_results.analysis import long_calls, screening
@@ -59,7 +59,7 @@ class Scheduler:
         self._preset = preset = PRESETS[job.effort]
         self._random = Random()
         waiting = 0.7 * job.budget if job.budget else preset.waiting[0] + preset.waiting[1] * len(series)
-        self._patience = Patience(waiting, series)
+        self._patience = WaitBudget(waiting, series)
         method = Method(
             analysis=2,
             allowance=ALLOWANCE,
@@ -68,7 +68,7 @@ class Scheduler:
             budget_seconds=job.budget or preset.narrowing[0] + preset.narrowing[1] * len(series),
         )
         round_trips = math.ceil(preset.round_trips / preset.launches)
-        self._visits = Visits(
+        self._visits = Launches(
             series, launcher, level, progress, method, self._patience, job.budget, round_trips
         )
 
@@ -158,7 +158,7 @@ class Scheduler:
             and not self._vouched_for(series, self._figures(series))
         )
 
-    def _vouched_for(self, series: Series, figures: analysis.Figures) -> bool:
+    def _vouched_for(self, series: Series, figures: analysis.Statistics) -> bool:
         """Whether a long call's readings are right. If its launches still disagree, it needs more."""
         method = self._visits.method
         if not figures.doubt:
@@ -189,7 +189,7 @@ class Scheduler:
             if one.slices and not one.reason and one.uses != "waiting" and not (one.uses and counted)
         ]
 
-    def _figures(self, series: Series) -> analysis.Figures:
+    def _figures(self, series: Series) -> analysis.Statistics:
         return analysis.summarize(series.row(), self._counter, self._visits.method)
 
     def _too_wide(self) -> list[Series]:

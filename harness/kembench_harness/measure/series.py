@@ -9,7 +9,7 @@ import numpy as np
 from kembench_harness.measure import counters, inputs, slices
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
-from kembench_harness.measure.slices import Order, Slice
+from kembench_harness.measure.slices import Slice, SliceRequest
 from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault, Worker, number
 from kembench_results.format.model import Method, Row, one_line
 
@@ -71,7 +71,7 @@ class Series:
         return self.remembers or bool(self._pool and self._pool.keys > 1)
 
     def first_call(self, worker: Worker, instrument: Instrument, method: Method) -> Slice:
-        order = Order(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
+        order = SliceRequest(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
         [first], _ = order.take(worker)
         self.call_ns = max(first.wall_ns, 1)
         if first.wall_ns > 50 * first.cpu_ns + 1e9 and not self.round_trip:
@@ -89,7 +89,7 @@ class Series:
         if self.call_ns > (100 if self.round_trip else 1) * KEPT_WARM_NS:
             return
         counter = instrument.counter
-        [taken], _ = Order(self.operation, 1, WARM_UP_NS, calls=5, scale=instrument.scale).take(worker)
+        [taken], _ = SliceRequest(self.operation, 1, WARM_UP_NS, calls=5, scale=instrument.scale).take(worker)
         cost = max(float(np.median(taken.samples)) - counter.overhead, counter.step)
         self.call_ns = cost if self.round_trip else cost / instrument.per_ns
         if not self.round_trip and self.uses != "waiting":
@@ -115,9 +115,9 @@ class Series:
         self.note, self.uses, self.call_ns = row.note, row.uses, row.call_ns
         self.batch, self.slices = row.batch // self._steps, slices.of_row(row)
 
-    def order(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> Order:
+    def order(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> SliceRequest:
         """A launch of a short call, which times each input once, or one reading of a long call."""
-        order = Order(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
+        order = SliceRequest(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
         if self.call_ns > KEPT_WARM_NS:
             order = replace(order, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
         if self.long:

@@ -33,7 +33,7 @@ class Slice:
 
 
 @dataclass(frozen=True)
-class Order:
+class SliceRequest:
     """The fields of the worker's `slice`, which timing.c explains. Any warm-up is at least one call."""
 
     operation: str

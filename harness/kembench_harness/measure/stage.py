@@ -13,7 +13,7 @@ from kembench_harness.measure import counters, inputs, protocols, resuming
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.launcher import Launcher
-from kembench_harness.measure.layouts import FIXED_NOTE, Layouts
+from kembench_harness.measure.relink import FIXED_NOTE, Layouts
 from kembench_harness.measure.scheduler import ALLOWANCE, Scheduler
 from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress

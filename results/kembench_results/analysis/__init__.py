@@ -1,6 +1,6 @@
 """Derives every figure from a run's raw samples."""
 
-from kembench_results.analysis.figures import ADVICE, CONFIDENCE, NEGLIGIBLE, Figures, Ratio, Result
+from kembench_results.analysis.figures import ADVICE, CONFIDENCE, NEGLIGIBLE, Ratio, Result, Statistics
 from kembench_results.analysis.prose import describe
 from kembench_results.analysis.ratios import ratio
 from kembench_results.analysis.results import (
@@ -16,9 +16,9 @@ __all__ = [
     "ADVICE",
     "CONFIDENCE",
     "NEGLIGIBLE",
-    "Figures",
     "Ratio",
     "Result",
+    "Statistics",
     "analyse",
     "describe",
     "kept_samples",

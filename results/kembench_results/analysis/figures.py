@@ -15,7 +15,7 @@ ADVICE = "raise --budget, stop other work, or see `kembench doctor`"
 
 
 @immutable
-class Figures:
+class Statistics:
     """One row's statistics, per call.
 
     `remarks` hold for the row on any machine, `doubt` is why it is noisy, and `note` says both in one line.
@@ -65,7 +65,7 @@ class Result:
 
     row: Row
     build: Build
-    figures: Figures
+    figures: Statistics
 
 
 @immutable

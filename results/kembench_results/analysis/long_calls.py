@@ -13,7 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from kembench_results.analysis import screening, statistics
-from kembench_results.analysis.figures import CONFIDENCE, Figures
+from kembench_results.analysis.figures import CONFIDENCE, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Counter, Method, Row, Unit
 
@@ -116,7 +116,7 @@ def _controls(row: Row, counter: Counter, method: Method, kept: Mask) -> Control
     return Controls(best, matching, bool(np.mean(spoiled**chances) <= SPOILED_LAUNCHES))
 
 
-def summarize(row: Row, counter: Counter, method: Method, pooled: Figures) -> Figures:
+def summarize(row: Row, counter: Counter, method: Method, pooled: Statistics) -> Statistics:
     """`pooled` holds each launch's reading."""
     ranked = rank(row, counter, method)
     (kept, agreed, alike), confirmed = ranked, ranked.enough

@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from kembench_results.analysis import statistics
-from kembench_results.analysis.figures import CONFIDENCE, Figures, Ratio
+from kembench_results.analysis.figures import CONFIDENCE, Ratio, Statistics
 from kembench_results.analysis.screening import Floats
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import Method
@@ -16,8 +16,8 @@ Statistic = Literal["median", "mean"]
 
 
 def ratio(
-    head: Sequence[Figures],
-    base: Sequence[Figures],
+    head: Sequence[Statistics],
+    base: Sequence[Statistics],
     method: Method,
     comparisons: int = 1,
     statistic: Statistic = "median",
@@ -61,7 +61,7 @@ def ratio(
     return Ratio(value, low * value / centre, high * value / centre, noisy)
 
 
-def _unpaired(head: Sequence[Figures], base: Sequence[Figures], value: float, noisy: bool) -> Ratio:
+def _unpaired(head: Sequence[Statistics], base: Sequence[Statistics], value: float, noisy: bool) -> Ratio:
     """For sides that were quiet in different launches: each at the far end of its own interval."""
     if any(side.half_width is None for side in (*head, *base)):
         return Ratio(value, None, None, noisy)
@@ -69,20 +69,20 @@ def _unpaired(head: Sequence[Figures], base: Sequence[Figures], value: float, no
     return Ratio(value, value / reach / (1 + _excess(head)), value * reach * (1 + _excess(base)), noisy)
 
 
-def _weighted(terms: Sequence[Figures], shares: Sequence[float]) -> float:
+def _weighted(terms: Sequence[Statistics], shares: Sequence[float]) -> float:
     """The terms' errors, as a share of their sum."""
     medians = [term.median or 0 for term in terms]
     errors = sum(abs(median) * share for median, share in zip(medians, shares, strict=True))
     return errors / max(abs(sum(medians)), statistics.TINY)
 
 
-def _excess(terms: Sequence[Figures]) -> float:
+def _excess(terms: Sequence[Statistics]) -> float:
     """Timer interrupts, which are most of a confirmed call's excess, slow both sides alike."""
     return _weighted(terms, [term.excess if term.doubt else term.excess / 2 for term in terms])
 
 
 def _input_error(
-    head: Sequence[Figures], base: Sequence[Figures], confidence: float, statistic: Statistic
+    head: Sequence[Statistics], base: Sequence[Statistics], confidence: float, statistic: Statistic
 ) -> float:
     """Every launch has the same inputs, so only pairing them shows what other inputs could change."""
     count = min(len(side.input_medians) for side in (*head, *base))
@@ -91,7 +91,7 @@ def _input_error(
         errors = ([0 if side.long else side.input_error or 0 for side in part] for part in (head, base))
         return math.hypot(*map(_weighted, (head, base), errors))
 
-    def costs(terms: Sequence[Figures]) -> Floats:
+    def costs(terms: Sequence[Statistics]) -> Floats:
         signed = [np.copysign(term.input_medians[:count], term.median or 0) for term in terms]
         total: Floats = np.maximum(np.sum(signed, axis=0), statistics.TINY)
         return total

@@ -6,7 +6,7 @@ from typing import get_args
 import numpy as np
 
 from kembench_results.analysis import screening, version1, version2
-from kembench_results.analysis.figures import ADVICE, Figures, Result
+from kembench_results.analysis.figures import ADVICE, Result, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import Counter, Method, Row, Run, Unit
@@ -35,19 +35,19 @@ def kept_samples(run: Run, result: Result) -> Floats:
     return sample_values(row, run.counter, run.method, result.figures.unit)[kept]
 
 
-def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = None) -> Figures:
+def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = None) -> Statistics:
     """A row's figures, in `unit` if the row supports it and otherwise in its own best."""
     supported = screening.units(row, counter)
     unit = unit if unit in supported else supported[0]
     assert unit is not None
     if row.failure:
-        return Figures(unit, "not measured" if row.reason == NOT_REACHED else row.failure, row.reason)
+        return Statistics(unit, "not measured" if row.reason == NOT_REACHED else row.failure, row.reason)
     if row.samples.size:
-        figures: Figures = VERSIONS[method.analysis].summarize(row, counter, method, unit)
+        figures: Statistics = VERSIONS[method.analysis].summarize(row, counter, method, unit)
     else:
         given = row.reported
         assert given is not None
-        figures = Figures(
+        figures = Statistics(
             unit, "ok", median=given.median, mean=given.mean, stq2=given.stq2, samples=given.count or 0
         )
     remarks = tuple(filter(None, (row.note, *figures.remarks)))

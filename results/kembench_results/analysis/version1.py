@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 
 from kembench_results.analysis import screening, statistics
-from kembench_results.analysis.figures import CONFIDENCE, Figures
+from kembench_results.analysis.figures import CONFIDENCE, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Counter, Method, Row, Unit
 
@@ -31,20 +31,20 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
     return kept
 
 
-def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures:
+def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statistics:
     kept = kept_slices(row, counter, method)
     values = screening.converted(row, counter, unit)[np.repeat(kept, row.calls)]
     return judged(row, counter, method, pooled(row, counter, method, unit, kept, values), kept)
 
 
-def pooled(row: Row, counter: Counter, method: Method, unit: Unit, kept: Mask, values: Floats) -> Figures:
+def pooled(row: Row, counter: Counter, method: Method, unit: Unit, kept: Mask, values: Floats) -> Statistics:
     """The statistics of the kept slices' `values`, taken together."""
     launches, index = np.unique(row.launch[kept], return_inverse=True)
     medians = statistics.medians_by(values, np.repeat(index.astype(np.int32), row.calls[kept]), len(launches))
     q1, median, q3 = (float(value) for value in np.percentile(values, [25, 50, 75]))
     stq1, stq2, stq3 = statistics.stabilized_quartiles(values)
     low, high = statistics.interval(median, medians, CONFIDENCE, method.allowance) or (None, None)
-    return Figures(
+    return Statistics(
         unit=unit,
         status="ok",
         median=median,
@@ -65,7 +65,7 @@ def pooled(row: Row, counter: Counter, method: Method, unit: Unit, kept: Mask, v
     )
 
 
-def judged(row: Row, counter: Counter, method: Method, figures: Figures, kept: Mask) -> Figures:
+def judged(row: Row, counter: Counter, method: Method, figures: Statistics, kept: Mask) -> Statistics:
     """With the doubt that the probes raise. Rows without probes make no claim that could be doubted."""
     if not row.chain_before.size:
         return figures
@@ -81,7 +81,7 @@ def judged(row: Row, counter: Counter, method: Method, figures: Figures, kept: M
     return replace(figures, remarks=() if row.screened else (NOT_SCREENED,), doubt=doubt, excess=excess)
 
 
-def _doubt(row: Row, figures: Figures, kept: Mask, method: Method) -> str:
+def _doubt(row: Row, figures: Statistics, kept: Mask, method: Method) -> str:
     launches = len(figures.launch_medians)
     few_quiet = f"only {figures.quiet_slices} of {figures.slices} slices were quiet"
     if row.screened and figures.quiet_slices < method.min_slices:

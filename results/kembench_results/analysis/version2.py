@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from kembench_results.analysis import long_calls, screening, statistics, version1
-from kembench_results.analysis.figures import CONFIDENCE, Figures
+from kembench_results.analysis.figures import CONFIDENCE, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Counter, Method, Row, Unit
 
@@ -43,7 +43,7 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
     return kept
 
 
-def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures:
+def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statistics:
     kept = kept_slices(row, counter, method)
     values = values_of(row, counter, unit)[np.repeat(kept, row.calls)]
     figures = version1.pooled(row, counter, method, unit, kept, values)
@@ -74,7 +74,7 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Figures
     return replace(figures, remarks=tuple(remarks), doubt=doubt)
 
 
-def _over_inputs(row: Row, method: Method, pooled: Figures, kept: Mask, values: Floats) -> Figures:
+def _over_inputs(row: Row, method: Method, pooled: Statistics, kept: Mask, values: Floats) -> Statistics:
     """Parts inputs from launches by median polish, where the inputs were repeated often enough."""
     factors = np.array(list(pooled.launch_medians.values()))
     figures = replace(pooled, mean=float(np.minimum(values, INTERRUPTED * (pooled.median or 0)).mean()))
@@ -106,7 +106,7 @@ def _over_inputs(row: Row, method: Method, pooled: Figures, kept: Mask, values: 
     return replace(figures, measuring_error=figures.half_width)
 
 
-def _with_intervals(row: Row, counter: Counter, figures: Figures) -> Figures:
+def _with_intervals(row: Row, counter: Counter, figures: Statistics) -> Statistics:
     """Adds to the launches' interval what they all share: the inputs, rounding and any neighbour."""
     median, mean, low, high = figures.median, figures.mean, figures.ci_low, figures.ci_high
     if not (median and mean and low and high):

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, Sheet
+from kembench_results.render.sheet import Cell, TableData
 
 EM = 8.6  # Computer Modern at 8 pt, which is wider than the publishers' other fonts.
 GAP = 8
@@ -63,7 +63,7 @@ class Fitted:
     broken: bool = False
 
 
-def _column(table: Sheet, index: int, tight: bool) -> Fitted:
+def _column(table: TableData, index: int, tight: bool) -> Fitted:
     """With `tight`, the heading wraps to the width of the cells."""
     column, cells = table.columns[index], [row[index] for row in table.rows]
 
@@ -89,7 +89,7 @@ def total(columns: Sequence[Fitted]) -> float:
     return sum(column.width + GAP for column in columns) - GAP
 
 
-def _block(table: Sheet, indices: Sequence[int], limit: float) -> list[Fitted]:
+def _block(table: TableData, indices: Sequence[int], limit: float) -> list[Fitted]:
     """As narrow as it takes to meet the limit, or as narrow as it can be."""
     for tight in (False, True):
         columns = [_column(table, index, tight) for index in indices]
@@ -107,7 +107,7 @@ def _block(table: Sheet, indices: Sequence[int], limit: float) -> list[Fitted]:
     return columns
 
 
-def blocks(table: Sheet, limit: float, split: bool = True) -> list[list[Fitted]]:
+def blocks(table: TableData, limit: float, split: bool = True) -> list[list[Fitted]]:
     """Each block repeats the columns that name the rows. A group stays together if it fits."""
     everything = range(len(table.columns))
     whole = _block(table, everything, limit)

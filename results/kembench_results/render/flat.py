@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from kembench_results.render.sheet import Cell, Column, Sheet
+from kembench_results.render.sheet import Cell, Column, TableData
 
 Value = str | float | None
 
@@ -37,7 +37,7 @@ def write_csv(lines: Iterable[Sequence[Value]]) -> str:
     return out.getvalue()
 
 
-def flatten(table: Sheet) -> tuple[list[str], list[list[Value]]]:
+def flatten(table: TableData) -> tuple[list[str], list[list[Value]]]:
     """Names and rows. A numeric column holds only numbers: its changes and its words move out."""
     changes = [any(row[i].change is not None for row in table.rows) for i in range(len(table.columns))]
     titled = any(section.title.text for section in table.sections)
@@ -77,7 +77,7 @@ def _distinct(names: list[str]) -> list[str]:
     return distinct
 
 
-def tables_csv(tables: Sequence[Sheet]) -> str:
+def tables_csv(tables: Sequence[TableData]) -> str:
     """One table keeps its layout. Several become one line per number, so that the file has one header."""
     if len(tables) == 1:
         names, rows = flatten(tables[0])
@@ -100,6 +100,6 @@ def tables_csv(tables: Sequence[Sheet]) -> str:
     return write_csv(lines)
 
 
-def key_columns(table: Sheet) -> int:
+def key_columns(table: TableData) -> int:
     """How many columns at the left name a row: those before the first number, and at least one."""
     return max(1, next((i for i, column in enumerate(table.columns) if column.numeric), 1))

@@ -5,7 +5,7 @@ from functools import cache
 from html import escape
 from itertools import starmap
 
-from kembench_results.render.sheet import Cell, Sheet, safe_link
+from kembench_results.render.sheet import Cell, TableData, safe_link
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }
@@ -35,7 +35,7 @@ def page(title: str, body: str) -> str:
     )
 
 
-def draw(table: Sheet) -> str:
+def draw(table: TableData) -> str:
     lines = ['<figure class="kb-table">']
     if table.title:
         lines.append(f"<figcaption>{escape(table.title)}</figcaption>")
@@ -55,7 +55,7 @@ def draw(table: Sheet) -> str:
 class Grid:
     """The <table> itself. A page that sorts, or shows notes its own way, overrides a method."""
 
-    def __init__(self, table: Sheet) -> None:
+    def __init__(self, table: TableData) -> None:
         self.table = table
         self.classes = cache(self._classes)
 

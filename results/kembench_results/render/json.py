@@ -4,14 +4,14 @@ import json
 from typing import Any
 
 from kembench_results.render.flat import plain
-from kembench_results.render.sheet import Cell, Sheet
+from kembench_results.render.sheet import Cell, TableData
 
 
 def dumps(document: Any) -> str:
     return json.dumps(document, indent=1, ensure_ascii=False, allow_nan=False) + "\n"
 
 
-def as_data(table: Sheet) -> dict[str, Any]:
+def as_data(table: TableData) -> dict[str, Any]:
     return {
         "name": table.name,
         "title": table.title,

@@ -9,7 +9,7 @@ from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import one_line
 from kembench_results.render import fitting, tex
 from kembench_results.render.fitting import Fitted
-from kembench_results.render.sheet import NOTE_KINDS, Cell, Column, Section, Sheet, Style
+from kembench_results.render.sheet import NOTE_KINDS, Cell, Column, Section, Style, TableData
 from kembench_results.render.tex import escape
 
 __all__ = ["PLAIN", "document", "escape", "floats", "fragments", "sign", "style"]
@@ -54,7 +54,7 @@ def style(
     return Style(bare, wide or None, tex.points(width) if width else None, text, label, kinds, markup=True)
 
 
-def fragments(tables: Sequence[Sheet], style: Style = PLAIN) -> str:
+def fragments(tables: Sequence[TableData], style: Style = PLAIN) -> str:
     if len(tables) > 1 and (style.caption or style.label):
         names = ", ".join(table.name for table in tables[:6])
         raise UsageError(f"a caption or a label is for one table, but there are {len(tables)}: {names}")
@@ -62,7 +62,7 @@ def fragments(tables: Sequence[Sheet], style: Style = PLAIN) -> str:
 
 
 def document(
-    tables: Sequence[Sheet],
+    tables: Sequence[TableData],
     style: Style = PLAIN,
     preamble: Sequence[str] = (),
     opening: str = "",
@@ -81,7 +81,7 @@ def document(
     return "\n".join([*start, r"\begin{document}", r"\sloppy", opening, body, r"\end{document}", ""])
 
 
-def floats(table: Sheet, chosen: Style = PLAIN) -> Iterator[str]:
+def floats(table: TableData, chosen: Style = PLAIN) -> Iterator[str]:
     """The table as floats that each fit a page, or as a bare tabular."""
     own = table.style if chosen.markup else replace(table.style, caption=None)
     style = Style(notes=PAPER_NOTES) | own | chosen
@@ -121,7 +121,7 @@ def _comment(text: str) -> str:
     return f"% {escape(one_line(text, MAX_COMMENT))}"
 
 
-def _notes(table: Sheet) -> list[str]:
+def _notes(table: TableData) -> list[str]:
     notes = [rf"{tex.raised(letter)}\,{escape(text)}" for text, letter in table.footnotes.items()]
     notes += (re.sub(r"^\\textasciitilde", lambda _: tex.NOISY, escape(text)) for text in table.remarks)
     if table.facts:
@@ -132,7 +132,7 @@ def _notes(table: Sheet) -> list[str]:
     return [opening, *(rf"{note}\par" for note in notes), r"\end{minipage}"]
 
 
-def _parts(table: Sheet, blocks: list[list[Fitted]], width: float) -> Iterator[Sheet]:
+def _parts(table: TableData, blocks: list[list[Fitted]], width: float) -> Iterator[TableData]:
     """The table in pieces that each fit a page with their footnotes."""
 
     def note_lines(texts: set[str]) -> float:
@@ -161,7 +161,7 @@ def _parts(table: Sheet, blocks: list[list[Fitted]], width: float) -> Iterator[S
     yield replace(table, sections=sections)
 
 
-def _tabular(table: Sheet, block: list[Fitted], width: float) -> list[str]:
+def _tabular(table: TableData, block: list[Fitted], width: float) -> list[str]:
     """Numbers with something after them take two columns: the number set right, and the rest set left."""
     columns = [table.columns[fitted.index] for fitted in block]
     count = sum(map(_size, block))
@@ -205,7 +205,7 @@ def _tabular(table: Sheet, block: list[Fitted], width: float) -> list[str]:
     return [*lines, r"\bottomrule", r"\end{tabular}"]
 
 
-def _section_title(table: Sheet, section: Section, natural: float, limit: float) -> tuple[str, str]:
+def _section_title(table: TableData, section: Section, natural: float, limit: float) -> tuple[str, str]:
     """Its kind of column and its text. A long one wraps, so that it does not stretch the table."""
     title = section.title
     text = rf"\textbf{{{title.latex or escape(str(title))}}}{_letters(table, title)}"
@@ -245,11 +245,11 @@ def _row(cells: Sequence[str]) -> str:
     return " & ".join(cells) + r" \\"
 
 
-def _letters(table: Sheet, cell: Cell) -> str:
+def _letters(table: TableData, cell: Cell) -> str:
     return tex.raised(table.letters(cell)) if cell.notes else ""
 
 
-def _cell(table: Sheet, cell: Cell, size: int) -> str:
+def _cell(table: TableData, cell: Cell, size: int) -> str:
     text = cell.latex or (tex.signed if cell.value is None else tex.number)(cell.text)
     text = sign(cell) + text
     if cell.strong:

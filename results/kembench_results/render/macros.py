@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from kembench_results.render import latex, tex
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, Sheet
+from kembench_results.render.sheet import Cell, TableData
 
 Named = tuple[str, Cell]
 
@@ -26,7 +26,7 @@ def name(*parts: str) -> str:
     return "/".join(filter(None, (re.sub("[^a-z0-9.+/]+", "-", word).strip("-") for word in words)))
 
 
-def of_table(table: Sheet, prefix: str) -> Iterator[Named]:
+def of_table(table: TableData, prefix: str) -> Iterator[Named]:
     """Every number of a table, by section, row and column. A change in brackets gets a name of its own."""
     keys = key_columns(table)
     for section in table.sections:

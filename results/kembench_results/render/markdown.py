@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from kembench_results.render.sheet import Cell, Sheet, safe_link
+from kembench_results.render.sheet import Cell, TableData, safe_link
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
 
@@ -15,7 +15,7 @@ def escape(text: str) -> str:
     return re.sub("[&<>@]", lambda found: _ENTITIES[found[0]], text)
 
 
-def draw(table: Sheet) -> str:
+def draw(table: TableData) -> str:
     lines = [f"**{escape(table.title)}**", ""] if table.title else []
     lines.append(_line(escape(column.name) for column in table.columns))
     lines.append(_line("--:" if column.numeric else ":--" for column in table.columns))
@@ -39,11 +39,11 @@ def _line(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _letters(table: Sheet, cell: Cell) -> str:
+def _letters(table: TableData, cell: Cell) -> str:
     return f"<sup>{table.letters(cell)}</sup>" if cell.notes else ""
 
 
-def _cell(table: Sheet, cell: Cell) -> str:
+def _cell(table: TableData, cell: Cell) -> str:
     text = escape(str(cell))
     if text and safe_link(cell.link):
         text = f"[{text}]({quote(cell.link, safe='/:?&=#%+')})"

@@ -127,7 +127,7 @@ class Section:
 
 
 @dataclass(frozen=True, repr=False)
-class Sheet:
+class TableData:
     title: str
     columns: Sequence[Column]
     sections: Sequence[Section]

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kembench_results.format.model import one_line, printable
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, Sheet
+from kembench_results.render.sheet import Cell, TableData
 
 GAP = 2
 PIPE_WIDTH = 120
@@ -20,7 +20,7 @@ WIDEST_PROSE = 110
 STYLES = {"good": "green", "bad": "red", "muted": "dim", "failed": "red", "noisy": "yellow"}
 
 
-def show(tables: Sequence[Sheet]) -> None:
+def show(tables: Sequence[TableData]) -> None:
     """Prints to standard output, as wide as the terminal or as COLUMNS says."""
     console = Console(highlight=False)
     width = shutil.get_terminal_size((PIPE_WIDTH, 24)).columns
@@ -30,7 +30,7 @@ def show(tables: Sequence[Sheet]) -> None:
         console.print(text, soft_wrap=True)
 
 
-def draw(table: Sheet, width: int, compact: bool = False) -> Text:
+def draw(table: TableData, width: int, compact: bool = False) -> Text:
     """Columns that do not fit continue in a block below, which repeats those that name the rows."""
     prose = min(width, WIDEST_PROSE)
     lines = [Text(line, "bold") for line in _wrap(table.title, prose)]
@@ -53,7 +53,7 @@ def _wrap(text: str, width: int, indent: str = "") -> list[str]:
     return textwrap.wrap(text, max(width, len(indent) + 1), subsequent_indent=indent, break_on_hyphens=False)
 
 
-def _blocks(table: Sheet, width: int) -> list[list[int]]:
+def _blocks(table: TableData, width: int) -> list[list[int]]:
     keys = list(range(min(key_columns(table), len(table.columns))))
     rest = range(len(keys), len(table.columns))
     blocks = [keys]
@@ -69,7 +69,7 @@ def _blocks(table: Sheet, width: int) -> list[list[int]]:
 class _Block:
     """Some of a table's columns, laid out for a width."""
 
-    def __init__(self, table: Sheet, indices: list[int], limit: int) -> None:
+    def __init__(self, table: TableData, indices: list[int], limit: int) -> None:
         self.table, self.indices, self.limit = table, indices, limit
         self.columns = [table.columns[i] for i in indices]
         rows = table.rows

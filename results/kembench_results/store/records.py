@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
-from kembench_results.analysis import Figures
+from kembench_results.analysis import Statistics
 from kembench_results.errors import UsageError
 from kembench_results.format.model import Method, Sizes, Status, Unit
 from kembench_results.format.runfile import SHORT_ID
@@ -18,22 +18,22 @@ from kembench_results.store.schema import FIGURES
 
 LARGE_RUN = 2000
 LAUNCH_MEDIAN = struct.Struct("<qd")
-_TUPLES = {field.name for field in fields(Figures) if field.default == ()}
+_TUPLES = {field.name for field in fields(Statistics) if field.default == ()}
 
 
-def more_figures(figures: Figures) -> str:
+def more_figures(figures: Statistics) -> str:
     """Those without a column, so that a new figure needs no change to the tables."""
     names = vars(figures).keys() - {*FIGURES, "launch_medians"}
     return json.dumps({name: getattr(figures, name) for name in sorted(names)})
 
 
-def read_figures(values: Iterable[Any], more: str, launch_medians: bytes) -> Figures:
+def read_figures(values: Iterable[Any], more: str, launch_medians: bytes) -> Statistics:
     """`values` are those of the columns FIGURES."""
     named = from_json(more, cache_strings="keys")
     for name in _TUPLES & named.keys():
         named[name] = tuple(named[name])
     named.update(zip(FIGURES, values, strict=True))
-    return Figures(**named, launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(launch_medians)))
+    return Statistics(**named, launch_medians=dict(LAUNCH_MEDIAN.iter_unpack(launch_medians)))
 
 
 def read_sketch(packed: bytes) -> Sequence[float]:
@@ -253,7 +253,7 @@ class StoredResult(NamedTuple):
         return outcomes
 
     @property
-    def figures(self) -> Figures:
+    def figures(self) -> Statistics:
         """Equal to what `analyse` gives for this row, so `ratio` works on two results of one run."""
         return read_figures(
             (getattr(self, name) for name in FIGURES), self.more_figures, self.packed_launch_medians

@@ -11,7 +11,7 @@ from typing import Any, NamedTuple, Self, TypeVar, cast
 import sqlalchemy as sa
 
 from kembench_results import analysis
-from kembench_results.analysis import Figures, Result
+from kembench_results.analysis import Result, Statistics
 from kembench_results.cache import Cache
 from kembench_results.errors import unknown
 from kembench_results.format import runfile
@@ -189,7 +189,7 @@ class Store(Queries):
             yield connection
 
 
-def _converted(data: bytes, source: str, unit: str) -> list[tuple[Figures, bytes]]:
+def _converted(data: bytes, source: str, unit: str) -> list[tuple[Statistics, bytes]]:
     run = runfile.parse(data, source, stored=True).run
     analysed = analysis.analyse(run, unit)
     return list(zip((result.figures for result in analysed), outline.sketches(run, analysed), strict=True))

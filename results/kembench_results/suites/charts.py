@@ -4,7 +4,7 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import cast
 
-from kembench_results.figures.model import Figure, Kind, Point, Series, quantiles
+from kembench_results.charts.model import Figure, Kind, Point, Series, quantiles
 from kembench_results.render.sheet import MethodNote, WarningNote
 from kembench_results.suites import layout
 from kembench_results.suites.expansion import Formula, Grid

@@ -10,8 +10,8 @@ from pydantic import TypeAdapter, ValidationError
 
 from kembench_results import render
 from kembench_results.atomic import replacing
+from kembench_results.charts import Figure, files, pgfplots
 from kembench_results.errors import UsageError
-from kembench_results.figures import Figure, files, pgfplots
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import latex, tex
 from kembench_results.render.sheet import Style

@@ -15,7 +15,7 @@ from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.schema import Spec
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.look import Look
+from kembench_results.tables.look import NumberFormat
 from kembench_results.tables.numbers import of_ratio
 from kembench_results.tables.view import RunView, Setting
 from kembench_results.values import changed
@@ -237,7 +237,7 @@ def difference(head: Reading, base: Reading) -> Reading:
     return changed(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
 
 
-def _amount(spec: Spec, reading: Reading, look: Look) -> Filled:
+def _amount(spec: Spec, reading: Reading, look: NumberFormat) -> Filled:
     """`decimals` is the most that a suite can ask for: the noise can only take digits away."""
     factor, unit = look.scaled(reading.unit, spec.unit)
     most = spec.decimals

@@ -7,9 +7,9 @@ from itertools import chain, islice
 from typing import NamedTuple, TypeVar, get_args
 
 from kembench_results import analysis, render
+from kembench_results.charts import Figure
+from kembench_results.charts import standard as any_run
 from kembench_results.errors import UsageError, unknown
-from kembench_results.figures import Figure
-from kembench_results.figures import standard as any_run
 from kembench_results.format.model import Unit
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import macros
@@ -98,10 +98,10 @@ class Report:
             unit = None
         view = self._analysed.view(unit) if unit and unit != units[0] else self.judged
         shown = {result.figures.unit for result in view.results}
-        if self.unit and scale and all(look.Look(scale).scaled(own)[0] == 1 for own in shown):
+        if self.unit and scale and all(look.NumberFormat(scale).scaled(own)[0] == 1 for own in shown):
             raise UsageError(f"this run cannot be shown in {self.unit}, only in {', '.join(units)}")
         titles = self.titles or bool(self.suite and self.suite.file.titles)
-        return view.shown(look.Look(scale, self.intervals, titles), self.judged)
+        return view.shown(look.NumberFormat(scale, self.intervals, titles), self.judged)
 
     @cached_property
     def runs(self) -> dict[str, "Report"]:

@@ -2,10 +2,10 @@
 
 import math
 
-from kembench_results.analysis import Figures, Ratio
+from kembench_results.analysis import Ratio, Statistics
 from kembench_results.format.model import Build, Variant
 from kembench_results.render.sheet import BuildNote, Cell, MethodNote, SecurityNote, Tone
-from kembench_results.tables.look import USUAL, Look
+from kembench_results.tables.look import USUAL, NumberFormat
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
@@ -47,14 +47,14 @@ def sentence(text: str) -> str:
     return text if not text or text.endswith((".", "?", "!")) else f"{text}."
 
 
-def absent(figures: Figures) -> Cell | None:
+def absent(figures: Statistics) -> Cell | None:
     """The word, with its cause, for a row that has no figures."""
     if figures.status == "ok" or figures.status == "noisy":
         return None
     return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) if figures.note else ())
 
 
-def error_of(figures: Figures, statistic: str = "median") -> float | None:
+def error_of(figures: Statistics, statistic: str = "median") -> float | None:
     """Half the statistic's 95% interval. Only the median and, since analysis 2, the average have one."""
     low, high = {
         "median": (figures.ci_low, figures.ci_high),
@@ -63,7 +63,7 @@ def error_of(figures: Figures, statistic: str = "median") -> float | None:
     return None if low is None or high is None else (high - low) / 2
 
 
-def noise_of(figures: Figures, statistic: str = "median") -> float:
+def noise_of(figures: Statistics, statistic: str = "median") -> float:
     """The error to round to: never less than the median's, and more for a noisy row."""
     rough = ROUGH * abs(figures.median or 0) if figures.status == "noisy" else 0
     return max(error_of(figures, statistic) or 0, error_of(figures) or 0, rough)
@@ -77,7 +77,9 @@ def reach(error: float | None, decimals: int, separator: str = ",") -> str:
     return f" ± {digits(math.ceil(error / step - 1e-9) * step, decimals, separator)}"
 
 
-def figure(figures: Figures, value: float | None, look: Look = USUAL, statistic: str = "median") -> Cell:
+def figure(
+    figures: Statistics, value: float | None, look: NumberFormat = USUAL, statistic: str = "median"
+) -> Cell:
     """One of a row's statistics, rounded to its noise."""
     if value is None:
         return absent(figures) or Cell()
@@ -89,7 +91,7 @@ def figure(figures: Figures, value: float | None, look: Look = USUAL, statistic:
     return Cell(digits(value, decimals), value, suffix, mark="noisy" if figures.status == "noisy" else None)
 
 
-def row_notes(figures: Figures) -> tuple[str, ...]:
+def row_notes(figures: Statistics) -> tuple[str, ...]:
     """A measured row's own remarks. Why it is noisy differs from row to row, and stays in the tidy export."""
     parts = [] if absent(figures) else figures.note.split("; ")
     remarks = parts[:-1] if figures.status == "noisy" else parts
@@ -105,7 +107,7 @@ def expressed(show: str, ratio: float) -> float:
 
 def change(
     ratio: Ratio | None,
-    look: Look = USUAL,
+    look: NumberFormat = USUAL,
     show: str = "change",
     most: int | None = None,
     separator: str = ",",

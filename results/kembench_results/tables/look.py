@@ -9,7 +9,7 @@ SCALES = ("kcycles", "mcycles", "us", "ms")
 
 
 @dataclass(frozen=True)
-class Look:
+class NumberFormat:
     scale: str = ""  # One of SCALES.
     intervals: bool = False
     titles: bool = False  # The manifests' titles in place of the variants' names.
@@ -26,7 +26,7 @@ class Look:
         return 1, unit
 
 
-USUAL = Look()
+USUAL = NumberFormat()
 
 
 def unit_and_scale(wanted: str | None, units: Sequence[str]) -> tuple[str | None, str]:

@@ -4,11 +4,11 @@ from importlib import import_module
 from typing import Any
 
 from kembench_results.render import flat, html, latex, render, terminal
-from kembench_results.render.sheet import Sheet
+from kembench_results.render.sheet import TableData
 from kembench_results.render.sheet import Tone as Tone
 
 
-class Table(Sheet):
+class Table(TableData):
     """Shows itself in a notebook or with `print`; `to_pandas` and the other `to_*` methods export it."""
 
     def to_records(self) -> list[dict[str, Any]]:

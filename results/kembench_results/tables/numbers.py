@@ -6,11 +6,11 @@ from dataclasses import replace
 from kembench_results.analysis import Ratio, Result
 from kembench_results.render.macros import Named, name
 from kembench_results.tables import Cell, beside, cells
-from kembench_results.tables.look import Look
+from kembench_results.tables.look import NumberFormat
 from kembench_results.tables.view import RunView
 
 
-def of_ratio(place: str, ratio: Ratio | None, look: Look) -> Iterator[Named]:
+def of_ratio(place: str, ratio: Ratio | None, look: NumberFormat) -> Iterator[Named]:
     """`faster` or `slower` exists only while it is true, so that a sentence cannot outlive its result."""
     if ratio is None:
         return

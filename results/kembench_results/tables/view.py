@@ -10,11 +10,11 @@ import numpy as np
 
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
-from kembench_results.analysis.baselines import Place
 from kembench_results.analysis.screening import Floats
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
-from kembench_results.tables.look import USUAL, Look
+from kembench_results.tables.look import USUAL, NumberFormat
 
 
 class Setting(NamedTuple):
@@ -67,7 +67,7 @@ class RunView:
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
 
-    def shown(self, look: Look, best: "RunView") -> Self:
+    def shown(self, look: NumberFormat, best: "RunView") -> Self:
         """With a look. Its ratios are those of the run in its `best` unit, so that each has one value."""
         view = copy(self)
         view.look, view._best = look, best
@@ -100,7 +100,7 @@ class RunView:
 
     def baseline(self, result: Result) -> Result | None:
         """The same operation of the variant's baseline, built the same way."""
-        place = Place.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
+        place = BuildKey.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
         return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
 
     def _twin(self, result: Result) -> Result:

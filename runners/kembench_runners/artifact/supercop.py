@@ -9,7 +9,7 @@ from kembench_harness import pipeline
 from kembench_harness.build.planner import SIZE_MACROS
 from kembench_harness.build.subject import Built
 from kembench_harness.catalog.includes import INCLUDE
-from kembench_harness.check import references
+from kembench_harness.check.foreign import references
 from kembench_harness.job import Job
 from kembench_harness.progress import Progress
 from kembench_results.atomic import drafted

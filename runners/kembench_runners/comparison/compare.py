@@ -9,8 +9,8 @@ from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.job import Job, Selection, Tree
 from kembench_results.analysis import Ratio, Result
-from kembench_results.analysis.baselines import Place
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
@@ -91,7 +91,7 @@ def _counterpart(head: Implementation, bases: Sequence[Implementation]) -> Imple
 
 def _baseline(head: Implementation, catalog: Catalog) -> Implementation | None:
     found = {base.backend: base for base in catalog.select([head.baseline])} if head.baseline else {}
-    place = Place(head.variant, head.backend).baseline(head.baseline, list(found))
+    place = BuildKey(head.variant, head.backend).baseline(head.baseline, list(found))
     return found[place.backend] if place else None
 
 

@@ -20,7 +20,7 @@ from kembench_results.fleet import records
 from kembench_results.fleet.records import FleetJob, FleetMachine, JobState
 from kembench_results.format.model import Line, Name, Record, one_line
 from kembench_results.store import Database
-from kembench_runners.fleet.parcel import Parcel
+from kembench_runners.fleet.packed_job import PackedJob
 from kembench_runners.fleet.queue import TASK, Queue, connect, require_postgresql
 from kembench_runners.jobs import make_job
 
@@ -42,7 +42,7 @@ class WrongState(KembenchError):
     """The job or machine is in no state for the request."""
 
 
-class Order(Record):
+class FleetRequest(Record):
     """What to measure, and where: on the named machines, on all with the features, or on all."""
 
     suite: Name | None = Field(None, description="One of the suites that ship with kembench")
@@ -54,7 +54,7 @@ class Order(Record):
     machines: Names = ()
     features: Names = Field((), description="As in /proc/cpuinfo; a machine must have them all")
     all_machines: bool = False
-    bundle: Parcel | None = Field(
+    bundle: PackedJob | None = Field(
         None, description="The sender's own job, in place of all that says what to measure"
     )
 
@@ -113,7 +113,7 @@ class Fleet:
     def job(self, number: int) -> FleetJob:
         return records.job(self._database, number)
 
-    def add(self, order: Order) -> list[FleetJob]:
+    def add(self, order: FleetRequest) -> list[FleetJob]:
         """One job for each machine; all or none. A machine that is offline finds its job later."""
         arguments: dict[str, Any] = {"job": order.job().model_dump(mode="json"), "work": order.describe()}
         if order.bundle:
@@ -199,7 +199,7 @@ class Fleet:
                     sql.SQL(statement).format(role=sql.Identifier(role), password=hashed.decode())
                 )
 
-    def _targets(self, order: Order) -> list[str]:
+    def _targets(self, order: FleetRequest) -> list[str]:
         machines = self.machines()
         known = {machine.name: set(machine.features) for machine in machines}
         if not known:

@@ -7,7 +7,7 @@ from pydantic import BaseModel, ValidationError
 from kembench_results.errors import KembenchError
 from kembench_results.fleet.records import FleetJob, FleetJobs, FleetMachine, FleetMachines, JobState
 from kembench_runners.client import Service
-from kembench_runners.fleet.admin import Order
+from kembench_runners.fleet.admin import FleetRequest
 
 Model = TypeVar("Model", bound=BaseModel)
 
@@ -30,7 +30,7 @@ class RemoteFleet:
     def job(self, number: int) -> FleetJob:
         return self._call(FleetJob, "GET", f"jobs/{number}")
 
-    def add(self, order: Order) -> list[FleetJob]:
+    def add(self, order: FleetRequest) -> list[FleetJob]:
         return self._call(FleetJobs, "POST", "jobs", json=order.model_dump(mode="json")).jobs
 
     def retry(self, number: int) -> FleetJob:

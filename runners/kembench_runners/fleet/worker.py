@@ -19,7 +19,7 @@ from kembench_harness.job import Job
 from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError
 from kembench_results.textfile import explain
-from kembench_runners.fleet.parcel import Parcel
+from kembench_runners.fleet.packed_job import PackedJob
 from kembench_runners.fleet.queue import Queue, connect
 from kembench_runners.fleet.task import Deliver, Ending, Measure, Task
 
@@ -29,7 +29,7 @@ MAX_ATTEMPTS = 3
 class _Arguments(BaseModel):
     job: Job
     key: str = Field(pattern=r"^[0-9a-f]{32}$")
-    bundle: Parcel | None = None
+    bundle: PackedJob | None = None
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 
 from kembench_harness.catalog import Catalog
-from kembench_harness.catalog.foreign import reach
+from kembench_harness.catalog.foreign import inputs
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
@@ -62,7 +62,7 @@ def _beyond(job: Job) -> list[Path]:
     read = {
         place
         for found in catalog.everything()
-        for place in (reach.of(found) if found.origin else (*found.sources, *found.include_dirs))
+        for place in (inputs.of(found) if found.origin else (*found.sources, *found.include_dirs))
     }
     outside = {place for place in read if place.exists() and not any(map(place.is_relative_to, sent))}
     return sorted(place for place in outside if outside.isdisjoint(place.parents))

@@ -94,7 +94,7 @@ class Greeting(Record):
     job_commit: Line | None
 
 
-class Errand(Record):
+class RemoteRequest(Record):
     """A `lasting` job goes on without the connection. No `sbatch` means that it runs right there."""
 
     key: str = Field(pattern=r"^[0-9a-f]+$")

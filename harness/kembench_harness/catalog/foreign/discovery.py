@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from itertools import count
 from pathlib import Path
 
-from kembench_harness.catalog.foreign import files, layouts
+from kembench_harness.catalog.foreign import conventions, files
 from kembench_harness.catalog.manifest import Implementation, normalized
 from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError, UsageError
@@ -22,7 +22,9 @@ def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation])
     variants: dict[tuple[Path, str], str] = {}
     backends: dict[str, set[str]] = {}
     named = []
-    for found in (one for folder in folders if folder not in claimed for one in layouts.recognise(folder)):
+    for found in (
+        one for folder in folders if folder not in claimed for one in conventions.recognise(folder)
+    ):
         if (found.home, found.scheme) not in variants:
             variants[found.home, found.scheme] = _fresh(f"{found.origin['convention']}-{found.scheme}", taken)
         variant = variants[found.home, found.scheme]
@@ -55,7 +57,7 @@ def complete(found: Implementation) -> Implementation:
     if found.directory and not found.directory.is_dir():
         raise KembenchError(f"{manifest}: directory {found.directory} does not exist")
     built = found.compile_commands or found.library
-    sets = layouts.recognise(found.directory) if found.directory and not (built or found.header) else []
+    sets = conventions.recognise(found.directory) if found.directory and not (built or found.header) else []
     if read := next((one for one in sets if one.origin.get("preferred", True)), None):
         keys = {key: value for key, value in read.keys.items() if key not in found.model_fields_set}
         keys["defines"] = read.keys.get("defines", {}) | found.defines

@@ -8,7 +8,7 @@ digest of the version that is meant. Another version of it, or any of the others
 from collections.abc import Callable, Mapping
 from functools import cache, partial
 
-from kembench_harness.catalog.foreign.responses import bare
+from kembench_harness.catalog.foreign.rsp_files import bare
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError
 

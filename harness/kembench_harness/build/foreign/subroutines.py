@@ -1,0 +1,121 @@
+"""Builds as SUPERCOP does: its macros, its generated headers, and the fastest subroutines of the tree."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from kembench_harness import cache
+from kembench_harness.build import graph
+from kembench_harness.build.foreign import fastest_subroutine, headers, operations
+from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, includes
+from kembench_harness.catalog.foreign import files, supercop
+
+
+@dataclass
+class Setting:
+    """How to compile one folder, and the objects of the tree that it may call."""
+
+    folders: tuple[Path, ...]
+    flags: tuple[str, ...]
+    lent: list[Unit] = field(default_factory=list)
+
+
+@dataclass
+class Candidate:
+    """One implementation of a subroutine."""
+
+    folder: Path
+    namespace: str
+    setting: Setting
+    units: list[Unit]
+
+
+def macros(namespace: str) -> list[str]:
+    forms = (
+        "{0}CRYPTO_NAMESPACETOP={0}{1}",
+        "{0}CRYPTO_NAMESPACE(x)={0}{1}_##x",
+        "{0}CRYPTO_SHARED_NAMESPACE(x)={0}{1}_##x",
+    )
+    named = ["-D" + form.format(underscore, namespace) for form in forms for underscore in ("", "_")]
+    return [*named, "-DSUPERCOP", "-DCRYPTO_ALIGN(n)=__attribute__((aligned(n)))"]
+
+
+class Tree:
+    """A checkout of SUPERCOP. Without a `root`, every subroutine is kembench's."""
+
+    def __init__(self, shop: ForeignCompiler, root: Path | None) -> None:
+        self.shop, self.root = shop, root
+        self._chosen: dict[tuple[Path, bool], Candidate | None] = {}
+        self._open: set[Path] = set()
+
+    def setting(
+        self, operation: str, home: Path, folder: Path, sources: Sequence[Path], more: Sequence[Path] = ()
+    ) -> Setting:
+        """`more` are further folders of headers."""
+        namespace, own = supercop.namespace(operation, home, folder), (folder, *more)
+        integers, shared = ([self.root / name] if self.root else [] for name in supercop.SHARED)
+        closures = [self.shop.steps.scanner.closure(source, (*own, *shared)) for source in sources]
+        texts, lent = operations.own_headers(operation, home.name, folder, namespace), []
+        for name in sorted(includes(closures) - texts.keys()):
+            primitive = supercop.primitive(self.root, name)
+            if any((place / name).is_file() for place in own):
+                continue
+            if integers and re.fullmatch(r"crypto_u?int\d+\.h", name) and (integers[0] / name).is_file():
+                blockers = sorted(integers[0].glob("*[0-9]_optblocker.c"))
+                lent += [self.shop.unit(path, integers, credit="cryptoint") for path in blockers]
+            elif primitive and (chosen := self._choose(primitive, supercop.claims_constant_time(folder))):
+                texts[name] = operations.for_callers(name[:-2], chosen.folder, chosen.namespace)
+                lent += [*chosen.units, *chosen.setting.lent]
+            elif text := headers.body(name, home.name):
+                texts[name] = text
+        generated = headers.write(texts, self.shop.steps.cache)
+        folders = (*own, generated, self.shop.support / "include", *integers, *shared)
+        return Setting(folders, tuple(macros(namespace)), list({u.step.output: u for u in lent}.values()))
+
+    def _choose(self, home: Path, constant_time: bool) -> Candidate | None:
+        """Code that claims constant time gets a subroutine that does, if the tree has one that works."""
+        if home in self._open or home.parent.name not in operations.OPERATIONS:
+            return None
+        if (home, constant_time) not in self._chosen:
+            self._open.add(home)
+            folders = [folder for folder in supercop.implementations(home) if self._is_for_here(folder)]
+            careful = list(filter(supercop.claims_constant_time, folders)) if constant_time else []
+            self._chosen[home, constant_time] = self._fastest(home, careful) or self._fastest(home, folders)
+            self._open.remove(home)
+        return self._chosen[home, constant_time]
+
+    def _is_for_here(self, folder: Path) -> bool:
+        """SUPERCOP archives only subroutines in C and assembly."""
+        suffixes = {path.suffix for path in folder.iterdir()}
+        allowed = supercop.architectures(folder) or [self.shop.toolchain.architecture]
+        return self.shop.toolchain.architecture in allowed and not suffixes & {".rs", *files.CXX_SUFFIXES}
+
+    def _candidate(self, home: Path, folder: Path) -> Candidate:
+        sources = sorted(p for p in folder.iterdir() if p.suffix in files.SOURCE_SUFFIXES and p.is_file())
+        setting = self.setting(home.parent.name, home, folder, sources)
+        credit = str(folder.relative_to(home.parents[1]))
+        units = [self.shop.unit(source, setting.folders, setting.flags, credit) for source in sources]
+        return Candidate(folder, supercop.namespace(home.parent.name, home, folder), setting, units)
+
+    def _fastest(self, home: Path, folders: Sequence[Path]) -> Candidate | None:
+        """The choice is kept in the cache, so that a build does not change from one run to the next."""
+        if not folders:
+            return None
+        if self.shop.toolchain.sanitize:
+            chosen = Tree(self.shop.without_sanitizers(), self.root)._fastest(home, folders)
+            return chosen and self._candidate(home, chosen.folder)
+        candidates = [self._candidate(home, folder) for folder in folders]
+        call = f"-DKB_CALL={operations.OPERATIONS[home.parent.name].call}"
+        runners = []
+        for one in candidates:
+            flags = (*one.setting.flags, f'-DKB_HEADER="{home.parent.name}.h"', call)
+            main = self.shop.unit(self.shop.support / "race.c", one.setting.folders, flags)
+            runners.append(fastest_subroutine.Runner(one.folder.name, main, [*one.units, *one.setting.lent]))
+        key = graph.digest([[unit.step.output.name for unit in (r.main, *r.units)] for r in runners])
+        record = self.shop.steps.cache / f"{key[:32]}.fastest"
+        if not cache.intact(record):
+            if (winner := fastest_subroutine.run(self.shop, runners)) is None:
+                return None
+            cache.provide(record, lambda draft: draft.write_text(str(winner)))
+        return candidates[int(record.read_text())]

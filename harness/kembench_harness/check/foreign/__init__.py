@@ -1,0 +1,1 @@
+"""Checks other people's code against the references of its own convention."""

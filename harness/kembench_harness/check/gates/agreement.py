@@ -1,0 +1,172 @@
+"""Holds the builds of a variant to the bytes of its anchor: the first back end of its own manifest.
+
+Someone else's folder that gives the first record of one of the tree's variants is held to that variant.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cache, partial
+from pathlib import Path
+
+from pydantic import TypeAdapter
+
+from kembench_harness.build import selection
+from kembench_harness.build import stage as building
+from kembench_harness.build.subject import Subject
+from kembench_harness.catalog import Catalog
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.check import kat, outcome_cache, stored_keys, transcript
+from kembench_harness.check.subject import Checked, Skipped
+from kembench_harness.check.transcript import Transcript
+from kembench_harness.check.trial import Trial
+from kembench_harness.job import Job
+from kembench_harness.parallel import Tracked, in_threads
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Fault
+
+NAME = "back ends agree"
+TEXT = TypeAdapter(str)
+
+
+def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Progress) -> list[Checked]:
+    @cache
+    def catalog(root: Path) -> Catalog:
+        return Catalog(root, job.paths)
+
+    foreign = {
+        s: catalog(s.implementation.root) for s in subjects if _comparable(s) and s.implementation.origin
+    }
+    known = in_threads("Identifying", list(foreign), lambda s, t: _identify(foreign[s], s, t), progress)
+    judged = {subject.key: subject for subject in (*subjects, *known)}
+
+    groups = _groups(list(judged.values()), catalog)
+    added = {s.key: s for group in groups for s in group if not isinstance(s, Checked)}
+    built = [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
+    # The check of tampered ciphertexts has been over every byte of those that claim IND-CCA.
+    compared = {
+        subject.key: not all(other.implementation.claims_cca for other in group)
+        for group in groups
+        for subject in group
+    }
+    transcripts: dict[tuple[str, ...], Transcript] = {}
+
+    def collect(subject: Checked, tracked: Tracked) -> Checked:
+        try:
+            transcripts[subject.key] = transcript.of(Trial(subject, tracked, patience), compared[subject.key])
+        except Fault as fault:
+            return subject.failing(NAME, fault)
+        return subject
+
+    ready = [subject for subject in (*judged.values(), *built) if subject.key in compared]
+    judged |= {subject.key: subject for subject in in_threads("Comparing", ready, collect, progress)}
+    for group in groups:
+        present = {judged[s.key]: transcripts[s.key] for s in group if s.key in transcripts}
+        if len(present) > 1:
+            judged |= {s.key: s.after(NAME, partial(_compare, s, present)) for s in present}
+    return [judged[subject.key] for subject in subjects]
+
+
+def _comparable(subject: Checked) -> bool:
+    return not subject.failure and subject.kind.has_records and not stored_keys.slow(subject)
+
+
+def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
+    """With the variant whose first record it gives, if any, which is also its baseline."""
+    own = subject.implementation
+    candidates = [
+        found
+        for found in catalog.matching("*")
+        if not found.origin and found.variant != own.variant and found.sizes == subject.description.sizes
+    ]
+
+    def digest(count: int, tampered: bool) -> str:
+        def find() -> str:
+            with tracked(subject.start()) as worker:
+                records = kat.records(worker, count, tampered=tampered, rng=kat.rng(own), may_fail=True)
+                return kat.sha256(records, tampered)
+
+        return outcome_cache.remembered(subject, ("records", count), TEXT, find)
+
+    first = digest(1, tampered=False) if candidates else ""
+    if not (twin := next((found for found in candidates if found.kat1_sha256 == first), None)):
+        return subject
+    named = own.model_copy(update={"baseline": own.baseline or twin.variant})
+    subject = replace(subject, twin=twin, implementation=named)
+    # A library takes minutes to build, so its digest stands in for it.
+    if twin.provider and twin.kat3_tampered_sha256 not in (None, digest(3, tampered=True)):
+        why = f"it gives the first record of {twin.variant}, but differs from its 3 with changed ciphertexts"
+        return subject.failing(NAME, Fault(why))
+    return subject
+
+
+def _identity(own: Implementation) -> tuple[object, ...]:
+    """A variant's own back ends do not claim to agree if they declare different known answers."""
+    return (own.variant, own.kat1_sha256, own.origin.responses if own.origin else ())
+
+
+def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> list[list[Subject]]:
+    """Builds that must give the same bytes, each group led by its anchor."""
+    twins = {(_identity(s.implementation), s.revision): s.twin for s in subjects if s.twin}
+
+    def model(subject: Checked) -> Implementation:
+        """What it must agree with. A back end that is added to a variant cannot choose other answers."""
+        own = subject.implementation
+        if own.adds_backends:
+            return _backends(catalog(own.root), own.variant)[0]
+        return twins.get((_identity(own), subject.revision)) or own
+
+    alike: dict[tuple[object, ...], list[Checked]] = defaultdict(list)
+    for subject in filter(_comparable, subjects):
+        alike[_identity(model(subject)), subject.revision].append(subject)
+    return [
+        group
+        for builds in alike.values()
+        if len(group := _anchored(builds, model(builds[0]), catalog(builds[0].implementation.root), subjects))
+        > 1
+    ]
+
+
+def _backends(catalog: Catalog, variant: str) -> list[Implementation]:
+    """Those of the defining manifest come first."""
+    return sorted(catalog.matching(variant), key=lambda backend: backend.adds_backends)
+
+
+def _anchored(
+    group: Sequence[Checked], model: Implementation, catalog: Catalog, selected: Sequence[Subject]
+) -> list[Subject]:
+    """The group with its anchor first. That is added, not yet built, if the job did not ask for it.
+
+    If a gate has refused the anchor, or this machine cannot run it, the manifest's next back end serves.
+    """
+    one, backends = group[0], _backends(catalog, model.variant)
+    order = {backend.name: place for place, backend in enumerate(backends)}
+    ordered: list[Subject] = sorted(group, key=lambda subject: order.get(subject.name, len(order)))
+    asked = {subject.name for subject in selected if subject.revision == one.revision}
+    for backend in backends:
+        if backend.name == ordered[0].name or backend.adds_backends:
+            break
+        if backend.name not in asked and not backend.provider and _identity(backend) == _identity(model):
+            anchor = selection.resolve(Subject(backend, one.toolchain, one.revision, one.timeout), catalog)
+            if not anchor.failure:
+                return [anchor, *ordered]
+    return ordered
+
+
+def _compare(subject: Checked, transcripts: dict[Checked, Transcript]) -> str:
+    def label(other: Subject) -> str:
+        own = other.implementation
+        name = own.backend if own.variant == subject.implementation.variant else own.name
+        return name if other.toolchain.name == subject.toolchain.name else f"{name} ({other.toolchain.name})"
+
+    mine, (anchor, *others) = transcripts[subject], transcripts
+    if subject is not anchor:
+        if difference := mine.difference(transcripts[anchor]):
+            raise Fault(f"differs from {label(anchor)} in {difference}")
+        return f"as {label(anchor)} on {mine.reach(transcripts[anchor])}"
+    if not (agreeing := [other for other in others if not mine.difference(transcripts[other])]):
+        raise Skipped("no other build gives its bytes; the others were refused")
+    least = min(
+        (transcripts[other] for other in agreeing), key=lambda one: (len(one.outputs), len(one.changed))
+    )
+    return f"as {', '.join(map(label, agreeing))} on {mine.reach(least)}"

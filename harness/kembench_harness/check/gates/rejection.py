@@ -1,0 +1,113 @@
+"""Finds the bytes of sk that serve rejection alone, and makes sure that they are a secret."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kembench_harness.check import key_bytes
+from kembench_harness.check.byte_changes import Change
+from kembench_harness.check.key_bytes import SECRET_BYTES, KeyBytes, Result
+from kembench_harness.check.trial import Trial
+from kembench_harness.worker import Fault
+
+SEARCH_SECONDS, LONG_SEARCH_SECONDS = 0.05, 5.0
+# Dependence is tested for this many bytes at a time.
+GROUP = 4
+MAX_CONSTANT_BYTES = 8
+
+
+@dataclass(frozen=True)
+class Rejection:
+    """`scrambled` is sk with other rejection bytes, if it has any.
+
+    In a `composed` scheme a rejected secret depends on further secrets, as in a hybrid.
+    """
+
+    summary: str
+    scrambled: bytes | None = None
+    composed: bool = False
+
+
+def study(trial: Trial, probes: Sequence[Change], results: Sequence[Result]) -> Rejection:
+    """`results` are what dec gives for the `probes`, which change the sample's first ciphertext."""
+    with KeyBytes(trial) as key:
+        return _Study(trial, key, dict(zip(probes, results, strict=True))).conclude()
+
+
+@dataclass
+class _Study:
+    trial: Trial
+    key: KeyBytes
+    results: dict[Change, Result]
+
+    def conclude(self) -> Rejection:
+        key = self.key
+        silent = [change for change, (error, _) in self.results.items() if not error]
+        for seconds in (SEARCH_SECONDS, LONG_SEARCH_SECONDS):
+            key.search(seconds)
+            scrambled = key.scrambled(key.random_spare)
+            for change in self.results if key.random_spare else ():
+                if self._dec(change, scrambled) not in (self.results[change], None):
+                    return self._implicit(change)
+            if key.complete or not silent:
+                break
+        if not silent:
+            return Rejection("dec returns an error")
+        for change in silent:
+            self._require_a_secret(change)
+        unread = [run for run in key_bytes.runs(key.random_spare) if len(run) >= SECRET_BYTES]
+        if unread and key.complete and key.other_sk:
+            raise Fault(
+                "a changed ciphertext is not rejected: the result does not depend on the rejection secret z, "
+                f"for nothing reads the random {key_bytes.named(p for run in unread for p in run)} of sk"
+            )
+        if not key.complete:
+            return Rejection("no rejection secret was found in the part of sk that time allowed")
+        return Rejection("no bytes of sk serve rejection alone")
+
+    def _dec(self, change: Change, sk: bytes) -> Result | None:
+        return self.key.results(self.trial.sample.exchanges[0], sk, [change])[0]
+
+    def _require_a_secret(self, change: Change) -> None:
+        key, valid = self.key, self.trial.sample.exchanges[0]
+        if not key.other_sk:
+            return
+        # An outsider can make either key. One that opens the valid ciphertext is no outsider's.
+        for sk in (key.other_sk, key.keeping(key.public)):
+            opens = self._dec(Change(0, b""), sk) == (False, valid.ss)
+            if not opens and self._dec(change, sk) == self.results[change]:
+                raise Fault(
+                    f"rejection depends on nothing secret: with {change} of ct changed, the result follows "
+                    "from ct, pk and bytes that are the same in every key"
+                )
+
+    def _implicit(self, change: Change) -> Rejection:
+        key = self.key
+        secret = self._read(change, sorted(key.random_spare), SECRET_BYTES)
+        if len(secret) <= SECRET_BYTES - GROUP:
+            # Beside an error, a decoder may leave anything in ss.
+            if all(error for error, _ in self.results.values()):
+                return Rejection("dec returns an error")
+            raise Fault(
+                f"rejection depends on fewer than {SECRET_BYTES} secret bytes: only on "
+                f"{key_bytes.named(secret)} of sk"
+            )
+        constant = self._read(change, sorted(key.spare & key.constant), MAX_CONSTANT_BYTES)
+        if len(constant) >= MAX_CONSTANT_BYTES and self._dec(change, key.scrambled(constant)):
+            raise Fault(
+                f"part of the rejection secret is the same in every key: {key_bytes.named(constant)} of sk"
+            )
+        kept = key.keeping(key.public | key.spare)
+        lost = key.scrambled(key.random_spare, kept)
+        composed = self._dec(change, kept) not in (self.results[change], self._dec(change, lost))
+        summary = f"rejection depends on a secret from byte {secret[0]} of sk on"
+        return Rejection(summary, key.scrambled(key.random_spare), composed or not key.other_sk)
+
+    def _read(self, change: Change, places: list[int], enough: int) -> list[int]:
+        """Those of the places that the result depends on, or enough of them."""
+        if enough <= 0 or not places or self._dec(change, self.key.scrambled(places)) == self.results[change]:
+            return []
+        if len(places) <= GROUP:
+            return places
+        middle = max(GROUP, len(places) // 2 // GROUP * GROUP)
+        first = self._read(change, places[:middle], enough)
+        return first + self._read(change, places[middle:], enough - len(first))

@@ -1,0 +1,190 @@
+"""Takes one launch of one row: waits for a quiet core, and tries again while there is time."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kembench_harness.measure.calibration import QuietLevel
+from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.series import Series
+from kembench_harness.measure.slices import Slice, SliceRequest
+from kembench_harness.progress import Progress
+from kembench_harness.worker import Fault, Worker
+from kembench_results.analysis import long_calls, screening
+from kembench_results.format.model import Method
+
+# The most attempts at a launch in one round, for a short call and for a long one.
+TRIES, READINGS = 4, 8
+# A busy host is hardly ever quiet for as long as this, so such a call gets no more than its part.
+HOPELESS_NS = 100e6
+# A wait reports this often.
+WAIT_SECONDS = 0.25
+# No neighbour slows a call so much, so a repeated call that is this much quicker has remembered its input.
+REMEMBERED = 2.5
+# How timing.c ends its message when the build, and not the machine or a peer, is at fault.
+WRONG = ("gave a wrong result", "returned an error")
+UNUSED_LAUNCH = 1001
+
+
+class WaitBudget:
+    """The seconds that a run may spend waiting for a quiet core and trying again.
+
+    Short calls have that many together, and long calls twice as many. A long call may never find quiet
+    enough, so at first each gets only its part.
+    """
+
+    def __init__(self, seconds: float, series: Sequence[Series]) -> None:
+        self._seconds, self._series = seconds, series
+        self.spent = dict.fromkeys(series, 0.0)
+        self.rationed = True
+
+    def left(self, series: Series) -> float:
+        alike = [one for one in self._series if one.long == series.long]
+        left = (2 if series.long else 1) * self._seconds - sum(self.spent[one] for one in alike)
+        if series.long and (self.rationed or series.call_ns > HOPELESS_NS):
+            return min(left, self._seconds / max(len(alike), 3) - self.spent[series])
+        return left
+
+    def total(self) -> float:
+        return sum(self.spent.values())
+
+
+class Launches:
+    """`budget` is the user's, and `round_trips` are those of one launch."""
+
+    def __init__(
+        self,
+        series: Sequence[Series],
+        launcher: Launcher,
+        level: QuietLevel,
+        progress: Progress,
+        method: Method,
+        patience: WaitBudget,
+        budget: float | None,
+        round_trips: int,
+    ) -> None:
+        self._series, self._launcher, self._level, self._progress = series, launcher, level, progress
+        self._counter, self._budget, self._round_trips = launcher.instrument.counter, budget, round_trips
+        self.method, self.patience = method, patience
+        self.deadline = launcher.now() + (budget or math.inf)
+
+    def update(self) -> Method:
+        """Takes the quiet level as it is known now."""
+        self.method = self.method.model_copy(update={"quiet_level": self._level.current()})
+        return self.method
+
+    def fits(self, series: Series, grace: float = 0) -> bool:
+        return not series.reason and self._launcher.now() + series.call_ns / 1e9 < self.deadline + grace
+
+    def settled(self, series: Series, launch: int) -> bool:
+        """Whether a launch has what it needs: readings that agree, or half of its slices quiet."""
+        if not series.of_launch(launch):
+            return False
+        row = series.row(launch=launch)
+        if series.uses == "waiting":
+            return True
+        if series.long:
+            return bool(long_calls.rank(row, self._counter, self.method).confirmed.all())
+        quiet = screening.quiet(row, self._counter, self.method)
+        return 2 * int(quiet.sum()) >= self._order(series, launch).slices
+
+    def _order(self, series: Series, launch: int) -> SliceRequest:
+        return series.order(launch, self._round_trips, self._launcher.instrument, self.method)
+
+    def visit(self, series: Series, launch: int, again: bool = False) -> None:
+        """A fault costs its row, and a wrong result every row of its build."""
+        try:
+            if not series.call_ns:
+                self._size_up(series)
+                if not self.fits(series, 0 if series.slices else math.inf):
+                    return
+            if series.long:
+                self._read(series, launch, again)
+                return
+            for attempt in range(TRIES):
+                start, spent = self._launcher.now(), self.patience.spent[series]
+                with self._launcher.started(series, launch) as worker:
+                    self._take(series, worker, launch)
+                if attempt:
+                    self.patience.spent[series] = spent + self._launcher.now() - start
+                if self.settled(series, launch) or self.patience.left(series) <= 0 or not self.fits(series):
+                    return
+        except Fault as fault:
+            series.wrong = str(fault) in (f"{series.operation} {how}" for how in WRONG)
+            for other in self._series:
+                if other is series or (series.wrong and other.subject is series.subject):
+                    other.fail(fault)
+
+    def _size_up(self, series: Series) -> None:
+        with self._launcher.started(series, 0) as worker:
+            first = series.first_call(worker, self._launcher.instrument, self.method)
+            seconds = first.wall_ns / 1e9
+            # One slow call must not take the other rows' time.
+            self.deadline += max(seconds - (self._budget or 0) / 4, 0)
+            if seconds > 1 and not self.fits(series):
+                series.slices.append(first)
+            else:
+                series.size_up(worker, self._launcher.instrument)
+
+    def _read(self, series: Series, launch: int, again: bool) -> None:
+        """Repeats a long call until its readings agree. Those beyond the least are paid from the patience."""
+        count, more = 0, True
+        while more:
+            with self._launcher.started(series, launch) as worker:
+                own: list[Slice] = []
+                while more and not (own and series.isolated):
+                    start, spent = self._launcher.now(), self.patience.spent[series]
+                    own += self._take(series, worker, launch)
+                    count += 1
+                    if again or count > long_calls.AGREEING:
+                        self.patience.spent[series] = spent + self._launcher.now() - start
+                    if len(own) == 2 and own[0].cpu_ns > REMEMBERED * own[1].cpu_ns and series.call_ns < 1e9:
+                        self._suspect(series, worker, own[1])
+                    affordable = self.patience.left(series) > series.call_ns / 1e9
+                    more = count < long_calls.AGREEING or (count < READINGS and affordable)
+                    more = more and self.fits(series) and (count < 2 or not self.settled(series, launch))
+
+    def _suspect(self, series: Series, worker: Worker, repeated: Slice) -> None:
+        """Tells a build that remembers inputs from one whose first call is slow, by a new input."""
+        order = replace(self._order(series, UNUSED_LAUNCH), warm_up_ns=0)
+        if order.take(worker)[0][0].cpu_ns > REMEMBERED * repeated.cpu_ns:
+            series.remembers = True
+            series.slices = [one for one in series.slices if one is not repeated]
+
+    def _take(self, series: Series, worker: Worker, launch: int) -> list[Slice]:
+        """Takes the launch's slices in quiet windows and, once the patience is spent, as they come."""
+        order, taken, waited = self._order(series, launch), list[Slice](), 0.0
+        if series.long and series.remembers:
+            order = replace(order, warm_up_ns=1)
+        while order.slices:
+            left = min(self.patience.left(series), self.deadline - self._launcher.now(), WAIT_SECONDS)
+            level = self.method.quiet_level
+            if left <= 0 or series.uses == "waiting":
+                new, seconds = order.take(worker, launch)
+            elif level is None:
+                new, seconds = [], self._listen(worker)
+            else:
+                ceiling = round(1e6 * level * (1 + self.method.contention))
+                new, seconds = replace(order, ceiling=ceiling, patience_ns=int(1e9 * left)).take(
+                    worker, launch
+                )
+                seconds = seconds if new else max(seconds, left)
+            self.patience.spent[series] += seconds
+            self._level.observe(new)
+            series.slices += new
+            taken += new
+            order = replace(order, first=order.first + len(new) * order.calls, slices=order.slices - len(new))
+            if order.slices and (waited := waited + seconds) >= WAIT_SECONDS:
+                self._progress.wait(waited)
+        if waited >= WAIT_SECONDS:
+            self._progress.wait(0)
+        return taken
+
+    def _listen(self, worker: Worker) -> float:
+        """Reads the probes alone, to learn the quiet level. Returns the seconds that it took."""
+        start = self._launcher.now()
+        self._level.observe(
+            SliceRequest("", scale=self._launcher.instrument.scale, slices=256).take(worker)[0]
+        )
+        self.update()
+        return self._launcher.now() - start

@@ -1,0 +1,56 @@
+"""Saves figures: as one HTML file that needs no network, and for print."""
+
+import json
+from collections.abc import Sequence
+from html import escape
+from importlib import resources
+from typing import Any
+
+from kembench_results.charts import Figure, images, pgfplots
+from kembench_results.render.html import page
+from kembench_results.render.sheet import Style
+
+SUFFIXES = {"pgfplots": ".tex", "pdf": ".pdf", "svg": ".svg"}
+CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
+
+
+def _on_paper(figure: Figure) -> dict[str, Any]:
+    axis = {
+        "gridcolor": "#e4e4e4",
+        "linecolor": "#444",
+        "showline": True,
+        "zeroline": False,
+        "automargin": True,
+    }
+    layout = figure.plot["layout"]
+    return figure.plot | {
+        "layout": layout
+        | {"xaxis": axis | layout["xaxis"], "yaxis": axis | layout["yaxis"]}
+        | {"paper_bgcolor": "white", "plot_bgcolor": "white", "margin": {"t": 20, "r": 20}}
+    }
+
+
+def _caption(figure: Figure) -> list[str]:
+    return [*figure.notes, " ".join(f"{name}: {text}." for name, text in figure.facts)]
+
+
+def html_page(title: str, figures: Sequence[Figure]) -> str:
+    library = (resources.files("plotly") / "package_data" / "plotly.min.js").read_text(encoding="utf-8")
+    parts = [f"<script>{library}</script>", f"<h1>{escape(title)}</h1>"]
+    for number, figure in enumerate(figures):
+        data = json.dumps(_on_paper(figure) | {"config": CONFIG}).replace("<", "\\u003c")
+        parts += [
+            f'<h2>{escape(figure.title)}</h2>\n<div id="figure-{number}" style="max-width: 60em"></div>',
+            f'<script>Plotly.newPlot("figure-{number}", {data})</script>',
+            *(f'<p class="kb-facts">{escape(text)}</p>' for text in _caption(figure)),
+        ]
+    return page(title, "\n".join(parts) + "\n")
+
+
+def draw(figure: Figure, format: str, style: Style) -> bytes:
+    """For print, in one of `SUFFIXES`."""
+    return (
+        pgfplots.picture(figure, style).encode()
+        if format == "pgfplots"
+        else images.image(figure, format, style)
+    )

@@ -1,0 +1,168 @@
+"""Where everything in a printed figure goes, so that pgfplots and Matplotlib draw the same picture."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from kembench_results.charts import Figure, Point, plots
+from kembench_results.render import fitting
+from kembench_results.tables import cells
+
+GROUP = 0.8  # Of the distance between two places.
+Y_AXIS = 50  # Points for its title and numbers.
+ASPECT = 0.62
+TALLEST = 210
+LINE = 9.5
+
+
+@dataclass(frozen=True)
+class Axis:
+    title: str
+    low: float
+    high: float
+    ticks: dict[float, str]
+    log: bool = False
+
+    def share(self, value: float) -> float:
+        scale = math.log if self.log else float
+        return (scale(value) - scale(self.low)) / (scale(self.high) - scale(self.low))
+
+
+@dataclass(frozen=True)
+class Placed:
+    """A point with its middle on the x axis. A bar reaches from `bottom` to `top`."""
+
+    point: Point
+    x: float
+    bottom: float
+    top: float
+
+
+@dataclass(frozen=True)
+class Label:
+    text: str
+    x: float
+    y: float
+    side: str  # Where it stands from that spot: above, below, left or right.
+
+
+@dataclass(frozen=True)
+class Geometry:
+    series: list[list[Placed]]
+    breadth: float  # Of a bar or a box.
+    x: Axis
+    y: Axis
+    labels: list[Label]
+    width: float  # Of the area within the axes, in points.
+    height: float
+    upright: bool  # Whether the places' names must be turned to fit.
+    legend_columns: int
+
+
+def _axis(title: str, values: Sequence[float], from_zero: bool, room: float = 0.08) -> Axis:
+    low, high = min(values), max(values)
+    if not from_zero and low > 0 and high / low > plots.LOG_FROM_SPREAD:
+        margin = (high / low) ** room
+        powers = range(math.ceil(math.log10(low / margin)), math.floor(math.log10(high * margin)) + 1)
+        ticks = {10.0**power: cells.digits(10.0**power, max(-power, 0)) for power in powers}
+        return Axis(f"{title} (log scale)", low / margin, high * margin, ticks, log=True)
+    if from_zero:
+        low, high = min(low, 0), max(high, 0)
+    spread = high - low or abs(high) or 1
+    low, high = low - room * spread if low else 0, high + room * spread
+    magnitude = 10.0 ** math.floor(math.log10((high - low) / 5))
+    step = next(size * magnitude for size in (1, 2, 5, 10) if (high - low) / (size * magnitude) <= 6)
+    decimals = max(-math.floor(math.log10(step)), 0)
+    marks = [number * step for number in range(math.ceil(low / step), math.floor(high / step) + 1)]
+    return Axis(title, low, high, {mark: cells.digits(mark, decimals) for mark in marks})
+
+
+def _placed(figure: Figure, breadth: float) -> list[list[Placed]]:
+    places = {place: index for index, place in enumerate(figure.places)}
+    stacked: dict[tuple[str, bool], float] = {}
+    every = []
+    for number, series in enumerate(figure.series):
+        shift = (number - (len(figure.series) - 1) / 2) * breadth if figure.kind in ("bar", "box") else 0
+        own = []
+        for point in series.points:
+            x = places[point.place] + shift
+            if figure.counted:
+                x = point.x if figure.kind == "scatter" else int(point.place)
+            pile = point.place, point.value < 0
+            bottom = stacked.get(pile, 0) if figure.kind == "stack" else 0
+            stacked[pile] = bottom + point.value
+            own.append(Placed(point, x, bottom, bottom + point.value))
+        every.append(own)
+    return every
+
+
+def _reach(figure: Figure, placed: Placed) -> tuple[float, float]:
+    if figure.kind == "box":
+        return placed.point.box[0], placed.point.box[-1]
+    error = (placed.point.error or 0) if figure.kind == "bar" else 0
+    return placed.top - error, placed.top + error
+
+
+def _named(every: list[Placed], x: Axis, y: Axis, width: float, height: float) -> list[Label]:
+    """Each point's name, on the side where it covers least of the others and stays within the axes."""
+    spots = [(x.share(placed.x) * width, y.share(placed.top) * height) for placed in every]
+    taken = [(left - 2, low - 2, left + 2, low + 2) for left, low in spots]
+    labels = []
+    for placed, (left, low) in zip(every, spots, strict=True):
+        text = ("~" if placed.point.noisy else "") + placed.point.place
+        long = 0.9 * fitting.span(text)
+        sides = {
+            "right": (left + 3, low - 4, left + 3 + long, low + 4),
+            "left": (left - 3 - long, low - 4, left - 3, low + 4),
+            "above": (left - long / 2, low + 3, left + long / 2, low + 11),
+            "below": (left - long / 2, low - 11, left + long / 2, low - 3),
+        }
+        costs = {
+            side: sum(_overlap(box, other) for other in taken) - 10 * _overlap(box, (0, 0, width, height))
+            for side, box in sides.items()
+        }
+        side = min(costs, key=lambda each: round(costs[each]))
+        taken.append(sides[side])
+        labels.append(Label(text, placed.x, placed.top, side))
+    return labels
+
+
+def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
+    return math.prod(max(min(one[i + 2], other[i + 2]) - max(one[i], other[i]), 0) for i in (0, 1))
+
+
+def geometry(figure: Figure, line: float) -> Geometry:
+    """For a figure that is `line` points wide in all."""
+    breadth = GROUP / len(figure.series) if figure.kind in ("bar", "box") else 0.6
+    series = _placed(figure, breadth)
+    every = [placed for own in series for placed in own]
+    ends = [end for placed in every for end in _reach(figure, placed)]
+    y = _axis(figure.y_title, ends, figure.kind in ("bar", "stack"), 0.12)
+    width = line - 28 - max(map(fitting.span, y.ticks.values()), default=0)
+    height = min(ASPECT * width, TALLEST)
+    places = figure.places
+    if figure.counted:
+        x = _axis(figure.x_title, [placed.x for placed in every], from_zero=False, room=0.12)
+        if figure.kind == "line" and x.log:
+            x = Axis(x.title, x.low, x.high, {int(place): place for place in places}, log=True)
+        room = width / max(len(x.ticks), 1)
+    else:
+        room = width / len(places)
+        names = {
+            float(index): "\n".join(fitting.wrapped(place, room - 4)) for index, place in enumerate(places)
+        }
+        x = Axis(figure.x_title, -0.5, len(places) - 0.5, names)
+    upright = any(fitting.span(part) > room - 2 for text in x.ticks.values() for part in text.split("\n"))
+    if upright:
+        x = Axis(x.title, x.low, x.high, {at: text.replace("\n", " ") for at, text in x.ticks.items()}, x.log)
+    if figure.kind == "scatter":
+        labels = _named(every, x, y, width, height)
+    else:
+        # A stack has one mark, on its top.
+        marked = {placed.x for placed in every if placed.point.noisy}
+        tops = {placed.x if figure.kind != "line" else id(placed): placed for placed in every}.values()
+        doubted = [p for p in tops if p.point.noisy or (figure.kind == "stack" and p.x in marked)]
+        labels = [Label("~", placed.x, _reach(figure, placed)[1], "above") for placed in doubted]
+    entry = 24 + max(fitting.span(own.name) for own in figure.series)
+    rows = math.ceil(len(series) / max(int(width // entry), 1))
+    return Geometry(series, breadth, x, y, labels, width, height, upright, math.ceil(len(series) / rows))

@@ -1,0 +1,128 @@
+"""Figures as PDF or SVG, through Matplotlib. It needs no browser, and always gives the same bytes."""
+
+import io
+import shlex
+import sys
+from importlib import import_module
+from typing import Any
+
+from kembench_results.charts import Figure, plots
+from kembench_results.charts.geometry import LINE, Axis, Geometry, Placed, geometry
+from kembench_results.errors import KembenchError
+from kembench_results.render import fitting, tex
+from kembench_results.render.sheet import Style
+
+MARKS = "osD^pX"
+SIDES = {
+    "above": ((0, 2.5), "center", "bottom"),
+    "below": ((0, -2.5), "center", "top"),
+    "left": ((-3.5, 0), "right", "center"),
+    "right": ((3.5, 0), "left", "center"),
+}
+# A Times that comes with Matplotlib, embedded as TrueType since publishers refuse Type 3.
+SETTINGS = {
+    "font.family": ["STIXGeneral", "DejaVu Serif"],
+    "font.size": 8,
+    "axes.linewidth": 0.5,
+    "text.parse_math": False,
+    "pdf.fonttype": 42,
+    "svg.hashsalt": "kembench",
+}
+UNDATED = {"pdf": {"CreationDate": None}, "svg": {"Date": None}}
+
+
+def require_matplotlib() -> Any:
+    try:
+        return import_module("matplotlib")
+    except ImportError:
+        # Installing the extra by kembench's own name would replace a checkout with a frozen copy of it.
+        command = shlex.join([sys.executable, "-m", "pip", "install", "matplotlib"])
+        raise KembenchError(
+            f"PDF and SVG need Matplotlib; pgfplots needs nothing. Install it with: {command}"
+        ) from None
+
+
+def _axis(axes: Any, name: str, axis: Axis) -> None:
+    axes.set(**{f"{name}scale": "log" if axis.log else "linear"})
+    axes.set(**{f"{name}label": axis.title, f"{name}lim": (axis.low, axis.high)})
+    getattr(axes, f"set_{name}ticks")(list(axis.ticks), list(axis.ticks.values()))
+
+
+def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index: int) -> Any:
+    """Draws it, and gives what stands for it in the legend."""
+    colour, x, tops = plots.colour(index), [placed.x for placed in own], [placed.top for placed in own]
+    if figure.kind in ("line", "scatter"):
+        line = "-" if figure.kind == "line" else "none"
+        return axes.plot(x, tops, color=colour, marker=MARKS[index % len(MARKS)], ms=3.5, ls=line, lw=0.8)[0]
+    if figure.kind == "box":
+        low, first, median, third, high = zip(*(placed.point.box for placed in own), strict=True)
+        half = 0.4 * laid.breadth
+        axes.vlines(x, low, high, colour, lw=0.6)
+        axes.hlines(median, [each - half for each in x], [each + half for each in x], colour, lw=1)
+        heights = [top - bottom for bottom, top in zip(first, third, strict=True)]
+        return axes.bar(x, heights, 2 * half, first, color=f"{colour}59", edgecolor=colour, lw=0.5)
+    errors = [placed.point.error or 0 for placed in own] if figure.kind == "bar" else None
+    values, bottoms = [placed.point.value for placed in own], [placed.bottom for placed in own]
+    return axes.bar(
+        x,
+        values,
+        laid.breadth,
+        bottoms,
+        yerr=errors,
+        color=colour,
+        edgecolor="white",
+        lw=0.3,
+        error_kw={"lw": 0.6},
+    )
+
+
+def image(figure: Figure, format: str, chosen: Style) -> bytes:
+    """As wide as the line, so that its type keeps its size when it is included unscaled."""
+    matplotlib = require_matplotlib()
+    style = figure.style | chosen
+    line = tex.line_width(style.width, style.wide)
+    laid = geometry(figure, line)
+    legend = len(figure.series) > 1
+    names = laid.x.ticks.values()
+    below = (
+        max(map(fitting.span, names))
+        if laid.upright
+        else LINE * max((n.count("\n") for n in names), default=0)
+    )
+    above = 12 * -(-len(figure.series) // laid.legend_columns) if legend else 0
+    size = (line - 0.5) / 72.27, (laid.height + 32 + below + above) / 72.27
+    with matplotlib.rc_context(matplotlib.rcParamsDefault | {"backend": "agg"} | SETTINGS):
+        canvas = import_module("matplotlib.figure").Figure(figsize=size, layout="constrained")
+        axes = canvas.add_subplot(axisbelow=True)
+        handles = [_series(axes, figure, laid, own, index) for index, own in enumerate(laid.series)]
+        _axis(axes, "x", laid.x)
+        _axis(axes, "y", laid.y)
+        axes.minorticks_off()
+        axes.tick_params(length=2, width=0.5)
+        axes.tick_params("x", labelrotation=90 if laid.upright else 0)
+        axes.grid(axis="y", color="0.88", lw=0.4)
+        for label in laid.labels:
+            offset, across, down = SIDES[label.side]
+            axes.annotate(
+                label.text, (label.x, label.y), offset, textcoords="offset points", ha=across, va=down, size=7
+            )
+        if legend:
+            spacing = {
+                "handlelength": 1.2,
+                "columnspacing": 1,
+                "handletextpad": 0.4,
+                "borderaxespad": 0,
+                "frameon": False,
+            }
+            titles = [series.name for series in figure.series]
+            axes.legend(
+                handles,
+                titles,
+                loc="lower center",
+                bbox_to_anchor=(0.5, 1),
+                ncols=laid.legend_columns,
+                **spacing,
+            )
+        data = io.BytesIO()
+        canvas.savefig(data, format=format, metadata=UNDATED[format])
+    return data.getvalue()

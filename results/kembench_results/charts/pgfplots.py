@@ -1,0 +1,122 @@
+"""Figures as pgfplots pictures, in the paper's own fonts."""
+
+import re
+
+from kembench_results.charts import Figure, plots
+from kembench_results.charts.geometry import Axis, Geometry, Placed, geometry
+from kembench_results.render import tex
+from kembench_results.render.sheet import Style
+
+PACKAGES = r"\usepackage{pgfplots}\pgfplotsset{compat=1.16}"
+MARKS = ("*", "square*", "diamond*", "triangle*", "pentagon*", "x")
+SIDES = {"above": "south", "below": "north", "left": "east", "right": "west"}
+
+
+def _text(text: str) -> str:
+    lines = [
+        tex.NOISY + tex.signed(line[1:]) if line.startswith("~") else tex.signed(line)
+        for line in text.split("\n")
+    ]
+    return "{" + r"\\".join(lines) + "}"
+
+
+def _number(value: float) -> str:
+    return f"{value:.6g}"
+
+
+def _at(x: float, y: float) -> str:
+    return f"({_number(x)},{_number(y)})"
+
+
+def _axis(name: str, axis: Axis) -> list[str]:
+    return [
+        f"{name}label={_text(axis.title)}" if axis.title else f"{name}label={{}}",
+        f"{name}min={_number(axis.low)}, {name}max={_number(axis.high)}",
+        f"{name}mode={'log' if axis.log else 'linear'}",
+        f"{name}tick={{{','.join(map(_number, axis.ticks))}}}",
+        f"{name}ticklabels={{{','.join(map(_text, axis.ticks.values()))}}}",
+    ]
+
+
+def _shapes(figure: Figure, placed: Placed, half: float, colour: str) -> list[str]:
+    point, x = placed.point, placed.x
+    if figure.kind == "box":
+        low, first, median, third, high = point.box
+        half *= 0.8
+        return [
+            rf"\draw[{colour}] {_at(x, low)} -- {_at(x, high)};",
+            rf"\draw[{colour}, fill={colour}!35] {_at(x - half, first)} rectangle {_at(x + half, third)};",
+            rf"\draw[{colour}, thick] {_at(x - half, median)} -- {_at(x + half, median)};",
+        ]
+    corners = f"{_at(x - half, placed.bottom)} rectangle {_at(x + half, placed.top)}"
+    bar = [rf"\draw[white, very thin, fill={colour}] {corners};"]
+    if figure.kind == "bar" and point.error:
+        bar.append(rf"\draw {_at(x, placed.top - point.error)} -- {_at(x, placed.top + point.error)};")
+    return bar
+
+
+def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> list[str]:
+    own, colour = laid.series[index], f"kb{index % len(plots.COLOURS)}"
+    if figure.kind in ("line", "scatter"):
+        joined = ", only marks" if figure.kind == "scatter" else ""
+        points = " ".join(_at(placed.x, placed.top) for placed in own)
+        look = f"{colour}, mark={MARKS[index % len(MARKS)]}, mark size=1.8pt{joined}"
+        lines = [rf"\addplot[{look}] coordinates {{{points}}};"]
+    else:
+        lines = [line for placed in own for line in _shapes(figure, placed, laid.breadth / 2, colour)]
+        lines.append(rf"\addlegendimage{{{colour}, only marks, mark=square*, mark size=3pt}}")
+    series = figure.series[index]
+    if series.name and len(figure.series) > 1:
+        lines.append(
+            rf"\addlegendentry{f'{{{series.latex}}}' if markup and series.latex else _text(series.name)}"
+        )
+    return lines
+
+
+def picture(figure: Figure, chosen: Style) -> str:
+    """Without title or notes, which belong in the caption."""
+    style = figure.style | chosen
+    laid = geometry(figure, tex.line_width(style.width, style.wide))
+    options = [
+        f"scale only axis, width={laid.width:.1f}pt, height={laid.height:.1f}pt",
+        *_axis("x", laid.x),
+        *_axis("y", laid.y),
+        "scaled ticks=false, tick pos=left, tick align=outside, major tick length=2pt, minor tick length=0pt",
+        "ymajorgrids, grid style={black!12}",
+        f"xticklabel style={{{'rotate=90, anchor=east' if laid.upright else 'align=center'}}}",
+        f"legend columns={laid.legend_columns}, legend cell align=left",
+        "legend style={at={(0.5,1)}, anchor=south, draw=none, fill=none, column sep=3pt}",
+    ]
+    lines = [
+        r"\begin{tikzpicture}[font=\fontsize{8}{9.5}\selectfont]",
+        *(
+            rf"\definecolor{{kb{i}}}{{HTML}}{{{colour[1:].upper()}}}"
+            for i, colour in enumerate(plots.COLOURS)
+        ),
+        "\\begin{axis}[\n  " + ",\n  ".join(options) + "]",
+        # An axis with no plot of its own would ignore its limits.
+        rf"\addplot[draw=none, forget plot] coordinates {{{_at(laid.x.low, laid.y.low)}}};",
+        *(line for index in range(len(laid.series)) for line in _series(figure, laid, index, style.markup)),
+        *(
+            rf"\node[anchor={SIDES[label.side]}, inner sep=2.5pt, font=\fontsize{{7}}{{8}}\selectfont] "
+            f"at {_at(label.x, label.y)} {_text(label.text)};"
+            for label in laid.labels
+        ),
+        r"\end{axis}",
+        r"\end{tikzpicture}%",
+    ]
+    return f"% Needs {PACKAGES}\n" + "\n".join(lines) + "\n"
+
+
+def notes(figure: Figure) -> str:
+    """For a caption."""
+    return " ".join(_text(note) for note in figure.notes)
+
+
+def floating(figure: Figure, chosen: Style) -> str:
+    """The picture in a `figure`, with its title and notes as the caption."""
+    caption = f"{tex.escape(figure.title)}. {notes(figure)}"
+    label = re.sub("[^A-Za-z0-9]+", "-", figure.name)
+    body = picture(figure, chosen)
+    ending = f"\\caption{{{caption}}}\\label{{fig:{label}}}\n\\end{{figure}}\n"
+    return f"\\begin{{figure}}[htbp]\n\\centering\n{body}{ending}"

@@ -1,0 +1,102 @@
+"""The figures that any run gives."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+
+from kembench_results.analysis import Result, shares
+from kembench_results.charts.model import Figure, Kind, Point, Series, quantiles
+from kembench_results.errors import UsageError
+from kembench_results.tables import cells, provenance
+from kembench_results.tables.view import RunView, Setting
+
+MAX_POINTS = 200
+# Each figure's kind and title.
+FIGURES: dict[str, tuple[Kind, str]] = {
+    "bars": ("bar", "Median time per operation"),
+    "stack": ("stack", "Median times of the operations, added up"),
+    "parts": ("stack", "Where the time goes"),
+    "boxes": ("box", "Time per operation"),
+    "lines": ("line", "Median time per operation"),
+    "size": ("scatter", "Time against size"),
+}
+
+
+def figure(name: str, view: RunView, results: Sequence[Result]) -> Figure:
+    kind, title = FIGURES[name]
+    timed = [result for result in results if result.figures.median is not None]
+    units = sorted({result.figures.unit for result in timed})
+    if len(units) > 1:
+        raise UsageError(f"one figure cannot show {' and '.join(units)}; choose rows with --operation")
+    factor, unit = view.look.scaled(units[0] if units else "")
+    drawn: dict[str, list[Point]] = defaultdict(list)
+    for series, point in (_sizes if name == "size" else _times)(name, view, timed, factor):
+        drawn[series].append(point)
+    if not drawn:
+        lacking = {
+            "parts": "a profile; make one with `kembench profile`",
+            "size": "sizes",
+            "boxes": "samples",
+        }
+        raise UsageError(f"none of these rows has {lacking.get(name, 'a median')}")
+    if (count := sum(map(len, drawn.values()))) > MAX_POINTS:
+        raise UsageError(
+            f"a figure holds at most {MAX_POINTS} values, not {count}; choose rows with --select"
+        )
+
+    caveats: dict[str, dict[str, None]] = defaultdict(dict)
+    for build in (result.build for result in timed):
+        for note in (*cells.security_notes(view.run.variants[build.variant]), *cells.build_notes(build)):
+            caveats[note][view.name(build.variant)] = None
+    notes = [f"{', '.join(names)}: {note}" for note, names in caveats.items()]
+    absent = (result for result in results if cells.absent(result.figures))
+    notes += [f"{r.build.variant}/{r.build.backend} {r.row.operation} is {r.figures.status}." for r in absent]
+    x_title, y_title = "", unit
+    if name == "size":
+        x_title = "Public key and ciphertext (bytes)"
+        y_title = f"{' + '.join(dict.fromkeys(result.row.operation for result in timed))} ({unit})"
+    every = [Series(series, points) for series, points in drawn.items()]
+    return Figure(name, title, kind, every, x_title, y_title, notes, provenance.facts(view))
+
+
+def _setting(result: Result, timed: Sequence[Result]) -> list[str]:
+    """The parts of the build's setting that tell it from the others."""
+    known = {Setting.of(other.build) for other in timed}
+    return [part for i, part in enumerate(Setting.of(result.build)) if len({other[i] for other in known}) > 1]
+
+
+def _times(name: str, view: RunView, timed: Sequence[Result], factor: float) -> Iterator[tuple[str, Point]]:
+    alone = len({result.build.variant for result in timed}) == 1
+    for result in timed:
+        figures, operation, setting = result.figures, result.row.operation, _setting(result, timed)
+        place = " ".join(setting if alone and setting else [view.name(result.build.variant), *setting])
+        value, error, noisy = (
+            (figures.median or 0) * factor,
+            cells.error_of(figures),
+            figures.status == "noisy",
+        )
+        if name == "parts":
+            for share in shares.by_part(result.build, operation):
+                yield share.part, Point(f"{place} {operation}", value * share.value, noisy=noisy)
+        elif name != "boxes":
+            yield operation, Point(place, value, error and error * factor, noisy)
+        elif levels := quantiles(view.distribution(result) * factor):
+            yield operation, Point(place, value, noisy=noisy, quantiles=levels)
+
+
+def _sizes(_: str, view: RunView, timed: Sequence[Result], factor: float) -> Iterator[tuple[str, Point]]:
+    """Only builds that have all the operations, so that the sums are of the same things."""
+    builds: dict[int, list[Result]] = defaultdict(list)
+    for result in timed:
+        builds[result.row.build].append(result)
+    for own in builds.values():
+        variant = own[0].build.variant
+        sizes = view.run.variants[variant].sizes
+        if sizes and len(own) == len({result.row.operation for result in timed}):
+            total, noisy = (
+                sum(r.figures.median or 0 for r in own),
+                any(r.figures.status == "noisy" for r in own),
+            )
+            yield (
+                " ".join(_setting(own[0], timed)),
+                Point(view.name(variant), total * factor, None, noisy, sizes.pk + sizes.ct),
+            )
