@@ -15,9 +15,8 @@ from kembench_results.errors import unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
+from kembench_results.report import Report, lookup
 from kembench_results.store import Store, resolve
-from kembench_results.suites import lookup
-from kembench_results.suites.report import Report
 from kembench_results.tables import Table, tidy
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs

@@ -75,8 +75,7 @@ def reproduce(
     from kembench_results import suites
     from kembench_results.charts.images import require_matplotlib
     from kembench_results.render import latex, terminal
-    from kembench_results.suites import folder, lookup
-    from kembench_results.suites.report import Report, check_choices
+    from kembench_results.report import Report, check_choices, folder, lookup
 
     if suite is None:
         emit(f"{name:14}{suites.load(name).title}\n" for name in suites.names())
@@ -146,6 +145,6 @@ def verdicts(
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
 ) -> None:
     """Write one Markdown page with the verdicts of runs that were made for suites."""
-    from kembench_results.suites import lookup, overview
+    from kembench_results.report import lookup, overview
 
     emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)

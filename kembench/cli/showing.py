@@ -12,7 +12,7 @@ from kembench.cli.output import emit
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
-    from kembench_results.suites.report import Report
+    from kembench_results.report import Report
 
 commands = typer.Typer()
 
@@ -90,7 +90,7 @@ class Choosing:
     anonymous: Anonymous = False
 
     def report(self, out: Path | None = None) -> "Report":
-        from kembench_results.suites import lookup
+        from kembench_results.report import lookup
 
         if out and out.resolve() in (Path(run).resolve() for run in self.runs or ()):
             raise UsageError(f"--out {out} is the run file itself")

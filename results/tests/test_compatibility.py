@@ -18,8 +18,8 @@ import pytest
 from kembench_harness import pipeline
 from kembench_results import suites
 from kembench_results.format import runfile
+from kembench_results.report import Report
 from kembench_results.store import Store, backup
-from kembench_results.suites.report import Report
 from kembench_results.tables import tidy
 from kembench_results.tables.view import RunView
 from kembench_runners.artifact import archive

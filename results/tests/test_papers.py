@@ -14,9 +14,8 @@ from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.model import Compilation, Counter, Machine, Variant
 from kembench_results.render import latex, render
+from kembench_results.report import Report, folder
 from kembench_results.store import Store
-from kembench_results.suites import folder
-from kembench_results.suites.report import Report
 from support.latex import small_type, typeset
 from support.made_up import made_up
 from support.tools import need

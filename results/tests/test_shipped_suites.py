@@ -7,9 +7,8 @@ import pytest
 
 from kembench_results import suites
 from kembench_results.format import runfile
+from kembench_results.report import Report, folder
 from kembench_results.settings import checkout
-from kembench_results.suites import folder
-from kembench_results.suites.report import Report
 from kembench_results.tables.view import RunView
 from support.latex import typeset
 from support.made_up import for_suite

@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 
 from kembench_results import suites
 from kembench_results.errors import KembenchError
+from kembench_results.report import Report
 from kembench_results.settings import checkout
-from kembench_results.suites.report import Report
 from support.made_up import for_suite, made_up, view_of
 
 MINE = """name = "mine"

@@ -6,8 +6,8 @@ from typing import Any
 
 from kembench_results.errors import KembenchError
 from kembench_results.format.runfile import SHORT_ID, RunFile
+from kembench_results.report.report import Report
 from kembench_results.store import resolve
-from kembench_results.suites.report import Report
 from kembench_results.suites.suite import for_run, load
 
 

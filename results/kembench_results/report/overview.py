@@ -7,8 +7,8 @@ from typing import get_args
 from kembench_results.errors import KembenchError
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import markdown
+from kembench_results.report.report import Report
 from kembench_results.suites import claims, verdicts
-from kembench_results.suites.report import Report
 from kembench_results.suites.suite import of_run
 from kembench_results.tables import Cell, Column, Section, Table, beside, cells
 

@@ -15,7 +15,7 @@ from kembench_results.errors import UsageError
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import latex, tex
 from kembench_results.render.sheet import Style
-from kembench_results.suites.report import Report
+from kembench_results.report.report import Report
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table
 
