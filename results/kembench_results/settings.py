@@ -16,6 +16,9 @@ class Settings(BaseSettings):
     cache: Path | None = None
     cache_megabytes: PositiveInt = 5000
     database_url: str | None = None
+    confine: bool = True
+    # What confined code may read besides, separated as in PATH.
+    allow: str = ""
 
     @property
     def data_dir(self) -> Path:

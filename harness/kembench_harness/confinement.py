@@ -1,0 +1,172 @@
+"""Runs other people's code, and the tools that read it, so that it reaches only the files that it needs.
+
+driver/confine/ applies the rules, with Landlock and seccomp. docs/confinement.md describes them.
+"""
+
+import functools
+import hashlib
+import os
+import re
+import shutil
+import subprocess
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from kembench_harness import cache
+from kembench_results.errors import KembenchError
+from kembench_results.settings import Settings, shipped
+
+# Of /etc, only what holds no secret.
+SYSTEM = (
+    *("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64", "/nix/store", "/gnu/store"),
+    *("/etc/ld.so.cache", "/etc/ld.so.conf", "/etc/ld.so.conf.d", "/etc/localtime", "/etc/os-release"),
+    *("/etc/ssl/openssl.cnf", "/etc/pki/tls/openssl.cnf", "/etc/crypto-policies", "/etc/clang"),
+    *("/proc/self", "/proc/cpuinfo", "/proc/meminfo", "/proc/stat", "/proc/sys/vm", "/proc/sys/crypto"),
+    *("/sys/devices/system/cpu", "/sys/kernel/mm", "/dev/urandom", "/dev/random"),
+)
+# What lies beside a toolchain's `bin`. All of `share` would be too much: ~/.local/share holds the database.
+TOOLCHAIN_PARTS = (
+    *("lib", "lib64", "libexec", "include", "*-linux-*", "share/cmake*"),
+    *("pkg", "versions", "version", "pyvenv.cfg"),
+)
+# The variables that steer compilers and loaders to the user's own folders.
+SEARCH_PATHS = (
+    *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH"),
+    *("COMPILER_PATH", "GCC_EXEC_PREFIX", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GOROOT", "RUSTUP_HOME"),
+)
+_DENIED = re.compile(r"^.*(?:Permission denied|permission denied|kembench denied: ).*$", re.M)
+_PATH = re.compile(r"(?<![\w.])(?:\.\./|/)[^\s:'\"`\u2018\u2019,()]+")
+
+
+def confined(
+    command: Sequence[str], read: Iterable[Path] = (), write: Iterable[Path] = (), tools: bool = True
+) -> list[str]:
+    """Returns the command that runs `command` confined, or `command` itself where that is `missing`.
+
+    It may read the system, `read` and what the user allows, and with `tools` the toolchains on the PATH.
+    It may write only in `write`, and has no network. Relative paths start from the command's folder.
+    """
+    settings = Settings()
+    if _missing(settings):
+        return list(command)
+    program = shutil.which(command[0]) if os.sep not in command[0] else command[0]
+    readable = [*_existing(SYSTEM), *read, *_folders(settings.allow)]
+    if tools:
+        searched = (os.environ.get(name, "") for name in SEARCH_PATHS)
+        readable += [*_toolchains(os.environ.get("PATH", "")), *_folders(os.pathsep.join(searched))]
+        readable += _existing((str(Path.home() / ".rustup"),))
+    if program and Path(program).is_absolute():
+        readable += _installation(Path(program))
+    rules = [*(("-r", path) for path in dict.fromkeys(readable)), *(("-w", path) for path in write)]
+    return [str(_launcher(settings)), *(str(word) for rule in rules for word in rule), "--", *command]
+
+
+def environment(scratch: Path) -> dict[str, str]:
+    """Returns the variables of a confined tool: those that steer it, and no token or password."""
+    kept = {name: os.environ[name] for name in ("PATH", *SEARCH_PATHS) if name in os.environ}
+    # These tools look for themselves in the true home folder.
+    homes = {"RUSTUP_HOME": Path.home() / ".rustup", "PYENV_ROOT": Path.home() / ".pyenv"}
+    found = {name: str(folder) for name, folder in homes.items() if folder.is_dir()}
+    return found | kept | {"HOME": str(scratch), "TMPDIR": str(scratch), "LC_ALL": "C", "CCACHE_DISABLE": "1"}
+
+
+def missing() -> str:
+    """Returns why nothing is confined here, or nothing."""
+    return _missing(Settings())
+
+
+def advice(log: str) -> str:
+    """Returns a sentence on the first denied access in a log and how to allow it, or nothing."""
+    if not (line := _DENIED.search(log)) or missing():
+        return ""
+    lifted = "KEMBENCH_CONFINE=0 lifts that for code that you trust"
+    if re.search(r"socket|connect|dial|resolve|network", line[0], re.I):
+        return f"confinement denied it the network; {lifted}"
+    if not (paths := _PATH.findall(line[0])):
+        return f"confinement may have denied it an access; {lifted}"
+    path = os.path.normpath(paths[-1])
+    if re.search(r"creat|writ|touch|remove|output", line[0].replace(paths[-1], ""), re.I):
+        return f"confinement denied it writing {path}; {lifted}"
+    return (
+        f"confinement denied it reading {path}; to allow that, name the file or its folder in KEMBENCH_ALLOW"
+    )
+
+
+def _missing(settings: Settings) -> str:
+    if not settings.confine:
+        return "KEMBENCH_CONFINE turns confinement off"
+    if not _host_compiler():
+        return "there is no C compiler"
+    return _kernel_lacks(_launcher(settings))
+
+
+@functools.cache
+def _kernel_lacks(launcher: Path) -> str:
+    done = subprocess.run([launcher, "--"], capture_output=True, text=True, check=False)
+    return done.stderr.removeprefix("kembench: ").strip() or "the kernel refused it" * bool(done.returncode)
+
+
+def _host_compiler() -> str | None:
+    return _first_program(os.environ.get("PATH", ""), "cc", "gcc", "clang", os.environ.get("CC", ""))
+
+
+@functools.cache
+def _first_program(path: str, *names: str) -> str | None:
+    return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
+
+
+def _launcher(settings: Settings) -> Path:
+    if not (path := _build_launcher(settings.cache_dir)).exists():
+        _build_launcher.cache_clear()
+        return _build_launcher(settings.cache_dir)
+    return path
+
+
+@functools.cache
+def _build_launcher(cache_dir: Path) -> Path:
+    files = sorted(shipped("harness/driver/confine").glob("*.[ch]"))
+    name = hashlib.sha256(b"".join([os.uname().machine.encode(), *map(Path.read_bytes, files)])).hexdigest()
+
+    def compile_(draft: Path) -> None:
+        command = [
+            str(_host_compiler()),
+            "-o",
+            str(draft),
+            *(str(file) for file in files if file.suffix == ".c"),
+        ]
+        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+        if done.returncode:
+            raise KembenchError(f"cannot build the program that confines others:\n{done.stderr}")
+
+    return cache.provide(cache_dir / "builds" / f"{name[:32]}.confine", compile_)
+
+
+@functools.cache
+def _existing(names: tuple[str, ...]) -> tuple[Path, ...]:
+    """Without those that are links into another, as /bin is to /usr/bin."""
+    found = [Path(name) for name in names if Path(name).exists()]
+    return tuple(path for path in found if not any(other in path.resolve().parents for other in found))
+
+
+def _folders(search_path: str) -> Iterator[Path]:
+    return (Path(name).expanduser().absolute() for name in search_path.split(os.pathsep) if name)
+
+
+@functools.cache
+def _toolchains(search_path: str) -> tuple[Path, ...]:
+    folders = (Path(name) for name in search_path.split(os.pathsep) if Path(name).is_absolute())
+    return tuple(part for folder in folders for part in _toolchain(folder))
+
+
+@functools.cache
+def _installation(program: Path) -> tuple[Path, ...]:
+    """The program, and the toolchain that it belongs to, also where it is named through a link."""
+    return (program, *_toolchain(program.parent), *_toolchain(program.resolve().parent))
+
+
+def _toolchain(folder: Path) -> list[Path]:
+    """A folder of programs with what they need. Any other folder may hold the user's work, and gives none."""
+    if folder.name not in ("bin", "sbin", "shims") or folder.resolve().is_relative_to("/usr"):
+        return []
+    parts = (path for part in TOOLCHAIN_PARTS for path in folder.parent.glob(part))
+    return [folder, *parts] if folder.is_dir() else []
