@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
-from kembench_results.format.model import Line, Name, Record, SuiteCopy
+from kembench_results.format.model import Commit, Line, Name, Record, SuiteCopy
 
 Effort = Literal["quick", "default", "thorough"]
 MAX_SECONDS = 10**9
@@ -30,6 +30,9 @@ class Tree(Record):
 
     revision: Line = ""
     folder: Path | None = None
+    paths: tuple[Path, ...] | None = Field(None, description="The job's `paths`, as they are at this revision")
+    builds: tuple[Name, ...] | None = Field(None, description="Limits the job's selections to these builds")
+    commit: Commit | None = Field(None, description="The one that it was checked out from")
     usual_checks_only: bool = Field(False, description="Spares its builds `sanitize` and `constant_time`")
 
 
@@ -40,6 +43,7 @@ class Job(Record):
     compilers: tuple[Compiler, ...] = (Compiler(),)
     trees: tuple[Tree, ...] = (Tree(),)
     paths: tuple[Path, ...] = ()
+    untrusted: bool = Field(False, description="Its manifests grant no reading outside its trees and paths")
     sanitize: bool = False
     constant_time: bool = False
     profile: bool = False
@@ -51,3 +55,6 @@ class Job(Record):
     peer: Line = Field("", description="HOST:PORT of the other end of round trips; empty for loopback")
     label: Line = ""
     suite: SuiteCopy | None = None
+
+    def paths_of(self, tree: Tree) -> tuple[Path, ...]:
+        return self.paths if tree.paths is None else tree.paths

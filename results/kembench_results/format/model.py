@@ -187,11 +187,26 @@ class Sampled(Record):
     )
 
 
+class Commit(Record):
+    """The state of the git repository that holds a build's code."""
+
+    id: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40,64}$")]
+    dirty: bool = Field(False, description="Whether the code differed from the commit")
+    branch: Line = ""
+    pull_request: bool = Field(False, description="Whether it is a proposal, and not yet of the branch")
+    committed: AwareDatetime
+    depth: Count = Field(0, description="Commits on its line of first parents; orders those of one second")
+    repository: Annotated[Line, StringConstraints(pattern=r"^(https://[\w.-]+(/[\w.~+-]+)+)?$")] = Field(
+        "", description="Its web address, if it has a remote"
+    )
+
+
 class Build(Record):
     variant: Name
     backend: Name
     toolchain: Compilation
     revision: Line = ""
+    commit: Commit | None = None
     source_digest: Line = ""
     binary_digest: Line = ""
     validates_inputs: bool = False
