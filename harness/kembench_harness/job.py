@@ -30,7 +30,9 @@ class Tree(Record):
 
     revision: Line = ""
     folder: Path | None = None
-    paths: tuple[Path, ...] | None = Field(None, description="The job's `paths`, as they are at this revision")
+    paths: tuple[Path, ...] | None = Field(
+        None, description="The job's `paths`, as they are at this revision"
+    )
     builds: tuple[Name, ...] | None = Field(None, description="Limits the job's selections to these builds")
     commit: Commit | None = Field(None, description="The one that it was checked out from")
     usual_checks_only: bool = Field(False, description="Spares its builds `sanitize` and `constant_time`")

@@ -5,21 +5,21 @@ from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
 
-from kembench_results.atomic import replacing
-
 
 def note(text: str) -> None:
     print(text, file=sys.stderr)
 
 
-def emit(texts: Iterable[str | bytes], out: Path | None = None) -> None:
+def emit(texts: Iterable[str | bytes], out: Path | None = None, inputs: Iterable[Path] = ()) -> None:
     """UTF-8 with the format's own line ends, whatever the locale."""
     data = (text.encode() if isinstance(text, str) else text for text in texts)
     if out is None:
         sys.stdout.buffer.writelines(data)
         sys.stdout.buffer.flush()
         return
-    with replacing(out) as file:
+    from kembench_results.owned import output_file
+
+    with output_file(out, inputs) as file:
         file.writelines(data)
 
 

@@ -1,11 +1,11 @@
 """The process that holds one build, for the checks and for timing."""
 
+from kembench_harness.worker.binary import Binary
 from kembench_harness.worker.process import (
     BATCHABLE,
     DEFAULT,
     ON_WALL_CLOCK,
     STEPS_SHIFT,
-    Binary,
     Description,
     Fault,
     Worker,

@@ -15,6 +15,7 @@ from pathlib import Path
 from typing import Self
 
 from kembench_harness.worker import crashes
+from kembench_harness.worker.binary import Binary
 from kembench_harness.worker.randomness import Source
 from kembench_results.errors import KembenchError
 from kembench_results.format.model import MAX_LOG, as_log
@@ -42,15 +43,6 @@ class Fault(KembenchError):
     def __init__(self, reason: str, log: str = "") -> None:
         super().__init__(reason)
         self.log = log
-
-
-@dataclass(frozen=True)
-class Binary:
-    """A build's shared object, and those of a combiner's members."""
-
-    path: Path
-    members: tuple["Binary", ...] = ()
-    key: Path | None = None
 
 
 @dataclass(frozen=True)
@@ -84,7 +76,12 @@ class Worker:
     """
 
     def __init__(
-        self, command: Sequence[str], binary: Binary | None, timeout: float, pass_fds: Sequence[int] = ()
+        self,
+        command: Sequence[str],
+        binary: Binary | None,
+        timeout: float,
+        pass_fds: Sequence[int] = (),
+        scratch: Path | None = None,
     ) -> None:
         self.timeout = timeout
         self.placement = 0
