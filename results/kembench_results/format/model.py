@@ -29,6 +29,7 @@ MAX_SAMPLED = 5000
 
 Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
 Part = Literal["hashing", "sampling", "arithmetic", "packing", "mac", "other"]
+Notion = Literal["IND-CCA", "IND-CPA", "OW-CPA", "unproven", "none"]
 Status = Literal["ok", "noisy", "failed", "unsupported", "not measured"]
 
 
@@ -154,6 +155,7 @@ class Variant(Record):
     level: Annotated[int, Field(ge=0, le=5)] | None = None
     baseline: Name | None = None
     security: Line = ""
+    notion: Notion | None = Field(None, description="What `security` claims; earlier runs have only the text")
     claimed: Line = Field("", description="What its authors claim, where `security` assesses it otherwise")
     caveat: Line = ""
     known_answers: Line = Field(
@@ -169,8 +171,14 @@ class Compilation(Record):
 
 class Check(Record):
     name: Name
-    outcome: Literal["passed", "failed", "skipped"]
+    outcome: Literal["passed", "partial", "failed", "skipped"] = Field(
+        description="A partial check found no fault, but ran out of time"
+    )
     detail: Text = ""
+    reached: Line = Field("", description="How far a partial check got, such as `312 of 2,432 changes`")
+    exemptions: tuple[Line, ...] = Field(
+        (), max_length=200, fail_fast=True, description="What the outcome does not speak for"
+    )
 
 
 NamedCounts = Annotated[dict[Name, Count], Field(max_length=500)]
