@@ -1,4 +1,4 @@
-"""A program written against a released version keeps working. The lists are that version's own output."""
+"""A program that follows a release's manual keeps working. The lists hold the names that the manual shows."""
 
 from pathlib import Path
 
