@@ -8,34 +8,21 @@ from typing import Annotated
 
 import typer
 
-from kembench.cli import faults
+from kembench.cli import faults, groups
 
 app = typer.Typer(
+    cls=groups.Grouped,
     help="Build, check, time and compare key encapsulation mechanisms.",
     no_args_is_help=True,
     pretty_exceptions_enable=False,
     rich_markup_mode=None,
 )
 
-# In the order of the help page. Each has a Typer named `commands`.
-MODULES: list[str] = [
-    "running",
-    "comparing",
-    "profiling",
-    "reviewing",
-    "checking",
-    "authoring",
-    "provider",
-    "doctor",
-    "caching",
-    "showing",
-    "reproducing",
-    "artifacts",
-    "stored",
-    "service",
-    "site",
-    "fleet",
-]
+# Each has a Typer named `commands`.
+MODULES = (
+    *("adopting", "artifacts", "authoring", "caching", "checking", "comparing", "doctor", "fleet"),
+    *("profiling", "provider", "reproducing", "reviewing", "running", "service", "showing", "site", "stored"),
+)
 for module in MODULES:
     app.add_typer(import_module(f"{__name__}.{module}").commands)
 

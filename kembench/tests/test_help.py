@@ -1,0 +1,21 @@
+"""`kembench --help` leads with the everyday commands, and says in full what each does."""
+
+import re
+
+import typer
+
+from kembench.cli import app
+from support.cli import kembench
+
+
+def test_every_command_is_listed_once_with_its_whole_summary():
+    text = kembench("--help", env={"COLUMNS": "80"}).stdout
+    commands = typer.main.get_command(app).commands
+    listed = re.findall(r"^  ([a-z]+)  ", text, re.M)
+    assert sorted(listed) == sorted(name for name, command in commands.items() if not command.hidden)
+    assert listed[:2] == ["run", "compare"]
+    assert listed.index("table") < listed.index("serve") < listed.index("worker")
+    assert len(re.findall(r"^[A-Z][a-z ]+:$", text, re.M)) > 4
+    squeezed = "".join(text.split())
+    for name in listed:
+        assert "".join(commands[name].help.split("\n\n")[0].split()) in squeezed
