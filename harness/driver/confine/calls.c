@@ -37,6 +37,8 @@ void calls_enforce(int landlock_abi, int writes)
 
 /* Younger than some systems' headers, and the same on every architecture. */
 enum { CLOSE_RANGE = 436, FACCESSAT2 = 439, PIDFD_OPEN = 434, PIDFD_SEND_SIGNAL = 424 };
+/* The last one stands for all higher numbers too. */
+enum { CALLS = 448 };
 
 #define ALLOW               SECCOMP_RET_ALLOW
 #define DENY                (SECCOMP_RET_ERRNO | EACCES)
@@ -56,12 +58,34 @@ static void load(size_t offset)
     emit(BPF_LD | BPF_W | BPF_ABS, (uint32_t)offset, 0);
 }
 
+/* By number. The rules of `answer_if` come first. */
+static uint32_t answers[CALLS];
+
 static void answer_each(uint32_t answer, const int *calls)
 {
-    for (; *calls >= 0; calls++) {
-        emit(BPF_JMP | BPF_JEQ | BPF_K, (uint32_t)*calls, 1);
-        emit(BPF_RET | BPF_K, answer, 0);
+    for (; *calls >= 0; calls++)
+        answers[*calls] = answer;
+}
+
+/* Emits a binary search of the numbers from `first` up to `end`. The kernel runs a new filter once for
+ * every number, which takes a millisecond with a list. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static void search(uint32_t first, uint32_t end)
+{
+    uint32_t changes[CALLS], count = 0;
+    for (uint32_t call = first + 1; call < end; call++) {
+        if (answers[call] != answers[call - 1])
+            changes[count++] = call;
     }
+    if (count == 0) {
+        emit(BPF_RET | BPF_K, answers[first], 0);
+        return;
+    }
+    const unsigned short jump = length;
+    emit(BPF_JMP | BPF_JGE | BPF_K, changes[count / 2], 0);
+    search(first, changes[count / 2]);
+    program[jump].jt = (uint8_t)(length - jump - 1); /* each half has fewer than 128 changes */
+    search(changes[count / 2], end);
 }
 #define ANSWER(answer, ...) answer_each(answer, (const int[]){__VA_ARGS__, -1})
 
@@ -178,11 +202,13 @@ void calls_enforce(int landlock_abi, int writes)
     program[length++] = (struct sock_filter){BPF_JMP | BPF_JEQ | BPF_K, 1, 0, ARCHITECTURE};
     emit(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS, 0);
     load(offsetof(struct seccomp_data, nr));
+    for (size_t call = 0; call < CALLS; call++)
+        answers[call] = SECCOMP_RET_ERRNO | ENOSYS;
     open_files();
     this_process();
     paths(landlock_abi, writes);
     other_processes(landlock_abi, writes);
-    emit(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS, 0);
+    search(0, CALLS);
 
     /* Without this flag, kernels before 5.16 turn off speculative store bypass: ML-KEM reads 30% high. */
     const struct sock_fprog filter = {length, program};
