@@ -50,7 +50,7 @@ def rerun(
     """
     from kembench.cli.running import conclude
     from kembench_results.render import terminal
-    from kembench_results.suites.report import check_choices
+    from kembench_results.report import check_choices
     from kembench_runners.artifact import archive, rerunning
 
     if how.paths:

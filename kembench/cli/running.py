@@ -88,7 +88,7 @@ def run(
     from kembench_results.errors import unknown
     from kembench_results.format import model
     from kembench_results.render import terminal
-    from kembench_results.suites.report import Report
+    from kembench_results.report import Report
     from kembench_runners import jobs, journal
 
     if unit and unit not in get_args(model.Unit):

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from kembench_harness.job import Job
 from kembench_results import suites
 from kembench_results.format.runfile import RunFile
-from kembench_results.suites.report import Report
+from kembench_results.report import Report
 from kembench_runners.artifact import bundle
 from kembench_runners.artifact.archive import Opened
 
