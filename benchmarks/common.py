@@ -11,7 +11,7 @@ from typing import Any
 import kembench
 from kembench.cli import bars
 from kembench_harness.job import Compiler, Job, Selection
-from kembench_runners.execute import execute
+from kembench_runners.execute import Delivery, execute
 
 KEMBENCH = (sys.executable, "-m", "kembench")
 
@@ -44,7 +44,7 @@ def measured(
         label=given.label,
     )
     with bars.shown() as progress:
-        return execute(job, progress, out=given.out).file.run
+        return execute(job, lambda _: progress, delivery=Delivery(given.out))[0].file.run
 
 
 def seconds(*arguments: object, **options: Any) -> float:

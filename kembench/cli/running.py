@@ -22,6 +22,7 @@ MOST_LOGS = 5
 def conclude(*ended: "Executed") -> None:
     """Prints what went wrong, after the tables, and sets the exit status."""
     from kembench import listing
+    from kembench_results.format.build_key import BuildKey
 
     for executed in ended:
         run = executed.file.run
@@ -31,7 +32,7 @@ def conclude(*ended: "Executed") -> None:
                 endings[row.build] = (row.failure, row.reason)
         failed = [run.builds[index] for index, (status, _) in endings.items() if status == "failed"]
         print_build_logs(failed, run.machine.label if len(ended) > 1 else "")
-        names = (f"{build.variant}/{build.backend}" for build in run.builds)
+        names = (BuildKey.of(build).name for build in run.builds)
         for line in listing.by_cause(
             (name, *ending) for name, ending in zip(names, endings.values(), strict=True)
         ):
@@ -46,17 +47,19 @@ def conclude(*ended: "Executed") -> None:
 
 
 def print_build_logs(failed: Sequence["Build"], place: str) -> None:
-    """Of a few builds only, since more would push the table and its summary out of sight."""
+    """Prints the output of failed builds, unless so many would push the table out of sight."""
+    from kembench_results.format.build_key import BuildKey
+
     if len(failed) > MOST_LOGS:
         note(f"{len(failed)} builds failed. To see the output of one, check it alone.")
         return
     for build in failed:
-        name = f"{build.variant}/{build.backend} ({build.toolchain.name})"
+        name = f"{BuildKey.of(build).name} ({build.toolchain.name})"
         print_log(f"{name} on {place}" if place else name, build.log)
 
 
 def print_log(name: str, log: str, limit: int = 30) -> None:
-    """A build's own output, without the control characters that it could use on a terminal."""
+    """Prints a build's own output, without the control characters that it could use on a terminal."""
     from kembench_results.format.model import printable
 
     lines = [printable(line) for line in log.strip().splitlines()]
@@ -108,7 +111,7 @@ def run(
 
 
 def _job_flags(how: o.Measuring) -> list[str]:
-    """Those that were given, and that a run's own job has settled."""
+    """Returns the given flags that a run cannot change when it is continued."""
     return [
         flag
         for flag in how.given()

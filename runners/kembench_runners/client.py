@@ -38,7 +38,7 @@ class Refused(KembenchError):
 
 @dataclass(frozen=True)
 class Receipt:
-    """`url` is the run's page. `created` is False if the service had the run already."""
+    """A stored run's page. `created` is False if the service had the run already."""
 
     id: str
     url: str
@@ -70,7 +70,7 @@ class Service:
             raise UsageError("KEMBENCH_TOKEN holds characters that no token has")
 
     def call(self, method: str, path: str, **options: Any) -> tuple[int, dict[str, Any]]:
-        """One request under /api/v1: its status and JSON, or TryLater or Refused."""
+        """Sends a request under /api/v1 and returns its status and JSON. Raises TryLater or Refused."""
         headers = {"Authorization": f"Bearer {self._token}"}
         if "content" in options:
             headers["Content-Type"] = "application/octet-stream"
@@ -94,7 +94,7 @@ class Service:
 
 
 def check_target(url: str, token: str | None = None) -> None:
-    """Call before measuring: fails on a wrong URL or token, but not on a service that is down for now."""
+    """Refuses a wrong URL or token, but not a service that is down for now."""
     try:
         Service(url, token).call("GET", "/token", timeout=5)
     except TryLater:
@@ -131,7 +131,7 @@ def submit(
     patience: float = 60.0,
     progress: Callable[[str], object] = lambda _: None,
 ) -> Receipt:
-    """Returns once the service has confirmed this very run. Tries again for `patience` seconds."""
+    """Sends a run, and returns once the service has confirmed it. Retries for `patience` seconds."""
     service = Service(url, token)
     post = partial(service.call, "POST", "/runs", content=file.data)
     status, answer = patiently(post, patience, progress, time.sleep)

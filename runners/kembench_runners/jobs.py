@@ -19,7 +19,7 @@ _FLAGS = {"selectors": "SELECTOR", "operations": "--operation", "paths": "--path
 
 
 def or_default(selectors: Sequence[str] | None, *other_choices: object) -> Sequence[str]:
-    """ML-KEM, unless the user chose something: by selectors, or by a suite or folders."""
+    """Returns the selectors, or ML-KEM's if the user chose no selector, suite or folder."""
     return selectors or (() if any(other_choices) else DEFAULT_SELECTORS)
 
 
@@ -38,9 +38,9 @@ def make_job(
     precision: float | None = None,
     **fields: Any,
 ) -> Job:
-    """`precision` is in percent. A job for `elsewhere` does not depend on this machine's compilers.
+    """Makes a job from a command's options. One for `elsewhere` does not depend on this machine's compilers.
 
-    `backends` and `extras` choose from the suite. The other `fields` are a Job's own.
+    `precision` is in percent. `backends` and `extras` choose from the suite. Other `fields` are a Job's own.
     """
     if precision is not None and not 0 < precision <= 100:
         raise UsageError(f"--precision is in percent, above 0 and at most 100, not {precision:g}")

@@ -27,6 +27,8 @@ EFFORT = ("effort", "precision", "budget")
 
 
 class Ticket(Record):
+    """A job, its place, and the command line that asked for it."""
+
     job: Job
     on: str
     key: str = Field(default_factory=new_key, pattern=r"^[0-9a-f]+$")
@@ -53,12 +55,12 @@ def _read(path: Path) -> Ticket | None:
 
 
 def ticket_of(run_id: str) -> Ticket | None:
-    """How a run was asked for, if it was made from this data folder."""
+    """Returns how a run was asked for, if it was made from this data folder."""
     return _read(_finished(run_id))
 
 
 class Journal:
-    """Of one job while it runs. A disk that is full costs a warning, and never the measuring."""
+    """Saves one job and its launches while it runs. A full disk costs a warning, and never the measuring."""
 
     def __init__(self, ticket: Ticket, say: Callable[[str], None]) -> None:
         self._ticket, self._say, self._warned = ticket, say, False
@@ -83,17 +85,12 @@ class Journal:
         return _unfinished(self._ticket.key, ".run").exists()
 
     def close(self, file: runfile.RunFile) -> None:
-        """Once the run file is written. An interrupted run stays among the unfinished."""
+        """Notes which job made the run. An interrupted run stays among the unfinished."""
         self._write(_finished(file.id), self._ticket.model_dump_json().encode())
         if file.run.interrupted:
             self.keep(file.data)
         else:
-            self.drop()
-
-    def drop(self) -> None:
-        for suffix in (".json", ".run", ".lock"):
-            with suppress(OSError):
-                _unfinished(self._ticket.key, suffix).unlink()
+            drop(self._ticket.key)
 
     def _write(self, path: Path, data: bytes) -> None:
         try:
@@ -107,7 +104,7 @@ class Journal:
 
 @contextmanager
 def _lock(key: str) -> Iterator[bool]:
-    """Whether no other process is at that job. Where no lock can be had, nobody is assumed to be."""
+    """Locks a job, and yields False if another process holds it. Without file locks it yields True."""
     lock, alone = FileLock(_unfinished(key, ".lock")), True
     try:
         lock.acquire(blocking=False)
@@ -120,7 +117,7 @@ def _lock(key: str) -> Iterator[bool]:
 
 
 def _waiting() -> Iterator[Ticket]:
-    """The unfinished jobs that no process is at, the newest first."""
+    """Yields the unfinished jobs that no process holds, the newest first."""
     for path in sorted(_unfinished("", "x").parent.glob("*.json"), key=os.path.getmtime, reverse=True):
         with _lock(path.stem) as alone:
             ticket = _read(path) if alone else None
@@ -128,27 +125,34 @@ def _waiting() -> Iterator[Ticket]:
             yield ticket
 
 
-def _with_launches(ticket: Ticket) -> tuple[Ticket, Run | None]:
-    kept = _unfinished(ticket.key, ".run")
-    return ticket, runfile.read(kept).run if kept.exists() else None
+def launches(key: str) -> Run | None:
+    """Returns what an unfinished job has measured so far."""
+    kept = _unfinished(key, ".run")
+    return runfile.read(kept).run if kept.exists() else None
+
+
+def drop(key: str) -> None:
+    for suffix in (".json", ".run", ".lock"):
+        with suppress(OSError):
+            _unfinished(key, suffix).unlink()
 
 
 def like(job: Job, on: str) -> tuple[Ticket, Run | None]:
-    """The last unfinished run of this very job in this place."""
+    """Finds the last unfinished run of this very job in this place."""
     wanted = job.model_dump(exclude={*EFFORT, "label"})
     for ticket in _waiting():
         if ticket.on == on and ticket.job.model_dump(exclude={*EFFORT, "label"}) == wanted:
-            return _with_launches(ticket)
+            return ticket, launches(ticket.key)
     raise UsageError(f"--resume: no unfinished run has these selectors and options (on {on})")
 
 
 def find(reference: str | None) -> tuple[Ticket, Run | None]:
-    """By an unfinished job's key, or a run's id or file. By default the last unfinished job."""
+    """Finds a job by its key, or by its run's id or file; by default the last unfinished one."""
     from kembench_results.store import resolve
 
     for ticket in _waiting():
         if reference is None or ticket.key == reference:
-            return _with_launches(ticket)
+            return ticket, launches(ticket.key)
     if reference is None:
         raise UsageError("--resume: no run is unfinished; name a run to measure its noisy rows again")
     if _unfinished(reference, ".json").exists():
@@ -160,5 +164,5 @@ def find(reference: str | None) -> tuple[Ticket, Run | None]:
 
 
 def is_reference(word: str) -> bool:
-    """Whether it names a run, and not a variant."""
+    """Whether the word names a run, and not a variant."""
     return bool(re.fullmatch(r"[0-9a-f]{4,64}|latest", word)) or Path(word).is_file()

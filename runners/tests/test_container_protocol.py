@@ -20,7 +20,7 @@ from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_runners import places
 from kembench_runners.execute import execute
-from kembench_runners.places.container import confined
+from kembench_runners.places.container import place
 from kembench_runners.places.container.builds import KeptBuilds
 from kembench_runners.places.container.engine import ContainerSettings, Engine
 from kembench_runners.places.container.image import runner_image
@@ -182,7 +182,7 @@ def test_a_container_that_dies_leaves_the_run_that_it_kept(engine, tmp_path):
     run = synthetic_run(1).model_copy(update={"interrupted": True})
     KeptBuilds("sha256:0123", Job(), [], trusted=True).save(b"builds")
     engine(frame(b"K", run.model_dump_json().encode()), 137)
-    executed = execute(Job(), Progress(), "docker")
+    executed = execute(Job(), lambda _: Progress(), ["docker"])[0]
     assert executed.file.run.rows[0].samples.tolist() == run.rows[0].samples.tolist()
     assert "the container was killed" in executed.problems[0] and "run --resume" in executed.problems[0]
 
@@ -213,7 +213,7 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     (folder / "file").symlink_to(tmp_path / "key")
     (folder / "folder").symlink_to(tmp_path)
     os.mkfifo(folder / "pipe")
-    job, (archive,) = confined.packed(Job(paths=[folder], trees=[Tree(folder=folder)]), print)
+    job, (archive,) = place.packed(Job(paths=[folder], trees=[Tree(folder=folder)]), print)
     with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
         sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
     assert sent == {"file": True, "folder": True, "ref/kem.c": False}
@@ -221,11 +221,11 @@ def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_pa
     assert job.trees[0].folder == job.paths[0]
 
     (folder / "ref/kem.c").write_text("int y;")
-    assert confined.packed(Job(paths=[folder]), print)[0].paths != job.paths
+    assert place.packed(Job(paths=[folder]), print)[0].paths != job.paths
     with (folder / "huge").open("wb") as sparse:
         sparse.truncate(129 << 20)
     with pytest.raises(UsageError, match="128 MiB"):
-        confined.packed(job.model_copy(update={"paths": (folder,)}), print)
+        place.packed(job.model_copy(update={"paths": (folder,)}), print)
 
 
 @given(st.lists(st.tuples(st.sampled_from(wire.Tag), st.binary())), st.integers(0, 200))

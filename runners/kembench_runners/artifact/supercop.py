@@ -14,6 +14,7 @@ from kembench_harness.job import Job
 from kembench_harness.progress import Progress
 from kembench_results.atomic import drafted
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.build_key import BuildKey
 from kembench_results.settings import shipped
 
 ROUNDS = {"checksumsmall": 8, "checksumbig": 64}
@@ -22,10 +23,10 @@ SUPPLIED = ("crypto_kem.h", "randombytes.h", "crypto_declassify.h")
 
 
 def write(job: Job, folder: Path, progress: Progress) -> list[Path]:
-    """A folder for each of the job's variants, with one inside it for each back end that runs here."""
+    """Writes a folder for each of the job's variants, with one inside it for each back end that runs here."""
     for outcome in pipeline.check(job, progress).outcomes:
         if outcome.status == "failed":
-            raise KembenchError(f"{outcome.build.variant}/{outcome.build.backend}: {outcome.reason}")
+            raise KembenchError(f"{BuildKey.of(outcome.build).name}: {outcome.reason}")
     primitives: dict[str, dict[str, bytes]] = {}
     for built in pipeline.build(job, progress):
         if built.failure:
@@ -54,7 +55,7 @@ def write(job: Job, folder: Path, progress: Progress) -> list[Path]:
 
 
 def _word(name: str) -> str:
-    """SUPERCOP makes C identifiers of its folders' names."""
+    """Returns a folder name of which SUPERCOP can make a C identifier."""
     return re.sub("[^a-z0-9]", "", name.replace("+", "plus"))
 
 
@@ -73,7 +74,7 @@ def _refuse_unfit(built: Built) -> None:
 
 
 def _files(built: Built) -> Iterator[tuple[str, bytes]]:
-    """SUPERCOP compiles the top level and passes no macros. So the sources lie below, each with a wrapper."""
+    """Lays out the sources below a wrapper each, since SUPERCOP compiles the top level without macros."""
     own, headers = built.implementation, shipped("harness/driver") / "include"
     used = sorted(path for path in built.files if not (path.parent == headers and path.name in SUPPLIED))
     strays = [path.parent for path in used if not path.is_relative_to(own.root) and path.parent != headers]
@@ -89,7 +90,7 @@ def _files(built: Built) -> Iterator[tuple[str, bytes]]:
         )
 
     def relocated(path: Path) -> bytes:
-        """With each include spelled from where the file now lies, since SUPERCOP adds no folder to search."""
+        """Respells each include from where the file now lies, since SUPERCOP adds no folder to search."""
 
         def include(found: re.Match[bytes]) -> bytes:
             name = (found[1] or b"").decode(errors="replace")

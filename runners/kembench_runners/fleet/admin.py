@@ -114,7 +114,7 @@ class Fleet:
         return records.job(self._database, number)
 
     def add(self, order: FleetRequest) -> list[FleetJob]:
-        """One job for each machine; all or none. A machine that is offline finds its job later."""
+        """Queues one job for each machine; all or none. A machine that is offline finds its job later."""
         arguments: dict[str, Any] = {"job": order.job().model_dump(mode="json"), "work": order.describe()}
         if order.bundle:
             arguments["bundle"] = order.bundle.model_dump(mode="json")
@@ -149,7 +149,7 @@ class Fleet:
         return self.job(number)
 
     def cancel(self, number: int) -> FleetJob:
-        """A running job is stopped by its worker, at the next heartbeat."""
+        """Cancels jobs. A running one is stopped by its worker, at the next heartbeat."""
         job = self.job(number)
         online = any(m.name == job.machine and m.state != "offline" for m in self.machines())
         with self._queue() as queue, queue.sql.transaction():

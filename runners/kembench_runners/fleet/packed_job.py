@@ -9,7 +9,7 @@ from pydantic import Base64Bytes, Field, model_validator
 from kembench_harness.job import Job
 from kembench_results.errors import UsageError
 from kembench_results.format.model import Record
-from kembench_runners.places.container import confined
+from kembench_runners.places.container import place
 
 # It lies in the queue, and must pass the service's limit on a request's body.
 MAX_BYTES = 1 << 20
@@ -29,7 +29,7 @@ class PackedJob(Record):
 
     @classmethod
     def of(cls, job: Job, say: Callable[[str], None]) -> "PackedJob":
-        seen, archives = confined.packed(job, say)
+        seen, archives = place.packed(job, say)
         if (size := sum(map(len, archives))) > MAX_BYTES:
             raise UsageError(
                 f"the job's files take {size / (1 << 20):.1f} MiB when compressed, and the fleet's limit is "

@@ -73,7 +73,7 @@ def require_postgresql(database: Database) -> None:
 
 @contextmanager
 def connect(database: Database) -> Iterator[Queue]:
-    """Statements commit at once, unless inside `queue.sql.transaction()`. It never migrates."""
+    """Connects without migrating. Statements commit at once, unless inside `queue.sql.transaction()`."""
     require_postgresql(database)
     address = database.url.translate_connect_args(username="user", database="dbname")
     options: dict[str, Any] = {**_CLIENT_OPTIONS, **address, **database.url.query}

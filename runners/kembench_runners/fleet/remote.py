@@ -13,7 +13,7 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class RemoteFleet:
-    """Its methods are those of `Fleet`."""
+    """Offers the methods of `Fleet` over HTTP."""
 
     def __init__(self, url: str) -> None:
         self._service = Service(url)

@@ -17,9 +17,9 @@ from kembench_runners import places
 from kembench_runners.client import check_target, submit
 from kembench_runners.fleet.queue import require_postgresql
 from kembench_runners.fleet.worker import FleetWorker, Registration
-from kembench_runners.places.child import Child
 from kembench_runners.places.container.engine import ContainerSettings, Engine
 from kembench_runners.places.container.image import tag_for
+from kembench_runners.places.local import Child
 from kembench_runners.protocol import own_code
 from kembench_runners.protocol.attempt import Attempt
 

@@ -3,19 +3,20 @@
 import math
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from kembench_harness.job import Job
 from kembench_harness.progress import Progress
-from kembench_results.errors import KembenchError
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
-from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
+from kembench_runners import journal
 from kembench_runners.client import patiently
+from kembench_runners.execute import Delivery, Measure, carry_out
+from kembench_runners.journal import Ticket
 from kembench_runners.protocol.attempt import Attempt
 
-Measure = Callable[[Job, Attempt], Run]
 Deliver = Callable[[RunFile], object]
 
 LONGEST_PAUSE = 600.0
@@ -50,26 +51,36 @@ class Status(Progress):
 
 
 class Task(threading.Thread):
-    """The run waits in `kept` until the queue has recorded its delivery.
+    """Runs a job in a thread. Its run waits in `folder` until the queue has recorded its delivery.
 
-    So a job that is taken up again sends the same bytes, and the service stores them once.
+    So a job that is taken up again continues from its journal, or sends the same bytes, which the service
+    stores once.
     """
 
     def __init__(
-        self, job: Job, sources: Sequence[bytes] | None, kept: Path, measure: Measure, deliver: Deliver
+        self,
+        ticket: Ticket,
+        sources: Sequence[bytes] | None,
+        folder: Path,
+        measure: Measure,
+        deliver: Deliver,
     ) -> None:
         super().__init__(daemon=True)
-        self.kept = kept
         self.status = Status()
         self.ending: Ending | None = None
-        self._job = job
-        self._measure = measure
-        self._deliver = deliver
+        self._ticket, self._measure, self._deliver = ticket, measure, deliver
+        self._kept = folder / f"{ticket.key}.json.gz"
         self._attempt = Attempt(self.status, sources=sources)
 
     def cancel(self) -> None:
         self._attempt.cancelled.set()
         self.join(CANCEL_SECONDS)
+
+    def forget(self) -> None:
+        """Deletes the job's journal, and its run if that was delivered."""
+        journal.drop(self._ticket.key)
+        if self.ending and self.ending.run:
+            self._kept.unlink(missing_ok=True)
 
     def run(self) -> None:
         try:
@@ -80,13 +91,16 @@ class Task(threading.Thread):
             self.ending = Ending(False, f"{type(error).__name__}: {error}")
 
     def _result(self) -> RunFile:
-        try:
-            return runfile.read(self.kept)
-        except runfile.BadRunFile:
-            pass
-        file = runfile.pack(self._measure(self._job, self._attempt))
-        file.write(self.kept)
-        return file
+        with suppress(runfile.BadRunFile):
+            return runfile.read(self._kept)
+        ticket, attempt, delivery = self._ticket, self._attempt, Delivery(self._kept, store=False)
+        # Launches that cannot be continued, such as those of another compiler, are measured again.
+        with suppress(runfile.BadRunFile, UsageError):
+            if earlier := journal.launches(ticket.key):
+                attempt.earlier = earlier
+                return carry_out(ticket, self._measure, attempt, delivery).file
+        attempt.earlier = None
+        return carry_out(ticket, self._measure, attempt, delivery).file
 
     def _send(self, file: RunFile) -> Ending:
         try:
@@ -95,7 +109,8 @@ class Task(threading.Thread):
             return Ending(False, f"{error}; the worker keeps the run, and a retry sends it again")
         failed = [row for row in file.run.rows if row.failure == "failed"]
         summary = f"{len(failed)} of {len(file.run.rows)} rows failed: {failed[0].reason}" if failed else ""
-        return Ending(not failed, summary, file.id)
+        problem = self._attempt.stopped or summary
+        return Ending(not problem, problem, file.id)
 
     def _waiting(self, why: str) -> None:
         self.status.say(f"Measured; waiting for the service: {why}")

@@ -19,9 +19,11 @@ from kembench_harness.job import Job
 from kembench_results.format.model import Machine
 from kembench_results.store import Database, DatabaseError
 from kembench_results.textfile import explain
+from kembench_runners.execute import Measure
 from kembench_runners.fleet.packed_job import PackedJob
 from kembench_runners.fleet.queue import Queue, connect
-from kembench_runners.fleet.task import Deliver, Ending, Measure, Task
+from kembench_runners.fleet.task import Deliver, Ending, Task
+from kembench_runners.journal import Ticket
 
 MAX_ATTEMPTS = 3
 
@@ -115,7 +117,7 @@ class FleetWorker:
         return worker
 
     def _recover(self, queue: Queue) -> None:
-        """A job that is under way here, and not in our hands, was left by a worker that died."""
+        """Queues again, or gives up, the jobs that a worker of this name held when it died."""
         for job in queue.jobs.list_jobs(queue=self.identity.name, status=Status.DOING.value):
             if job.id is None or (self._held and _same_attempt(job, self._held.queued)):
                 continue
@@ -142,8 +144,14 @@ class FleetWorker:
             self._finish(queue, queued.id, Status.FAILED, Ending(False, reason))
             return
         sources = arguments.bundle.archives if arguments.bundle else None
-        kept = self.folder / f"{arguments.key}.json.gz"
-        task = Task(arguments.job, sources, kept, self.measure, self.deliver)
+        on = "docker" if self.identity.mode == "container" else "local"
+        task = Task(
+            Ticket(job=arguments.job, on=on, key=arguments.key),
+            sources,
+            self.folder,
+            self.measure,
+            self.deliver,
+        )
         self._held = _Held(queued.id, queued, task)
         self._say(f"job {queued.id}: started")
         task.start()
@@ -168,8 +176,6 @@ class FleetWorker:
             self._say(f"job {held.number}: no longer ours")
         elif ending:
             self._finish(queue, held.number, Status.SUCCEEDED if ending.succeeded else Status.FAILED, ending)
-            if ending.run:
-                held.task.kept.unlink(missing_ok=True)
         elif now[0]:
             held.task.cancel()
             self._finish(queue, held.number, Status.ABORTED, Ending(False))
@@ -177,6 +183,7 @@ class FleetWorker:
             queue.note(held.number, held.task.status.text)
             return
         self._drop()
+        held.task.forget()
 
     def _finish(self, queue: Queue, number: int, status: Status, ending: Ending) -> None:
         with queue.sql.transaction():

@@ -7,7 +7,8 @@ from kembench_harness import pipeline
 from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.format.model import Run
-from kembench_runners.places.container.confined import Confined
+from kembench_runners.places.container.place import InContainer
+from kembench_runners.places.local import ThisProcess
 from kembench_runners.places.ssh.address import Address
 from kembench_runners.protocol.attempt import Attempt
 
@@ -21,18 +22,6 @@ class Place(Protocol):
     def check(self, job: Job, attempt: Attempt) -> pipeline.Outcomes: ...
 
 
-class ThisProcess:
-    def measure(self, job: Job, attempt: Attempt) -> Run:
-        def keep(run: Run) -> None:
-            if attempt.keep:
-                attempt.keep(run.model_dump_json().encode())
-
-        return pipeline.measure(job, attempt.progress, attempt.earlier, keep)
-
-    def check(self, job: Job, attempt: Attempt) -> pipeline.Outcomes:
-        return pipeline.check(job, attempt.progress)
-
-
 def is_remote(on: str) -> bool:
     return on not in (LOCAL, *ENGINES)
 
@@ -42,14 +31,14 @@ def place(on: str) -> Place:
         system.require_linux()
         return ThisProcess()
     if on in ENGINES:
-        return Confined(on)
+        return InContainer(on)
     from kembench_runners.places.ssh.client import Remote
 
     return Remote(Address.parse(on))
 
 
 def names(places: Sequence[str]) -> list[str]:
-    """Short names that tell the places apart, for labels and messages."""
+    """Returns short names that tell the places apart, for labels and messages."""
     short = [Address.parse(on).name if is_remote(on) else on for on in places]
     return [
         f"{name} ({short[: at + 1].count(name)})" if short.count(name) > 1 else name

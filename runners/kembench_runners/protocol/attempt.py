@@ -36,7 +36,7 @@ class Attempt:
     away: bool = False
 
     def frames(self, action: Action, job: Job, *, contained: bool, hand_back: bool = False) -> list[Frame]:
-        """What tells `entry` to start."""
+        """Returns the frames that tell `entry` to start."""
         assignment = Assignment(
             action=action,
             job=job,

@@ -131,7 +131,7 @@ def _follow_host(frames: Iterator[Frame]) -> None:
 
 
 def _keep_in_file(run: bytes) -> None:
-    """Only the last one counts. A full disk must not end the measuring."""
+    """Saves the run so far in place of the last. A full disk must not end the measuring."""
     with suppress(KembenchError), replacing(KEPT_FILE) as file:
         file.write(run)
 

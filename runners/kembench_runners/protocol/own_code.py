@@ -21,7 +21,7 @@ def _wheel() -> Any:
 
 
 def files() -> Iterator[tuple[str, Path]]:
-    """Each file that the wheel is made of, by its name in a checkout."""
+    """Yields each file that the wheel is made of, by its name in a checkout."""
     wheel = _wheel()
     roots = {name: shipped(name) for name in wheel["force-include"]}
     for name in wheel["packages"]:
@@ -46,12 +46,12 @@ def digest(named: dict[str, Path], salt: object = None) -> str:
 
 
 def module_folders() -> list[str]:
-    """Those of `archive` from which the packages are imported."""
+    """Returns the folders of `archive` from which the packages are imported."""
     return [str(Path(package).parent) for package in _wheel()["packages"]]
 
 
 def archive(named: dict[str, Path]) -> bytes:
-    """Compressed, laid out as a checkout, and with the version that an installation would have."""
+    """Packs the files as a checkout, with the version that an installation would have."""
     buffer = io.BytesIO()
     about = f"Metadata-Version: 2.1\nName: kembench\nVersion: {version('kembench')}\n".encode()
     entry = tarfile.TarInfo(f"kembench-{version('kembench')}.dist-info/METADATA")

@@ -18,7 +18,7 @@ Failed = TypeVar("Failed", Row, Outcome)
 
 
 def run(reply: Reply, sender: str, job: Job, *, commit: str, image: str = "") -> Run:
-    """With what this side knows better than the sender does."""
+    """Validates a run, and fills in what this side knows better than the sender does."""
     source = f"{sender}'s result"
     sent = runfile.parse(reply.result, source).run
     conditions = sent.machine.conditions | ({"limits": reply.limits} if reply.limits else {})

@@ -83,7 +83,7 @@ class Session:
             self.unsent += wire.packed(*frame)
 
     def reply(self, deadline: Deadline | None = None) -> Reply:
-        """Ctrl-C is passed on. A job that ends early gives the run that it kept last, if there is one."""
+        """Waits for the result, and passes Ctrl-C on. A job that ends early gives the run it kept last."""
         try:
             last = self._last_frame(deadline)
         except Overdue as overdue:
@@ -134,7 +134,7 @@ class Session:
         return _text(self._complaints).strip()
 
     def stop(self) -> None:
-        """Its input is closed by now, which tells it to end."""
+        """Ends the process. Its input is closed by now, which tells it to."""
         self.status()
         self.process.kill()
         self.process.wait()
@@ -196,5 +196,5 @@ class Session:
 
 
 def _text(data: bytes | bytearray) -> str:
-    """Without control characters, which could rewrite the terminal."""
+    """Decodes text without control characters, which could rewrite the terminal."""
     return printable(data.decode(errors="replace"), keep="\n")

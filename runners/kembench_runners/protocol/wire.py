@@ -20,8 +20,8 @@ ENTRY = ("-P", "-m", "kembench_runners.protocol.entry")
 _HEADER = struct.Struct("<cQ")
 MAX_CACHE_BYTES = 240 << 20
 MAX_TEXT_BYTES = 64 << 10
-# The exit status of a keeper that has said on its standard error why it cannot go on.
-KEEPER_FAILED = 70
+# The exit status of an agent that has said on its standard error why it cannot go on.
+AGENT_FAILED = 70
 
 Action = Literal["build", "check", "measure"]
 Limit = Literal["memory", "processes", "scratch"]
@@ -45,11 +45,11 @@ class Tag(Enum):
     RESULT = b"R"
     FAILURE = b"F"
     MISUSE = b"U"
-    # Only with another machine, in this order: its greeting, what it lacks, and what its keeper is to do.
+    # Only with another machine, in this order: its greeting, what it lacks, and what its agent is to do.
     GREETING = b"G"
     PART = b"T"
     SETUP = b"S"
-    ERRAND = b"D"
+    REQUEST = b"D"
     FORGET = b"X"
 
 
@@ -72,7 +72,7 @@ class BadFrame(KembenchError):
 
 
 class Assignment(Record):
-    """With `hand_back`, the answer includes the cache and the quiet levels. With `keep`, the run so far."""
+    """What `entry` is to do. `hand_back` asks for the cache and quiet levels, `keep` for the run so far."""
 
     action: Action
     job: Job
@@ -83,7 +83,7 @@ class Assignment(Record):
 
 
 class Greeting(Record):
-    """`job_commit` is None unless the machine holds the job already. No `glibc` means musl."""
+    """Describes another machine. `job_commit` is set if it holds the job. No `glibc` means musl."""
 
     cache: Line
     python: tuple[Literal[3], Annotated[int, Field(ge=11, le=99)]]
@@ -95,7 +95,7 @@ class Greeting(Record):
 
 
 class RemoteRequest(Record):
-    """A `lasting` job goes on without the connection. No `sbatch` means that it runs right there."""
+    """How the agent starts a job: by `sbatch`, or directly. A `lasting` one outlives the connection."""
 
     key: str = Field(pattern=r"^[0-9a-f]+$")
     commit: Line
@@ -134,7 +134,7 @@ def take(unread: bytearray) -> Frame | None:
 
 
 def frames(descriptor: int) -> Iterator[Frame]:
-    """Until the stream ends."""
+    """Yields the frames of a stream until it ends."""
     unread = bytearray()
     while chunk := os.read(descriptor, 1 << 20):
         unread += chunk

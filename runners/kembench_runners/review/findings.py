@@ -12,6 +12,7 @@ from pydantic import Field, ValidationError
 
 from kembench_harness.check.subject import EXEMPT
 from kembench_harness.pipeline import Outcome
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Amount, Build, Count, Line, Name, Record, Sizes, Unit, one_line
 from kembench_results.tables import provenance
 from kembench_results.tables.view import RunView
@@ -79,7 +80,7 @@ def gate(outcome: Outcome) -> Gate:
     checks = (f"{c.name} (skipped)" if c.outcome == "skipped" else c.name for c in outcome.build.checks)
     detail = outcome.reason or one_line(", ".join(checks))
     exempted = () if outcome.reason else tuple(map(one_line, _exempted(outcome.build)))[:MAX_REMARKS]
-    name = compare.Side.of(outcome.build).name
+    name = BuildKey.of(outcome.build).name
     return Gate(build=name, status=outcome.status, detail=detail, exempted=exempted)
 
 
@@ -94,7 +95,7 @@ def _exempted(build: Build) -> Iterator[str]:
 def newcomer(view: RunView, build: Build) -> Newcomer:
     variant = view.run.variants[build.variant]
     return Newcomer(
-        build=compare.Side.of(build).name,
+        build=BuildKey.of(build).name,
         sizes=variant.sizes,
         security=variant.security,
         level=variant.level,
@@ -104,8 +105,8 @@ def newcomer(view: RunView, build: Build) -> Newcomer:
 
 
 def timing(line: compare.Judged) -> Timing:
-    name, ratio = compare.Side.of(line.head.build).name, line.ratio
-    base = compare.Side.of(line.base.build).name if line.base else name
+    name, ratio = BuildKey.of(line.head.build).name, line.ratio
+    base = BuildKey.of(line.base.build).name if line.base else name
     base_reason = line.base and line.base.row.reason and f"base: {line.base.row.reason}"
     # That the base was broken is no fault of the change.
     mended = line.verdict == "failed" and not line.head.row.failure
@@ -130,7 +131,7 @@ def notes(view: RunView) -> tuple[str, ...]:
             caveats.setdefault(variant.caveat, []).append(name)
     for build in view.run.builds:
         for note in build.notes:
-            caveats.setdefault(note, []).append(compare.Side.of(build).name)
+            caveats.setdefault(note, []).append(BuildKey.of(build).name)
     named = (f"{_some(list(dict.fromkeys(names)))}: {text}" for text, names in caveats.items())
     facts = (f"{label}: {text}" for label, text in provenance.facts(view))
     return tuple(map(one_line, [*facts, *named]))[:500]

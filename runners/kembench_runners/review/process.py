@@ -24,7 +24,7 @@ def review(
     native = without_foreign(affected)
     names = [found.name for found in native if found.default and not found.provider]
     checking = job.model_copy(update={"selections": (Selection(selectors=tuple(names)),), "trees": (after,)})
-    outcomes = execute.check(checking, progress, on).outcomes if names else ()
+    outcomes = execute.check(checking, lambda _: progress, [on])[""].outcomes if names else ()  # type: ignore[union-attr]
     gates = [findings.gate(outcome) for outcome in outcomes]
     for one in (one for one in affected if one.name not in names):
         why = "off by default" if one in native else "for another architecture"
@@ -33,7 +33,8 @@ def review(
 
     if passed := [gate.build for gate in gates if gate.status == "ok"]:
         plan = compare.of_trees(job, passed, before, after)
-        executed = execute.execute(plan.job, progress, on, out=out / "run.json.gz" if out else None)
+        delivery = execute.Delivery(out and out / "run.json.gz")
+        [executed] = execute.execute(plan.job, lambda _: progress, [on], delivery)
         view = RunView.of(executed.file)
         lines = compare.judge(view, plan)
         new = {head for base, head in plan.pairs if not base or base.name != head.name}

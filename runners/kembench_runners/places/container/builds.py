@@ -30,7 +30,7 @@ class KeptBuilds:
         self._path = Settings().cache_dir / "containers" / name
 
     def seed(self) -> bytes:
-        """Recent builds of shipped code, which spare compiling the worker and the baselines again."""
+        """Returns recent builds of shipped code, which spare compiling the worker and the baselines again."""
         with suppress(OSError):
             shipped = self._path.parent.glob(f"{self._image}-shipped-*.tar")
             for path in sorted(shipped, key=os.path.getmtime, reverse=True):

@@ -29,7 +29,7 @@ _CONTROLLERS = {"MemoryLimit": "memory", "PidsLimit": "pids", "CPUSet": "cpuset"
 
 
 class ContainerSettings(BaseSettings):
-    """Read from KEMBENCH_* variables."""
+    """The containers' limits and image, from KEMBENCH_* variables."""
 
     model_config = SettingsConfigDict(env_prefix="KEMBENCH_", env_ignore_empty=True)
 
@@ -82,7 +82,7 @@ def _info(program: str) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class Engine:
-    """`podman` tells what answers, since many systems install Podman under the name `docker`."""
+    """A container engine. `podman` is a field, since many systems install Podman as `docker`."""
 
     program: str
     podman: bool
@@ -90,7 +90,7 @@ class Engine:
 
     @classmethod
     def find(cls, program: str = "docker") -> "Engine":
-        """Podman stands in where there is no Docker. An engine that would ignore a limit is refused."""
+        """Finds the engine, or else Podman. One that would ignore a limit is refused."""
         found = next((each for each in (program, "podman") if shutil.which(each)), None)
         if not found:
             raise KembenchError(f"containers need the `{program}` command, which is not on the PATH")
@@ -114,11 +114,11 @@ class Engine:
 
     @property
     def _is_here(self) -> bool:
-        """Otherwise it has a machine of its own, as Docker Desktop does, with its own numbers for CPUs."""
+        """Whether the engine uses this kernel. Docker Desktop has a VM, with its own numbers for CPUs."""
         return platform.system() == "Linux" and self.cpus == os.cpu_count()
 
     def cores(self) -> list[int]:
-        """Those for compiling and checking."""
+        """Returns the cores on which to compile and check."""
         return sorted(os.sched_getaffinity(0) if self._is_here else range(self.cpus))[-MAX_CORES:]
 
     def measuring_cpu(self, wanted: int | None) -> int:
@@ -128,8 +128,8 @@ class Engine:
             raise UsageError(f"--cpu {wanted}: the container engine has only CPUs 0 to {self.cpus - 1}")
         return self.cpus - 1 if wanted is None else wanted
 
-    def confined(self, name: str, cpus: Sequence[int], settings: ContainerSettings) -> list[str]:
-        """`run` up to the image. Nothing of the host is mounted, and only the scratch is writable."""
+    def run_command(self, name: str, cpus: Sequence[int], settings: ContainerSettings) -> list[str]:
+        """Returns `docker run` up to the image. It mounts nothing, and only the scratch is writable."""
         memory = settings.container_memory_mib
         return [
             *(self.program, "run", "--rm", "--interactive", "--init", "--pull=never", "--log-driver=none"),
@@ -154,7 +154,7 @@ class Engine:
         ]
 
     def _podman_options(self) -> list[str]:
-        """It would make more folders writable, pass on proxies, and fail to raise limits that it may not."""
+        """Returns options that stop Podman adding writable folders, passing proxies and raising limits."""
         options = ["--read-only-tmpfs=false", "--http-proxy=false"]
         for name, limit in (("nofile", resource.RLIMIT_NOFILE), ("nproc", resource.RLIMIT_NPROC)):
             if self._is_here and (most := resource.getrlimit(limit)[1]) != resource.RLIM_INFINITY:

@@ -51,7 +51,7 @@ def tag_for(files: dict[str, Path], base_image: str | None) -> str:
 def _libraries_image(
     engine: Engine, settings: ContainerSettings, files: dict[str, Path], say: Callable[[str], None]
 ) -> str | None:
-    """An image of its own, named by all that goes into it, so that a change to kembench leaves it alone."""
+    """Builds the libraries' image, if any is asked for. A change to kembench does not change its tag."""
     names = sorted(set(settings.container_libraries.replace(",", " ").split()))
     if not names:
         return None

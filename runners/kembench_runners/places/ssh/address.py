@@ -20,7 +20,7 @@ _PARTITION = re.compile(r"(\w[\w.,-]*)?", re.ASCII)
 
 @dataclass(frozen=True)
 class Address:
-    """No `ssh` means this machine, and no `sbatch` means no Slurm. Both are the commands' arguments."""
+    """Holds the arguments for `ssh` and `sbatch`. Without them it means this machine, and no Slurm."""
 
     name: str
     ssh: tuple[str, ...]

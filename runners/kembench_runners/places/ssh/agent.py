@@ -1,4 +1,4 @@
-"""The other side of `login`: starts a job, and relays what it writes for as long as the connection lasts.
+"""The other side of `client`: starts a job, and relays what it writes for as long as the connection lasts.
 
 A job has a folder with its `request`, its `answer` so far, its `errors`, the run that it `kept` last, and how
 it was `started`. The folder stays until the user's side has the result and says to forget it.
@@ -30,7 +30,7 @@ GRACE_SECONDS = 15
 
 
 def _send(tag: Tag, payload: bytes) -> None:
-    """The end of the connection shows at the input too, and is handled there."""
+    """Sends a frame. A lost connection shows at the input too, and is handled there."""
     with suppress(OSError):
         sys.stdout.buffer.write(wire.packed(tag, payload))
         sys.stdout.flush()
@@ -42,9 +42,9 @@ class _Said(Progress):
 
 
 class Agent:
-    def __init__(self, errand: RemoteRequest, frames: Iterator[Frame]) -> None:
-        self._errand = errand
-        self._folder = Settings().cache_dir / "remote" / "jobs" / errand.key
+    def __init__(self, request: RemoteRequest, frames: Iterator[Frame]) -> None:
+        self._request = request
+        self._folder = Settings().cache_dir / "remote" / "jobs" / request.key
         self._unread, self._offset, self._answered = bytearray(), 0, False
         started = self._folder / "started"
         if started.exists():
@@ -56,15 +56,15 @@ class Agent:
         threading.Thread(target=self._listen, args=(frames,), daemon=True).start()
 
     def _launcher_for(self, handle: str) -> Background | Batch:
-        if self._errand.sbatch is None:
+        if self._request.sbatch is None:
             return Background(self._folder, handle)
-        return Batch(self._folder, self._errand.sbatch, _Said(), handle)
+        return Batch(self._folder, self._request.sbatch, _Said(), handle)
 
     def _start(self, frames: Iterator[Frame], started: Path) -> None:
         try:
-            with replacing(self._folder / "request") as request:
+            with replacing(self._folder / "request") as file:
                 for tag, payload in frames:
-                    request.write(wire.packed(tag, payload))
+                    file.write(wire.packed(tag, payload))
                     if tag is Tag.ASSIGNMENT:
                         break
                 else:
@@ -73,7 +73,7 @@ class Agent:
             self._launcher.start()
             with replacing(started) as file:
                 file.write(
-                    json.dumps({"handle": self._launcher.handle, "commit": self._errand.commit}).encode()
+                    json.dumps({"handle": self._launcher.handle, "commit": self._request.commit}).encode()
                 )
         except KembenchError:
             self._discard()
@@ -88,11 +88,11 @@ class Agent:
     def serve(self) -> None:
         connected = self._follow()
         forget = connected and Tag.FORGET in iter(self._told.get, None)
-        if forget or not self._errand.lasting:
+        if forget or not self._request.lasting:
             self._discard()
 
     def _follow(self) -> bool:
-        """Until the answer or the connection ends. An interrupted job is seen to its end in any case."""
+        """Relays until the answer or the connection ends, and returns whether the connection lasts."""
         connected, give_up = True, None
         while not self._relay():
             if give_up and time.monotonic() > give_up:
@@ -115,7 +115,7 @@ class Agent:
         return connected
 
     def _relay(self) -> bool:
-        """Whether the answer has ended. The file is opened anew, since only then does NFS look for more."""
+        """Sends on new frames, and returns whether the answer has ended. NFS needs the file opened anew."""
         more = self._read("answer", self._offset)
         self._unread += more
         self._offset += len(more)
@@ -153,7 +153,7 @@ def main() -> None:
     except (KembenchError, OSError) as error:
         # Not as the job's last word, which would let the user's side give it up.
         print(error, file=sys.stderr, flush=True)
-        os._exit(wire.KEEPER_FAILED)
+        os._exit(wire.AGENT_FAILED)
     os._exit(0)  # An orderly exit would wait for the thread that reads the input.
 
 

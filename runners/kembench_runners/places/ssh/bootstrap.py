@@ -29,7 +29,7 @@ def send(tag: bytes, text: str) -> None:
 
 
 def receive(count: int) -> bytes:
-    """Not a byte more, since what follows is the keeper's."""
+    """Reads exactly so many bytes, since what follows is the agent's."""
     data = bytearray()
     while len(data) < count:
         data += (chunk := os.read(0, min(count - len(data), 1 << 20)))
@@ -39,7 +39,7 @@ def receive(count: int) -> bytes:
 
 
 def unpack(data: bytes, folder: Path) -> None:
-    """The folder appears whole or not at all. Another connection may get there first."""
+    """Unpacks a part, whole or not at all. Another connection may get there first."""
     with tempfile.TemporaryDirectory(prefix=".", dir=folder.parent) as scratch:
         with tarfile.open(fileobj=io.BytesIO(data)) as archive:
             archive.extraction_filter = lambda member, _: member  # The archive is the user's own.

@@ -84,13 +84,13 @@ class Remote:
                 job = _supply(connection, machine, job)
             connection.flush()
             commit = provenance.commit() if machine.job_commit is None else machine.job_commit
-            errand = RemoteRequest(
+            request = RemoteRequest(
                 key=attempt.key, commit=commit, sbatch=address.sbatch, lasting=action == "measure"
             )
-            connection.send((Tag.ERRAND, errand.model_dump_json().encode()))
+            connection.send((Tag.REQUEST, request.model_dump_json().encode()))
             if machine.job_commit is None:
                 connection.send(*attempt.frames(action, job, contained=False))
-            attempt.away = errand.lasting
+            attempt.away = request.lasting
             try:
                 reply = connection.reply()
                 if attempt.keep:
@@ -101,7 +101,7 @@ class Remote:
                     attempt.away = False
                     connection.send((Tag.FORGET, b""))
                     connection.exchange()
-                elif machine.job_commit is None and connection.process.poll() == wire.KEEPER_FAILED:
+                elif machine.job_commit is None and connection.process.poll() == wire.AGENT_FAILED:
                     attempt.away = False
 
 
@@ -203,7 +203,7 @@ class _Connection(Session):
         status, said = self.status(), self.complaints()
         if status == _LACKING:
             return f"{self.subject} {said.splitlines()[-1] if said else 'lacks something'}"
-        if status == wire.KEEPER_FAILED:
+        if status == wire.AGENT_FAILED:
             return f"{self.subject}: {said}"
         if status in (_SSH_FAILED, *KILLED):
             what = (

@@ -36,7 +36,7 @@ def _script(folder: Path) -> str:
 
 
 class Background:
-    """`handle` finds the process again from a later connection."""
+    """A job in a process of its own. `handle` finds it again from a later connection."""
 
     def __init__(self, folder: Path, handle: str = "") -> None:
         self._folder, self.handle = folder, handle
@@ -50,7 +50,7 @@ class Background:
         self.handle = f"{process.pid} {socket.gethostname()}"
 
     def ended(self) -> str | None:
-        """How, unless it still runs. One name may lead to several hosts that share their files."""
+        """Returns how the job ended, if it has. One name may lead to several hosts that share their files."""
         if (host := self.handle.partition(" ")[2]) != socket.gethostname():
             raise KembenchError(f"the job runs on {host}, but this login led to {socket.gethostname()}")
         return None if self._pid() else "the measuring process ended before its result"
@@ -66,7 +66,7 @@ class Background:
                 os.killpg(pid, signal.SIGKILL)
 
     def _pid(self) -> int | None:
-        """A number that another process has taken since has another working folder."""
+        """Whether the job's process lives. Another with its number has another working folder."""
         pid = int(self.handle.split()[0])
         with suppress(OSError):
             if Path(f"/proc/{pid}/cwd").samefile(self._folder):
@@ -108,7 +108,7 @@ class Batch:
         self._state = state
 
     def interrupt(self) -> None:
-        """A job that waits is cancelled. One that runs first hands in what it has."""
+        """Cancels a job that waits, and lets one that runs hand in what it has."""
         _slurm(["scancel", f"--name={self.handle}", "--state=PENDING"])
         _slurm(["scancel", f"--name={self.handle}", "--state=RUNNING", "--batch", "--signal=INT"])
         self._ask()

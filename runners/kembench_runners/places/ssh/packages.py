@@ -58,7 +58,7 @@ def _needed() -> dict[str, metadata.Distribution]:
 
 
 def platforms(machine: Greeting) -> list[str]:
-    """The platforms of the wheels that run there, the best first."""
+    """Returns the platforms of the wheels that run there, the best first."""
     if not machine.glibc:
         return [f"musllinux_1_{minor}_{machine.architecture}" for minor in (2, 1)]
     newest = int(machine.glibc.split(".")[1])
@@ -73,7 +73,7 @@ def name_for(machine: Greeting) -> str:
 
 
 def archive_for(machine: Greeting, say: Callable[[str], None]) -> bytes:
-    """A compressed archive, made once for each kind of machine. Programs are in its `bin`."""
+    """Packs the packages, once for each kind of machine. Programs are in the archive's `bin`."""
 
     def make(draft: Path) -> None:
         with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as archive:
@@ -115,7 +115,7 @@ def _copy(installed: metadata.Distribution, archive: tarfile.TarFile) -> None:
 
 
 def _fetch(name: str, version: str, machine: Greeting, archive: tarfile.TarFile) -> None:
-    """The version that is installed here, or else the newest that has a wheel for that machine."""
+    """Adds the version that is installed here, or else the newest that has a wheel for that machine."""
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else [shutil.which("pip3") or "pip"]
     options = ["--no-deps", "--only-binary=:all:", "--no-compile", "--disable-pip-version-check"]
     options += [f"--python-version={_version(machine)}", "--implementation=cp", f"--abi={machine.abi}"]

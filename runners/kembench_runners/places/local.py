@@ -1,7 +1,8 @@
-"""Runs a job in a child process, which can be cancelled, ends with its parent and is given no secret."""
+"""Runs a job on this machine: in this process, or in a child."""
 
 import sys
 
+from kembench_harness import pipeline
 from kembench_harness.job import Job
 from kembench_harness.pipeline import Outcomes
 from kembench_results.format import runfile
@@ -12,7 +13,21 @@ from kembench_runners.protocol.session import Deadline, Reply, Session
 from kembench_runners.protocol.wire import ENTRY, Action
 
 
+class ThisProcess:
+    def measure(self, job: Job, attempt: Attempt) -> Run:
+        def keep(run: Run) -> None:
+            if attempt.keep:
+                attempt.keep(run.model_dump_json().encode())
+
+        return pipeline.measure(job, attempt.progress, attempt.earlier, keep)
+
+    def check(self, job: Job, attempt: Attempt) -> Outcomes:
+        return pipeline.check(job, attempt.progress)
+
+
 class Child:
+    """A child process can be cancelled, ends with its parent and is given no secret."""
+
     def __init__(self, seconds: float | None = None) -> None:
         self._seconds = seconds
 

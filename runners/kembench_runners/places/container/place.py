@@ -35,12 +35,12 @@ _LEVELS: TypeAdapter[dict[str, list[float]]] = TypeAdapter(dict[Name, _Readings]
 
 
 def packed(job: Job, say: Callable[[str], None]) -> tuple[Job, list[bytes]]:
-    """The job as a container sees it, and the archives of its folders."""
+    """Returns the job as a container sees it, and the archives of its folders."""
     seen, archives = files.packed(job, SCRATCH, say, nested=True)
     return seen, list(archives.values())
 
 
-class Confined:
+class InContainer:
     def __init__(self, program: str) -> None:
         self._program = program
 
@@ -118,11 +118,11 @@ class _Container(Session):
         self._engine, self._settings = engine, settings
         self._name = f"kembench-{action}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         super().__init__(
-            [*engine.confined(self._name, cpus, settings), "--entrypoint=python", image, *ENTRY], attempt
+            [*engine.run_command(self._name, cpus, settings), "--entrypoint=python", image, *ENTRY], attempt
         )
 
     def stop(self) -> None:
-        """Killing the engine's client would leave the container, which may not even exist yet."""
+        """Removes the container. Killing the engine's client would leave it, and it may not exist yet."""
         if self.answered:
             self.status()
         for _ in range(END_SECONDS):
@@ -151,6 +151,6 @@ class _Container(Session):
 
 
 def _remember(levels: bytes) -> None:
-    """Called with the machine's lock held, so no other run has added a level meanwhile."""
+    """Saves the container's quiet levels. The machine's lock is held, so no other run has added any."""
     with suppress(ValidationError, KembenchError), drafted(levels_file()) as draft:
         draft.write_bytes(_LEVELS.dump_json(_LEVELS.validate_json(levels)))
