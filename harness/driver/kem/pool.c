@@ -1,30 +1,24 @@
-/* Key pairs, each followed by its ciphertexts and their secrets, made once and kept in a file.
+/* Key pairs, each followed by its ciphertexts and their secrets, made once and kept by the scheduler.
  * Warm-up has an input of its own: one more key if each has one ciphertext, else one more ciphertext. */
 #define _GNU_SOURCE
 #include "../timing.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
 
-static const uint8_t *pool;
+static uint8_t *pool;
 static size_t keys, ciphertexts, stay;
 int pool_may_fail;
 
-static size_t stored_ciphertexts(void)
+static size_t stored_ciphertexts(size_t count)
 {
-    return ciphertexts > 1 ? ciphertexts + 1 : 1;
+    return count > 1 ? count + 1 : 1;
 }
 
-static size_t entry_bytes(void)
+static size_t entry_bytes(size_t count)
 {
     return subject->pk_bytes + subject->sk_bytes +
-           stored_ciphertexts() * (subject->ct_bytes + subject->ss_bytes);
+           stored_ciphertexts(count) * (subject->ct_bytes + subject->ss_bytes);
 }
 
 /* Far from the numbers of samples, which seed the timed key generations. */
@@ -33,56 +27,56 @@ static uint64_t seed_of(size_t key, size_t use)
     return ((uint64_t)1 << 62) + ((uint64_t)key << 20) + use;
 }
 
-static const char *read_shape(const message *m)
-{
-    require_kem();
-    keys = wire_number(m, 2);
-    ciphertexts = wire_number(m, 3);
-    return wire_text(m, 1);
-}
-
-/* make-keys(path, key, ciphertexts) appends the entry of one key. Asked again, it reuses the pair. */
-void command_make_keys(const message *m)
+/* A key's pk and sk. Making one can take minutes, so the loaded pool's and the last one made are reused. */
+static const uint8_t *pair_of(size_t key)
 {
     static uint8_t *pair;
     static size_t held = SIZE_MAX;
-    const char *path = read_shape(m);
-    const size_t key = keys, pair_bytes = subject->pk_bytes + subject->sk_bytes;
+    if (key < keys)
+        return pool + key * entry_bytes(ciphertexts);
     if (!pair)
-        pair = allocate(pair_bytes);
+        pair = allocate(subject->pk_bytes + subject->sk_bytes);
     random_seed(seed_of(key, 0));
     if (held != key && stored_keypair(subject, pair, pair + subject->pk_bytes) != 0)
         fail("keypair returned an error");
     held = key;
-    uint8_t *pk = memcpy(allocate(entry_bytes()), pair, pair_bytes), *ct = pk + pair_bytes;
-    for (size_t i = 0; i < stored_ciphertexts(); i++, ct += subject->ct_bytes + subject->ss_bytes) {
-        random_seed(seed_of(key, 1 + i));
-        if (subject->enc(ct, ct + subject->ct_bytes, pk) != 0)
-            fail("enc returned an error for a valid key");
+    return pair;
+}
+
+/* make-keys(first key, keys, ciphertexts of each) -> one entry for each key */
+void command_make_keys(const message *m)
+{
+    require_kem();
+    const size_t first = wire_number(m, 1), end = first + wire_number(m, 2), count = wire_number(m, 3);
+    const size_t pair_bytes = subject->pk_bytes + subject->sk_bytes;
+    uint8_t *const pk = allocate(entry_bytes(count));
+    for (size_t key = first; key < end; key++) {
+        uint8_t *ct = (uint8_t *)memcpy(pk, pair_of(key), pair_bytes) + pair_bytes;
+        for (size_t i = 0; i < stored_ciphertexts(count); i++, ct += subject->ct_bytes + subject->ss_bytes) {
+            random_seed(seed_of(key, 1 + i));
+            if (subject->enc(ct, ct + subject->ct_bytes, pk) != 0)
+                fail("enc returned an error for a valid key");
+        }
+        wire_put(pk, entry_bytes(count));
     }
-    FILE *file = fopen(path, "ab");
-    if (!file || fwrite(pk, entry_bytes(), 1, file) != 1 || fclose(file) != 0)
-        fail("cannot write %s: %s", path, strerror(errno));
     free(pk);
 }
 
-/* load-keys(path, keys, ciphertexts, samples for which a key stays, whether decapsulation may fail) */
+/* load-keys(entries, keys, ciphertexts, samples for which a key stays, whether decapsulation may fail) */
 void command_load_keys(const message *m)
 {
-    const char *path = read_shape(m);
+    require_kem();
+    const field entries = wire_field(m, 1);
+    keys = wire_number(m, 2);
+    ciphertexts = wire_number(m, 3);
     stay = wire_number(m, 4);
     pool_may_fail = wire_number(m, 5) != 0;
-    const size_t bytes = (ciphertexts > 1 ? keys : keys + 1) * entry_bytes();
-    const int file = open(path, O_RDONLY);
-    struct stat status;
-    if (file < 0 || fstat(file, &status) != 0)
-        fail("cannot read %s: %s", path, strerror(errno));
-    if ((size_t)status.st_size != bytes)
-        fail("%s is damaged; delete it", path);
-    pool = mmap(NULL, bytes, PROT_READ, MAP_PRIVATE | MAP_POPULATE, file, 0);
-    if (pool == MAP_FAILED)
-        fail("cannot map %s: %s", path, strerror(errno));
-    close(file);
+    if (entries.len != (ciphertexts > 1 ? keys : keys + 1) * entry_bytes(ciphertexts))
+        fail("the cached keys are damaged; run `kembench cache --clear`");
+    /* Taken from the message, since a copy of megabytes would slow every launch. */
+    free(pool);
+    pool = entries.data;
+    m->fields[1].data = NULL;
 }
 
 pool_item pool_get(uint64_t sample)
@@ -95,7 +89,7 @@ pool_item pool_get(uint64_t sample)
         index = ciphertexts;
     else if (sample & WARM_UP)
         key = keys;
-    const uint8_t *pk = pool + key * entry_bytes(), *sk = pk + subject->pk_bytes;
+    const uint8_t *pk = pool + key * entry_bytes(ciphertexts), *sk = pk + subject->pk_bytes;
     const uint8_t *ct = sk + subject->sk_bytes + index * (subject->ct_bytes + subject->ss_bytes);
     return (pool_item){pk, sk, ct, ct + subject->ct_bytes, seed_of(key, 1 + index)};
 }

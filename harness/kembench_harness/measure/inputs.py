@@ -39,13 +39,12 @@ class Pool:
 
     @property
     def stored_keys(self) -> int:
-        """With the one for warming up."""
+        """The number of keys, counting the one for warming up."""
         return self.keys + 1 if self.ciphertexts == 1 else self.keys
 
     def load(self, worker: Worker) -> None:
-        worker.request(
-            "load-keys", str(self.path), self.keys, self.ciphertexts, self.stay, int(self.may_fail)
-        )
+        entries = self.path.read_bytes()
+        worker.request("load-keys", entries, self.keys, self.ciphertexts, self.stay, int(self.may_fail))
 
 
 @dataclass(frozen=True, eq=False)
@@ -77,14 +76,15 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
     if not cache.intact(pool.path):
         # The worker keeps its last pair, so only the first of these two requests makes one.
         start = time.monotonic()
-        worker.request("make-keys", "/dev/null", 0, 1)
+        worker.request("make-keys", 0, 1, 1)
         affordable = seconds / (time.monotonic() - start)
         if affordable < pool.keys:
             pool = _shape(subject, next(keys for keys in (16, 4, 1) if keys <= max(affordable, 1)))
 
     def make(draft: Path) -> None:
-        for key in range(pool.stored_keys):
-            worker.request("make-keys", str(draft), key, pool.ciphertexts)
+        with draft.open("wb") as file:
+            for key in range(pool.stored_keys):
+                file.writelines(worker.request("make-keys", key, 1, pool.ciphertexts))
 
     cache.provide(pool.path, make)
     return replace(subject, pool=pool)
