@@ -16,7 +16,7 @@ Tracked = Callable[[Worker], Worker]
 def in_workers(
     stage: str, subjects: Sequence[S], work: Callable[[S, Worker], S], progress: Progress
 ) -> list[S]:
-    """Each subject as `work` returns it. One that has failed is passed over, and a fault fails one."""
+    """Runs `work` on each subject that has not failed, with a worker of its own. A fault fails it."""
 
     def in_worker(subject: S, tracked: Tracked) -> S:
         with tracked(subject.start()) as worker:
@@ -28,7 +28,7 @@ def in_workers(
 def in_threads(
     stage: str, subjects: Sequence[S], work: Callable[[S, Tracked], S], progress: Progress
 ) -> list[S]:
-    """For work that starts its own workers. It passes each to `tracked`, so that Ctrl-C can end it."""
+    """Runs work that starts its own workers. It passes each to `tracked`, so that Ctrl-C can end it."""
     live: list[Worker] = []
 
     def tracked(worker: Worker) -> Worker:

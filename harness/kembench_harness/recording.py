@@ -24,7 +24,7 @@ from kembench_results.textfile import MAX_TOML_BYTES, read_text
 
 
 def record(variant: str, job: Job, force: bool, progress: Progress) -> tuple[Path, str]:
-    """The manifest, and the lines that it got. Only a variant that passes every other check gets any."""
+    """Returns the manifest and the lines written to it. The variant must pass every other check."""
     wanted = Selection(selectors=(variant.partition("/")[0],))
     selected = selection.select(job.model_copy(update={"selections": (wanted,)}))
     own = selected[0].implementation

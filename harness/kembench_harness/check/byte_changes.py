@@ -39,14 +39,14 @@ class Change(NamedTuple):
 
 
 def noise(generator: random.Random, size: int) -> bytes:
-    """No byte of it is zero."""
+    """Returns random bytes, none of which is zero."""
     return generator.randbytes(size).replace(b"\0", b"\x55")
 
 
 def of_ciphertext(size: int) -> Iterator[Change]:
-    """Every bit in the end, in an order of which any start is a fair sample. It is the same each time."""
+    """Yields changes that reach every bit, in a fixed order of which any start is a fair sample."""
     generator = random.Random(size)
-    order = _spread(size)
+    order = spread(size)
     for index in range(MIXED):
         yield _mixed(generator, index, order[index % size], size)
     for bit in ROUNDS:
@@ -54,8 +54,8 @@ def of_ciphertext(size: int) -> Iterator[Change]:
             yield Change(place, noise(generator, 1) if bit is None else bytes([1 << bit]))
 
 
-def _spread(size: int) -> list[int]:
-    """Steps of the golden ratio fill a range evenly, wherever they stop."""
+def spread(size: int) -> list[int]:
+    """Returns all offsets: the ends first, mixed with steps of the golden ratio, which fill evenly."""
     step = next(step for step in range(int(0.618 * size), 2 * size + 1) if math.gcd(step, size) == 1)
     even = [index * step % size for index in range(size)]
     ends = [place for index in range(min(END_BYTES, size)) for place in (size - 1 - index, index)]
@@ -88,7 +88,7 @@ def filler(exchange: Exchange) -> bytes:
 def decapsulate(
     worker: Worker, exchange: Exchange, sk: bytes, changes: Sequence[Change]
 ) -> list[tuple[bool, bytes]]:
-    """For each change to ct || sk: whether dec returned an error, and the ss."""
+    """Returns, for each change to ct || sk, whether dec returned an error, and the ss."""
     fields = (change.offset.to_bytes(8, "little") + change.mask for change in changes)
     [reply] = worker.request("dec-changed", exchange.ct, sk, filler(exchange), *fields)
     step = 1 + len(exchange.ss)

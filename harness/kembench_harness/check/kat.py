@@ -46,7 +46,7 @@ def records(
     rng: Callable[[bytes], Source] = NistDrbg,
     may_fail: bool = False,
 ) -> Iterator[KatRecord]:
-    """`may_fail` is for a scheme whose dec now and then fails by design."""
+    """Yields NIST's records. `may_fail` is for a scheme whose dec now and then fails by design."""
     seeds = rng(entropy)
     for index in range(count):
         seed = seeds(48)

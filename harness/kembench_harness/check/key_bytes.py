@@ -45,7 +45,7 @@ class KeyBytes:
     def __init__(self, trial: Trial) -> None:
         self._trial, self.sk = trial, trial.sample.sk
         self.other_sk = trial.other_pair[1] if trial.other_pair else None
-        self.public = _public(trial.sample.pk, self.sk)
+        self.public = public_places(trial.sample.pk, self.sk)
         same = (place for place, byte in enumerate(self.other_sk or b"") if byte == self.sk[place])
         self.constant = {place for run in runs(same) if len(run) >= CONSTANT_RUN for place in run}
         self.spare: set[int] = set()
@@ -81,7 +81,7 @@ class KeyBytes:
         return bytes(changed)
 
     def keeping(self, places: Iterable[int]) -> bytes:
-        """The other pair's sk, but with this one's bytes in these places."""
+        """Returns the other pair's sk, but with this one's bytes in these places."""
         mixed = bytearray(self.other_sk or self.sk)
         for place in places:
             mixed[place] = self.sk[place]
@@ -127,7 +127,7 @@ class KeyBytes:
         return {place for block in blocks for place in block}
 
     def _blocks(self) -> list[range]:
-        """Of what is not public. Those at the ends of a stretch come first: a seed usually lies there."""
+        """Cuts the secret parts into blocks. The ends of a stretch come first: a seed usually lies there."""
         blocks = [
             (min(start - run.start, run.stop - start - BLOCK), range(start, min(start + BLOCK, run.stop)))
             for run in runs(set(range(len(self.sk))) - self.public)
@@ -136,8 +136,8 @@ class KeyBytes:
         return [block for _, block in sorted(blocks, key=lambda entry: entry[0])]
 
 
-def _public(pk: bytes, sk: bytes) -> set[int]:
-    """Where sk repeats pk, part of it or a usual hash of it."""
+def public_places(pk: bytes, sk: bytes) -> set[int]:
+    """Returns the offsets at which sk repeats pk, part of it or a usual hash of it."""
     # A matrix seed lies at one end.
     hashed = (pk, pk[:32], pk[-32:])
     digests = [hashlib.new(name, part).digest() for name in HASHES for part in hashed]

@@ -11,27 +11,29 @@ from kembench_harness import cache
 from kembench_harness.build import toolchain
 from kembench_harness.build.graph import digest
 from kembench_harness.build.subject import Built
-from kembench_harness.check.subject import Skipped
+from kembench_harness.check.subject import Covered, Skipped
 from kembench_harness.host import machine
 from kembench_results.settings import Settings
 
 T = TypeVar("T")
-OUTCOME = TypeAdapter(tuple[bool, str | None])
+OUTCOME = TypeAdapter(tuple[bool, Covered | str | None])
 # Keys of a manifest that only say where the code lies, or how to show it.
 IRRELEVANT = {"manifests", "root", "sources", "include_dirs", "title", "caveat", "timed_work", "baseline"}
 
 
 def remembered(subject: Built, question: object, shape: TypeAdapter[T], find: Callable[[], T]) -> T:
-    """The earlier answer for the same binary, claims and gates, or else `find()`. A fault is not kept."""
+    """Returns the cached answer for this binary, claims and gates, or `find()`. A fault is not kept."""
     path = Settings().cache_dir / "checks" / f"{digest(_gates(), _identity(subject), question)[:32]}.json"
     cache.provide(path, lambda draft: draft.write_bytes(shape.dump_json(find())))
     return shape.validate_json(path.read_bytes())
 
 
-def passed_before(subject: Built, question: object, gate: Callable[[], str | None]) -> str | None:
-    """A gate's outcome, remembered unless it is a fault."""
+def passed_before(
+    subject: Built, question: object, gate: Callable[[], Covered | str | None]
+) -> Covered | str | None:
+    """Returns or raises what the gate does, from the cache unless that was a fault."""
 
-    def outcome() -> tuple[bool, str | None]:
+    def outcome() -> tuple[bool, Covered | str | None]:
         try:
             return False, gate()
         except Skipped as why:
@@ -59,7 +61,7 @@ def _identity(subject: Built) -> tuple[Any, ...]:
 
 @functools.cache
 def _gates() -> str:
-    """Their own code, and the CPU's features, by which a binary may choose its code."""
+    """Returns a digest of the gates' code and of the CPU's features, by which a binary may choose a path."""
     package = Path(__file__).parents[1]
-    files = sorted([*package.glob("check/*.py"), *package.glob("worker/*.py"), package / "kinds.py"])
+    files = sorted([*package.glob("check/**/*.py"), *package.glob("worker/*.py"), package / "kinds.py"])
     return digest([file.read_bytes() for file in files], sorted(machine.features()))

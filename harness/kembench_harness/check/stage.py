@@ -1,103 +1,142 @@
-"""Takes builds through the gates, in order."""
+"""The list of gates, and the stage that takes builds through them."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
+from itertools import groupby
 
 from kembench_harness.build.subject import Built
-from kembench_harness.check import outcome_cache, stored_keys
+from kembench_harness.check import outcome_cache
 from kembench_harness.check.gates import (
     agreement,
-    calls,
     constant_time,
     descriptor,
     hard_inputs,
     known_answers,
+    protocols,
     rare_failures,
     round_trip,
     sanitizers,
     tampering,
 )
-from kembench_harness.check.subject import VALIDATION, Checked
+from kembench_harness.check.subject import VALIDATION, Checked, Covered
 from kembench_harness.check.trial import Trial
 from kembench_harness.job import Job
 from kembench_harness.parallel import Tracked, in_threads
 from kembench_harness.progress import Progress
-from kembench_harness.worker import Worker
 
-THOROUGH_PATIENCE = 10
 # Of a combiner and its members. A run holds 50, and the gates add a few.
 MAX_NOTES = 40
 
 
-def _in_worker(gate: Callable[[Checked, Worker], str], trial: Trial) -> str:
-    with trial.start() as worker:
-        return gate(trial.subject, worker)
+@dataclass(frozen=True)
+class Gate:
+    """A check of one build alone. Its outcome is cached for the binary, unless it is a failure."""
+
+    name: str
+    applies: Callable[[Checked, Job], bool]
+    check: Callable[[Trial], Covered | str | None]
 
 
-# The gates that need no other build. Its kind says which apply.
-GATES: dict[str, Callable[[Trial], str | None]] = {
-    "function answers": partial(_in_worker, known_answers.check_functions),
-    "operations": partial(_in_worker, known_answers.check_operations),
-    "known answers": partial(_in_worker, known_answers.check),
-    "round trip": round_trip.check,
-    "keys matter": round_trip.check_keys,
-    "rare failures": rare_failures.check,
-    "tampered ciphertext": tampering.check,
-    "hard inputs": hard_inputs.check_seeds,
-    VALIDATION: hard_inputs.check_validation,
-}
+@dataclass(frozen=True)
+class JointGate:
+    """A check that gets all the builds to which it applies, and returns them with its findings."""
+
+    name: str
+    applies: Callable[[Checked, Job], bool]
+    check: Callable[[Sequence[Checked], Job, Progress], Sequence[Checked]]
+    sees_failed: bool = False
 
 
 def check(job: Job, built: Sequence[Built], progress: Progress) -> list[Checked]:
-    marking = constant_time.marking_worker(progress) if job.constant_time else None
-    patience = THOROUGH_PATIENCE if job.effort == "thorough" else 1
-    subjects = _own_gates("Checking", _after_members(job, built, progress), patience, progress)
-    subjects = agreement.compare(job, subjects, patience, progress)
-
-    spared = {tree.revision for tree in job.trees if tree.usual_checks_only}
-    strict = [subject for subject in subjects if subject.revision not in spared]
-    if job.sanitize:
-        twins = _own_gates("Sanitizing", sanitizers.twins(strict, progress), patience, progress)
-        strict = sanitizers.conclude(strict, twins)
-    if marking:
-        strict = in_threads("Tracing secrets", strict, partial(constant_time.run, marking), progress)
-    done = {subject.key: subject for subject in strict}
-    return [done.get(subject.key, subject) for subject in subjects]
+    """Returns the builds, in their order, with the outcome of each gate up to the first that fails."""
+    return _through(GATES, [Checked.of(subject) for subject in built], job, progress)
 
 
-def _after_members(job: Job, subjects: Sequence[Built], progress: Progress) -> list[Built]:
-    """A combiner gets no number unless each of its members passes the checks, and it shares their notes."""
-    members = {
-        member.key: member for subject in subjects if not subject.failure for member in subject.members
-    }
-    if not members:
-        return list(subjects)
+def _through(
+    gates: Sequence[Gate | JointGate], subjects: Sequence[Checked], job: Job, progress: Progress
+) -> list[Checked]:
+    """Gates of one build that follow each other in the list share a thread and a `Trial`."""
+    for _, (gate, *following) in groupby(gates, lambda gate: isinstance(gate, Gate) or gate.name):
+        if isinstance(gate, Gate):
+            alone = [gate, *(other for other in following if isinstance(other, Gate))]
+            subjects = in_threads("Checking", subjects, partial(_through_own, alone, job), progress)
+        elif due := [s for s in subjects if (gate.sees_failed or not s.failure) and gate.applies(s, job)]:
+            done = dict(zip(due, gate.check(due, job, progress), strict=True))
+            subjects = [done.get(subject, subject) for subject in subjects]
+    return list(subjects)
+
+
+def _through_own(gates: Sequence[Gate], job: Job, subject: Checked, tracked: Tracked) -> Checked:
+    trial = Trial(subject, tracked, job.effort == "thorough")
+    for gate in gates:
+        if not subject.failure and gate.applies(subject, job):
+            question = (gate.name, trial.thorough)
+            cached = partial(outcome_cache.passed_before, subject, question, partial(gate.check, trial))
+            subject = subject.after(gate.name, cached)
+    return subject
+
+
+def _check_members(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
+    """Refuses each combiner that has a member which fails, and gives the others their members' notes."""
+    members = {member.key: member for subject in subjects for member in subject.members}
     checked = dict(zip(members, check(job, list(members.values()), progress), strict=True))
 
-    def concluded(subject: Built) -> Built:
-        own = [checked.get(member.key, member) for member in subject.members]
+    def concluded(subject: Checked) -> Checked:
+        own = [checked[member.key] for member in subject.members]
         notes = dict.fromkeys(f"{member.name}: {note}" for member in own for note in member.notes)
         return replace(subject, notes=(*subject.notes, *notes)[:MAX_NOTES]).unless_refused(own)
 
     return [concluded(subject) for subject in subjects]
 
 
-def _own_gates(stage: str, subjects: Sequence[Built], patience: int, progress: Progress) -> list[Checked]:
-    keyed = [Checked.of(stored_keys.attach(subject, progress)) for subject in subjects]
-    return in_threads(stage, keyed, partial(_through_gates, patience), progress)
+def _check_sanitized(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
+    twins = [Checked.of(twin) for twin in sanitizers.twins(subjects, progress)]
+    return sanitizers.conclude(subjects, _through(OWN_GATES, twins, job, progress))
 
 
-def _through_gates(patience: int, subject: Checked, tracked: Tracked) -> Checked:
-    with tracked(subject.start()) as worker:
-        subject = calls.add_facts(descriptor.read(subject, worker), worker)
-    trial, own = Trial(subject, tracked, patience), subject.implementation
-    answers = ["function answers"] if own.answers else []
-    for name in (*answers, *subject.kind.gates):
-        if subject.failure:
-            return subject
-        gate = partial(GATES[name], trial)
-        subject = subject.after(name, partial(outcome_cache.passed_before, subject, (name, patience), gate))
-    if own.failure_rate:
-        return subject.remarking(rare_failures.note(own.failure_rate))
-    return subject
+def _check_constant_time(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
+    trace = partial(constant_time.run, constant_time.marking_worker(progress))
+    return in_threads("Tracing secrets", subjects, trace, progress)
+
+
+def _always(subject: Checked, job: Job) -> bool:
+    return True
+
+
+def _is_kem(subject: Checked, job: Job) -> bool:
+    return subject.kind.has_records
+
+
+def _is_strict(subject: Checked, job: Job) -> bool:
+    """Whether the checks that a job asks for by name reach this build's tree."""
+    return not any(tree.usual_checks_only for tree in job.trees if tree.revision == subject.revision)
+
+
+# Those that need no other build. The sanitizers repeat them.
+OWN_GATES: tuple[Gate | JointGate, ...] = (
+    JointGate(descriptor.NAME, _always, descriptor.check),
+    Gate("function answers", lambda s, _: bool(s.implementation.answers), known_answers.check_functions),
+    Gate("operations", lambda s, job: not _is_kem(s, job), known_answers.check_operations),
+    Gate("known answers", _is_kem, known_answers.check),
+    Gate("round trip", _is_kem, round_trip.check),
+    Gate("keys matter", _is_kem, round_trip.check_keys),
+    Gate("rare failures", _is_kem, rare_failures.check),
+    Gate("tampered ciphertext", _is_kem, tampering.check),
+    Gate("hard inputs", _is_kem, hard_inputs.check_seeds),
+    Gate(
+        VALIDATION,
+        lambda s, job: _is_kem(s, job) and s.implementation.validates_inputs,
+        hard_inputs.check_validation,
+    ),
+)
+GATES: tuple[Gate | JointGate, ...] = (
+    JointGate("members", lambda s, _: bool(s.members), _check_members),
+    *OWN_GATES,
+    JointGate(agreement.NAME, _is_kem, agreement.check, sees_failed=True),
+    JointGate(sanitizers.NAME, lambda s, job: job.sanitize and _is_strict(s, job), _check_sanitized),
+    JointGate(
+        constant_time.NAME, lambda s, job: job.constant_time and _is_strict(s, job), _check_constant_time
+    ),
+    JointGate("protocols", protocols.applies, lambda due, _, progress: protocols.prepare(due, progress)),
+)

@@ -27,7 +27,7 @@ def slow(subject: Built) -> bool:
 
 
 def attach(subject: Built, progress: Progress, long_term: bool = False) -> Built:
-    """The same build, whose workers start with its stored keys and those of its members."""
+    """Returns the same build, whose workers start with its stored keys and those of its members."""
     if subject.failure or not subject.binary:
         return subject
     members = tuple(attach(member, progress, subject.kind.keeps_member_keys) for member in subject.members)
@@ -51,7 +51,7 @@ def for_tracing(subject: Built, always: bool = False) -> Binary:
 
 
 def _provide(subject: Built, progress: Progress) -> Path:
-    """A slow key is shared between toolchains."""
+    """Returns the key's file, and makes it if need be. A slow key is shared between toolchains."""
     code = subject.source_digest if subject.implementation.slow_keygen else subject.binary_digest
     path = Settings().cache_dir / "keys" / f"{digest(subject.name, code)[:32]}.pair"
     return cache.provide(path, lambda draft: draft.write_bytes(_make(subject, progress)))

@@ -1,17 +1,35 @@
 """A build with what the gates found, and its record in a run."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Literal, Self
 
-from kembench_harness.build.subject import Built
+from kembench_harness.build.subject import Built, Failure
 from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.worker import Description, Fault
+from kembench_harness.worker import ON_WALL_CLOCK, Description, Fault, Worker
 from kembench_results.format import model
+from kembench_results.format.model import one_line
 
 VALIDATION = "key validation"
 # What follows this in a check's detail is what its pass does not speak for.
 EXEMPT = "; exempt: "
+MAX_EXEMPTIONS = 200
+Outcome = Literal["passed", "partial", "failed", "skipped"]
+
+
+@dataclass(frozen=True)
+class Covered:
+    """What a gate that found no fault has looked at.
+
+    `reached` is set if it ran out of time, and says how far it got. `exemptions` are what its outcome does
+    not speak for. `note` is a sentence to show beside the build's figures.
+    """
+
+    detail: str
+    reached: str = ""
+    exemptions: tuple[str, ...] = ()
+    note: str = ""
 
 
 class Skipped(Exception):
@@ -24,33 +42,72 @@ class Checked(Built):
     checks: tuple[model.Check, ...] = ()
     # The tree's variant whose first record someone else's folder gives.
     twin: Implementation | None = None
+    extensions: tuple[Path, ...] = ()
+    # Operations that get no figure although the build has passed, each with the reason.
+    refusals: Mapping[str, tuple[Failure, str]] = field(default_factory=dict)
 
-    def noting(self, name: str, outcome: Literal["passed", "failed", "skipped"], detail: str) -> Self:
-        check = model.Check(name=name, outcome=outcome, detail=model.as_log(detail))
+    def start(self, pass_fds: Sequence[int] = ()) -> Worker:
+        binary = self.binary and self.binary.loading(*self.extensions)
+        worker = Built.start(replace(self, binary=binary), pass_fds)
+        for path in self.extensions:
+            worker.request("extend", str(path))
+        return worker
+
+    @property
+    def protocols(self) -> list[str]:
+        """The names of the protocols whose round trips it offers."""
+        offered = self.description.operations
+        return [name.removesuffix("-rtt") for name in offered if offered[name] & ON_WALL_CLOCK]
+
+    def refusing(self, operations: Iterable[str], failure: Failure, reason: str) -> Self:
+        refused = dict.fromkeys(operations, (failure, one_line(reason)))
+        offered = dict.fromkeys(refused, 0) | self.description.operations
+        description = replace(self.description, operations=offered)
+        return replace(self, description=description, refusals={**self.refusals, **refused})
+
+    def with_facts(self, facts: Mapping[str, int]) -> Self:
+        return replace(self, description=replace(self.description, facts={**self.description.facts, **facts}))
+
+    def noting(
+        self, name: str, outcome: Outcome, detail: str, reached: str = "", exemptions: Iterable[str] = ()
+    ) -> Self:
+        """Returns the build with one more check on record."""
+        check = model.Check(
+            name=name,
+            outcome=outcome,
+            detail=model.as_log(detail),
+            reached=reached,
+            exemptions=tuple(map(one_line, exemptions))[:MAX_EXEMPTIONS],
+        )
         return replace(self, checks=(*self.checks, check))
 
     def remarking(self, note: str) -> Self:
-        """With a sentence that every output shows beside its figures."""
+        """Returns the build with a sentence that every output shows beside its figures."""
         return replace(self, notes=(*self.notes, note))
 
     def failing(self, name: str, fault: Fault) -> Self:
         return self.noting(name, "failed", str(fault)).refused("failed", f"{name}: {fault}", fault.log)
 
-    def after(self, name: str, check: Callable[[], str | None]) -> Self:
+    def after(self, name: str, check: Callable[[], Covered | str | None]) -> Self:
         """Runs a check, which returns what it covered or raises `Fault` or `Skipped`. None adds nothing."""
         try:
-            covered = check()
-            return self if covered is None else self.noting(name, "passed", covered)
+            found = check()
         except Skipped as why:
             return self.noting(name, "skipped", str(why))
         except Fault as fault:
             return self.failing(name, fault)
+        if found is None:
+            return self
+        covered = Covered(found) if isinstance(found, str) else found
+        outcome: Outcome = "partial" if covered.reached else "passed"
+        noted = self.noting(name, outcome, covered.detail, covered.reached, covered.exemptions)
+        return noted.remarking(covered.note) if covered.note else noted
 
     def passed(self, name: str) -> bool:
         return any(check.name == name and check.outcome == "passed" for check in self.checks)
 
     def variant(self) -> model.Variant:
-        """The manifest's description, with the sizes that the build reports where it gives none."""
+        """Returns the manifest's description, with the sizes that the build reports where it gives none."""
         described = self.implementation.describe()
         if described.sizes is None and self.description.sizes:
             return described.model_copy(update={"sizes": model.Sizes(**self.description.sizes)})
@@ -63,16 +120,14 @@ class Checked(Built):
             toolchain=model.Compilation(
                 name=self.toolchain.name,
                 version=self.toolchain.version,
-                flags=model.one_line(" ".join(self.flags)),
+                flags=one_line(" ".join(self.flags)),
             ),
             revision=self.revision,
             source_digest=self.source_digest,
             binary_digest=self.binary_digest,
             validates_inputs=self.passed(VALIDATION),
-            timed_work=model.one_line(
-                ": ".join(filter(None, (self.library, self.implementation.timed_work)))
-            ),
-            notes=tuple(map(model.one_line, self.notes)),
+            timed_work=one_line(": ".join(filter(None, (self.library, self.implementation.timed_work)))),
+            notes=tuple(map(one_line, self.notes)),
             members=tuple(member.name for member in self.members),
             checks=self.checks,
             log=model.as_log(self.log),

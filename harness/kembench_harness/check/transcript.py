@@ -51,7 +51,7 @@ SHAPE = TypeAdapter(Transcript)
 
 def of(trial: Trial, every_byte: bool) -> Transcript:
     """`every_byte` adds changes to each byte of one ciphertext."""
-    question = ("transcript", trial.patience, every_byte)
+    question = ("transcript", trial.thorough, every_byte)
     return outcome_cache.remembered(trial.subject, question, SHAPE, lambda: _transcribe(trial, every_byte))
 
 

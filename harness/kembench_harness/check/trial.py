@@ -18,6 +18,7 @@ ENCAPSULATIONS = 8
 MAX_ATTEMPTS = 64
 BATCH_SECONDS = 0.03
 MAX_BATCH = 1024
+THOROUGH_TIME_FACTOR = 10
 KEY_SEED, OTHER_KEY_SEED, FIRST_ENC_SEED = 1, 2, 100
 
 
@@ -38,14 +39,19 @@ class Sample:
 
 @dataclass(frozen=True)
 class Trial:
-    """`patience` multiplies the time that each gate may spend."""
+    """One build under its gates."""
 
     subject: Checked
     tracked: Tracked
-    patience: int = 1
+    thorough: bool = False
+
+    @property
+    def time_factor(self) -> int:
+        """Multiplies the time that each gate may spend."""
+        return THOROUGH_TIME_FACTOR if self.thorough else 1
 
     def start(self) -> Worker:
-        """A fresh process, since a build may keep state between calls, such as left-over randomness."""
+        """Starts a fresh process, since a build may keep state between calls, such as spare randomness."""
         return self.tracked(self.subject.start())
 
     @cached_property
@@ -55,7 +61,7 @@ class Trial:
 
     @cached_property
     def other_pair(self) -> tuple[bytes, bytes] | None:
-        """None if the build has only a stored key."""
+        """A second pk and sk, or None if the build has only a stored key."""
         if stored_keys.slow(self.subject):
             return None
         with self.start() as worker:
@@ -81,7 +87,7 @@ class Trial:
     def batches(
         self, worker: Worker, items: Iterable[T], seconds: float, least: int = 0, longest: float = math.inf
     ) -> Iterator[list[T]]:
-        """The items in growing batches, until the worker has spent `seconds` on them.
+        """Yields the items in growing batches, until the worker has spent `seconds` on them.
 
         A slow build goes on until `least` are done, or it has spent `longest`.
         """
@@ -90,7 +96,7 @@ class Trial:
             yield batch
             done += len(batch)
             spent = max(worker.spent_seconds() - started, 1e-6)
-            if spent >= self.patience * (seconds if done >= least else longest):
+            if spent >= self.time_factor * (seconds if done >= least else longest):
                 return
             size = max(1, min(4 * size, MAX_BATCH, int(BATCH_SECONDS * done / spent)))
 

@@ -12,7 +12,7 @@ OWN_GENERATOR = re.compile(r"^(int|void)?\s*randombytes\s*\([^;{]*\)\s*\{", re.M
 
 
 def cause(origin: Origin, worker: Worker) -> str:
-    """Empty if none shows. Each placement fills the outputs with other bytes before the call."""
+    """Returns the flaw, or "". Each placement fills the outputs with other bytes before the call."""
     first, again, moved = (_outputs(worker, placement) for placement in (0, 0, 1))
     for (operation, name), data in first.items():
         if data != again[operation, name]:

@@ -18,7 +18,7 @@ from kembench_harness.worker.randomness import DEFAULT_ENTROPY, NistDrbg, ShakeS
 
 RECORDS = 3
 CHANGES = 3
-PATIENCE = 4
+MAX_TIMEOUTS = 4
 MAX_LINE_BYTES = 64 << 20
 FIELD = re.compile(r"(count|seed|pk|sk|ct|ss)\s*=\s*(\S*)", re.I)
 # NIST's, and those of HQC's releases of 2021 and 2025. A file's first seed tells which made it.
@@ -152,9 +152,9 @@ def _checksums(worker: Worker, rounds: int, changes: int) -> tuple[str, str, boo
     worker.use(ChaChaStream())
     start = time.monotonic()
     for done in range(rounds):
-        if done and (projected := (time.monotonic() - start) * rounds / done) > PATIENCE * worker.timeout:
+        if done and (projected := (time.monotonic() - start) * rounds / done) > MAX_TIMEOUTS * worker.timeout:
             raise Fault(
-                f"too slow: its checksum would take {projected:.0f} s, over {PATIENCE} times --timeout"
+                f"too slow: its checksum would take {projected:.0f} s, over {MAX_TIMEOUTS} times --timeout"
             )
         status, pk, sk = worker.keypair()
         kat.succeed("keypair", status)

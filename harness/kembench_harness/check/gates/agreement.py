@@ -29,7 +29,7 @@ NAME = "back ends agree"
 TEXT = TypeAdapter(str)
 
 
-def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Progress) -> list[Checked]:
+def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
     @cache
     def catalog(root: Path) -> Catalog:
         return Catalog(root, job.paths)
@@ -53,7 +53,9 @@ def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Prog
 
     def collect(subject: Checked, tracked: Tracked) -> Checked:
         try:
-            transcripts[subject.key] = transcript.of(Trial(subject, tracked, patience), compared[subject.key])
+            transcripts[subject.key] = transcript.of(
+                Trial(subject, tracked, job.effort == "thorough"), compared[subject.key]
+            )
         except Fault as fault:
             return subject.failing(NAME, fault)
         return subject
@@ -68,11 +70,11 @@ def compare(job: Job, subjects: Sequence[Checked], patience: int, progress: Prog
 
 
 def _comparable(subject: Checked) -> bool:
-    return not subject.failure and subject.kind.has_records and not stored_keys.slow(subject)
+    return not subject.failure and not stored_keys.slow(subject)
 
 
 def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
-    """With the variant whose first record it gives, if any, which is also its baseline."""
+    """Returns the build with the variant whose first record it gives, if any, which is also its baseline."""
     own = subject.implementation
     candidates = [
         found
@@ -101,16 +103,16 @@ def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
 
 
 def _identity(own: Implementation) -> tuple[object, ...]:
-    """A variant's own back ends do not claim to agree if they declare different known answers."""
+    """Returns what builds that must agree share. Those that declare different known answers need not."""
     return (own.variant, own.kat1_sha256, own.origin.responses if own.origin else ())
 
 
 def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> list[list[Subject]]:
-    """Builds that must give the same bytes, each group led by its anchor."""
+    """Returns the groups of builds that must give the same bytes, each led by its anchor."""
     twins = {(_identity(s.implementation), s.revision): s.twin for s in subjects if s.twin}
 
     def model(subject: Checked) -> Implementation:
-        """What it must agree with. A back end that is added to a variant cannot choose other answers."""
+        """Returns what it must agree with. An added back end cannot choose other answers."""
         own = subject.implementation
         if own.adds_backends:
             return _backends(catalog(own.root), own.variant)[0]
@@ -128,14 +130,14 @@ def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> 
 
 
 def _backends(catalog: Catalog, variant: str) -> list[Implementation]:
-    """Those of the defining manifest come first."""
+    """Returns the variant's back ends, those of its defining manifest first."""
     return sorted(catalog.matching(variant), key=lambda backend: backend.adds_backends)
 
 
 def _anchored(
     group: Sequence[Checked], model: Implementation, catalog: Catalog, selected: Sequence[Subject]
 ) -> list[Subject]:
-    """The group with its anchor first. That is added, not yet built, if the job did not ask for it.
+    """Returns the group with its anchor first, which is added unbuilt if the job did not ask for it.
 
     If a gate has refused the anchor, or this machine cannot run it, the manifest's next back end serves.
     """

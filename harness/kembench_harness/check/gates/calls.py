@@ -3,7 +3,6 @@
 import re
 import statistics
 from collections import defaultdict
-from dataclasses import replace
 
 from kembench_harness.check.subject import Checked
 from kembench_harness.worker import Fault, Worker
@@ -32,10 +31,9 @@ def count(worker: Worker) -> dict[str, int]:
 
 
 def add_facts(subject: Checked, worker: Worker) -> Checked:
-    described = subject.description
-    if subject.failure or FUNCTION not in described.functions:
+    if subject.failure or FUNCTION not in subject.description.functions:
         return subject
     try:
-        return replace(subject, description=replace(described, facts=described.facts | count(worker)))
+        return subject.with_facts(count(worker))
     except Fault as fault:
         return subject.failing(FUNCTION, fault)

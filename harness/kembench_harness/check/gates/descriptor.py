@@ -1,16 +1,27 @@
 """A loaded build is what its manifest says."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_harness.check import stored_keys
+from kembench_harness.check.gates import calls
 from kembench_harness.check.subject import Checked
+from kembench_harness.job import Job
 from kembench_harness.kinds import PROTOCOLS
+from kembench_harness.parallel import in_workers
+from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 
 NAME = "descriptor"
 
 
-def read(subject: Checked, worker: Worker) -> Checked:
+def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
+    """Returns the builds with their stored keys, and the sizes, operations and facts that they report."""
+    keyed = [Checked.of(stored_keys.attach(subject, progress)) for subject in subjects]
+    return in_workers("Loading", keyed, lambda s, worker: calls.add_facts(_read(s, worker), worker), progress)
+
+
+def _read(subject: Checked, worker: Worker) -> Checked:
     declared = subject.implementation.sizes
     try:
         found = subject.kind.complete(worker.describe())

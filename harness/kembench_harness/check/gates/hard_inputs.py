@@ -45,18 +45,18 @@ def _decode(data: bytes) -> list[int]:
 
 
 def rank(pk: bytes) -> int:
-    """That of an honest public key if it is laid out as ML-KEM's, or else 0."""
+    """Returns the rank of an honest public key if it is laid out as ML-KEM's, or else 0."""
     found, rest = divmod(len(pk) - SEED_BYTES, POLY_BYTES)
     return found if not rest and found in CT_BYTES and max(_decode(pk[:-SEED_BYTES])) < Q else 0
 
 
 def public_key(size: int, rho: bytes) -> bytes:
-    """`size` is the rank."""
+    """Returns a made-up public key of rank `size` with this matrix seed."""
     return _encode(list(range(N))) * size + rho
 
 
 def encapsulate(worker: Worker, pk: bytes) -> tuple[int, bytes, bytes]:
-    """With the message 00 01 .. 1f."""
+    """Runs enc with the message 00 01 .. 1f."""
     message, more = io.BytesIO(bytes(range(32))), ShakeStream()
     worker.use(lambda size: (start := message.read(size)) + more(size - len(start)))
     return worker.enc(pk)
@@ -99,9 +99,7 @@ def _opens(worker: Worker, blank: bytes, rho: bytes) -> bool:
     return worker.dec(ct, blank + pk + hashlib.sha3_256(pk).digest() + bytes(SEED_BYTES)) == (0, ss)
 
 
-def check_validation(trial: Trial) -> str | None:
-    if not trial.subject.implementation.validates_inputs:
-        return None
+def check_validation(trial: Trial) -> str:
     sample = trial.sample
     with trial.start() as worker:
         worker.use(1)
@@ -116,7 +114,7 @@ def check_validation(trial: Trial) -> str | None:
 
 
 def _fips_checks(worker: Worker, sample: Sample) -> str:
-    """Those of FIPS 203, sections 7.2 and 7.3."""
+    """Requires the input checks of FIPS 203, sections 7.2 and 7.3."""
     claim = "its manifest says validates_inputs, but"
     packed, size = int.from_bytes(sample.pk, "little"), len(sample.pk)
     count = rank(sample.pk) * N

@@ -6,11 +6,17 @@ from collections.abc import Sequence
 
 from kembench_harness.check import kat, stored_keys
 from kembench_harness.check.foreign import references
-from kembench_harness.check.subject import Checked, Skipped
+from kembench_harness.check.subject import Checked, Covered, Skipped
+from kembench_harness.check.trial import Trial
 from kembench_harness.worker import Fault, Worker
 
 
-def check(subject: Checked, worker: Worker) -> str:
+def check(trial: Trial) -> Covered | str:
+    with trial.start() as worker:
+        return _check(trial.subject, worker)
+
+
+def _check(subject: Checked, worker: Worker) -> Covered | str:
     one, three = subject.implementation.kat1_sha256, subject.implementation.kat3_tampered_sha256
     if origin := subject.implementation.origin:
         if covered := references.check(origin, worker, subject.description.sizes, bool(one)):
@@ -52,9 +58,11 @@ def _sizes(sizes: Sequence[int]) -> str:
     return ", ".join(words[:8]) + (", ..." if len(words) > 8 else "") if words else "none"
 
 
-def check_functions(subject: Checked, worker: Worker) -> str:
-    for index, answer in enumerate(subject.implementation.answers):
-        status, output = worker.call(answer.function, bytes.fromhex(answer.input))
+def check_functions(trial: Trial) -> str:
+    answers = trial.subject.implementation.answers
+    with trial.start() as worker:
+        results = [worker.call(answer.function, bytes.fromhex(answer.input)) for answer in answers]
+    for index, (answer, (status, output)) in enumerate(zip(answers, results, strict=True)):
         name = f"answer {index} ({answer.function})"
         if status != answer.returns:
             raise Fault(f"{name} returned {status}, not {answer.returns}")
@@ -62,12 +70,13 @@ def check_functions(subject: Checked, worker: Worker) -> str:
         for got, expected in ((output.hex(), answer.output), (digest, answer.output_sha256)):
             if expected is not None and got != expected:
                 raise Fault(f"{name} gave {got[:64] or 'nothing'}, not {expected[:64] or 'nothing'}")
-    return f"{len(subject.implementation.answers)} answers"
+    return f"{len(answers)} answers"
 
 
-def check_operations(subject: Checked, worker: Worker) -> str:
-    if not (names := subject.description.self_verifying):
+def check_operations(trial: Trial) -> str:
+    if not (names := trial.subject.description.self_verifying):
         raise Skipped("no operation is on by default")
-    for name in names:
-        worker.request("slice", name, 0, 0, 2, 1, 1)
+    with trial.start() as worker:
+        for name in names:
+            worker.request("slice", name, 0, 0, 2, 1, 1)
     return f"{', '.join(names)} verify"

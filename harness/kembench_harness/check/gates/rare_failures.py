@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from kembench_harness.check import stored_keys
-from kembench_harness.check.subject import EXEMPT
+from kembench_harness.check.subject import Covered
 from kembench_harness.check.trial import KEY_SEED, Trial
 from kembench_harness.worker import Fault, Worker
 
@@ -34,7 +34,7 @@ class Trip(NamedTuple):
     failed: int
 
 
-def check(trial: Trial) -> str:
+def check(trial: Trial) -> Covered:
     rate, sizes = trial.subject.implementation.failure_rate, trial.subject.description.sizes
     trips: list[Trip] = []
     with trial.start() as worker:
@@ -55,11 +55,11 @@ def check(trial: Trial) -> str:
         raise Fault(f"keypair gave the same pk for different randomness (seeds {seeds})")
     if sizes["ss"] >= DISTINCT_BYTES and (seeds := _repeated([(trip.ss, trip.enc_seed) for trip in trips])):
         raise Fault(f"enc gave the same ss for different randomness (seeds {seeds})")
-    return f"{len(failed):,} of {reach} failed" + (f"{EXEMPT}a failure_rate of {rate:g}" if rate else "")
-
-
-def note(rate: float) -> str:
-    return f"Decapsulation fails by design, at a declared rate of {rate:g} (2^{math.log2(rate):.1f})."
+    detail = f"{len(failed):,} of {reach} failed"
+    if not rate:
+        return Covered(detail)
+    note = f"Decapsulation fails by design, at a declared rate of {rate:g} (2^{math.log2(rate):.1f})."
+    return Covered(detail, exemptions=(f"a failure_rate of {rate:g}",), note=note)
 
 
 def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
@@ -76,7 +76,7 @@ def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
         worker, range(ONE_KEY_TRIPS), ONE_KEY_SECONDS, WANTED_TRIPS // 4, SLOW_SECONDS
     ):
         yield request(KEY_SEED, 1, len(batch), sample.pk, sample.sk)
-    if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.patience:
+    if stored_keys.slow(trial.subject) or sample.keypair_seconds > SLOW_SECONDS * trial.time_factor:
         return
     trip_seconds = (worker.cpu_seconds() - started) / done
     started = worker.cpu_seconds()
@@ -84,7 +84,7 @@ def _trips(trial: Trial, worker: Worker) -> Iterator[list[Trip]]:
     key_seconds = worker.cpu_seconds() - started
     # As much time goes into a slow key pair's trips as into making it.
     each = 1 if key_seconds < FAST_KEY_SECONDS else min(math.ceil(key_seconds / trip_seconds), MAX_EACH)
-    seeds = range(FIRST_KEY_SEED + 1, FIRST_KEY_SEED + min(MAX_KEYS, MAX_TRIPS // each) * trial.patience)
+    seeds = range(FIRST_KEY_SEED + 1, FIRST_KEY_SEED + min(MAX_KEYS, MAX_TRIPS // each) * trial.time_factor)
     wanted = max(WANTED_KEYS, WANTED_TRIPS // each)
     for batch in trial.batches(worker, seeds, MANY_KEYS_SECONDS, wanted, SLOW_SECONDS):
         yield request(batch[0], len(batch), each)

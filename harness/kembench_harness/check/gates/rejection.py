@@ -17,7 +17,7 @@ MAX_CONSTANT_BYTES = 8
 
 @dataclass(frozen=True)
 class Rejection:
-    """`scrambled` is sk with other rejection bytes, if it has any.
+    """How a scheme rejects. `scrambled` is sk with other rejection bytes, if it has any.
 
     In a `composed` scheme a rejected secret depends on further secrets, as in a hybrid.
     """
@@ -28,7 +28,10 @@ class Rejection:
 
 
 def study(trial: Trial, probes: Sequence[Change], results: Sequence[Result]) -> Rejection:
-    """`results` are what dec gives for the `probes`, which change the sample's first ciphertext."""
+    """Finds how the scheme rejects.
+
+    `results` are what dec gives for the `probes`, which change the sample's first ciphertext.
+    """
     with KeyBytes(trial) as key:
         return _Study(trial, key, dict(zip(probes, results, strict=True))).conclude()
 
@@ -103,7 +106,7 @@ class _Study:
         return Rejection(summary, key.scrambled(key.random_spare), composed or not key.other_sk)
 
     def _read(self, change: Change, places: list[int], enough: int) -> list[int]:
-        """Those of the places that the result depends on, or enough of them."""
+        """Returns the offsets of sk, among `places`, that affect the result, stopping after `enough`."""
         if enough <= 0 or not places or self._dec(change, self.key.scrambled(places)) == self.results[change]:
             return []
         if len(places) <= GROUP:

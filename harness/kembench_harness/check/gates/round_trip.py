@@ -5,7 +5,7 @@ from kembench_harness.worker import Fault, Worker
 
 
 def check(trial: Trial) -> str:
-    """The second time, the buffers are placed and prefilled differently."""
+    """Makes the sample again, with buffers that are placed and prefilled differently."""
     first = trial.sample
     with trial.start() as worker:
         worker.placement = 1
@@ -22,7 +22,7 @@ def check(trial: Trial) -> str:
 
 
 def unwritten(worker: Worker, first: bytes, again: bytes) -> str:
-    """Such as `bytes 32..47`, if that is why one output differs with the worker's present placement."""
+    """Names the unwritten part of an output, such as `bytes 32..47`, if that is why the two differ."""
     differing = [index for index, (a, b) in enumerate(zip(first, again, strict=True)) if a != b]
     filler = worker.filler(len(again))
     if not differing or any(again[index] != filler[index] for index in differing):

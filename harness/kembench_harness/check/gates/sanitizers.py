@@ -13,10 +13,8 @@ NAME = "sanitizers"
 
 
 def twins(subjects: Sequence[Checked], progress: Progress) -> list[Built]:
-    """Of those that have not failed, and were not built with the sanitizers in the first place."""
-    return building.build(
-        [_twin(s) for s in subjects if not s.failure and not s.toolchain.sanitize], progress
-    )
+    """Builds again, with the sanitizers, those that were built without."""
+    return building.build([_twin(s) for s in subjects if not s.toolchain.sanitize], progress)
 
 
 def _twin(subject: Subject) -> Subject:
@@ -31,6 +29,6 @@ def conclude(subjects: Sequence[Checked], checked_twins: Sequence[Checked]) -> l
     def concluded(subject: Checked) -> Checked:
         if subject.key in faults:
             return subject.failing(NAME, faults[subject.key])
-        return subject if subject.failure else subject.noting(NAME, "passed", "ASan and UBSan saw no fault")
+        return subject.noting(NAME, "passed", "ASan and UBSan saw no fault")
 
     return [concluded(subject) for subject in subjects]

@@ -13,7 +13,7 @@ from kembench_harness.check import byte_changes
 from kembench_harness.check.byte_changes import Change
 from kembench_harness.check.gates import rejection, round_trip
 from kembench_harness.check.key_bytes import Result
-from kembench_harness.check.subject import EXEMPT, Skipped
+from kembench_harness.check.subject import Covered, Skipped
 from kembench_harness.check.trial import Exchange, Trial, encapsulate
 from kembench_harness.worker import Fault, Worker
 from kembench_harness.worker.randomness import ShakeStream
@@ -31,7 +31,7 @@ PART_BYTES = 16
 RETRIALS = 48
 
 
-def check(trial: Trial) -> str:
+def check(trial: Trial) -> Covered:
     if not trial.subject.implementation.claims_cca:
         raise Skipped("it does not claim IND-CCA")
     sample = trial.sample
@@ -188,7 +188,7 @@ class _Sweep:
                 f"{leaning.argmax() // 8} of the true one, or bits of it"
             )
 
-    def conclude(self) -> str:
+    def conclude(self) -> Covered:
         self._require_no_trace()
         if len(self.secrets) == 1 and len(self.differences) > 1 and not self.at_random:
             raise Fault("claims IND-CCA, but dec returns 0 and one fixed ss for every changed ciphertext")
@@ -197,10 +197,10 @@ class _Sweep:
         covered = f"{self.count:,} changes to ct, in {reach} bytes; {self.rejection.summary}"
         exempt = []
         if self.unguarded:
-            exempt.append(f"{len(self.unguarded)} bytes of a part without rejection")
+            exempt.append("a part of ct without rejection")
         if self.recognisable:
             exempt.append("two changed ciphertexts get one secret, so rejection is in effect explicit")
-        return f"{covered}{EXEMPT}{', '.join(exempt)}" if exempt else covered
+        return Covered(covered, exemptions=tuple(exempt))
 
 
 def _not_written(change: Change) -> Fault:
