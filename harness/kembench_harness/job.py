@@ -5,6 +5,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Commit, Line, Name, Record, SuiteCopy
 
 Effort = Literal["quick", "default", "thorough"]
@@ -52,6 +53,11 @@ class Job(Record):
     effort: Effort = "default"
     precision: float | None = Field(None, gt=0, le=1, description="Half-width of an interval, as a share")
     budget: float | None = Field(None, gt=0, le=MAX_SECONDS, description="Seconds of measuring")
+    pairs: tuple[tuple[BuildKey, BuildKey], ...] = Field((), description="Bases and heads to be compared")
+    fail_above: float | None = Field(
+        None, ge=0, description="A slowdown in percent that the pairs must decide"
+    )
+    time_identical: bool = Field(False, description="Times identical code under each of its names")
     timeout: float = Field(120, gt=0, le=MAX_SECONDS, description="Seconds that a build may take to answer")
     cpu: int | None = Field(None, ge=0)
     peer: Line = Field("", description="HOST:PORT of the other end of round trips; empty for loopback")

@@ -124,8 +124,9 @@ class Environment(Record):
 class Method(Record):
     """The parameters of the analysis, so that every later release derives the same figures."""
 
-    analysis: Literal[1, 2] = 1
+    analysis: Literal[1, 2, 3] = 1
     quiet_level: Positive | None = Field(None, description="Wide probe over chain probe on an idle core")
+    quiet_confirmed: bool = Field(True, description="False if that level may be a steady neighbour's")
     contention: Share = Field(0.02, description="How far that quotient may be from its quiet level")
     drift: Share = Field(0.01, description="How far the chain probe may move across a slice")
     off_cpu: Share = Field(0.02, description="Share of a slice that the worker may be descheduled")
@@ -228,11 +229,20 @@ class Build(Record):
     random_bytes: NamedCounts = Field(default_factory=dict, description="Randomness drawn, by operation")
     facts: NamedCounts = Field(default_factory=dict)
     profile: tuple[Sampled, ...] = Field((), max_length=MAX_SAMPLED, fail_fast=True)
+    profile_with_callees: tuple[Sampled, ...] = Field(
+        (),
+        max_length=MAX_SAMPLED,
+        fail_fast=True,
+        description="Samples with the function anywhere on the stack",
+    )
+    profile_failures: dict[Name, Line] = Field(
+        default_factory=dict, max_length=500, description="Why an operation has no profile"
+    )
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         launches: dict[str, int] = {}
-        for line in self.profile:
+        for line in (*self.profile, *self.profile_with_callees):
             if launches.setdefault(line.operation, len(line.samples)) != len(line.samples):
                 raise ValueError(f"the profile of {line.operation} must have one count for each launch")
             if not any(line.samples):
@@ -248,6 +258,26 @@ class Reported(Record):
     stq2: Amount | None = None
     deviation: Amount | None = None
     count: Count | None = None
+
+
+class Tail(Record):
+    """The dear calls among many on further inputs. Several launches made the same calls, and the lowest counts."""
+
+    calls: Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
+    keys: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] = Field(description="The calls rotate over this many")
+    quiet_calls: Count = Field(description="Calls that two launches made on a quiet core")
+    position: Counts = Field(default_factory=_none, description="Of each dear call, from 0")
+    cost: Counts = Field(default_factory=_none, description="In thousandths of the row's median")
+    quiet: Counts = Field(default_factory=_none, description="1 if it is one of `quiet_calls`")
+    unrepeated: Amount = Field(0, description="Time that did not come back, in medians for each call")
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not len(self.position) == len(self.cost) == len(self.quiet) <= self.calls:
+            raise ValueError("position, cost and quiet must have one entry per dear call")
+        if not np.count_nonzero(self.quiet) <= self.quiet_calls <= self.calls:
+            raise ValueError("quiet_calls must lie between the quiet dear calls and all calls")
+        return self
 
 
 class Row(Record):
@@ -267,6 +297,9 @@ class Row(Record):
     call_ns: Amount = Field(0, description="Rough length of a call, by which the slices were planned")
     uses: Literal["threads", "waiting"] | None = Field(None, description="What a call does besides computing")
     note: Line = ""
+    empty_call: Count | None = Field(None, description="A sample of an operation that does nothing")
+    timed_as: Count | None = Field(None, description="The build with the same code, whose samples these are")
+    tail: Tail | None = None
     reported: Reported | None = None
     samples: Counts = Field(default_factory=_none)
     launch: Counts = Field(default_factory=_none)
