@@ -131,6 +131,13 @@ def test_without_trimming_or_allowance_the_interval_is_students():
     assert statistics.interval(1, np.exp(logs), 0.95, 0) == pytest.approx(expected)
 
 
+@pytest.mark.parametrize("confidence", [0.5, 0.95, 1 - 0.05 / 6, 1 - 0.05 / 10_000])
+def test_students_quantiles_are_scipys(confidence):
+    freedoms = [*range(1, 70), 255, 998, 999, 1000, 10**6]
+    expected = stats.t.ppf((1 + confidence) / 2, freedoms)
+    assert [statistics.student(n, confidence) for n in freedoms] == pytest.approx(expected, rel=1e-9)
+
+
 def test_intervals_of_ratios_cover_the_truth():
     ratios = [
         analysis.ratio(

@@ -7,6 +7,8 @@ from typing import get_args
 
 import numpy as np
 
+from kembench_results.analysis import statistics
+from kembench_results.analysis.figures import CONFIDENCE
 from kembench_results.format.model import Build, Part, Sampled
 
 PARTS: tuple[Part, ...] = get_args(Part)
@@ -43,8 +45,6 @@ def by_function(build: Build, operation: str) -> list[Share]:
 
 def _share(part: Part, function: str, own: Sequence[Sampled], lines: Sequence[Sampled]) -> Share:
     """The error is that of counting, or that between launches if they differ by more."""
-    from scipy.special import stdtrit
-
     totals = np.sum([line.samples for line in lines], axis=0, dtype=float)
     counts = np.sum([0 * totals, *(line.samples for line in own)], axis=0)
     whole, launches = totals.sum(), len(totals)
@@ -54,5 +54,5 @@ def _share(part: Part, function: str, own: Sequence[Sampled], lines: Sequence[Sa
     error = 1.96 * math.sqrt(adjusted * (1 - adjusted) / (whole + 4))
     if launches > 1:
         spread = np.std(counts - value * totals, ddof=1) * math.sqrt(launches) / whole
-        error = max(error, stdtrit(launches - 1, 0.975) * spread)
+        error = max(error, statistics.student(launches - 1, CONFIDENCE) * spread)
     return Share(part, function, float(value), min(float(error), 1))

@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from statistics import NormalDist
 
 import numpy as np
 from numpy.typing import NDArray
@@ -22,10 +23,34 @@ def stabilized_quartiles(values: Floats) -> tuple[float, float, float]:
 
 
 @lru_cache(maxsize=1024)
-def _student(freedom: int, confidence: float) -> float:
-    from scipy.special import stdtrit
+def student(freedom: int, confidence: float) -> float:
+    """Returns the t for which Student's distribution has `confidence` of its weight between -t and t."""
+    if freedom >= 1000:
+        # Fisher's expansion around the normal quantile is exact to twelve digits here.
+        z = NormalDist().inv_cdf((1 + confidence) / 2)
+        terms = (
+            np.polyval((1, 1), z * z) / 4,
+            np.polyval((5, 16, 3), z * z) / 96,
+            np.polyval((3, 19, 17, -15), z * z) / 384,
+            np.polyval((79, 776, 1482, -1920, -945), z * z) / 92160,
+        )
+        return z * (1 + sum(float(term) / freedom**power for power, term in enumerate(terms, 1)))
+    # With t = sqrt(freedom) tan(angle), the density is a power of the angle's cosine. Its integral is
+    # concave, so Newton's method rises from 0 to the root.
+    power, angle = freedom - 1, 0.0
+    wanted = confidence * _cosine_integral(power, math.pi / 2)
+    while (step := (wanted - _cosine_integral(power, angle)) / math.cos(angle) ** power) > 1e-15 * angle:
+        angle += step
+    return math.sqrt(freedom) * math.tan(angle)
 
-    return float(stdtrit(freedom, (1 + confidence) / 2))
+
+def _cosine_integral(power: int, angle: float) -> float:
+    """Returns the integral of cos^power from 0 to `angle`, by parts."""
+    sine, cosine = math.sin(angle), math.cos(angle)
+    total = sine if power % 2 else angle
+    for n in range(2 + power % 2, power + 1, 2):
+        total = (cosine ** (n - 1) * sine + (n - 1) * total) / n
+    return total
 
 
 def medians_by(values: Floats, keys: NDArray[np.integer], count: int) -> Floats:
@@ -48,7 +73,7 @@ def mean_error(values: Floats, confidence: float) -> float:
     if len(values) < 2 or values.mean() <= 0:
         return 0
     spread = float(values.std(ddof=1) / values.mean())
-    return _student(len(values) - 1, confidence) * spread / math.sqrt(len(values))
+    return student(len(values) - 1, confidence) * spread / math.sqrt(len(values))
 
 
 def median_error(values: Floats) -> float:
@@ -83,9 +108,9 @@ def interval(
     winsorized = np.minimum(np.maximum(logs, kept[0]), kept[-1])
     apart, mean = winsorized - winsorized.sum() / count, kept.sum() / len(kept)
     error = math.sqrt((apart * apart).sum() / (len(kept) * (len(kept) - 1)))
-    reach = _student(len(kept) - 1, confidence) * error
+    reach = student(len(kept) - 1, confidence) * error
     # The allowance is stated at 95%, and grows with the confidence like a normal error.
-    unseen = allowance * _student(10**6, confidence) / _student(10**6, 0.95)
+    unseen = allowance * student(10**6, confidence) / student(10**6, 0.95)
     below = math.hypot(max(reach - mean, 0), unseen)
     above = math.hypot(max(reach + mean, 0), unseen)
     return centre * math.exp(-min(below, 50)), centre * math.exp(min(above, 50))
