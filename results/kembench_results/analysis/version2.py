@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from kembench_results.analysis import long_calls, screening, statistics, version1
+from kembench_results.analysis import long_calls, pooling, screening, statistics
 from kembench_results.analysis.figures import CONFIDENCE, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Counter, Method, Row, Unit
@@ -46,13 +46,11 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
 def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statistics:
     kept = kept_slices(row, counter, method)
     values = values_of(row, counter, unit)[np.repeat(kept, row.calls)]
-    figures = version1.pooled(row, counter, method, unit, kept, values)
+    figures = pooling.pooled(row, counter, method, unit, kept, values)
     if _controlled(row):
         figures = long_calls.summarize(row, counter, method, figures)
     else:
-        figures = version1.judged(
-            row, counter, method, _over_inputs(row, method, figures, kept, values), kept
-        )
+        figures = pooling.judged(row, counter, method, _over_inputs(row, method, figures, kept, values), kept)
         figures = _with_intervals(row, counter, figures)
 
     remarks = list(figures.remarks)
