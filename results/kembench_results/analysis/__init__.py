@@ -1,6 +1,14 @@
 """Derives every figure from a run's raw samples."""
 
-from kembench_results.analysis.figures import ADVICE, CONFIDENCE, NEGLIGIBLE, Ratio, Result, Statistics
+from kembench_results.analysis.figures import (
+    ADVICE,
+    CONFIDENCE,
+    NEGLIGIBLE,
+    Ratio,
+    Result,
+    Statistics,
+    with_note_parsed,
+)
 from kembench_results.analysis.prose import describe
 from kembench_results.analysis.ratios import ratio
 from kembench_results.analysis.results import (
@@ -27,4 +35,5 @@ __all__ = [
     "sample_values",
     "summarize",
     "units",
+    "with_note_parsed",
 ]

@@ -1,6 +1,6 @@
 """What an analysis gives."""
 
-from dataclasses import field
+from dataclasses import field, replace
 from typing import Literal
 
 from kembench_results.format.model import Build, Row, Status, Unit
@@ -18,7 +18,8 @@ ADVICE = "raise --budget, stop other work, or see `kembench doctor`"
 class Statistics:
     """One row's statistics, per call.
 
-    `remarks` hold for the row on any machine, `doubt` is why it is noisy, and `note` says both in one line.
+    `remarks` hold for the row on any machine, `doubt` is why it is noisy and `advice` is the remedy, if any.
+    `note` joins the three for display, or says why a row has no figures.
     Errors are shares of the median: `measuring_error` is the machine's and the layout's part of half the
     interval, and `input_error` the part that comes from having few inputs. A neighbour or interruptions
     may have added as much as `excess`. Analysis 1 has no errors, and its `mean` is the plain one.
@@ -29,6 +30,7 @@ class Statistics:
     note: str = ""
     remarks: tuple[str, ...] = field(default=(), compare=False)
     doubt: str = field(default="", compare=False)
+    advice: str = field(default="", compare=False)
     median: float | None = None
     mean: float | None = None
     q1: float | None = None
@@ -57,6 +59,16 @@ class Statistics:
         if self.ci_low is None or self.ci_high is None or not self.median:
             return None
         return (self.ci_high - self.ci_low) / 2 / self.median
+
+
+def with_note_parsed(figures: Statistics) -> Statistics:
+    """Fills the fields that an earlier release did not store, from the note that it made of them."""
+    if figures.status == "ok" and figures.note and not figures.remarks:
+        return replace(figures, remarks=tuple(figures.note.split("; ")))
+    if figures.status == "noisy" and not figures.advice and figures.note.endswith(ADVICE):
+        *remarks, doubt = figures.note.removesuffix(f": {ADVICE}").split("; ")
+        return replace(figures, remarks=tuple(remarks), doubt=doubt, advice=ADVICE)
+    return figures
 
 
 @immutable

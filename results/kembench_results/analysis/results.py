@@ -51,8 +51,11 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit | None = No
             unit, "ok", median=given.median, mean=given.mean, stq2=given.stq2, samples=given.count or 0
         )
     remarks = tuple(filter(None, (row.note, *figures.remarks)))
-    note = "; ".join((*remarks, f"{figures.doubt}: {ADVICE}") if figures.doubt else remarks)
-    return replace(figures, status="noisy" if figures.doubt else "ok", note=note, remarks=remarks)
+    if not figures.doubt:
+        return replace(figures, note="; ".join(remarks), remarks=remarks)
+    advice = figures.advice or ADVICE
+    note = "; ".join((*remarks, f"{figures.doubt}: {advice}"))
+    return replace(figures, status="noisy", note=note, remarks=remarks, advice=advice)
 
 
 def units(run: Run) -> tuple[Unit, ...]:
