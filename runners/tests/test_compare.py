@@ -5,6 +5,7 @@ import pytest
 
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
+from kembench_results.format.build_key import BuildKey
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
 from kembench_runners.comparison import compare
@@ -49,7 +50,7 @@ def test_an_ambiguous_pairing_is_refused():
 
 def judged(heads):
     view = RunView.of(made_up({"a/ref": dict.fromkeys(heads, 100_000), "b/ref": heads}))
-    sides = [compare.Side.of(build) for build in view.run.builds]
+    sides = [BuildKey.of(build) for build in view.run.builds]
     return compare.judge(view, compare.Comparison(jobs.make_job(), (tuple(sides),)), trust_identity=False)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
@@ -34,16 +34,7 @@ TONES: dict[Judgement, Literal["good", "bad", "muted"]] = {
 }
 
 
-class Side(NamedTuple):
-    """One build of a run."""
-
-    name: str
-    toolchain: str
-    revision: str
-
-    @classmethod
-    def of(cls, build: Build) -> "Side":
-        return cls(f"{build.variant}/{build.backend}", build.toolchain.name, build.revision)
+Side = BuildKey
 
 
 @dataclass(frozen=True)
@@ -51,7 +42,7 @@ class Comparison:
     """`pairs` are (base, head). A new variant without a baseline has no base."""
 
     job: Job
-    pairs: tuple[tuple[Side | None, Side], ...]
+    pairs: tuple[tuple[BuildKey | None, BuildKey], ...]
 
 
 @dataclass(frozen=True)
@@ -66,7 +57,7 @@ class Judged:
         return self.verdict == "slower" and self.ratio is not None and self.ratio.value > 1 + percent / 100
 
 
-def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[Tree]) -> Comparison:
+def _plan(job: Job, pairs: Sequence[tuple[BuildKey | None, BuildKey]], trees: Sequence[Tree]) -> Comparison:
     names = dict.fromkeys(side.name for pair in pairs for side in pair if side)
     selection = Selection(selectors=tuple(names), operations=job.selections[0].operations)
     return Comparison(
@@ -74,12 +65,19 @@ def _plan(job: Job, pairs: Sequence[tuple[Side | None, Side]], trees: Sequence[T
     )
 
 
+def _key(found: Implementation, chain: str, revision: str = "") -> BuildKey:
+    return BuildKey(found.variant, found.backend, chain, revision)
+
+
 def _toolchains(job: Job) -> list[str]:
     return list(dict.fromkeys(map(toolchain.name_of, job.compilers)))
 
 
 def _counterpart(head: Implementation, bases: Sequence[Implementation]) -> Implementation | None:
-    """The same variant, else its baseline, else the only one; then the same back end, else the only one."""
+    """Chooses the base for a head.
+
+    That is the same variant, else its baseline, else the only one; and the same back end, else the only one.
+    """
     others = [base for base in bases if base.name != head.name] or list(bases)
     for variant in (head.variant, head.baseline, *{base.variant for base in others}):
         alike = [base for base in others if base.variant == variant]
@@ -91,8 +89,8 @@ def _counterpart(head: Implementation, bases: Sequence[Implementation]) -> Imple
 
 def _baseline(head: Implementation, catalog: Catalog) -> Implementation | None:
     found = {base.backend: base for base in catalog.select([head.baseline])} if head.baseline else {}
-    place = BuildKey(head.variant, head.backend).baseline(head.baseline, list(found))
-    return found[place.backend] if place else None
+    key = BuildKey(head.variant, head.backend).baseline(head.baseline, list(found))
+    return found[key.backend] if key else None
 
 
 def of_selectors(job: Job, base: str, head: str) -> Comparison:
@@ -106,24 +104,20 @@ def of_selectors(job: Job, base: str, head: str) -> Comparison:
             raise UsageError(f"cannot tell which build of {base} to compare {one.name} with; name one")
         matched += [(other, one)] if other.name != one.name else []
     chains = _toolchains(job)
-    return _plan(
-        job, [(Side(a.name, c, ""), Side(b.name, c, "")) for a, b in matched for c in chains], job.trees
-    )
+    return _plan(job, [(_key(a, c), _key(b, c)) for a, b in matched for c in chains], job.trees)
 
 
 def of_toolchains(job: Job, selectors: Sequence[str]) -> Comparison:
-    """Each toolchain after the first against the first."""
+    """Compares each toolchain after the first against the first."""
     first, *others = _toolchains(job)
-    names = [found.name for found in Catalog(paths=job.paths).select(selectors)]
-    return _plan(
-        job, [(Side(n, first, ""), Side(n, other, "")) for n in names for other in others], job.trees
-    )
+    found = Catalog(paths=job.paths).select(selectors)
+    return _plan(job, [(_key(one, first), _key(one, other)) for one in found for other in others], job.trees)
 
 
 def of_baselines(job: Job, selectors: Sequence[str]) -> Comparison:
     catalog = Catalog(paths=job.paths)
     pairs = [
-        (Side(base.name, chain, ""), Side(head.name, chain, ""))
+        (_key(base, chain), _key(head, chain))
         for head in catalog.select(selectors)
         if (base := _baseline(head, catalog))
         for chain in _toolchains(job)
@@ -138,23 +132,26 @@ def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Comp
     if base.revision == head.revision:
         base = base.model_copy(update={"revision": f"{base.revision} (base)"})
     earlier, catalog = Catalog(base.folder, job.paths), Catalog(head.folder, job.paths)
-    pairs: list[tuple[Side | None, Side]] = []
+    pairs: list[tuple[BuildKey | None, BuildKey]] = []
     for found in catalog.select(selectors):
         for chain in _toolchains(job):
             other = None
             if found.name in earlier:
-                other = Side(found.name, chain, base.revision)
+                other = _key(found, chain, base.revision)
             elif baseline := _baseline(found, catalog):
-                other = Side(baseline.name, chain, head.revision)
-            pairs.append((other, Side(found.name, chain, head.revision)))
+                other = _key(baseline, chain, head.revision)
+            pairs.append((other, _key(found, chain, head.revision)))
     return _plan(job, pairs, (base, head))
 
 
 def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[Judged]:
-    """Intervals are corrected for the number of rows that get a verdict from them."""
-    results: dict[Side | None, dict[str, Result]] = {}
+    """Gives each row of each pair its verdict.
+
+    Intervals are corrected for the number of rows that get a verdict from them.
+    """
+    results: dict[BuildKey | None, dict[str, Result]] = {}
     for result in view.results:
-        results.setdefault(Side.of(result.build), {})[result.row.operation] = result
+        results.setdefault(BuildKey.of(result.build), {})[result.row.operation] = result
     # Where the job ran, the default compiler may have been another than here.
     planned, built = _toolchains(plan.job), list(dict.fromkeys(b.toolchain.name for b in view.run.builds))
     absent, other = (
@@ -163,7 +160,7 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
     )
     renamed = dict(zip(absent, other, strict=False))
 
-    def rows(side: Side | None) -> dict[str, Result]:
+    def rows(side: BuildKey | None) -> dict[str, Result]:
         return results.get(side and side._replace(toolchain=renamed.get(side.toolchain, side.toolchain)), {})
 
     matched = [
@@ -206,13 +203,13 @@ def summary(lines: Sequence[Judged]) -> str:
 
 
 def _heading(base: Build | None, head: Build) -> str:
-    """Each side by what tells it from the other."""
+    """Names each side by what tells it from the other."""
     if base is None:
-        return Side.of(head).name
-    first, second = Side.of(base), Side.of(head)
+        return BuildKey.of(head).name
+    first, second = ((key.name, key.toolchain, key.revision) for key in map(BuildKey.of, (base, head)))
     differing = [index for index in range(3) if first[index] != second[index]]
     sides = (" ".join(filter(None, (side[index] for index in differing))) for side in (second, first))
-    return ("" if 0 in differing else f"{second.name}: ") + " against ".join(sides)
+    return ("" if 0 in differing else f"{second[0]}: ") + " against ".join(sides)
 
 
 def table(view: RunView, lines: Sequence[Judged]) -> Table:
@@ -230,10 +227,10 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
             suffix="" if unit or cell.value is None else f" {result.figures.unit}",
         )
 
-    sections: dict[tuple[Side | None, Side], list[Judged]] = {}
+    sections: dict[tuple[BuildKey | None, BuildKey], list[Judged]] = {}
     for line in lines:
         sections.setdefault(
-            (Side.of(line.base.build) if line.base else None, Side.of(line.head.build)), []
+            (BuildKey.of(line.base.build) if line.base else None, BuildKey.of(line.head.build)), []
         ).append(line)
     drawn = []
     for group in sections.values():
@@ -241,7 +238,9 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
         notes = [note for build in builds for note in cells.security_notes(view.run.variants[build.variant])]
         notes += [note for build in builds for note in cells.build_notes(build)]
         if len({(build.timed_work, build.validates_inputs) for build in builds}) > 1:
-            notes += [f"{Side.of(b).name}: {cells.sentence(b.timed_work)}" for b in builds if b.timed_work]
+            notes += [
+                f"{BuildKey.of(b).name}: {cells.sentence(b.timed_work)}" for b in builds if b.timed_work
+            ]
         title = _heading(builds[1] if len(builds) > 1 else None, builds[0])
         rows = [
             [
