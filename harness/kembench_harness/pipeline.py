@@ -66,7 +66,7 @@ def check(job: Job, progress: Progress = SILENT) -> Outcomes:
 
 
 def _plain(job: Job) -> Job:
-    """Valgrind and the timer get the build without sanitizers; a twin of it has them."""
+    """Returns the job without sanitizers, as Valgrind and the timer need its builds."""
     return job.model_copy(update={"sanitize": False})
 
 
@@ -128,6 +128,6 @@ def measure(
 
 
 def serve_exchanges(job: Job, host: str, port: int, progress: Progress = SILENT) -> None:
-    """Is the server of other machines' round trips, until interrupted."""
+    """Serves other machines' round trips, until interrupted."""
     cpu = machine.choose_cpu(job.cpu)
     exchange.serve(checking.check(job, build(job, progress), progress), host, port, cpu, progress)

@@ -60,7 +60,7 @@ class QuietLevel:
         return min(filter(None, (self._own, self._earlier)), default=None)
 
     def save(self) -> None:
-        """A cache that cannot be written costs only the memory."""
+        """Remembers this run's level for later runs, unless the cache cannot be written."""
         if self._own is not None:
             levels = _load()
             levels[self._key] = [*levels.get(self._key, []), round(self._own, 5)][-REMEMBERED:]

@@ -78,7 +78,7 @@ def examine(worker: Worker, kind: Kind, core: cores.Core, request: str = "") -> 
 
 
 def choose(command: Sequence[str], cpu: int) -> Instrument:
-    """The first that passes its self-test, or the one that KEMBENCH_COUNTER names."""
+    """Returns the first counter that passes its self-test, or the one that KEMBENCH_COUNTER names."""
     forced = os.environ.get("KEMBENCH_COUNTER")
     if forced and forced not in KINDS:
         raise unknown("KEMBENCH_COUNTER", forced, KINDS)

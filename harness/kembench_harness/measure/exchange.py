@@ -35,17 +35,17 @@ def parse_address(text: str) -> tuple[str, int]:
 
 
 def _attach(
-    subject: Ready, pool: Pool | None, protocol: str, connection: socket.socket, cpu: int, patience: float
+    subject: Ready, pool: Pool | None, protocol: str, connection: socket.socket, cpu: int, timeout: float
 ) -> Worker:
-    """A worker that owns the connection. It gives up on a peer that is silent for `patience` seconds."""
+    """A worker that owns the connection. It gives up on a peer that is silent for `timeout` seconds."""
     connection.settimeout(None)
     connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    limit = struct.pack("ll", int(patience), int(patience % 1 * 1e6))
+    limit = struct.pack("ll", int(timeout), int(timeout % 1 * 1e6))
     for option in (socket.SO_RCVTIMEO, socket.SO_SNDTIMEO):
         connection.setsockopt(socket.SOL_SOCKET, option, limit)
     with ExitStack() as stack:
         worker = stack.enter_context(subject.start([connection.fileno()]))
-        worker.timeout = subject.timeout + patience
+        worker.timeout = subject.timeout + timeout
         worker.request("pin", cpu)
         if pool:
             pool.load(worker)
@@ -131,7 +131,7 @@ def serve(checked: Sequence[Checked], host: str, port: int, cpu: int, progress: 
         )
     except OSError as error:
         raise KembenchError(f"cannot listen on {host}:{port}: {error.strerror}") from None
-    places = threading.Semaphore(MAX_CONNECTIONS)
+    slots = threading.Semaphore(MAX_CONNECTIONS)
 
     def answer(connection: socket.socket) -> None:
         try:
@@ -140,11 +140,11 @@ def serve(checked: Sequence[Checked], host: str, port: int, cpu: int, progress: 
         except (Fault, OSError) as error:
             progress.say(f"Dropped a client: {error}")
         finally:
-            places.release()
+            slots.release()
 
     with listener:
         progress.say(f"Serving {len(subjects)} builds on {host}:{listener.getsockname()[1]}")
-        while places.acquire():
+        while slots.acquire():
             threading.Thread(target=answer, args=(listener.accept()[0],), daemon=True).start()
 
 

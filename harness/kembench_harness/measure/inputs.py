@@ -49,7 +49,7 @@ class Pool:
 
 @dataclass(frozen=True, eq=False)
 class Ready(Extended):
-    """Only a KEM has a pool."""
+    """A build that can be timed. A KEM has its pool of inputs."""
 
     pool: Pool | None = None
 

@@ -1,7 +1,8 @@
 """Takes one launch of one row: waits for a quiet core, and tries again while there is time."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 
 from kembench_harness.measure.calibration import QuietLevel
@@ -50,7 +51,7 @@ class WaitBudget:
 
 
 class Launches:
-    """`budget` is the user's, and `round_trips` are those of one launch."""
+    """Launches rows within the time limits. `budget` is the user's, and `round_trips` are those of one launch."""
 
     def __init__(
         self,
@@ -59,21 +60,22 @@ class Launches:
         level: QuietLevel,
         progress: Progress,
         method: Method,
-        patience: WaitBudget,
+        waiting: WaitBudget,
         budget: float | None,
         round_trips: int,
     ) -> None:
         self._series, self._launcher, self._level, self._progress = series, launcher, level, progress
         self._counter, self._budget, self._round_trips = launcher.instrument.counter, budget, round_trips
-        self.method, self.patience = method, patience
+        self.method, self.waiting = method, waiting
         self.deadline = launcher.now() + (budget or math.inf)
 
     def update(self) -> Method:
-        """Takes the quiet level as it is known now."""
+        """Returns the method, updated with the quiet level as it is known now."""
         self.method = self.method.model_copy(update={"quiet_level": self._level.current()})
         return self.method
 
     def fits(self, series: Series, grace: float = 0) -> bool:
+        """Whether the row has not failed, and one more call would end before the deadline."""
         return not series.reason and self._launcher.now() + series.call_ns / 1e9 < self.deadline + grace
 
     def settled(self, series: Series, launch: int) -> bool:
@@ -86,28 +88,25 @@ class Launches:
         if series.long:
             return bool(long_calls.rank(row, self._counter, self.method).confirmed.all())
         quiet = screening.quiet(row, self._counter, self.method)
-        return 2 * int(quiet.sum()) >= self._order(series, launch).slices
+        return 2 * int(quiet.sum()) >= self._request(series, launch).slices
 
-    def _order(self, series: Series, launch: int) -> SliceRequest:
-        return series.order(launch, self._round_trips, self._launcher.instrument, self.method)
+    def _request(self, series: Series, launch: int) -> SliceRequest:
+        return series.request(launch, self._round_trips, self._launcher.instrument, self.method)
 
-    def visit(self, series: Series, launch: int, again: bool = False) -> None:
-        """A fault costs its row, and a wrong result every row of its build."""
+    def launch(self, series: Series, launch: int, extra: bool = False) -> None:
+        """Measures one launch of a row. A fault fails the row, and a wrong result every row of its build."""
         try:
             if not series.call_ns:
                 self._size_up(series)
                 if not self.fits(series, 0 if series.slices else math.inf):
                     return
             if series.long:
-                self._read(series, launch, again)
+                self._read(series, launch, extra)
                 return
             for attempt in range(TRIES):
-                start, spent = self._launcher.now(), self.patience.spent[series]
-                with self._launcher.started(series, launch) as worker:
+                with self._charged(series, attempt > 0), self._launcher.started(series, launch) as worker:
                     self._take(series, worker, launch)
-                if attempt:
-                    self.patience.spent[series] = spent + self._launcher.now() - start
-                if self.settled(series, launch) or self.patience.left(series) <= 0 or not self.fits(series):
+                if self.settled(series, launch) or self.waiting.left(series) <= 0 or not self.fits(series):
                     return
         except Fault as fault:
             series.wrong = str(fault) in (f"{series.operation} {how}" for how in WRONG)
@@ -126,55 +125,74 @@ class Launches:
             else:
                 series.size_up(worker, self._launcher.instrument)
 
-    def _read(self, series: Series, launch: int, again: bool) -> None:
-        """Repeats a long call until its readings agree. Those beyond the least are paid from the patience."""
-        count, more = 0, True
-        while more:
+    def _read(self, series: Series, launch: int, extra: bool) -> None:
+        """Repeats a long call until its readings agree, in a new process each time if the row needs that."""
+        count = 0
+        while self._needs_reading(series, launch, count):
             with self._launcher.started(series, launch) as worker:
-                own: list[Slice] = []
-                while more and not (own and series.isolated):
-                    start, spent = self._launcher.now(), self.patience.spent[series]
-                    own += self._take(series, worker, launch)
-                    count += 1
-                    if again or count > long_calls.AGREEING:
-                        self.patience.spent[series] = spent + self._launcher.now() - start
-                    if len(own) == 2 and own[0].cpu_ns > REMEMBERED * own[1].cpu_ns and series.call_ns < 1e9:
-                        self._suspect(series, worker, own[1])
-                    affordable = self.patience.left(series) > series.call_ns / 1e9
-                    more = count < long_calls.AGREEING or (count < READINGS and affordable)
-                    more = more and self.fits(series) and (count < 2 or not self.settled(series, launch))
+                count = self._read_in(worker, series, launch, count, extra)
 
-    def _suspect(self, series: Series, worker: Worker, repeated: Slice) -> None:
+    def _read_in(self, worker: Worker, series: Series, launch: int, count: int, extra: bool) -> int:
+        """Takes readings in one process, and returns how many the launch has had in this turn."""
+        readings: list[Slice] = []
+        while True:
+            with self._charged(series, extra or count >= long_calls.AGREEING):
+                readings += self._take(series, worker, launch)
+            count += 1
+            if len(readings) == 2 and series.call_ns < 1e9:
+                self._test_for_memory(series, worker, *readings)
+            if series.isolated or not self._needs_reading(series, launch, count):
+                return count
+
+    def _needs_reading(self, series: Series, launch: int, count: int) -> bool:
+        if count < long_calls.AGREEING:
+            return count == 0 or self.fits(series)
+        affordable = self.waiting.left(series) > series.call_ns / 1e9 and self.fits(series)
+        return count < READINGS and affordable and not self.settled(series, launch)
+
+    @contextmanager
+    def _charged(self, series: Series, extra: bool) -> Iterator[None]:
+        """Counts the whole of an extra attempt against the time allowed for waiting."""
+        start, spent = self._launcher.now(), self.waiting.spent[series]
+        yield
+        if extra:
+            self.waiting.spent[series] = spent + self._launcher.now() - start
+
+    def _test_for_memory(self, series: Series, worker: Worker, first: Slice, repeated: Slice) -> None:
         """Tells a build that remembers inputs from one whose first call is slow, by a new input."""
-        order = replace(self._order(series, UNUSED_LAUNCH), warm_up_ns=0)
-        if order.take(worker)[0][0].cpu_ns > REMEMBERED * repeated.cpu_ns:
+        if first.cpu_ns <= REMEMBERED * repeated.cpu_ns:
+            return
+        request = replace(self._request(series, UNUSED_LAUNCH), warm_up_ns=0)
+        if request.take(worker)[0][0].cpu_ns > REMEMBERED * repeated.cpu_ns:
             series.remembers = True
             series.slices = [one for one in series.slices if one is not repeated]
 
     def _take(self, series: Series, worker: Worker, launch: int) -> list[Slice]:
-        """Takes the launch's slices in quiet windows and, once the patience is spent, as they come."""
-        order, taken, waited = self._order(series, launch), list[Slice](), 0.0
+        """Takes the launch's slices in quiet windows and, once the time for waiting is spent, as they come."""
+        request, taken, waited = self._request(series, launch), list[Slice](), 0.0
         if series.long and series.remembers:
-            order = replace(order, warm_up_ns=1)
-        while order.slices:
-            left = min(self.patience.left(series), self.deadline - self._launcher.now(), WAIT_SECONDS)
+            request = replace(request, warm_up_ns=1)
+        while request.slices:
+            left = min(self.waiting.left(series), self.deadline - self._launcher.now(), WAIT_SECONDS)
             level = self.method.quiet_level
             if left <= 0 or series.uses == "waiting":
-                new, seconds = order.take(worker, launch)
+                new, seconds = request.take(worker, launch)
             elif level is None:
                 new, seconds = [], self._listen(worker)
             else:
                 ceiling = round(1e6 * level * (1 + self.method.contention))
-                new, seconds = replace(order, ceiling=ceiling, patience_ns=int(1e9 * left)).take(
+                new, seconds = replace(request, ceiling=ceiling, patience_ns=int(1e9 * left)).take(
                     worker, launch
                 )
                 seconds = seconds if new else max(seconds, left)
-            self.patience.spent[series] += seconds
+            self.waiting.spent[series] += seconds
             self._level.observe(new)
             series.slices += new
             taken += new
-            order = replace(order, first=order.first + len(new) * order.calls, slices=order.slices - len(new))
-            if order.slices and (waited := waited + seconds) >= WAIT_SECONDS:
+            request = replace(
+                request, first=request.first + len(new) * request.calls, slices=request.slices - len(new)
+            )
+            if request.slices and (waited := waited + seconds) >= WAIT_SECONDS:
                 self._progress.wait(waited)
         if waited >= WAIT_SECONDS:
             self._progress.wait(0)

@@ -26,7 +26,7 @@ PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
 
 class Layouts:
-    """A layout depends only on the build and the launch's number, so it is cached and runs repeat."""
+    """Makes and finds the relinked binaries. Each depends only on the build and the launch, so it is cached."""
 
     def __init__(self) -> None:
         self._folder = Settings().cache_dir / "builds"
@@ -55,7 +55,7 @@ class Layouts:
         return any(link.output in self._refused for link in _links(subject))
 
     def binary(self, original: Binary, launch: int) -> Binary:
-        """The original stands in for one that could not be linked."""
+        """Returns a launch's binary, or the original if it could not be relinked."""
         path = self._path(original.path, launch)
         members = tuple(self.binary(member, launch) for member in original.members)
         return replace(original, path=path if path.exists() else original.path, members=members)
@@ -70,7 +70,7 @@ def _links(subject: Built) -> Iterator[Step]:
 
 @lru_cache(maxsize=64)
 def _pieces(link: Step) -> list[str]:
-    """Patterns for what can move alone: our functions, objects of assembly, and members of archives."""
+    """Returns patterns for what can move alone: our functions, objects of assembly, and members of archives."""
     from elftools.elf.elffile import ELFFile
     from elftools.elf.sections import SymbolTableSection
 

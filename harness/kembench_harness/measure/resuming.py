@@ -44,7 +44,7 @@ def refuse_other_builds(earlier: Run, subjects: Sequence[Checked]) -> None:
 
 
 def same_instrument(earlier: Run, found: Instrument) -> Instrument:
-    """One counter describes all samples, so the probes keep the earlier run's length."""
+    """Returns the instrument with the earlier run's counter and probe length, which describe all samples."""
     was, now = earlier.counter, found.counter
     if (was.kind, was.name) != (now.kind, now.name):
         raise _refusal(f"the run counted with {was.name}, and this one would with {now.name}")
@@ -55,7 +55,7 @@ def same_instrument(earlier: Run, found: Instrument) -> Instrument:
 
 
 def restore(earlier: Run, series: Sequence[Series]) -> None:
-    """Rows without samples start afresh, except those of a build that gave a wrong result."""
+    """Gives each series its earlier samples. A build that gave a wrong result stays failed."""
     rows = {(_key(earlier.builds[row.build]), row.operation): row for row in earlier.rows}
     for one in series:
         row = rows.pop((one.subject.key, one.operation), None)

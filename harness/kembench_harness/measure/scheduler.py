@@ -48,7 +48,10 @@ PRESETS: dict[Effort, Preset] = {
 
 
 class Scheduler:
-    """A preset bounds only what goes beyond its least launches. A budget that the user gave bounds all."""
+    """Runs the rounds of launches.
+
+    A preset limits only what goes beyond its least launches. A budget that the user gave limits everything.
+    """
 
     def __init__(
         self, job: Job, series: Sequence[Series], launcher: Launcher, level: QuietLevel, progress: Progress
@@ -59,7 +62,7 @@ class Scheduler:
         self._preset = preset = PRESETS[job.effort]
         self._random = Random()
         waiting = 0.7 * job.budget if job.budget else preset.waiting[0] + preset.waiting[1] * len(series)
-        self._patience = WaitBudget(waiting, series)
+        self._waiting = WaitBudget(waiting, series)
         method = Method(
             analysis=2,
             allowance=ALLOWANCE,
@@ -68,13 +71,13 @@ class Scheduler:
             budget_seconds=job.budget or preset.narrowing[0] + preset.narrowing[1] * len(series),
         )
         round_trips = math.ceil(preset.round_trips / preset.launches)
-        self._visits = Launches(
-            series, launcher, level, progress, method, self._patience, job.budget, round_trips
+        self._launches = Launches(
+            series, launcher, level, progress, method, self._waiting, job.budget, round_trips
         )
 
     def method(self) -> Method:
         """The parameters of the analysis, with the quiet level as it is known now."""
-        return self._visits.update()
+        return self._launches.update()
 
     def run(self, keep: Callable[[], None]) -> None:
         """Launches until every row is good enough or its time is spent. Calls `keep` after each launch."""
@@ -91,32 +94,32 @@ class Scheduler:
                 due.sort(key=lambda one: one.operation == "keygen")
             for index, series in enumerate(due):
                 grace = FIRST_ROUND_SECONDS if launch == 0 else 0
-                if self._visits.fits(series, grace) and not self._visits.settled(series, launch):
-                    self._visits.visit(series, launch)
+                if self._launches.fits(series, grace) and not self._launches.settled(series, launch):
+                    self._launches.launch(series, launch)
                     keep()
                 self._progress.reach(launch + (index + 1) / len(due))
             self.method()
-            if self._launcher.now() >= self._visits.deadline:
+            if self._launcher.now() >= self._launches.deadline:
                 return
         # A mark matters more than a narrow interval, but must not take all of a budget.
-        self._confirm(keep, until=(self._launcher.now() + self._visits.deadline) / 2)
+        self._confirm(keep, until=(self._launcher.now() + self._launches.deadline) / 2)
         self._narrow(keep)
         self._confirm(keep, until=math.inf)
 
     def _narrow(self, keep: Callable[[], None]) -> None:
-        """Adds launches. Waiting has its own time, so only the rest counts against a preset's."""
-        now, seconds = self._launcher.now, self._visits.method.budget_seconds or 0
-        start, waited = now(), self._patience.total()
+        """Adds launches to rows whose intervals are too wide. Waiting does not count against a preset's time."""
+        now, seconds = self._launcher.now, self._launches.method.budget_seconds or 0
+        start, waited = now(), self._waiting.total()
 
         def spent() -> float:
-            return now() - start - (0 if self._job.budget else self._patience.total() - waited)
+            return now() - start - (0 if self._job.budget else self._waiting.total() - waited)
 
         announced = False
         while spent() < seconds and not self._file_is_full():
-            due = [one for one in self._too_wide() if self._visits.fits(one)]
+            due = [one for one in self._too_wide() if self._launches.fits(one)]
             # Short calls share their launches' numbers, which pair them.
-            shared = max((_launches(one) for one in due if not one.long), default=0)
-            firsts = {one: _launches(one) if one.long else shared for one in due}
+            shared = max((_launch_count(one) for one in due if not one.long), default=0)
+            firsts = {one: _launch_count(one) if one.long else shared for one in due}
             if not (due := [one for one in due if firsts[one] < MAX_LAUNCHES]):
                 return
             if not announced:
@@ -127,57 +130,57 @@ class Scheduler:
             for step in range(STRIDE):
                 self._random.shuffle(due)
                 for series in due:
-                    if spent() < seconds and self._visits.fits(series):
-                        self._visits.visit(series, firsts[series] + step)
+                    if spent() < seconds and self._launches.fits(series):
+                        self._launches.launch(series, firsts[series] + step)
                         keep()
                         self._progress.reach(min(spent(), seconds))
                 self.method()
 
     def _confirm(self, keep: Callable[[], None], until: float) -> None:
         """Gives doubtful long calls more readings. The shorter have the better chance, and get more time."""
-        self._patience.rationed = False
+        self._waiting.rationed = False
         due = [one for one in self._growing() if one.long and self._worth_a_reading(one)]
         if due:
-            self._progress.stage("Confirming long calls", self._patience.left(due[0]))
-        start = self._patience.total()
+            self._progress.stage("Confirming long calls", self._waiting.left(due[0]))
+        start = self._waiting.total()
         while due and self._launcher.now() < until and not self._file_is_full():
-            series = min(due, key=lambda one: (self._patience.spent[one] + 1) * math.sqrt(one.call_ns))
+            series = min(due, key=lambda one: (self._waiting.spent[one] + 1) * math.sqrt(one.call_ns))
             if self._worth_a_reading(series):
-                self._visits.visit(series, self._weakest(series), again=True)
+                self._launches.launch(series, self._weakest(series), extra=True)
                 self.method()
                 keep()
-                self._progress.reach(self._patience.total() - start)
+                self._progress.reach(self._waiting.total() - start)
             else:
                 due.remove(series)
 
     def _worth_a_reading(self, series: Series) -> bool:
         return (
-            self._visits.fits(series)
-            and self._patience.left(series) > series.call_ns / 1e9
+            self._launches.fits(series)
+            and self._waiting.left(series) > series.call_ns / 1e9
             and len(series.slices) < MAX_READINGS
             and not self._vouched_for(series, self._figures(series))
         )
 
     def _vouched_for(self, series: Series, figures: analysis.Statistics) -> bool:
         """Whether a long call's readings are right. If its launches still disagree, it needs more."""
-        method = self._visits.method
+        method = self._launches.method
         if not figures.doubt:
             return True
         enough = long_calls.rank(series.row(), self._counter, method).enough
         return enough and figures.excess + method.agreement / 2 <= method.widest_long
 
     def _link(self, series: Sequence[Series], launches: range) -> None:
-        """Linking is building, so it is no part of a budget."""
+        """Links the layouts of these launches, and moves the deadline by the time that this takes."""
         start = self._launcher.now()
         self._launcher.link({one.subject for one in series if not one.reason}, launches)
-        self._visits.deadline += self._launcher.now() - start
+        self._launches.deadline += self._launcher.now() - start
 
     def _file_is_full(self) -> bool:
-        """Stops well inside the limits that a reader of run files enforces."""
+        """Whether the run is nearing the limits that a reader of run files enforces."""
         numbers = sum(
             len(one.slices) * (len(one.slices[0].samples) + 8) for one in self._series if one.slices
         )
-        launches = sum(map(_launches, self._series))
+        launches = sum(map(_launch_count, self._series))
         return numbers > 0.6 * runfile.BOUNDS.integers or launches > 0.9 * runfile.MAX_ROW_LAUNCHES
 
     def _growing(self) -> list[Series]:
@@ -190,21 +193,24 @@ class Scheduler:
         ]
 
     def _figures(self, series: Series) -> analysis.Statistics:
-        return analysis.summarize(series.row(), self._counter, self._visits.method)
+        return analysis.summarize(series.row(), self._counter, self._launches.method)
 
     def _too_wide(self) -> list[Series]:
-        """An operation goes on for all builds or for none, so that every ratio has its pairs."""
+        """Returns the rows that need more launches. An operation goes on in all builds, to keep ratios paired."""
         wide = set()
         for series in self._growing():
             figures = self._figures(series)
             if series.long:
-                reach = (figures.ci_high or math.inf) / (figures.median or 1) - 1
-                aim = max(self._job.precision or LONG_PRECISION, self._visits.method.agreement)
-                wanted = (bool(figures.doubt) or reach > aim) and self._vouched_for(series, figures)
+                error = (figures.ci_high or math.inf) / (figures.median or 1) - 1
+                aim = max(self._job.precision or LONG_PRECISION, self._launches.method.agreement)
+                wanted = (bool(figures.doubt) or error > aim) and self._vouched_for(series, figures)
             else:
                 # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
-                error, aim = figures.measuring_error, max(self._visits.method.precision or 0, 1.1 * ALLOWANCE)
-                wanted = bool(figures.doubt) or (error or 0) > aim
+                error, aim = (
+                    figures.measuring_error or 0,
+                    max(self._launches.method.precision or 0, 1.1 * ALLOWANCE),
+                )
+                wanted = bool(figures.doubt) or error > aim
             if wanted:
                 wide.add((series.operation, series.long))
         return [one for one in self._growing() if (one.operation, one.long) in wide]
@@ -213,10 +219,10 @@ class Scheduler:
         """The launch of a long call that most needs another reading."""
         row = series.row()
         launches: list[int] = sorted(set(row.launch.tolist()))
-        confirmed = long_calls.rank(row, self._counter, self._visits.method).confirmed
-        quiet = row.launch[screening.unshared(row, self._counter, self._visits.method)].tolist()
+        confirmed = long_calls.rank(row, self._counter, self._launches.method).confirmed
+        quiet = row.launch[screening.unshared(row, self._counter, self._launches.method)].tolist()
         return min(launches, key=lambda one: quiet.count(one) + 4 * confirmed[launches.index(one)])
 
 
-def _launches(series: Series) -> int:
+def _launch_count(series: Series) -> int:
     return 1 + max((one.launch for one in series.slices), default=-1)

@@ -71,8 +71,8 @@ class Series:
         return self.remembers or bool(self._pool and self._pool.keys > 1)
 
     def first_call(self, worker: Worker, instrument: Instrument, method: Method) -> Slice:
-        order = SliceRequest(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
-        [first], _ = order.take(worker)
+        request = SliceRequest(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
+        [first], _ = request.take(worker)
         self.call_ns = max(first.wall_ns, 1)
         if first.wall_ns > 50 * first.cpu_ns + 1e9 and not self.round_trip:
             self.uses = "waiting"
@@ -115,24 +115,24 @@ class Series:
         self.note, self.uses, self.call_ns = row.note, row.uses, row.call_ns
         self.batch, self.slices = row.batch // self._steps, slices.of_row(row)
 
-    def order(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> SliceRequest:
-        """A launch of a short call, which times each input once, or one reading of a long call."""
-        order = SliceRequest(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
+    def request(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> SliceRequest:
+        """Plans a launch of a short call, which times each input once, or one reading of a long call."""
+        request = SliceRequest(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
         if self.call_ns > KEPT_WARM_NS:
-            order = replace(order, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
+            request = replace(request, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
         if self.long:
             stay = self._pool.stay if self._pool else 1
             first = launch * stay + launch % stay
-            return replace(order, first=first, control_ns=int(method.control_ns))
+            return replace(request, first=first, control_ns=int(method.control_ns))
         if self.call_ns > LONG_NS:
             count = min(max(int(ROUND_TRIPS_NS / self.call_ns), 1), round_trips)
-            return replace(order, first=launch * slices.MAX_SLICES, slices=count)
+            return replace(request, first=launch * slices.MAX_SLICES, slices=count)
         fitting = max(SLICE_NS / (self.call_ns * self.batch), 1)
         calls = min(2 ** int(math.log2(fitting)), slices.MAX_CALLS)
         count = max(inputs.INPUTS, round_trips) if self.round_trip else inputs.INPUTS
         if self.subject.description.large and self.operation == "encaps":
             count = inputs.LARGE_INPUTS
-        return replace(order, calls=calls, slices=math.ceil(count / calls))
+        return replace(request, calls=calls, slices=math.ceil(count / calls))
 
     def of_launch(self, launch: int) -> list[Slice]:
         return [taken for taken in self.slices if taken.launch == launch]
@@ -142,7 +142,7 @@ class Series:
         self.log = fault.log
 
     def row(self, build: int = 0, launch: int | None = None) -> Row:
-        """All slices, or those of one launch."""
+        """Returns the row with all slices, or with those of one launch."""
         if self.reason:
             return Row(build=build, operation=self.operation, failure="failed", reason=self.reason)
         if not self.slices:

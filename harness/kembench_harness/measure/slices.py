@@ -34,7 +34,7 @@ class Slice:
 
 @dataclass(frozen=True)
 class SliceRequest:
-    """The fields of the worker's `slice`, which timing.c explains. Any warm-up is at least one call."""
+    """The fields of the worker's `slice`, which timing.c explains."""
 
     operation: str
     first: int = 0
@@ -49,7 +49,7 @@ class SliceRequest:
     control_ns: int = 0
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
-        """The slices, fewer if the patience ended, and the seconds spent waiting for a quiet core."""
+        """Returns the slices, fewer if the time for waiting ended, and the seconds spent waiting for a quiet core."""
         *replies, waited = worker.request("slice", *astuple(self)) or [b""]
         taken: list[Slice] = []
         for reply in replies:
@@ -75,7 +75,7 @@ class SliceRequest:
 
 
 def as_row(slices: Sequence[Slice], more: Sequence[str] = (), **fields: Any) -> Row:
-    """`more` names the lists that only some rows have."""
+    """Returns the slices as a row. `more` names the lists that only some rows have."""
     lists = {name: np.array([getattr(one, name) for one in slices]) for name in ("launch", *PROBES, *more)}
     return Row(
         samples=np.concatenate([one.samples for one in slices]),

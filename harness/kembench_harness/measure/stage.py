@@ -128,7 +128,7 @@ def _record(subject: Ready, series: Sequence[Series], layouts: Layouts) -> Build
 
 
 def _operations(subject: Checked) -> list[str]:
-    """The names that the job asks of a subject. One that was never loaded is taken at the job's word."""
+    """Returns the operations that the job asks of a subject, or the job's own names if it never loaded."""
     offered = subject.description.operations
     if not offered:
         named = (pattern for pattern in subject.wanted if not set(pattern) & set("*?["))
@@ -145,7 +145,7 @@ def _operations(subject: Checked) -> list[str]:
 
 
 def _refuse_unknown_operations(subjects: Sequence[Checked]) -> None:
-    """An operation may be missing from some builds, but one that none has is mistyped."""
+    """Raises if no build has an operation that the job names."""
     for pattern in dict.fromkeys(pattern for subject in subjects for pattern in subject.wanted if pattern):
         asked = [subject.description.operations for subject in subjects if pattern in subject.wanted]
         offered = {name for operations in asked for name in operations}

@@ -30,14 +30,14 @@ REFILL = 0.005
 
 
 def own_time(row: Row, counter: Counter, values: Floats) -> Floats:
-    """Without the time that other processes had the core. A cycle counter stands still then by itself."""
+    """Subtracts the time that other processes had the core. A cycle counter stands still then by itself."""
     if counter.kind == "perf" or row.uses == "waiting":
         return values
     return values * np.repeat(1 - np.minimum(row.off_cpu, 1000) / 1000, row.calls)
 
 
 def _readings(row: Row, counter: Counter, unit: Unit) -> Floats:
-    """One for each slice."""
+    """Returns one reading for each slice."""
     return own_time(row, counter, screening.converted(row, counter, unit)).take(
         np.cumsum(row.calls) - row.calls
     )
@@ -56,7 +56,7 @@ class Readings(NamedTuple):
 
 
 def rank(row: Row, counter: Counter, method: Method) -> Readings:
-    """A launch is confirmed if another reading between quiet probes agrees with its lowest."""
+    """Keeps each launch's lowest reading, which is confirmed if another between quiet probes agrees with it."""
     values = _readings(row, counter, screening.units(row, counter)[0])
     unshared = screening.unshared(row, counter, method)
     order = np.lexsort((values, ~unshared, row.launch))
@@ -75,7 +75,7 @@ def rank(row: Row, counter: Counter, method: Method) -> Readings:
 
 
 def _dearer_when_repeated(row: Row, counter: Counter, method: Method, unit: Unit) -> bool:
-    """A neighbour does not spare the first reading of launch after launch, so the code has slowed."""
+    """Whether the first reading is the cheapest in nearly every launch, which no neighbour would cause."""
     values = _readings(row, counter, unit)
     launches = (values[row.launch == launch] for launch in np.unique(row.launch))
     dearer = [
@@ -117,7 +117,7 @@ def _controls(row: Row, counter: Counter, method: Method, kept: Mask) -> Control
 
 
 def summarize(row: Row, counter: Counter, method: Method, pooled: Statistics) -> Statistics:
-    """`pooled` holds each launch's reading."""
+    """Returns a long call's figures, from `pooled`, which holds each launch's reading."""
     ranked = rank(row, counter, method)
     (kept, agreed, alike), confirmed = ranked, ranked.enough
     launches = dict(compress(pooled.launch_medians.items(), agreed)) if alike else pooled.launch_medians

@@ -62,11 +62,11 @@ def ratio(
 
 
 def _unpaired(head: Sequence[Statistics], base: Sequence[Statistics], value: float, noisy: bool) -> Ratio:
-    """For sides that were quiet in different launches: each at the far end of its own interval."""
+    """Divides sides that were quiet in different launches, each at the far end of its own interval."""
     if any(side.half_width is None for side in (*head, *base)):
         return Ratio(value, None, None, noisy)
-    reach = math.prod(1 + _weighted(part, [side.half_width or 0 for side in part]) for part in (head, base))
-    return Ratio(value, value / reach / (1 + _excess(head)), value * reach * (1 + _excess(base)), noisy)
+    factor = math.prod(1 + _weighted(part, [side.half_width or 0 for side in part]) for part in (head, base))
+    return Ratio(value, value / factor / (1 + _excess(head)), value * factor * (1 + _excess(base)), noisy)
 
 
 def _weighted(terms: Sequence[Statistics], shares: Sequence[float]) -> float:
@@ -77,14 +77,14 @@ def _weighted(terms: Sequence[Statistics], shares: Sequence[float]) -> float:
 
 
 def _excess(terms: Sequence[Statistics]) -> float:
-    """Timer interrupts, which are most of a confirmed call's excess, slow both sides alike."""
+    """Returns what a neighbour may have added to one side. Half of a confirmed call's is common to both."""
     return _weighted(terms, [term.excess if term.doubt else term.excess / 2 for term in terms])
 
 
 def _input_error(
     head: Sequence[Statistics], base: Sequence[Statistics], confidence: float, statistic: Statistic
 ) -> float:
-    """Every launch has the same inputs, so only pairing them shows what other inputs could change."""
+    """Returns the share by which other inputs could change the ratio, from pairing the inputs."""
     count = min(len(side.input_medians) for side in (*head, *base))
     if count < 3:
         # A long call has another input in each launch.

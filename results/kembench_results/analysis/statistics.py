@@ -78,13 +78,13 @@ def mean_error(values: Floats, confidence: float) -> float:
 
 def median_error(values: Floats) -> float:
     """Half the 95% interval that order statistics give the median, as a share of it."""
-    reach = min(0.98 / math.sqrt(len(values)), 0.5)
-    low, median, high = np.quantile(values, [0.5 - reach, 0.5, 0.5 + reach])
+    half = min(0.98 / math.sqrt(len(values)), 0.5)
+    low, median, high = np.quantile(values, [0.5 - half, 0.5, 0.5 + half])
     return float((high - low) / 2 / max(median, TINY))
 
 
 def widened(centre: float, bounds: tuple[float, float], below: float, above: float) -> tuple[float, float]:
-    """With further errors on each side, which are shares, added in quadrature."""
+    """Returns `bounds` with further errors on each side, which are shares, added in quadrature."""
     down = math.hypot(math.log(centre / bounds[0]), math.log1p(below))
     up = math.hypot(math.log(bounds[1] / centre), math.log1p(above))
     return centre * math.exp(-min(down, 50)), centre * math.exp(min(up, 50))
@@ -108,9 +108,9 @@ def interval(
     winsorized = np.minimum(np.maximum(logs, kept[0]), kept[-1])
     apart, mean = winsorized - winsorized.sum() / count, kept.sum() / len(kept)
     error = math.sqrt((apart * apart).sum() / (len(kept) * (len(kept) - 1)))
-    reach = student(len(kept) - 1, confidence) * error
+    half = student(len(kept) - 1, confidence) * error
     # The allowance is stated at 95%, and grows with the confidence like a normal error.
     unseen = allowance * student(10**6, confidence) / student(10**6, 0.95)
-    below = math.hypot(max(reach - mean, 0), unseen)
-    above = math.hypot(max(reach + mean, 0), unseen)
+    below = math.hypot(max(half - mean, 0), unseen)
+    above = math.hypot(max(half + mean, 0), unseen)
     return centre * math.exp(-min(below, 50)), centre * math.exp(min(above, 50))
