@@ -30,7 +30,7 @@ def cpuinfo() -> dict[str, str]:
 
 
 def features() -> frozenset[str]:
-    """Returns the CPU's features. KEMBENCH_WITHOUT hides some, to show what a CPU that lacks them would do."""
+    """Returns the CPU's features. KEMBENCH_WITHOUT hides some, as on a CPU that lacks them."""
     present = (cpuinfo().get("flags") or cpuinfo().get("Features", "")).split()
     return frozenset(present) - set(os.environ.get("KEMBENCH_WITHOUT", "").replace(",", " ").split())
 
@@ -40,14 +40,14 @@ def architecture() -> str:
 
 
 def emulated() -> bool:
-    """Whether this runs under QEMU, where the kernel describes another CPU than ours or names the emulator."""
+    """Whether this runs under QEMU, where the kernel describes another CPU or names the emulator."""
     foreign = "flags" in cpuinfo() and architecture() not in ("x86_64", "i686")
     foreign |= "CPU implementer" in cpuinfo() and not architecture().startswith(("aarch64", "arm"))
     return foreign or "QEMU TCG" in cpuinfo().get("model name", "")
 
 
 def choose_cpu(wanted: int | None) -> int:
-    """Returns the CPU to measure on: by default the last of the fastest kind, as the first takes most interrupts."""
+    """Returns the CPU to measure on: by default the last fast one, as the first takes most interrupts."""
     system.require_linux()
     allowed = sorted(os.sched_getaffinity(0))
     if wanted is not None and wanted not in allowed:

@@ -10,8 +10,9 @@ from dataclasses import replace
 from typing import Any
 
 from kembench_harness.build.graph import digest
+from kembench_harness.check.gates import protocols
 from kembench_harness.check.subject import Checked
-from kembench_harness.measure import inputs, protocols
+from kembench_harness.measure import inputs
 from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker

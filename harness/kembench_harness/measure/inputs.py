@@ -10,7 +10,6 @@ from pathlib import Path
 from kembench_harness import cache
 from kembench_harness.build.graph import digest
 from kembench_harness.check.subject import Checked
-from kembench_harness.measure.protocols import Extended
 from kembench_harness.parallel import in_workers
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Worker
@@ -48,7 +47,7 @@ class Pool:
 
 
 @dataclass(frozen=True, eq=False)
-class Ready(Extended):
+class Ready(Checked):
     """A build that can be timed. A KEM has its pool of inputs."""
 
     pool: Pool | None = None

@@ -51,7 +51,7 @@ class WaitBudget:
 
 
 class Launches:
-    """Launches rows within the time limits. `budget` is the user's, and `round_trips` are those of one launch."""
+    """Launches rows within the time limits. `budget` is the user's, and `round_trips` are per launch."""
 
     def __init__(
         self,
@@ -168,7 +168,7 @@ class Launches:
             series.slices = [one for one in series.slices if one is not repeated]
 
     def _take(self, series: Series, worker: Worker, launch: int) -> list[Slice]:
-        """Takes the launch's slices in quiet windows and, once the time for waiting is spent, as they come."""
+        """Takes the launch's slices in quiet windows, or as they come once no waiting is allowed."""
         request, taken, waited = self._request(series, launch), list[Slice](), 0.0
         if series.long and series.remembers:
             request = replace(request, warm_up_ns=1)

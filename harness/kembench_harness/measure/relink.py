@@ -26,7 +26,7 @@ PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
 
 class Layouts:
-    """Makes and finds the relinked binaries. Each depends only on the build and the launch, so it is cached."""
+    """Makes and finds the relinked binaries. Each depends only on its build and launch, so it is cached."""
 
     def __init__(self) -> None:
         self._folder = Settings().cache_dir / "builds"
@@ -70,7 +70,7 @@ def _links(subject: Built) -> Iterator[Step]:
 
 @lru_cache(maxsize=64)
 def _pieces(link: Step) -> list[str]:
-    """Returns patterns for what can move alone: our functions, objects of assembly, and members of archives."""
+    """Returns patterns for what can move alone: our functions, assembly objects and archive members."""
     from elftools.elf.elffile import ELFFile
     from elftools.elf.sections import SymbolTableSection
 

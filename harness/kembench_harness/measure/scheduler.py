@@ -107,7 +107,7 @@ class Scheduler:
         self._confirm(keep, until=math.inf)
 
     def _narrow(self, keep: Callable[[], None]) -> None:
-        """Adds launches to rows whose intervals are too wide. Waiting does not count against a preset's time."""
+        """Adds launches where intervals are too wide. Waiting does not count against a preset's time."""
         now, seconds = self._launcher.now, self._launches.method.budget_seconds or 0
         start, waited = now(), self._waiting.total()
 
@@ -196,7 +196,7 @@ class Scheduler:
         return analysis.summarize(series.row(), self._counter, self._launches.method)
 
     def _too_wide(self) -> list[Series]:
-        """Returns the rows that need more launches. An operation goes on in all builds, to keep ratios paired."""
+        """Returns the rows that need more launches. An operation goes on in all builds, to pair them."""
         wide = set()
         for series in self._growing():
             figures = self._figures(series)

@@ -49,7 +49,7 @@ class SliceRequest:
     control_ns: int = 0
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
-        """Returns the slices, fewer if the time for waiting ended, and the seconds spent waiting for a quiet core."""
+        """Returns the slices, fewer if the wait for a quiet core ran out, and the seconds spent waiting."""
         *replies, waited = worker.request("slice", *astuple(self)) or [b""]
         taken: list[Slice] = []
         for reply in replies:

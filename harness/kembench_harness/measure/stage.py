@@ -9,7 +9,7 @@ from kembench_harness.build import stage as building
 from kembench_harness.check.subject import Checked
 from kembench_harness.host import machine
 from kembench_harness.job import Job
-from kembench_harness.measure import counters, inputs, protocols, resuming
+from kembench_harness.measure import counters, inputs, resuming
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.launcher import Launcher
@@ -44,7 +44,6 @@ def measure(
     keep: Callable[[Measured], None],
 ) -> Measured:
     """Continues `earlier`, if given, and hands `keep` what there is so far."""
-    checked = protocols.prepare(checked, progress)
     _refuse_unknown_operations(checked)
     if earlier:
         resuming.refuse_other_builds(earlier, checked)

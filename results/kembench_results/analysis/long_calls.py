@@ -56,7 +56,7 @@ class Readings(NamedTuple):
 
 
 def rank(row: Row, counter: Counter, method: Method) -> Readings:
-    """Keeps each launch's lowest reading, which is confirmed if another between quiet probes agrees with it."""
+    """Keeps each launch's lowest reading, confirmed if another between quiet probes agrees with it."""
     values = _readings(row, counter, screening.units(row, counter)[0])
     unshared = screening.unshared(row, counter, method)
     order = np.lexsort((values, ~unshared, row.launch))
