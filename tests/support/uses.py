@@ -5,7 +5,7 @@ from unittest import mock
 from kembench_harness import pipeline
 from kembench_harness.check import stage as checking
 from kembench_harness.job import Job, Selection
-from kembench_harness.measure import protocols, scheduler
+from kembench_harness.measure import scheduler
 from kembench_harness.progress import Progress
 
 
@@ -15,7 +15,7 @@ def job_for(selectors, operations, **how):
 
 def readied(selectors, *operations, **how):
     job = job_for(selectors, operations, **how)
-    return protocols.prepare(checking.check(job, pipeline.build(job), Progress()), Progress())
+    return checking.check(job, pipeline.build(job), Progress())
 
 
 def measured(selectors, *operations, **how):
