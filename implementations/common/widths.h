@@ -6,17 +6,6 @@
 #ifndef KB_WIDTHS_H
 #define KB_WIDTHS_H
 
-/* Variants that version 0.1 scaffolded name the instruction set instead. */
-#ifdef LATTICE_AVX2
-#define KECCAK_LANES 4
-#endif
-#ifdef FORRO_AVX2
-#define FORRO_LANES 8
-#endif
-#ifdef MCELIECE_AVX2
-#define MCELIECE_VEC_BITS 256
-#endif
-
 #ifndef KECCAK_LANES
 #define KECCAK_LANES 1
 #endif
