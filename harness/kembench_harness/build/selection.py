@@ -13,6 +13,7 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format.build_key import BuildKey
 
 MAX_MEMBER_DEPTH = 4
 
@@ -39,8 +40,8 @@ def select(job: Job) -> list[Subject]:
     system.require_linux()
     chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
     catalogs = [(tree.revision, Catalog(tree.folder, job.paths)) for tree in job.trees]
-    subjects: dict[tuple[str, str, str], Subject] = {}
-    wanted: dict[tuple[str, str, str], tuple[str, ...]] = defaultdict(tuple)
+    subjects: dict[BuildKey, Subject] = {}
+    wanted: dict[BuildKey, tuple[str, ...]] = defaultdict(tuple)
     for selection in job.selections:
         for selectors in [[selector] for selector in selection.selectors] or [[]]:
             errors = []

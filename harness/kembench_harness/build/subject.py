@@ -10,6 +10,7 @@ from kembench_harness.build.graph import Step
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.worker import Binary, Fault, Worker
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import one_line
 
 Failure = Literal["failed", "unsupported"]
@@ -39,9 +40,10 @@ class Subject:
         return self.implementation.name
 
     @property
-    def key(self) -> tuple[str, str, str]:
-        """Tells it from the job's other subjects, at any stage."""
-        return (self.name, self.toolchain.name, self.revision)
+    def key(self) -> BuildKey:
+        return BuildKey(
+            self.implementation.variant, self.implementation.backend, self.toolchain.name, self.revision
+        )
 
     @property
     def kind(self) -> kinds.Kind:
