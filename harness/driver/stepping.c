@@ -189,20 +189,19 @@ void stepping_public(const void *data, size_t len)
     unwatched(replay, data, len);
 }
 
-uint64_t stepping_run(void (*body)(const message *), const message *m)
+uint64_t stepping_run(uint64_t (*body)(const message *), const message *m)
 {
     if (!record) {
-        body(m);
-        return random_drawn();
+        return body(m);
     }
     for (run = 0; run < RUNS && record->verdict == SAME; run++) {
         const pid_t child = fork();
         if (child == 0) {
             noise = run;
             sigaction(SIGSEGV, &(struct sigaction){.sa_sigaction = on_return, .sa_flags = SA_SIGINFO}, NULL);
-            body(m);
+            const uint64_t drawn = body(m);
             stepping_switch(0);
-            record->drawn = random_drawn();
+            record->drawn = drawn;
             _exit(0);
         }
         int status;
@@ -265,10 +264,9 @@ void stepping_public(const void *data, size_t len)
     (void)len;
 }
 
-uint64_t stepping_run(void (*body)(const message *), const message *m)
+uint64_t stepping_run(uint64_t (*body)(const message *), const message *m)
 {
-    body(m);
-    return random_drawn();
+    return body(m);
 }
 
 void command_step(const message *m)

@@ -4,15 +4,12 @@
 
 #include "wire.h"
 
-/* secrets.c: where a build that is loaded starts. */
-uintptr_t loaded_at(const char *path);
-
 /* These three do nothing unless `step` was requested. */
 void stepping_switch(int on);
 void stepping_secret(const void *data, size_t len);
 void stepping_public(const void *data, size_t len);
 
 /* Runs a trace, several times if it steps. Returns the bytes of randomness drawn so far. */
-uint64_t stepping_run(void (*body)(const message *), const message *m);
+uint64_t stepping_run(uint64_t (*body)(const message *), const message *m);
 
 #endif

@@ -1,93 +1,49 @@
-/* Loads builds and tells the scheduler what they offer. */
+/* The build under test, and what it and its extensions offer. */
+#define _GNU_SOURCE
 #include "worker.h"
 
 #include <dlfcn.h>
+#include <link.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "kem/parties.h"
-#include "supply.h"
 
-enum { MAX_LOADED = 512, MAX_PARTS = 8, MAX_TABLES = 2 * MAX_PARTS + 2 };
+enum { MAX_PARTS = 8, MAX_TABLES = 2 * MAX_PARTS + 2 };
 
 const kb_descriptor *subject;
+uint8_t *stack_bottom;
 
 /* The subject, then its extensions, and the operations that they offer together. */
 static const kb_descriptor *parts[MAX_PARTS];
 static const kb_operation *tables[MAX_TABLES];
 static size_t part_count, table_count;
 
-static void draw(uint8_t *out, size_t len)
+void subject_set(const kb_descriptor *build)
 {
-    const size_t taken = draw_supplied(out, len);
-    if (!taken || taken < len)
-        random_bytes(out + taken, len - taken);
+    subject = build;
+    part_count = table_count = 0;
 }
 
-static kb_sample sample_inputs(uint64_t n)
-{
-    const pool_item item = pool_get(n);
-    random_seed(item.seed);
-    return (kb_sample){item.pk, item.sk, item.ct, item.ss};
-}
-
-static const kb_descriptor *open_build(const char *path, const kb_descriptor *const *members, size_t count)
-{
-    void *library = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    if (!library)
-        fail("cannot load the build: %s", dlerror());
-    const kb_descriptor *(*describe)(const kb_host *);
-    *(void **)&describe = dlsym(library, "kembench_describe");
-    if (!describe)
-        fail("the build does not export kembench_describe");
-    kb_host *host = allocate(sizeof *host);
-    *host = (kb_host){KB_ABI, draw, mark_public, count, members, stored_keypair, supply, sample_inputs};
-    const kb_descriptor *found = describe(host);
-    if (!found || found->abi != KB_ABI)
-        fail("the build gave no descriptor for interface %d", KB_ABI);
-    return found;
-}
-
-static void add_part(const kb_descriptor *part)
+void subject_add_part(const kb_descriptor *part)
 {
     if (part_count == MAX_PARTS)
         fail("more than %d extensions", MAX_PARTS - 1);
     parts[part_count++] = part;
-    tables[table_count++] = part->operations;
-    tables[table_count++] = round_trip_operations(part->protocols);
 }
 
-/* load(path, member...): members are the numbers of earlier loads. The last load is the subject. */
-void command_load(const message *m)
+void subject_add_operations(const kb_operation *table)
 {
-    static const kb_descriptor *loaded[MAX_LOADED];
-    static size_t count;
-    if (count == MAX_LOADED)
-        fail("more than %d members", MAX_LOADED);
-    const size_t member_count = m->count - 2;
-    const kb_descriptor **members = allocate(member_count * sizeof(void *));
-    for (size_t i = 0; i < member_count; i++) {
-        const uint64_t index = wire_number(m, 2 + i);
-        if (index >= count)
-            fail("member %zu is not loaded", i);
-        members[i] = loaded[index];
-    }
-    subject = loaded[count] = open_build(wire_text(m, 1), members, member_count);
-    /* The build's own operations come first, so that they can replace the general ones. */
-    part_count = table_count = 0;
-    add_part(subject);
-    if (subject->keypair) {
-        tables[table_count++] = kem_operations;
-        tables[table_count++] = exchange_operations;
-    }
-    wire_put_number(count++);
+    tables[table_count++] = table;
 }
 
-/* extend(path) loads a build whose one member is the subject. What it offers becomes the subject's. */
-void command_extend(const message *m)
+uintptr_t loaded_at(const char *path)
 {
-    require_kem();
-    add_part(open_build(wire_text(m, 1), &subject, 1));
+    struct link_map *loaded;
+    void *library = dlopen(path, RTLD_NOW | RTLD_NOLOAD);
+    if (!library || dlinfo(library, RTLD_DI_LINKMAP, &loaded) != 0)
+        fail("the build is not loaded");
+    return loaded->l_addr;
 }
 
 void require_kem(void)

@@ -15,8 +15,6 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-uint8_t *stack_bottom;
-
 static void command_pin(const message *m)
 {
     const size_t cpu = wire_number(m, 1);

@@ -9,12 +9,21 @@ enum { STACK_BYTES = 64 << 20 };
 
 /* subject.c: the build under test. */
 extern const kb_descriptor *subject;
-void command_load(const message *m);
-void command_extend(const message *m);
+extern uint8_t *stack_bottom; /* of the thread that calls it */
+void subject_set(const kb_descriptor *build);
+/* Of two operations, functions or protocols with one name, the one that was added first counts. */
+void subject_add_part(const kb_descriptor *part);
+void subject_add_operations(const kb_operation *table);
 void command_describe(const message *m);
 void command_function(const message *m);
 const kb_operation *find_operation(const char *name);
 void require_kem(void);
+/* The address at which a loaded shared object starts. */
+uintptr_t loaded_at(const char *path);
+
+/* load.c */
+void command_load(const message *m);
+void command_extend(const message *m);
 
 /* crashes.c */
 void report_crashes(void);
@@ -56,6 +65,8 @@ void command_store_key(const message *m);
 /* secrets.c: marks for the constant-time check. */
 void mark_secret(const void *data, size_t len);
 void mark_public(const void *data, size_t len);
+
+/* memcheck.c */
 void command_trace(const message *m);
 void command_trace_kem(const message *m);
 
@@ -94,7 +105,6 @@ probe_reading probes_read(unsigned scale);
 void command_profile(const message *m);
 
 /* timing.c */
-extern uint8_t *stack_bottom;
 void command_slice(const message *m);
 void command_footprint(const message *m);
 
