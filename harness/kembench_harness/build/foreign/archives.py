@@ -61,7 +61,7 @@ def read(paths: Sequence[Path], builds: Path) -> Archives:
 
 
 def _soname(path: Path) -> str:
-    """The name under which the loader will look for it."""
+    """Returns the name under which the loader looks for a shared library."""
     from elftools.common.exceptions import ELFError
     from elftools.elf.dynamic import DynamicSection
     from elftools.elf.elffile import ELFFile

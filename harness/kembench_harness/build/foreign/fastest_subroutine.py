@@ -11,54 +11,58 @@ from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, inclu
 from kembench_harness.build.graph import Step
 
 SECONDS = 30
-# Each runner starts this often, in turn with the others, unless it is hopelessly behind.
-HEATS = 12
+# Each program starts this often, in turn with the others, unless it is hopelessly behind.
+ROUNDS = 12
 HOPELESS = 2.5
 
 
 @dataclass
-class Runner:
+class Program:
     name: str
     main: Unit
     units: list[Unit]
 
 
-def run(shop: ForeignCompiler, runners: Sequence[Runner]) -> int | None:
-    """The place of the fastest that builds and gives the answers of `ref`, or else the usual answers."""
-    shop.compile([unit for runner in runners for unit in (runner.main, *runner.units)])
-    links = {place: _link(shop, runner) for place, runner in enumerate(runners) if runner.main.defined}
-    shop.make(links.values())
-    programs = {place: step.output for place, step in links.items() if step.output.exists()}
-    if not shop.toolchain.native:
-        return min(programs, key=lambda place: runners[place].name != "ref", default=None)
-    results = {place: result for place, program in programs.items() if (result := _start(program))}
+def run(compiler: ForeignCompiler, programs: Sequence[Program]) -> int | None:
+    """Returns the index of the fastest program that agrees with `ref`, or else with the majority."""
+    compiler.compile([unit for program in programs for unit in (program.main, *program.units)])
+    links = {
+        place: _link(compiler, program) for place, program in enumerate(programs) if program.main.defined
+    }
+    compiler.make(links.values())
+    binaries = {place: step.output for place, step in links.items() if step.output.exists()}
+    if not compiler.toolchain.native:
+        return min(binaries, key=lambda place: programs[place].name != "ref", default=None)
+    results = {place: result for place, binary in binaries.items() if (result := _start(binary))}
     if not results:
         return None
-    answers = [answer for place, (answer, _) in results.items() if runners[place].name == "ref"]
+    answers = [answer for place, (answer, _) in results.items() if programs[place].name == "ref"]
     [(right, _)] = Counter(answers or [answer for answer, _ in results.values()]).most_common(1)
     best = {place: time for place, (answer, time) in results.items() if answer == right}
-    for _ in range(HEATS):
+    for _ in range(ROUNDS):
         close = [place for place, time in best.items() if time <= HOPELESS * min(best.values())]
         for place in close if len(close) > 1 else ():
-            if result := _start(programs[place]):
+            if result := _start(binaries[place]):
                 best[place] = min(best[place], result[1])
     return min(best, key=best.__getitem__)
 
 
-def _link(shop: ForeignCompiler, runner: Runner) -> Step:
-    reached = symbols.resolve(runner.units, sorted(runner.main.used))
-    objects = [unit.step for unit in (runner.main, *reached.units, *supplied.units(shop, reached.supplied))]
+def _link(compiler: ForeignCompiler, program: Program) -> Step:
+    reached = symbols.resolve(program.units, sorted(program.main.used))
+    objects = [
+        unit.step for unit in (program.main, *reached.units, *supplied.units(compiler, reached.supplied))
+    ]
     wanted = needs.libraries(includes(unit.closure for unit in reached.units))
-    libraries = supplied.libraries(shop, reached.supplied, wanted)
-    options = ["-Wl,--gc-sections,-z,muldefs,-z,noexecstack", *shop.flags]
-    return shop.steps.link(".race", shop.toolchain, options, objects, libraries, (shop.openssl,))
+    libraries = supplied.libraries(compiler, reached.supplied, wanted)
+    options = ["-Wl,--gc-sections,-z,muldefs,-z,noexecstack", *compiler.flags]
+    return compiler.steps.link(".race", compiler.toolchain, options, objects, libraries, (compiler.openssl,))
 
 
-def _start(program: Path) -> tuple[bytes, float] | None:
-    """A digest of its answers, and the nanoseconds of a call. None if it crashes, as on an older CPU."""
+def _start(binary: Path) -> tuple[bytes, float] | None:
+    """Returns a digest of the answers and the nanoseconds of a call, or None if it crashes."""
     try:
         done = subprocess.run(
-            [program], stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=SECONDS, check=True
+            [binary], stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=SECONDS, check=True
         )
         answer, time = done.stdout.split()[-2:]
         return answer, float(time)

@@ -27,19 +27,19 @@ LIKELY = re.compile(r"rand|rng|drbg|entropy", re.I)
 
 @dataclass(frozen=True)
 class Generator:
-    """With no arguments it returns 31 random bits, as `rand` does."""
+    """A function that kembench's generator replaces. Without arguments it acts as `rand`."""
 
     name: str
     arguments: tuple[str, ...]
     returns: str
 
-    def unit(self, shop: ForeignCompiler) -> Unit:
+    def unit(self, compiler: ForeignCompiler) -> Unit:
         flags = [f'-DKB_GENERATOR="{self.name}"']
         if self.arguments:
             types = {"out": "unsigned char *out", "len": "uint32_t len"}
             listed = (types.get(word, f"void *unused{place}") for place, word in enumerate(self.arguments))
             flags += [f"-DKB_PARAMETERS={','.join(listed)}", f"-DKB_RETURNS={self.returns}"]
-        return shop.ours(shop.support / "generator.c", *flags)
+        return compiler.ours(compiler.support / "generator.c", *flags)
 
 
 def parse(text: str) -> Generator:
@@ -50,13 +50,13 @@ def parse(text: str) -> Generator:
     raise KembenchError(f"randomness = {text!r}: write a name, or a form such as `draw(_, out, len) -> 0`")
 
 
-def weakened(shop: ForeignCompiler, generators: Sequence[Generator]) -> tuple[str, ...]:
+def weakened(compiler: ForeignCompiler, generators: Sequence[Generator]) -> tuple[str, ...]:
     """Flags under which the code's own definition gives way to ours, and is not inlined in its callers."""
     own = [generator.name for generator in generators if generator.name not in SYSTEM]
     if not own:
         return ()
     text = "#ifndef __ASSEMBLER__\n" + "".join(f"#pragma weak {name}\n" for name in own) + "#endif\n"
-    return (f"-include{headers.write({'kb_weak.h': text}, shop.steps.cache) / 'kb_weak.h'}",)
+    return (f"-include{headers.write({'kb_weak.h': text}, compiler.steps.cache) / 'kb_weak.h'}",)
 
 
 def draws(used: Collection[str], generators: Sequence[Generator]) -> bool:
@@ -65,12 +65,12 @@ def draws(used: Collection[str], generators: Sequence[Generator]) -> bool:
 
 
 def of_the_system(used: Collection[str]) -> list[Generator]:
-    """For code that does not call `randombytes`."""
+    """Returns the generators of the C library and OpenSSL that are among the symbols."""
     return [parse(name) for name in SYSTEM if name in used]
 
 
 def refusal(symbols: Collection[str]) -> KembenchError:
-    """Code with a generator of its own may be sound. Code with no sign of one probably is not."""
+    """Returns the error for code that never calls randombytes, naming what it may call instead."""
     likely = sorted((symbol for symbol in symbols if LIKELY.search(symbol)), key=lambda s: (len(s), s))[:4]
     advice = "never calls randombytes; name the function that it draws from as `randomness` in a manifest"
     return needs.Needs(f"{advice} (perhaps {' or '.join(likely)})") if likely else KembenchError(advice)

@@ -53,7 +53,7 @@ class Assembly:
         dispatches = any(needs.flags_of_file(path, origin, toolchain) for path in compiled)
         machine = needs.machine_flags(subject, "" if dispatches else code, toolchain)
         flags = (*machine, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
-        self.shop = ForeignCompiler(steps, toolchain, subject.root, flags)
+        self.compiler = ForeignCompiler(steps, toolchain, subject.root, flags)
         named = subject.randomness
         if not named and origin.convention in ("nist", "project"):
             named = tuple(name for name in generators.UNSEEDED if f"{name}(" in code)
@@ -62,8 +62,8 @@ class Assembly:
 
     def plan(self) -> planner.Plan:
         errors = []
-        weak = generators.weakened(self.shop, self.generators)
-        for made in sources.gather(self.shop, self.subject, self.origin, weak):
+        weak = generators.weakened(self.compiler, self.generators)
+        for made in sources.gather(self.compiler, self.subject, self.origin, weak):
             try:
                 return self._link(made)
             except KembenchError as error:
@@ -71,33 +71,33 @@ class Assembly:
         raise errors[0]
 
     def _link(self, made: sources.Sources) -> planner.Plan:
-        shop, subject, own = self.shop, self.subject, made.own
-        shop.compile([*own, *made.lent])
+        compiler, subject, own = self.compiler, self.subject, made.own
+        compiler.compile([*own, *made.lent])
         defined = self.archives.defined.union(*(unit.defined for unit in own))
         entries = symbols.entries(defined, subject.entries, made.namespace)
         if not entries:
             names = list(subject.entries.values()) or [f"crypto_kem_{entry}" for entry in ENTRY_POINTS]
-            shop.refuse(own, f"defines no {', '.join(name for name in names if name not in defined)}")
+            compiler.refuse(own, f"defines no {', '.join(name for name in names if name not in defined)}")
         reached, drawn = self._resolve([*own, *made.lent], entries)
         sizes = self._sizes(made, next((unit for unit in own if entries[0] in unit.defined), None))
-        void = {*subject.void, *symbols.void(shop, own, entries)}
+        void = {*subject.void, *symbols.void(compiler, own, entries)}
         labels = [f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries)]
         labels += [f"-DKB_VOID_{index}={int(entry in void)}" for index, entry in enumerate(ENTRY_POINTS)]
         visible = ["-fvisibility=default"] if self.archives.shared else []
         units = [
             # First, so that these definitions are the ones.
-            shop.ours(shop.steps.driver / "shim.c", *visible),
-            *(generator.unit(shop) for generator in drawn),
-            shop.ours(shop.support / "entries.c", *labels),
+            compiler.ours(compiler.steps.driver / "shim.c", *visible),
+            *(generator.unit(compiler) for generator in drawn),
+            compiler.ours(compiler.support / "entries.c", *labels),
             sizes,
-            *supplied.units(shop, reached.supplied & {"random_names.c"}),
+            *supplied.units(compiler, reached.supplied & {"random_names.c"}),
             *reached.units,
-            *supplied.units(shop, reached.supplied - {"random_names.c"}),
+            *supplied.units(compiler, reached.supplied - {"random_names.c"}),
         ]
         step = self._step(units, reached, drawn)
-        shop.make([step])
+        compiler.make([step])
         if not step.output.exists():
-            shop.refuse([*own, *units], "does not link", step)
+            compiler.refuse([*own, *units], "does not link", step)
         present = reached.used.union(self.archives.defined, *(unit.defined for unit in reached.units))
         if not generators.draws(present, drawn):
             raise generators.refusal(present)
@@ -108,7 +108,12 @@ class Assembly:
         source_digest = graph.digest(digests, own_flags, subject.cflags, self.archives.digest)
         notes = self._notes(reached, drawn, list(read))
         return planner.Plan(
-            step, shop.flags, source_digest, frozenset(read), notes=notes, shared=tuple(self.archives.shared)
+            step,
+            compiler.flags,
+            source_digest,
+            frozenset(read),
+            notes=notes,
+            shared=tuple(self.archives.shared),
         )
 
     def _resolve(
@@ -149,29 +154,33 @@ class Assembly:
         named = (f"-DKB_{name.upper()}={size}" for name, size in sizes.items())
         language = ("-x", "c++") if keypair and keypair.source.suffix in files.CXX_SUFFIXES else ()
         text = "#include <stddef.h>\n#include <stdint.h>\n"
-        types = headers.write({"kb_types.h": text}, self.shop.steps.cache) / "kb_types.h"
-        return self.shop.unit(
-            self.shop.support / "sizes.c", folders, (f"-include{types}", *flags, *named, *language)
+        types = headers.write({"kb_types.h": text}, self.compiler.steps.cache) / "kb_types.h"
+        return self.compiler.unit(
+            self.compiler.support / "sizes.c", folders, (f"-include{types}", *flags, *named, *language)
         )
 
     def _step(
         self, units: Sequence[Unit], reached: symbols.Reached, drawn: Sequence[Generator]
     ) -> graph.Step:
-        shop = self.shop
+        compiler = self.compiler
         wanted = needs.libraries(includes(unit.closure for unit in reached.units), reached.outside)
         libraries = [*self.archives.arguments(), *(f"-l{name}" for name in self.subject.libraries)]
-        libraries += supplied.libraries(shop, reached.supplied, wanted)
+        libraries += supplied.libraries(compiler, reached.supplied, wanted)
         if any(map(needs.CXX_RUNTIME.match, reached.outside)):
             libraries.append("-lstdc++")
-        options = [*shop.steps.link_options(shop.flags), "-Wl,-z,muldefs,--as-needed", *shop.flags]
+        options = [
+            *compiler.steps.link_options(compiler.flags),
+            "-Wl,-z,muldefs,--as-needed",
+            *compiler.flags,
+        ]
         if self.archives.shared:
             names = {*symbols.GENERATORS, *(generator.name for generator in drawn)} & reached.used
-            script = archives.exports(names, shop.steps.cache)
+            script = archives.exports(names, compiler.steps.cache)
             options = [
                 f"--version-script={script}" if o.startswith("--version-script=") else o for o in options
             ]
         steps = [unit.step for unit in units]
-        return shop.steps.link(".so", shop.toolchain, options, steps, libraries, (shop.openssl,))
+        return compiler.steps.link(".so", compiler.toolchain, options, steps, libraries, (compiler.openssl,))
 
     def _notes(
         self, reached: symbols.Reached, drawn: Sequence[Generator], read: Sequence[Path]
@@ -185,7 +194,7 @@ class Assembly:
         if lent := sorted({unit.credit for unit in reached.units} - {"", "cryptoint"}):
             notes.append(f"From its tree: {', '.join(lent[:MAX_NAMED])}.")
         if ours := supplied.described(reached.supplied):
-            folder = self.shop.support / "include"
+            folder = self.compiler.support / "include"
             names = sorted(str(path.relative_to(folder)) for path in read if path.is_relative_to(folder))
             names = [name for name in names if not name.startswith(PLUMBING)]
             named = f", and the headers {', '.join(names)}" if names else ""

@@ -74,7 +74,7 @@ def elsewhere(implementation: Implementation, toolchain: Toolchain) -> str | Non
 
 
 def machine_flags(implementation: Implementation, code: str, toolchain: Toolchain) -> tuple[str, ...]:
-    """For the features declared, or else those that the code uses without a test for them."""
+    """Returns the flags for the declared CPU features, or else for those that the code uses untested."""
     origin, found = implementation.origin, implementation.features
     assert origin
     native = toolchain.native and origin.convention == "supercop"
@@ -99,7 +99,7 @@ def _used(code: str, name: str) -> tuple[str, ...]:
 
 
 def flags_of_file(source: Path, origin: Origin, toolchain: Toolchain) -> tuple[str, ...]:
-    """A project that picks its code at run time names each file for the features that it alone needs."""
+    """Returns the flags for the CPU features that a file is named after, as in `gf_avx2.c`."""
     if origin.convention != "project" or not re.search(r"_(avx\d*|v?pclmul|vaes|gfni|aes_?ni)$", source.stem):
         return ()
     return toolchain.feature_flags(_used(text_of(source), source.stem))

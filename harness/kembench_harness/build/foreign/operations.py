@@ -70,12 +70,12 @@ def header(name: str, folder: Path, namespace: str) -> str:
 
 
 def for_callers(name: str, folder: Path, namespace: str) -> str:
-    """Without the system's headers, which an api.h reads for a version, and a caller's macros would break."""
+    """Returns `header` without the system's includes, which a caller's macros could break."""
     return re.sub(r"#\s*include\s*<.*>", "", header(name, folder, namespace))
 
 
 def own_headers(operation: str, primitive: str, folder: Path, namespace: str) -> dict[str, str]:
-    """What a subroutine's own sources include. A KEM's are in the driver's support folder."""
+    """Returns the generated headers that a subroutine's own sources include, by name."""
     if operation not in OPERATIONS:
         return {}
     name = f"{operation}_{primitive}"

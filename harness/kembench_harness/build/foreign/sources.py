@@ -53,24 +53,24 @@ def code_of(compiled: Sequence[Path], headers: Sequence[Path]) -> str:
 
 
 def gather(
-    shop: ForeignCompiler, subject: Implementation, origin: Origin, extra: Sequence[str]
+    compiler: ForeignCompiler, subject: Implementation, origin: Origin, extra: Sequence[str]
 ) -> Iterator[Sources]:
     """The ways to build it, the likeliest first. `extra` are flags for the project's own sources."""
     compiled, beside = sources(subject, origin)
     flags = (*extra, *(f"-D{name}={value}" for name, value in subject.defines.items()))
     if origin.convention == "supercop":
-        yield _supercop(shop, subject, origin, compiled, flags)
+        yield _supercop(compiler, subject, origin, compiled, flags)
         return
     listed = (
-        [_commanded(shop, subject, one, flags) for one in commands.of(subject)] if origin.commands else []
+        [_commanded(compiler, subject, one, flags) for one in commands.of(subject)] if origin.commands else []
     )
     if origin.commands and not listed:
         raise KembenchError(f"{origin.commands}: `exclude` and `defines` leave none of its commands")
     # Where C and C++ are mixed, some projects give every file to the C++ compiler and some do not.
     top = [path for path in compiled if path.parent == origin.folder] or compiled
-    likely = _is_cxx(shop, top, [origin.folder])
-    for all_cxx in (likely, not likely) if _is_cxx(shop, compiled, [origin.folder]) else (False,):
-        made = _folder(shop, subject, origin, _language(compiled, all_cxx), beside, flags)
+    likely = _is_cxx(compiler, top, [origin.folder])
+    for all_cxx in (likely, not likely) if _is_cxx(compiler, compiled, [origin.folder]) else (False,):
+        made = _folder(compiler, subject, origin, _language(compiled, all_cxx), beside, flags)
         made.own += listed
         yield made
         if made.spare:
@@ -81,16 +81,20 @@ def _language(sources: Sequence[Path], cxx: bool) -> dict[Path, tuple[str, ...]]
     return {source: ("-x", "c++") if cxx and source.suffix == ".c" else () for source in sources}
 
 
-def _is_cxx(shop: ForeignCompiler, sources: Sequence[Path], folders: Sequence[Path]) -> bool:
-    names = includes(shop.steps.scanner.closure(source, folders) for source in sources)
+def _is_cxx(compiler: ForeignCompiler, sources: Sequence[Path], folders: Sequence[Path]) -> bool:
+    names = includes(compiler.steps.scanner.closure(source, folders) for source in sources)
     return any(s.suffix in files.CXX_SUFFIXES for s in sources) or any(n.startswith("NTL/") for n in names)
 
 
 def _supercop(
-    shop: ForeignCompiler, subject: Implementation, origin: Origin, compiled: list[Path], flags: Sequence[str]
+    compiler: ForeignCompiler,
+    subject: Implementation,
+    origin: Origin,
+    compiled: list[Path],
+    flags: Sequence[str],
 ) -> Sources:
     assert origin.home
-    tree = subroutines.Tree(shop, origin.tree)
+    tree = subroutines.Tree(compiler, origin.tree)
     scanned = [*compiled, origin.folder / "api.h"]
     setting = tree.setting("crypto_kem", origin.home, origin.folder, scanned, subject.include_dirs)
     path = f"crypto_kem/{origin.home.name}/{origin.folder.relative_to(origin.home)}"
@@ -100,16 +104,17 @@ def _supercop(
         f"-DKB_IMPLEMENTATION={headers.quoted(path)}",
         *flags,
     )
-    cxx = _is_cxx(shop, compiled, [origin.folder])
+    cxx = _is_cxx(compiler, compiled, [origin.folder])
     own = [
-        shop.unit(path, setting.folders, (*flags, *more)) for path, more in _language(compiled, cxx).items()
+        compiler.unit(path, setting.folders, (*flags, *more))
+        for path, more in _language(compiled, cxx).items()
     ]
     namespace = supercop.namespace("crypto_kem", origin.home, origin.folder)
     return Sources(own, setting.folders, flags, lent=setting.lent, namespace=namespace)
 
 
 def _folder(
-    shop: ForeignCompiler,
+    compiler: ForeignCompiler,
     subject: Implementation,
     origin: Origin,
     languages: dict[Path, tuple[str, ...]],
@@ -120,28 +125,30 @@ def _folder(
     first = [header.parent] if origin.header else []
     places = (*first, origin.folder, *subject.include_dirs, *(path.parent for path in beside))
     own = tuple(dict.fromkeys(places))
-    closures = [shop.steps.scanner.closure(path, own) for path in (*languages, header) if path.is_file()]
+    closures = [compiler.steps.scanner.closure(path, own) for path in (*languages, header) if path.is_file()]
     common = [origin.tree / "common"] if origin.tree else []
     texts = {name: text for name in includes(closures) if (text := headers.body(name, origin.scheme))}
     if common:
-        texts |= {name: files.text_of(shop.support / "include" / name) for name in ALWAYS_OURS}
-    folders = (*own, headers.write(texts, shop.steps.cache), *common, shop.support / "include")
+        texts |= {name: files.text_of(compiler.support / "include" / name) for name in ALWAYS_OURS}
+    folders = (*own, headers.write(texts, compiler.steps.cache), *common, compiler.support / "include")
     units = [
-        shop.unit(path, folders, (*flags, *more, *needs.flags_of_file(path, origin, shop.toolchain)))
+        compiler.unit(path, folders, (*flags, *more, *needs.flags_of_file(path, origin, compiler.toolchain)))
         for path, more in languages.items()
     ]
     as_text = {path for unit in units for path in unit.closure.files if path != unit.source}
     made = Sources([unit for unit in units if unit.source not in as_text], folders, flags)
     made.spare = [unit for unit in units if unit.source in as_text]
     for folder in common:
-        shared = (path for path in sorted(folder.rglob("*.c")) if not needs.for_arm(path, shop.toolchain))
-        made.lent += [shop.unit(path, common, credit=f"common/{path.relative_to(folder)}") for path in shared]
+        shared = (path for path in sorted(folder.rglob("*.c")) if not needs.for_arm(path, compiler.toolchain))
+        made.lent += [
+            compiler.unit(path, common, credit=f"common/{path.relative_to(folder)}") for path in shared
+        ]
     return made
 
 
 def _commanded(
-    shop: ForeignCompiler, subject: Implementation, command: commands.Command, flags: Sequence[str]
+    compiler: ForeignCompiler, subject: Implementation, command: commands.Command, flags: Sequence[str]
 ) -> Unit:
     forced = (f"-include{path}" for path in command.forced)
     folders = (*command.folders, *subject.include_dirs)
-    return shop.unit(command.source, folders, (*command.flags, *forced, *flags))
+    return compiler.unit(command.source, folders, (*command.flags, *forced, *flags))

@@ -44,18 +44,18 @@ def macros(namespace: str) -> list[str]:
 class Tree:
     """A checkout of SUPERCOP. Without a `root`, every subroutine is kembench's."""
 
-    def __init__(self, shop: ForeignCompiler, root: Path | None) -> None:
-        self.shop, self.root = shop, root
+    def __init__(self, compiler: ForeignCompiler, root: Path | None) -> None:
+        self.compiler, self.root = compiler, root
         self._chosen: dict[tuple[Path, bool], Candidate | None] = {}
         self._open: set[Path] = set()
 
     def setting(
         self, operation: str, home: Path, folder: Path, sources: Sequence[Path], more: Sequence[Path] = ()
     ) -> Setting:
-        """`more` are further folders of headers."""
+        """Returns how to compile a folder of the tree. `more` are further folders of headers."""
         namespace, own = supercop.namespace(operation, home, folder), (folder, *more)
         integers, shared = ([self.root / name] if self.root else [] for name in supercop.SHARED)
-        closures = [self.shop.steps.scanner.closure(source, (*own, *shared)) for source in sources]
+        closures = [self.compiler.steps.scanner.closure(source, (*own, *shared)) for source in sources]
         texts, lent = operations.own_headers(operation, home.name, folder, namespace), []
         for name in sorted(includes(closures) - texts.keys()):
             primitive = supercop.primitive(self.root, name)
@@ -63,18 +63,18 @@ class Tree:
                 continue
             if integers and re.fullmatch(r"crypto_u?int\d+\.h", name) and (integers[0] / name).is_file():
                 blockers = sorted(integers[0].glob("*[0-9]_optblocker.c"))
-                lent += [self.shop.unit(path, integers, credit="cryptoint") for path in blockers]
+                lent += [self.compiler.unit(path, integers, credit="cryptoint") for path in blockers]
             elif primitive and (chosen := self._choose(primitive, supercop.claims_constant_time(folder))):
                 texts[name] = operations.for_callers(name[:-2], chosen.folder, chosen.namespace)
                 lent += [*chosen.units, *chosen.setting.lent]
             elif text := headers.body(name, home.name):
                 texts[name] = text
-        generated = headers.write(texts, self.shop.steps.cache)
-        folders = (*own, generated, self.shop.support / "include", *integers, *shared)
+        generated = headers.write(texts, self.compiler.steps.cache)
+        folders = (*own, generated, self.compiler.support / "include", *integers, *shared)
         return Setting(folders, tuple(macros(namespace)), list({u.step.output: u for u in lent}.values()))
 
     def _choose(self, home: Path, constant_time: bool) -> Candidate | None:
-        """Code that claims constant time gets a subroutine that does, if the tree has one that works."""
+        """Returns the fastest implementation, and one that claims constant time if the caller does."""
         if home in self._open or home.parent.name not in operations.OPERATIONS:
             return None
         if (home, constant_time) not in self._chosen:
@@ -86,36 +86,38 @@ class Tree:
         return self._chosen[home, constant_time]
 
     def _is_for_here(self, folder: Path) -> bool:
-        """SUPERCOP archives only subroutines in C and assembly."""
+        """Tells whether a subroutine is for this CPU, and in C or assembly as SUPERCOP demands."""
         suffixes = {path.suffix for path in folder.iterdir()}
-        allowed = supercop.architectures(folder) or [self.shop.toolchain.architecture]
-        return self.shop.toolchain.architecture in allowed and not suffixes & {".rs", *files.CXX_SUFFIXES}
+        allowed = supercop.architectures(folder) or [self.compiler.toolchain.architecture]
+        return self.compiler.toolchain.architecture in allowed and not suffixes & {".rs", *files.CXX_SUFFIXES}
 
     def _candidate(self, home: Path, folder: Path) -> Candidate:
         sources = sorted(p for p in folder.iterdir() if p.suffix in files.SOURCE_SUFFIXES and p.is_file())
         setting = self.setting(home.parent.name, home, folder, sources)
         credit = str(folder.relative_to(home.parents[1]))
-        units = [self.shop.unit(source, setting.folders, setting.flags, credit) for source in sources]
+        units = [self.compiler.unit(source, setting.folders, setting.flags, credit) for source in sources]
         return Candidate(folder, supercop.namespace(home.parent.name, home, folder), setting, units)
 
     def _fastest(self, home: Path, folders: Sequence[Path]) -> Candidate | None:
-        """The choice is kept in the cache, so that a build does not change from one run to the next."""
+        """Returns the fastest of `folders`. The choice is cached, so that a build stays the same."""
         if not folders:
             return None
-        if self.shop.toolchain.sanitize:
-            chosen = Tree(self.shop.without_sanitizers(), self.root)._fastest(home, folders)
+        if self.compiler.toolchain.sanitize:
+            chosen = Tree(self.compiler.without_sanitizers(), self.root)._fastest(home, folders)
             return chosen and self._candidate(home, chosen.folder)
         candidates = [self._candidate(home, folder) for folder in folders]
         call = f"-DKB_CALL={operations.OPERATIONS[home.parent.name].call}"
-        runners = []
+        programs = []
         for one in candidates:
             flags = (*one.setting.flags, f'-DKB_HEADER="{home.parent.name}.h"', call)
-            main = self.shop.unit(self.shop.support / "race.c", one.setting.folders, flags)
-            runners.append(fastest_subroutine.Runner(one.folder.name, main, [*one.units, *one.setting.lent]))
-        key = graph.digest([[unit.step.output.name for unit in (r.main, *r.units)] for r in runners])
-        record = self.shop.steps.cache / f"{key[:32]}.fastest"
+            main = self.compiler.unit(self.compiler.support / "race.c", one.setting.folders, flags)
+            programs.append(
+                fastest_subroutine.Program(one.folder.name, main, [*one.units, *one.setting.lent])
+            )
+        key = graph.digest([[unit.step.output.name for unit in (r.main, *r.units)] for r in programs])
+        record = self.compiler.steps.cache / f"{key[:32]}.fastest"
         if not cache.intact(record):
-            if (winner := fastest_subroutine.run(self.shop, runners)) is None:
+            if (winner := fastest_subroutine.run(self.compiler, programs)) is None:
                 return None
             cache.provide(record, lambda draft: draft.write_text(str(winner)))
         return candidates[int(record.read_text())]

@@ -45,18 +45,21 @@ def source_of(symbol: str) -> str | None:
     return next((name for name, support in SOURCES.items() if re.match(support.symbols, symbol)), None)
 
 
-def units(shop: ForeignCompiler, names: Collection[str]) -> list[Unit]:
+def units(compiler: ForeignCompiler, names: Collection[str]) -> list[Unit]:
     sources = sorted({*names, *(SOURCES[name].with_source for name in names)} - {""})
     common = sorted({SOURCES[name].common for name in sources} - {""})
     if "keccak.c" in common:
         sources.append("keccak_vector.c")
-    paths = [*(shop.support / name for name in sources), *(shop.root / "common" / name for name in common)]
-    return [shop.ours(path) for path in paths]
+    paths = [
+        *(compiler.support / name for name in sources),
+        *(compiler.root / "common" / name for name in common),
+    ]
+    return [compiler.ours(path) for path in paths]
 
 
-def libraries(shop: ForeignCompiler, names: Collection[str], wanted: Collection[str]) -> list[str]:
-    """`wanted` are those whose headers the code includes, perhaps under a condition that does not hold."""
-    found = [name for name in wanted if shop.has_library(name)]
+def libraries(compiler: ForeignCompiler, names: Collection[str], wanted: Collection[str]) -> list[str]:
+    """Returns the -l options for the supplied sources, and for those of `wanted` that are installed."""
+    found = [name for name in wanted if compiler.has_library(name)]
     if any(SOURCES[name].openssl for name in names):
         found.append("crypto")
     return [f"-l{name}" for name in dict.fromkeys([*found, "m"])]

@@ -64,15 +64,15 @@ def entries(defined: Iterable[str], named: Mapping[EntryPoint, str], namespace: 
     return [symbols[name] for name in found[0]]
 
 
-def void(shop: ForeignCompiler, units: Sequence[Unit], symbols: Sequence[str]) -> set[EntryPoint]:
+def void(compiler: ForeignCompiler, units: Sequence[Unit], symbols: Sequence[str]) -> set[EntryPoint]:
     """The entry points that are defined to return nothing, whatever a header says of them."""
     found: set[EntryPoint] = set()
     for entry, symbol in zip(ENTRY_POINTS, symbols, strict=True):
         unit = next((unit for unit in units if symbol in unit.defined), None)
         likely = re.compile(rf"\bvoid\s+[\w(]*{entry[:3]}[\w)]*\s*\([^;{{]*\)\s*\{{", re.I)
         if unit and any(likely.search(text_of(path)) for path in unit.closure.files):
-            step = shop.preprocessed(unit, "-P")
-            shop.make([step])
+            step = compiler.preprocessed(unit, "-P")
+            compiler.make([step])
             if re.search(rf"\bvoid\s+{re.escape(plain(symbol))}\s*\([^;{{]*\)\s*\{{", text_of(step.output)):
                 found.add(entry)
     return found

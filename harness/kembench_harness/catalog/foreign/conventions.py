@@ -34,7 +34,7 @@ class Found:
 
 
 def recognise(folder: Path) -> list[Found]:
-    """Empty unless it is a KEM's. A pq-crystals directory holds three parameter sets."""
+    """Returns the KEMs that a folder holds: none, one, or the three sets of a pq-crystals folder."""
     names = ("api.h", *INCLUDE.findall(text_of(folder / "api.h")), "kem.h")
     sizes = ((name, match[1]) for name in names if (match := SIZE.search(text_of(folder / name))))
     header, prefix = next(sizes, ("", ""))
@@ -61,7 +61,7 @@ def recognise(folder: Path) -> list[Found]:
 
 
 def _described(found: Found, describe: Callable[[Found, Path], None]) -> Found:
-    """A bad file costs its own scheme, and not the whole tree."""
+    """Applies `describe`, and keeps its error so that a bad file fails only its own scheme."""
     try:
         describe(found, found.origin["folder"])
     except KembenchError as error:
@@ -112,7 +112,7 @@ def _summed(folder: Path) -> Path | None:
 
 
 def _primitive(folder: Path) -> Path | None:
-    """NIST submissions have a crypto_kem folder too, but with their own generator in each directory."""
+    """Returns the scheme's folder if this is SUPERCOP's layout, which NIST submissions only resemble."""
     if summed := _summed(folder):
         return summed
     placed = next((parent for parent in folder.parents[:4] if parent.parent.name == "crypto_kem"), None)

@@ -14,7 +14,7 @@ MAX_FOLDERS = 100_000
 
 
 def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation]) -> list[Implementation]:
-    """Each name starts with its convention, and gets a number if it is taken all the same."""
+    """Returns the KEMs in folders without a manifest, each named after its convention and scheme."""
     claimed = {folder for found in known for folder in _claimed(found)}
     folders = dict.fromkeys(folder for path in paths for folder in _walk(path.resolve()))
     taken = {found.variant for found in known}

@@ -19,7 +19,7 @@ INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
 
 
 def text_of(path: Path) -> str:
-    """Of a source, in any encoding; empty if it is missing."""
+    """Returns a source's text, whatever its encoding, or nothing if the file is missing."""
     try:
         with path.open("rb") as file:
             return file.read(MAX_SOURCE_BYTES).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
@@ -37,7 +37,7 @@ def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:
 
 
 def of(origin: Origin, exclude: Sequence[str] = ()) -> list[Path]:
-    """The top level first. SUPERCOP compiles no subfolder, and one with an api.h is another KEM's."""
+    """Lists a folder's files, top level first, without tests and the subfolders of other KEMs."""
     found: list[Path] = []
     for part in (origin.folder,) if origin.parts is None else origin.parts:
         for here, folders, files in walk(part):
@@ -58,7 +58,7 @@ def of(origin: Origin, exclude: Sequence[str] = ()) -> list[Path]:
 
 
 def excluded(path: Path, folder: Path, patterns: Sequence[str]) -> bool:
-    """A pattern matches the path below `folder`, any folder on the way there, or the file's name."""
+    """Tells whether a pattern matches the path below `folder`, a folder on the way, or the name."""
     if not patterns:
         return False
     relative = Path(os.path.relpath(path, folder))

@@ -47,7 +47,7 @@ def read(path: Path) -> Meta:
 
 
 def parse(text: str, source: str) -> Meta:
-    """Every value is read as text first: YAML would take a digest of digits for a number."""
+    """Parses a META.yml, with every value as text: YAML would take a digest of digits for a number."""
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):

@@ -19,7 +19,7 @@ PREFERRED = ("ref", "clean", "leaktime", "portable", "opt")
 
 
 def resolve(known: Mapping[str, Implementation]) -> dict[str, Implementation]:
-    """With a build's name for each such member that is there, and with a caveat that names the stand-ins."""
+    """Replaces each `scheme:` member by a build's name, and names any stand-in in the caveat."""
     find = cache(partial(_find, known))
     return {name: _resolved(found, find) for name, found in known.items()}
 
@@ -42,7 +42,7 @@ def _resolved(combiner: Implementation, find: Callable[[str], str | None]) -> Im
 
 
 def weakened(member: Implementation) -> Implementation:
-    """Under another name, so that its checks never stand for those of the full claim."""
+    """Returns the member as IND-CPA, renamed so that its checks never count for the full claim."""
     return member.model_copy(update={"security": "IND-CPA", "backend": f"{member.backend}-as-cpa"})
 
 

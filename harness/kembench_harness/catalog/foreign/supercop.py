@@ -23,7 +23,7 @@ def implementations(home: Path) -> list[Path]:
 
 
 def architectures(folder: Path) -> list[str]:
-    """Empty for any. A line names one, and then perhaps CPU features."""
+    """Returns the architectures that a folder is limited to, or none if it runs on any."""
     lines = [line.split() for line in files.text_of(folder / "architectures").lower().splitlines()]
     known = ("amd64", "x86", "aarch64", "arm", "armeabi")
     names = [word for words in lines for word in words if word == words[0] or word in known]
@@ -35,7 +35,7 @@ def claims_constant_time(folder: Path) -> bool:
 
 
 def namespace(operation: str, home: Path, folder: Path) -> str:
-    """The prefix of its symbols, which generated assembly spells out."""
+    """Returns the prefix that SUPERCOP gives a folder's symbols, which some assembly spells out."""
     model = "constbranchindex" if claims_constant_time(folder) else "timingleaks"
     path = "/".join((operation, home.name, *folder.relative_to(home).parts, model))
     return re.sub(r"\W", "_", path, flags=re.A)
