@@ -19,9 +19,9 @@ def doctor(cpu: o.Cpu = None, as_json: o.Json = False) -> None:
     from kembench_results.tables import Cell, Column, Section, Table
 
     with bars.shown() as progress:
-        findings = examine(cpu, progress)
+        diagnoses = examine(cpu, progress)
     if as_json:
-        print(json.dumps([asdict(finding) for finding in findings], indent=2))
+        print(json.dumps([asdict(one) for one in diagnoses], indent=2))
         return
-    rows = [[Cell(one.topic), Cell(one.found, notes=(one.fix,) if one.fix else ())] for one in findings]
+    rows = [[Cell(one.topic), Cell(one.found, notes=(one.fix,) if one.fix else ())] for one in diagnoses]
     terminal.show([Table("This machine", [Column("Topic"), Column("Found", wraps=True)], [Section(rows)])])

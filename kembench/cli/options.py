@@ -120,10 +120,10 @@ class Building:
     def check(self, job: "Job") -> "dict[str, Outcomes | KembenchError]":
         """By the names of the places."""
         from kembench.cli import bars
-        from kembench_runners import several
+        from kembench_runners import execute
 
         with bars.shown_for_each() as reporter:
-            return several.check(job, reporter, self.places)
+            return execute.check(job, reporter, self.places)
 
     def given(self) -> list[str]:
         """The flags whose values are not the defaults."""
@@ -152,11 +152,12 @@ class Measuring(Building):
     def execute_all(self, job: "Job", out: Path | None = None, store: bool = True) -> "list[Executed]":
         """A run for each place that gave one. Why the others gave none is among the last run's problems."""
         from kembench.cli import bars
-        from kembench_runners import several
-        from kembench_runners.execute import Delivery
+        from kembench_runners import execute
 
         with bars.shown_for_each() as reporter:
-            return several.execute(job, reporter, self.places, Delivery(out, self.submit, store), self.resume)
+            return execute.execute(
+                job, reporter, self.places, execute.Delivery(out, self.submit, store), self.resume
+            )
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

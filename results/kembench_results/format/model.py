@@ -261,7 +261,7 @@ class Reported(Record):
 
 
 class Tail(Record):
-    """The dear calls among many on further inputs. Several launches made the same calls, and the lowest counts."""
+    """The dear calls among many further ones. Several launches made each call, and the lowest counts."""
 
     calls: Annotated[int, Field(ge=1, le=MAX_SAMPLES)]
     keys: Annotated[int, Field(ge=1, le=MAX_SAMPLES)] = Field(description="The calls rotate over this many")
