@@ -13,11 +13,11 @@ from typing import Any
 import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
-from kembench_results.atomic import replacing
 from kembench_results.errors import KembenchError
 from kembench_results.format import boundedjson
 from kembench_results.format.boundedjson import BadJson, Bounds
 from kembench_results.format.model import FORMAT, MAX_ROWS, MAX_SAMPLES, Name, Run, Variant, one_line
+from kembench_results.owned import output_file
 from kembench_results.textfile import explain
 
 SHORT_ID = 12
@@ -53,7 +53,7 @@ class RunFile:
 
     def write(self, path: Path) -> None:
         """Gzipped unless the name ends in .json; whole or not at all."""
-        with replacing(path) as file:
+        with output_file(path) as file:
             file.write(gzip.decompress(self.data) if path.suffix.lower() == ".json" else self.data)
 
 
