@@ -34,7 +34,10 @@ SEARCH_PATHS = (
     *("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH", "LIBRARY_PATH", "LD_LIBRARY_PATH", "LD_RUN_PATH"),
     *("COMPILER_PATH", "GCC_EXEC_PREFIX", "PKG_CONFIG_PATH", "CMAKE_PREFIX_PATH", "GOROOT", "RUSTUP_HOME"),
 )
-_DENIED = re.compile(r"^.*(?:Permission denied|permission denied|kembench denied: ).*$", re.M)
+# The first is driver/denied.c's.
+_DENIED = re.compile(
+    r"^kembench denied: (reading|writing) (.+)|^.*(?:kembench denied|ermission denied).*", re.M
+)
 _PATH = re.compile(r"(?<![\w.])(?:\.\./|/)[^\s:'\"`\u2018\u2019,()]+")
 
 
@@ -51,9 +54,10 @@ def confined(
         return list(command)
     program = shutil.which(command[0]) if os.sep not in command[0] else command[0]
     readable = [*_existing(SYSTEM), *read, *_folders(settings.allow)]
+    for name in SEARCH_PATHS if tools else ("LD_LIBRARY_PATH", "OPENSSL_CONF", "OPENSSL_MODULES"):
+        readable += _folders(os.environ.get(name, ""))
     if tools:
-        searched = (os.environ.get(name, "") for name in SEARCH_PATHS)
-        readable += [*_toolchains(os.environ.get("PATH", "")), *_folders(os.pathsep.join(searched))]
+        readable += _toolchains(os.environ.get("PATH", ""))
         readable += _existing((str(Path.home() / ".rustup"),))
     if program and Path(program).is_absolute():
         readable += _installation(Path(program))
@@ -80,12 +84,13 @@ def advice(log: str) -> str:
     if not (line := _DENIED.search(log)) or missing():
         return ""
     lifted = "KEMBENCH_CONFINE=0 lifts that for code that you trust"
-    if re.search(r"socket|connect|dial|resolve|network", line[0], re.I):
+    words, paths = line[1] or _PATH.sub("", line[0]), [line[2]] if line[2] else _PATH.findall(line[0])
+    if re.search(r"socket|connect|dial|resolve|network", words, re.I):
         return f"confinement denied it the network; {lifted}"
-    if not (paths := _PATH.findall(line[0])):
+    if not paths:
         return f"confinement may have denied it an access; {lifted}"
     path = os.path.normpath(paths[-1])
-    if re.search(r"creat|writ|touch|remove|output", line[0].replace(paths[-1], ""), re.I):
+    if re.search(r"creat|writ|touch|remove|output", words, re.I):
         return f"confinement denied it writing {path}; {lifted}"
     return (
         f"confinement denied it reading {path}; to allow that, name the file or its folder in KEMBENCH_ALLOW"

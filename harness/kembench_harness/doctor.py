@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from kembench_harness import confinement
 from kembench_harness.build import stage as building
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
@@ -25,21 +26,21 @@ LISTEN_SECONDS = 1.5
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     topic: str
     found: str
     fix: str = ""
 
 
-def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
+def examine(wanted_cpu: int | None, progress: Progress) -> list[Diagnosis]:
     cpu = machine.choose_cpu(wanted_cpu)
     host = machine.describe(cpu)
     lacking = sorted(
         {one.backend for one in Catalog().select(["*/*"]) if set(one.features) - machine.features()}
     )
-    findings = [
-        Finding("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}", _core_fix(cpu)),
-        Finding(
+    diagnoses = [
+        Diagnosis("CPU", f"{host.cpu}, {host.microarchitecture}; measuring on CPU {cpu}", _core_fix(cpu)),
+        Diagnosis(
             "Features",
             " ".join(host.features),
             f"None: these back ends need others and are unsupported: {', '.join(lacking)}."
@@ -48,10 +49,17 @@ def examine(wanted_cpu: int | None, progress: Progress) -> list[Finding]:
         ),
     ]
     try:
-        findings += _measuring(host, cpu, progress)
+        diagnoses += _measuring(host, cpu, progress)
     except KembenchError as error:
-        findings.append(Finding("Counter", "not tested", str(error)))
-    return [*findings, *_conditions(host, cpu), *_compilers(), _docker()]
+        diagnoses.append(Diagnosis("Counter", "not tested", str(error)))
+    return [*diagnoses, *_conditions(host, cpu), *_compilers(), _confinement(), _docker()]
+
+
+def _confinement() -> Diagnosis:
+    if not (reason := confinement.missing()):
+        return Diagnosis("Confinement", "Landlock and seccomp")
+    fix = "It needs Linux 5.13 with Landlock on. Until then, use --docker for a stranger's code."
+    return Diagnosis("Confinement", f"none: {reason}", fix)
 
 
 def _core_fix(cpu: int) -> str:
@@ -61,7 +69,7 @@ def _core_fix(cpu: int) -> str:
     return "Papers give the figures of a P-core; choose one with --cpu." if kind.endswith("E-core") else ""
 
 
-def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Finding]:
+def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Diagnosis]:
     command = building.plain_worker(progress)
     with machine.exclusive(progress), machine.pinned(cpu):
         instrument = counters.choose(command, cpu)
@@ -85,8 +93,8 @@ def _measuring(host: Machine, cpu: int, progress: Progress) -> list[Finding]:
     found += "".join(f"; not {kind} ({why})" for kind, why in instrument.rejected.items())
     quieter = "Stop other work, try another --cpu, or raise --budget." if share < 0.5 else ""
     return [
-        Finding("Counter", found, _counter_fix(instrument.rejected.get("perf", ""))),
-        Finding("Quiet slices", f"{share:.0%} of {len(slices)}", quieter),
+        Diagnosis("Counter", found, _counter_fix(instrument.rejected.get("perf", ""))),
+        Diagnosis("Quiet slices", f"{share:.0%} of {len(slices)}", quieter),
     ]
 
 
@@ -102,7 +110,7 @@ def _counter_fix(refusal: str) -> str:
     return "For counted cycles, allow perf_event_open in this container; `kembench run --docker` does."
 
 
-def _conditions(host: Machine, cpu: int) -> Iterator[Finding]:
+def _conditions(host: Machine, cpu: int) -> Iterator[Diagnosis]:
     intel = (cores.CPUS / "intel_pstate/no_turbo").exists()
     switch = (
         f"1 | sudo tee {cores.CPUS}/intel_pstate/no_turbo"
@@ -119,37 +127,37 @@ def _conditions(host: Machine, cpu: int) -> Iterator[Finding]:
         fix = fixes.get((name, state), "")
         if name == "governor" and state not in ("performance", "unknown"):
             fix = f"echo performance | sudo tee {cores.CPUS}/cpu{cpu}/cpufreq/scaling_governor"
-        yield Finding(name[0].upper() + name[1:], state, fix)
+        yield Diagnosis(name[0].upper() + name[1:], state, fix)
 
 
-def _compilers() -> Iterator[Finding]:
+def _compilers() -> Iterator[Diagnosis]:
     openssl = ""
     for name in toolchain.SWEEP_COMPILERS:
         if shutil.which(name):
             found = toolchain.resolve(Compiler(cc=name))
             openssl = openssl or toolchain.openssl_version(found.command)
-            yield Finding(name, found.version)
+            yield Diagnosis(name, found.version)
         else:
-            yield Finding(name, "not found", system.install(name))
-    yield Finding("OpenSSL", openssl or "no headers", "" if openssl else system.install("libssl-dev"))
+            yield Diagnosis(name, "not found", system.install(name))
+    yield Diagnosis("OpenSSL", openssl or "no headers", "" if openssl else system.install("libssl-dev"))
 
 
-def _docker() -> Finding:
+def _docker() -> Diagnosis:
     if not shutil.which("docker"):
         if shutil.which("podman"):
-            return Finding("Docker", "not found; --docker uses Podman")
-        return Finding("Docker", "not found", f"For --docker: {system.install('docker.io')}")
+            return Diagnosis("Docker", "not found; --docker uses Podman")
+        return Diagnosis("Docker", "not found", f"For --docker: {system.install('docker.io')}")
     question = ["docker", "version", "--format", "{{.Server.Version}}"]
     try:
         done = subprocess.run(question, capture_output=True, text=True, timeout=10, check=False)
     except subprocess.TimeoutExpired:
-        return Finding("Docker", "the engine does not answer", "sudo systemctl restart docker")
+        return Diagnosis("Docker", "the engine does not answer", "sudo systemctl restart docker")
     if done.returncode == 0:
         if subprocess.run(["docker", "buildx", "version"], capture_output=True, check=False).returncode:
-            return Finding(
+            return Diagnosis(
                 "Docker", f"engine {done.stdout.strip()}, without buildx", f"For --docker, {system.BUILDX}"
             )
-        return Finding("Docker", f"engine {done.stdout.strip()}")
+        return Diagnosis("Docker", f"engine {done.stdout.strip()}")
     if "permission denied" in done.stderr.lower():
-        return Finding("Docker", "no permission", 'sudo usermod -aG docker "$USER", then log in again')
-    return Finding("Docker", "the engine is not running", "sudo systemctl start docker")
+        return Diagnosis("Docker", "no permission", 'sudo usermod -aG docker "$USER", then log in again')
+    return Diagnosis("Docker", "the engine is not running", "sudo systemctl start docker")

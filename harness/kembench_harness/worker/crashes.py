@@ -5,6 +5,8 @@ import subprocess
 from collections.abc import Collection
 from pathlib import Path
 
+from kembench_harness import confinement
+
 FRAME = re.compile(r"\nkembench frame: ([0-9a-f]+) (.*)\n")
 # The compiler's intrinsics and the C library's wrappers, inlined into the build's own functions.
 SYSTEM_HEADER = ("/usr/include/", "/usr/lib/")
@@ -21,7 +23,8 @@ def locate(log: str, builds: Collection[Path]) -> tuple[list[str], str]:
 
 def _places(file: Path, offset: str) -> list[str]:
     """Several, where functions were inlined. None without addr2line: the crash is reported all the same."""
-    command = ["addr2line", "--functions", "--inlines", "--demangle", "--exe", str(file), offset]
+    question = ["addr2line", "--functions", "--inlines", "--demangle", "--exe", str(file), offset]
+    command = confinement.confined(question, read=[file])
     try:
         done = subprocess.run(command, capture_output=True, errors="replace", timeout=SECONDS, check=True)
     except (OSError, subprocess.SubprocessError):

@@ -3,6 +3,7 @@
 import os
 import re
 import select
+import shutil
 import signal
 import struct
 import subprocess
@@ -14,6 +15,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Self
 
+from kembench_harness import confinement
 from kembench_harness.worker import crashes
 from kembench_harness.worker.binary import Binary
 from kembench_harness.worker.randomness import Source
@@ -40,9 +42,18 @@ TELLING = re.compile(
 class Fault(KembenchError):
     """A build crashed, hung or gave a wrong answer. `log` is what it printed."""
 
+    # Set if the worker found a result wrong, so that neither the machine nor a peer is at fault.
+    wrong_result = False
+
     def __init__(self, reason: str, log: str = "") -> None:
         super().__init__(reason)
         self.log = log
+        self.explain(log)
+
+    def explain(self, log: str) -> None:
+        """Adds to the reason any access that the log shows to be denied, as the likely cause."""
+        if (advice := confinement.advice(log)) and advice not in str(self):
+            self.args = (f"{self}; {advice}",)
 
 
 @dataclass(frozen=True)
@@ -69,8 +80,9 @@ def number(data: bytes) -> int:
 
 
 class Worker:
-    """Any fault ends the process and raises `Fault`.
+    """A confined process with one build loaded. Any fault ends the process and raises `Fault`.
 
+    It can write only in `scratch`, which is for a tool that runs it, such as Valgrind.
     `placement` (0 or 1) says where the buffers of the single KEM calls lie. `random_calls` collects the
     size of each request to a `Source`.
     """
@@ -83,6 +95,7 @@ class Worker:
         pass_fds: Sequence[int] = (),
         scratch: Path | None = None,
     ) -> None:
+        command = _confined(command, binary, scratch)
         self.timeout = timeout
         self.placement = 0
         self.random_calls: list[int] = []
@@ -102,7 +115,7 @@ class Worker:
                 stdout=self._output,
                 stderr=self._output,
                 pass_fds=(their_input, their_output, *pass_fds),
-                env=_environment(),
+                env=_environment(scratch),
                 start_new_session=True,
             )
         except OSError as error:
@@ -121,7 +134,9 @@ class Worker:
     def __enter__(self) -> Self:
         return self
 
-    def __exit__(self, *raised: object) -> None:
+    def __exit__(self, kind: object, error: object, traceback: object) -> None:
+        if isinstance(error, Fault) and not error.log:
+            error.explain(self.log())
         self.close()
 
     def _load(self, binary: Binary) -> int:
@@ -217,7 +232,9 @@ class Worker:
             if tag == b"ok":
                 return fields
             if tag != b"random" or self._source is None:
-                raise self._fault(b"".join(fields).decode(errors="replace") or f"{doing} garbled its reply")
+                fault = self._fault(b"".join(fields).decode(errors="replace") or f"{doing} garbled its reply")
+                fault.wrong_result = tag == b"wrong"
+                raise fault
             size = number(fields[0])
             if not 0 <= size <= MAX_FIELD_BYTES:
                 raise self._fault(f"{doing} asked randombytes for {size % 2**64:,} bytes")
@@ -297,8 +314,17 @@ def _doing(fields: Sequence[str | int | bytes]) -> str:
     return WORDS.get(command, command)
 
 
-def _environment() -> dict[str, str]:
+def _confined(command: Sequence[str], binary: Binary | None, scratch: Path | None) -> list[str]:
+    """The command's own paths are the worker's program and an emulator's libraries."""
+    programs = (shutil.which(word) for word in command if word.startswith("qemu-"))
+    named = (Path(word) for word in (*command, *programs) if word and word.startswith("/") and word != "/")
+    read = [*named, *(binary.files() if binary else ())]
+    return confinement.confined(command, read, [scratch] if scratch else (), tools=False)
+
+
+def _environment(scratch: Path | None) -> dict[str, str]:
     """Only what a build can need: tokens and database passwords stay out of its reach."""
-    kept = ("PATH", "LD_LIBRARY_PATH", "HOME", "TMPDIR")
+    kept = ("PATH", "LD_LIBRARY_PATH")
     passed = {key: value for key, value in os.environ.items() if key in kept or key.startswith("OPENSSL_")}
-    return passed | {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    sanitizers = {"ASAN_OPTIONS": "detect_leaks=0", "UBSAN_OPTIONS": "print_stacktrace=1"}
+    return passed | sanitizers | ({"TMPDIR": str(scratch)} if scratch else {})
