@@ -182,6 +182,45 @@ class Check(Record):
     )
 
 
+class SourceLine(Record):
+    """A place in a build's code. Code without line tables has only a function, and its line is 0."""
+
+    file: Line = ""
+    line: Count = 0
+    function: Line = ""
+
+    def __str__(self) -> str:
+        at = f"at {self.file}:{self.line}" if self.line else f"in {self.file}" if self.file else ""
+        return f"{at} in {self.function}".strip() if self.function else at
+
+
+class ConstantTime(Record):
+    """What the constant-time check found in one operation."""
+
+    operation: Name
+    outcome: Literal["none found", "leak", "not checked"]
+    reason: Line = Field("", description="What leaks, or why it was not checked")
+    place: SourceLine = Field(SourceLine(), description="Where it leaks")
+    sets: Count = Field(0, description="Sets of secrets that were compared")
+
+    def __str__(self) -> str:
+        if self.outcome == "none found":
+            return f"no leak found in {self.operation}"
+        return (
+            f"{self.operation}{' not checked' * (self.outcome != 'leak')}: {self.reason} {self.place}".strip()
+        )
+
+
+class Exemption(Record):
+    """Something that the constant-time check does not speak for."""
+
+    what: Line = Field(description="Such as `crypto_declassify` or `key generation`; it holds no line number")
+    place: SourceLine = SourceLine()
+
+    def __str__(self) -> str:
+        return f"{self.what} {self.place}".strip()
+
+
 NamedCounts = Annotated[dict[Name, Count], Field(max_length=500)]
 
 
@@ -223,6 +262,8 @@ class Build(Record):
     notes: tuple[Line, ...] = Field((), max_length=50, fail_fast=True, description="Shown beside its figures")
     members: tuple[Name, ...] = Field((), max_length=256, fail_fast=True)
     checks: tuple[Check, ...] = Field((), max_length=50, fail_fast=True)
+    constant_time: tuple[ConstantTime, ...] = Field((), max_length=500, fail_fast=True)
+    exemptions: tuple[Exemption, ...] = Field((), max_length=5000, fail_fast=True)
     log: Text = ""
     code_bytes: Count | None = None
     stack_bytes: NamedCounts = Field(default_factory=dict, description="Peak stack, by operation")
@@ -248,6 +289,16 @@ class Build(Record):
             if not any(line.samples):
                 raise ValueError(f"the profile has no sample of {line.function}")
         return self
+
+    def constant_time_of(self, *operations: str) -> ConstantTime:
+        """The worst outcome among these operations, or among all that were traced if none is named."""
+        traced = {found.operation: found for found in self.constant_time}
+        why = "only a build's usual operations are traced" if traced else "the run holds no outcome"
+        outcomes = [
+            traced.get(name) or ConstantTime(operation=name, outcome="not checked", reason=why)
+            for name in operations or traced or ["constant time"]
+        ]
+        return min(outcomes, key=lambda found: ("leak", "not checked", "none found").index(found.outcome))
 
 
 class Reported(Record):
