@@ -15,7 +15,7 @@ from kembench_results.errors import unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
-from kembench_results.report import Report, lookup
+from kembench_results.report import Report, exports, lookup
 from kembench_results.store import Store, resolve
 from kembench_results.tables import Table, tidy
 from kembench_results.tables.view import RunView
@@ -59,7 +59,7 @@ def _several(value: str | Path | Sequence[str | Path] | None) -> list[str]:
 
 
 def _how(options: dict[str, Any]) -> Measuring:
-    """An option that repeats on the command line takes one value or several."""
+    """Returns the options of a measurement. One that repeats may be one value or several."""
     options |= {name: _several(options[name]) for name in ("cc", "cflags", "paths", "on") if name in options}
     options["paths"] = list(map(Path, options.get("paths", ())))
     return Measuring(**options)
@@ -168,6 +168,6 @@ def results(*runs: Reference, **choices: Any) -> Any:
 @_drawing
 def samples(*runs: Reference, **choices: Any) -> Any:
     """A DataFrame with a line for each sample. Needs pandas."""
-    text = io.StringIO("".join(_report(runs, None, choices).samples()))
+    text = io.StringIO("".join(exports.samples(_report(runs, None, choices))))
     kinds = dict.fromkeys((*tidy.KEY, "run"), str) | {"kept": bool}
     return import_module("pandas").read_csv(text, dtype=kinds, keep_default_na=False)

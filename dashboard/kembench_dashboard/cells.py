@@ -17,7 +17,7 @@ __all__ = ["CHECKS", "MISSING", "change", "number"]
 
 CHECKS = Column("Checks")
 # Our assessment, which need not be what the authors claim.
-SECURITY = Column("Security", wraps=True, former="Claimed security")
+SECURITY = Column("Security", wraps=True)
 SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 

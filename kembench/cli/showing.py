@@ -141,6 +141,7 @@ def export(
     Without --suite or --table, CSV and JSON are tidy: one line for each row of a run.
     """
     from kembench_results.render import latex, markdown, tex
+    from kembench_results.report import exports
 
     if samples + setup + bool(names) > 1:
         raise UsageError("give only one of --samples, --setup and --table")
@@ -165,12 +166,12 @@ def export(
     )
     report = how.report(out)
     if samples:
-        emit(report.samples(), out)
+        emit(exports.samples(report), out)
     elif setup:
         escapes = {"latex": tex.prose, "markdown": markdown.escape}
         emit([escapes[format](report.setup) if format in escapes else report.setup, "\n"], out)
     else:
-        emit([report.export(format, names or (), standalone, style)], out)
+        emit([exports.export(report, format, names or (), standalone, style)], out)
 
 
 @commands.command()

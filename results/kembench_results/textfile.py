@@ -2,7 +2,6 @@
 
 import re
 import tomllib
-import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -28,7 +27,7 @@ class TooDeep(KembenchError):
 
 
 def decode(data: bytes, source: str) -> str:
-    """UTF-8 or marked UTF-16, without its byte-order mark and with plain line feeds."""
+    """Decodes UTF-8 or marked UTF-16, drops the byte-order mark and makes line ends plain."""
     try:
         text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except UnicodeDecodeError as error:
@@ -49,7 +48,7 @@ def read_text(path: Path, limit: int) -> str:
 
 
 def limit_nesting(text: str, source: str) -> None:
-    """For TOML and JSON, before a parser sees them: its cost can grow with the square of a key's parts."""
+    """Refuses TOML or JSON that is nested too deeply: a parser's cost can grow with the depth's square."""
     bare = _QUOTED.sub(lambda quoted: "\n" * quoted[0].count("\n"), text)
     depth = parts = 0
     for mark in re.finditer(r"[][{}.,=:\n]", bare):
@@ -68,39 +67,14 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise KembenchError(f"{source}: {error}{_pasted(text, str(error))}") from None
-
-
-def _pasted(text: str, fault: str) -> str:
-    """Names the character at the fault if it only looks right, as a curly quote or a no-break space does."""
-    if place := re.search(r"line (\d+), column (\d+)", fault):
-        found = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1]
-        if not found.isascii():
-            return f"; there is a {unicodedata.name(found, 'special character').lower()} there"
-    return ""
+        raise KembenchError(f"{source}: {error}") from None
 
 
 def explain(error: ValidationError, source: str, text: str = "") -> KembenchError:
-    """The first fault in a validated document, with its line if `text` shows it."""
+    """Returns the first fault of a validated document, with the keys that lead to it."""
     fault = error.errors(include_input=False)[0]
     place = ".".join(map(str, fault["loc"]))
     cause = (
         "unknown key" if fault["type"] == "extra_forbidden" else fault["msg"].removeprefix("Value error, ")
     )
-    line = _line_of([part for part in fault["loc"] if isinstance(part, str)], text)
-    where = f"{source}, line {line}" if line else source
-    return KembenchError(f"{where}: {place}: {cause}" if place else f"{where}: {cause}")
-
-
-def _line_of(keys: list[str], text: str) -> int:
-    """Follows the keys down the file, each at or below the one before. 0 if none is there."""
-    lines = [line.split("#")[0] for line in text.split("\n")]
-    found = 0
-    for key in keys:
-        start = max(found - 1, 0)
-        for number, line in enumerate(lines[start:], start + 1):
-            named = line.rpartition("=")[0] if "=" in line else line if line.lstrip().startswith("[") else ""
-            if key in named:
-                found = number
-                break
-    return found
+    return KembenchError(f"{source}: {place}: {cause}" if place else f"{source}: {cause}")

@@ -18,7 +18,7 @@ import pytest
 from kembench_harness import pipeline
 from kembench_results import suites
 from kembench_results.format import runfile
-from kembench_results.report import Report
+from kembench_results.report import Report, exports
 from kembench_results.store import Store, backup
 from kembench_results.tables import tidy
 from kembench_results.tables.view import RunView
@@ -99,7 +99,7 @@ def test_a_postgresql_database(postgres_url, folder):
 
 def test_a_suite_draws_the_same_numbers():
     file = runfile.read(SECOND / "run.json.gz")
-    now = Report(suites.of_run(file.run), file).export("macros").splitlines()
+    now = exports.export(Report(suites.of_run(file.run), file), "macros").splitlines()
     then = [line for line in (SECOND / "macros.tex").read_text().splitlines() if "my-kem" in line]
     assert len(then) > 20
     assert set(then) <= set(now)

@@ -13,8 +13,9 @@ from kembench_results.charts import files, pgfplots, standard
 from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.model import Compilation, Counter, Machine, Variant
+from kembench_results.owned import LISTING
 from kembench_results.render import latex, render
-from kembench_results.report import Report, folder
+from kembench_results.report import Report, exports, folder
 from kembench_results.store import Store
 from support.latex import small_type, typeset
 from support.made_up import made_up
@@ -78,7 +79,7 @@ def texts(table):
 
 
 def exported(report, **options):
-    return report.export("latex", style=latex.style(**options))
+    return exports.export(report, "latex", style=latex.style(**options))
 
 
 def test_the_user_chooses_the_float_its_caption_its_label_and_its_notes():
@@ -115,7 +116,7 @@ def test_wrong_styles(options, message):
 def test_a_suites_latex_is_obeyed_only_for_its_own_user():
     report = Report(suite(), run())
     assert r"\textsf{New}$^\star$" in exported(report)
-    assert "textsf" not in render(report.tables, "latex") + report.export("markdown")
+    assert "textsf" not in render(report.tables, "latex") + exports.export(report, "markdown")
 
 
 def test_kilocycles_intervals_and_titles():
@@ -136,7 +137,7 @@ def test_a_noisy_figure_has_the_fewest_digits():
 @pytest.mark.parametrize("format", ["csv", "json", "latex", "markdown", "html"])
 @pytest.mark.parametrize("drawn", [None, SUITE])
 def test_every_output_has_the_builds_notes(format, drawn):
-    assert "It divides" in Report(drawn and suite(), run()).export(format)
+    assert "It divides" in exports.export(Report(drawn and suite(), run()), format)
 
 
 def test_runs_stand_side_by_side_and_are_never_divided():
@@ -216,7 +217,12 @@ def test_anonymous_output_names_nobody():
     }
     file = run(toolchains=("gcc -I/home/alice/include",), **named)
     report = Report(suite(), file, anonymous=True)
-    text = report.setup + report.tidy("csv") + exported(report, notes="all") + report.export("macros")
+    text = (
+        report.setup
+        + exports.tidy_data(report, "csv")
+        + exported(report, notes="all")
+        + exports.export(report, "macros")
+    )
     assert not re.search(f"alice|abc123|{file.id[:12]}", text)
 
 
@@ -254,7 +260,7 @@ def paper(body, preamble=""):
 
 
 def test_numbers_print_in_the_text_and_a_name_that_is_not_true_stops_latex(tmp_path):
-    macros = Report(suite(), run(), beside=[run(2, "Other")]).export("macros")
+    macros = exports.export(Report(suite(), run(), beside=[run(2, "Other")]), "macros")
     names = (
         "new/ref/decaps/faster",
         "other/new/ref/decaps",
@@ -320,18 +326,10 @@ def test_a_users_own_file_is_never_overwritten(tmp_path):
     assert [path.name for path in tmp_path.iterdir()] == ["macros.tex"]
 
 
-def test_a_folder_from_before_there_were_listings_loses_its_stale_tables(tmp_path):
-    folder.write(Report(suite(SUITE.replace('"main"', '"gone"')), run()), tmp_path)
-    for path in (tmp_path / folder.LISTING, tmp_path / "macros.tex", *tmp_path.glob("figures/*.tex")):
-        path.unlink()
-    folder.write(Report(suite(), run(2)), tmp_path)
-    assert sorted(path.name for path in tmp_path.glob("tables/*.tex")) == ["p-main-ref.tex", "resources.tex"]
-
-
 def test_a_listing_cannot_remove_files_outside_its_folder(tmp_path):
     (tmp_path / "out").mkdir()
     (tmp_path / "mine.tex").write_text("mine")
-    (tmp_path / "out" / folder.LISTING).write_text(json.dumps(["../mine.tex", str(tmp_path / "mine.tex")]))
+    (tmp_path / "out" / LISTING).write_text(json.dumps(["../mine.tex", str(tmp_path / "mine.tex")]))
     folder.write(Report(suite(), run()), tmp_path / "out")
     assert (tmp_path / "mine.tex").exists()
 

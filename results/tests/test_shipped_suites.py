@@ -7,7 +7,7 @@ import pytest
 
 from kembench_results import suites
 from kembench_results.format import runfile
-from kembench_results.report import Report, folder
+from kembench_results.report import Analysed, Report, folder
 from kembench_results.settings import checkout
 from kembench_results.tables.view import RunView
 from support.latex import typeset
@@ -134,8 +134,8 @@ def test_stored_figures_draw_the_same_tables_without_samples():
     full = RunView.of(for_suite(suite, ["ref"]))
     sketches = [[result.figures.median] * 5 for result in full.results]
     stored = RunView(full.run.model_copy(update={"rows": ()}), full.id, full.results, sketches)
-    for draw in (suites.tables, suites.claims_table, suites.figures):
-        assert draw(suite, stored, full.settings[0]) == draw(suite, full, full.settings[0])
+    one, other = (Report(suite, Analysed(lambda _, view=view: view, ["cycles"])) for view in (stored, full))
+    assert (one.named(), one.figures) == (other.named(), other.figures)
 
 
 @pytest.mark.full

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 from kembench_results import suites
 from kembench_results.errors import KembenchError
-from kembench_results.report import Report
+from kembench_results.report import Analysed, Report
 from kembench_results.settings import checkout
 from support.made_up import for_suite, made_up, view_of
 
@@ -34,7 +34,15 @@ VARIANTS = {
 }
 
 
-def drawn(text, figures, variants=None, draw=suites.tables):
+def tables_of(suite, view, setting):
+    return Report(suite, Analysed(lambda _: view, ["cycles"]), keep=setting.__eq__).tables
+
+
+def figures_of(suite, view, setting):
+    return Report(suite, Analysed(lambda _: view, ["cycles"]), keep=setting.__eq__).figures
+
+
+def drawn(text, figures, variants=None, draw=tables_of):
     suite, view = suites.parse(text, "mine.toml"), view_of(figures, variants)
     return draw(suite, view, suites.settings(suite, view)[0])
 
@@ -239,7 +247,7 @@ def test_sizes_must_match_the_published_ones(size, direction):
 def test_box_plots_draw_the_samples():
     text = 'name = "f"\n[[figure]]\nname = "f"\ntitle = "F"\noperation = "a"\nrows = [{ label = "r" }]\n'
     text += 'columns = [{ title = "<b>{v}", variant = "{v}", each.v = ["x", "y"] }]'
-    [figure] = drawn(text, {"x/ref": {"a": {"median": 1000, "spread": 0.07}}}, draw=suites.figures)
+    [figure] = drawn(text, {"x/ref": {"a": {"median": 1000, "spread": 0.07}}}, draw=figures_of)
     [box] = figure.plot["data"]
     assert box["name"] == "&lt;b&gt;x"
     assert [box[key] for key in ("lowerfence", "q1", "median", "q3", "upperfence")] == [
@@ -276,15 +284,15 @@ SECOND = MINE.removeprefix('name = "mine"\n').replace('"main"', '"second"')
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("show =", "shw =", "line 16: table.1.shw: unknown key"),
-        ("value+change", "faster", "line 16: table.1.show: Input should be 'value'"),
-        ('"size"', '"mode"', "line 13: table: unknown statistic 'mode'"),
-        ("mine-{n}", "mine-{m}", "line 13: table: unknown placeholder {m}; those defined here: n"),
-        ("[1, 2]", '"sizes"', "line 13: table: 'sizes' is not in [lists]"),
+        ("show =", "shw =", "table.1.shw: unknown key"),
+        ("value+change", "faster", "table.1.show: Input should be 'value'"),
+        ('"size"', '"mode"', "table second: unknown statistic 'mode'"),
+        ("mine-{n}", "mine-{m}", "table second: unknown placeholder {m}; those defined here: n"),
+        ("[1, 2]", '"sizes"', "table second: 'sizes' is not in [lists]"),
         ("mine-{n}", "mine-*", "wildcard"),
-        ("+ 2 *", "", "line 13: table: unexpected 'decaps'"),
+        ("+ 2 *", "", "table second: unexpected 'decaps'"),
         ("encaps +", "min(min(min(min(min(a))))) +", "nested more than 4 deep"),
-        ('"second"', '"main"', "line 13: table: the name 'main' is used twice"),
+        ('"second"', '"main"', "table main: the name 'main' is used twice"),
         (
             "each.n = [1, 2]",
             "each = {" + ", ".join(f"{n} = {[*range(50)]}" for n in "nopq") + "}",
@@ -294,7 +302,7 @@ SECOND = MINE.removeprefix('name = "mine"\n').replace('"main"', '"second"')
         ("show =", 'label = "{x}"\nlet.x = "a}b"\nshow =', "may hold only letters"),
     ],
 )
-def test_a_fault_names_the_file_the_line_and_the_cause(old, new, message):
+def test_a_fault_names_the_file_the_place_and_the_cause(old, new, message):
     with pytest.raises(KembenchError, match=r"^mine\.toml") as error:
         suites.parse(MINE + SECOND.replace(old, new), "mine.toml")
     assert message in str(error.value)

@@ -8,7 +8,7 @@ from typing import Any
 
 from kembench_results.charts import Figure, images, pgfplots
 from kembench_results.render.html import page
-from kembench_results.render.sheet import Style
+from kembench_results.render.table_data import Style
 
 SUFFIXES = {"pgfplots": ".tex", "pdf": ".pdf", "svg": ".svg"}
 CONFIG = {"displaylogo": False, "showSendToCloud": False, "responsive": True}
@@ -48,7 +48,7 @@ def html_page(title: str, figures: Sequence[Figure]) -> str:
 
 
 def draw(figure: Figure, format: str, style: Style) -> bytes:
-    """For print, in one of `SUFFIXES`."""
+    """Draws the figure for print, in one of `SUFFIXES`."""
     return (
         pgfplots.picture(figure, style).encode()
         if format == "pgfplots"

@@ -96,7 +96,7 @@ def _placed(figure: Figure, breadth: float) -> list[list[Placed]]:
     return every
 
 
-def _reach(figure: Figure, placed: Placed) -> tuple[float, float]:
+def _extent(figure: Figure, placed: Placed) -> tuple[float, float]:
     if figure.kind == "box":
         return placed.point.box[0], placed.point.box[-1]
     error = (placed.point.error or 0) if figure.kind == "bar" else 0
@@ -132,11 +132,11 @@ def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
 
 
 def geometry(figure: Figure, line: float) -> Geometry:
-    """For a figure that is `line` points wide in all."""
+    """Lays out a figure that is `line` points wide in all."""
     breadth = GROUP / len(figure.series) if figure.kind in ("bar", "box") else 0.6
     series = _placed(figure, breadth)
     every = [placed for own in series for placed in own]
-    ends = [end for placed in every for end in _reach(figure, placed)]
+    ends = [end for placed in every for end in _extent(figure, placed)]
     y = _axis(figure.y_title, ends, figure.kind in ("bar", "stack"), 0.12)
     width = line - 28 - max(map(fitting.span, y.ticks.values()), default=0)
     height = min(ASPECT * width, TALLEST)
@@ -162,7 +162,7 @@ def geometry(figure: Figure, line: float) -> Geometry:
         marked = {placed.x for placed in every if placed.point.noisy}
         tops = {placed.x if figure.kind != "line" else id(placed): placed for placed in every}.values()
         doubted = [p for p in tops if p.point.noisy or (figure.kind == "stack" and p.x in marked)]
-        labels = [Label("~", placed.x, _reach(figure, placed)[1], "above") for placed in doubted]
+        labels = [Label("~", placed.x, _extent(figure, placed)[1], "above") for placed in doubted]
     entry = 24 + max(fitting.span(own.name) for own in figure.series)
     rows = math.ceil(len(series) / max(int(width // entry), 1))
     return Geometry(series, breadth, x, y, labels, width, height, upright, math.ceil(len(series) / rows))

@@ -10,7 +10,7 @@ from kembench_results.charts import Figure, plots
 from kembench_results.charts.geometry import LINE, Axis, Geometry, Placed, geometry
 from kembench_results.errors import KembenchError
 from kembench_results.render import fitting, tex
-from kembench_results.render.sheet import Style
+from kembench_results.render.table_data import Style
 
 MARKS = "osD^pX"
 SIDES = {
@@ -49,7 +49,7 @@ def _axis(axes: Any, name: str, axis: Axis) -> None:
 
 
 def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index: int) -> Any:
-    """Draws it, and gives what stands for it in the legend."""
+    """Draws a series, and returns its handle for the legend."""
     colour, x, tops = plots.colour(index), [placed.x for placed in own], [placed.top for placed in own]
     if figure.kind in ("line", "scatter"):
         line = "-" if figure.kind == "line" else "none"
@@ -77,7 +77,7 @@ def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index:
 
 
 def image(figure: Figure, format: str, chosen: Style) -> bytes:
-    """As wide as the line, so that its type keeps its size when it is included unscaled."""
+    """Draws the figure as wide as the line, so that it can be included unscaled."""
     matplotlib = require_matplotlib()
     style = figure.style | chosen
     line = tex.line_width(style.width, style.wide)

@@ -9,7 +9,7 @@ import numpy as np
 
 from kembench_results.analysis.screening import Floats
 from kembench_results.charts import plots
-from kembench_results.render.sheet import LEGEND, NOTE_KINDS, Style, kept
+from kembench_results.render.table_data import LEGEND, NOTE_KINDS, Style, kept
 
 Kind = Literal["bar", "stack", "box", "line", "scatter"]
 BAR_KEY = "Error bars are 95% intervals."

@@ -5,7 +5,7 @@ import re
 from kembench_results.charts import Figure, plots
 from kembench_results.charts.geometry import Axis, Geometry, Placed, geometry
 from kembench_results.render import tex
-from kembench_results.render.sheet import Style
+from kembench_results.render.table_data import Style
 
 PACKAGES = r"\usepackage{pgfplots}\pgfplotsset{compat=1.16}"
 MARKS = ("*", "square*", "diamond*", "triangle*", "pentagon*", "x")
@@ -13,11 +13,7 @@ SIDES = {"above": "south", "below": "north", "left": "east", "right": "west"}
 
 
 def _text(text: str) -> str:
-    lines = [
-        tex.NOISY + tex.signed(line[1:]) if line.startswith("~") else tex.signed(line)
-        for line in text.split("\n")
-    ]
-    return "{" + r"\\".join(lines) + "}"
+    return "{" + r"\\".join(map(tex.marked, text.split("\n"))) + "}"
 
 
 def _number(value: float) -> str:
@@ -60,8 +56,8 @@ def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> 
     if figure.kind in ("line", "scatter"):
         joined = ", only marks" if figure.kind == "scatter" else ""
         points = " ".join(_at(placed.x, placed.top) for placed in own)
-        look = f"{colour}, mark={MARKS[index % len(MARKS)]}, mark size=1.8pt{joined}"
-        lines = [rf"\addplot[{look}] coordinates {{{points}}};"]
+        number_format = f"{colour}, mark={MARKS[index % len(MARKS)]}, mark size=1.8pt{joined}"
+        lines = [rf"\addplot[{number_format}] coordinates {{{points}}};"]
     else:
         lines = [line for placed in own for line in _shapes(figure, placed, laid.breadth / 2, colour)]
         lines.append(rf"\addlegendimage{{{colour}, only marks, mark=square*, mark size=3pt}}")
@@ -74,7 +70,7 @@ def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> 
 
 
 def picture(figure: Figure, chosen: Style) -> str:
-    """Without title or notes, which belong in the caption."""
+    """Returns the `tikzpicture`, without title or notes, which belong in the caption."""
     style = figure.style | chosen
     laid = geometry(figure, tex.line_width(style.width, style.wide))
     options = [
@@ -109,7 +105,7 @@ def picture(figure: Figure, chosen: Style) -> str:
 
 
 def notes(figure: Figure) -> str:
-    """For a caption."""
+    """Returns the figure's notes, for a caption."""
     return " ".join(_text(note) for note in figure.notes)
 
 

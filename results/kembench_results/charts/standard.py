@@ -27,7 +27,7 @@ def figure(name: str, view: RunView, results: Sequence[Result]) -> Figure:
     units = sorted({result.figures.unit for result in timed})
     if len(units) > 1:
         raise UsageError(f"one figure cannot show {' and '.join(units)}; choose rows with --operation")
-    factor, unit = view.look.scaled(units[0] if units else "")
+    factor, unit = view.number_format.scaled(units[0] if units else "")
     drawn: dict[str, list[Point]] = defaultdict(list)
     for series, point in (_sizes if name == "size" else _times)(name, view, timed, factor):
         drawn[series].append(point)
@@ -84,7 +84,7 @@ def _times(name: str, view: RunView, timed: Sequence[Result], factor: float) -> 
 
 
 def _sizes(_: str, view: RunView, timed: Sequence[Result], factor: float) -> Iterator[tuple[str, Point]]:
-    """Only builds that have all the operations, so that the sums are of the same things."""
+    """Yields total time against size, for each build that has all the operations."""
     builds: dict[int, list[Result]] = defaultdict(list)
     for result in timed:
         builds[result.row.build].append(result)

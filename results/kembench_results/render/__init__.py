@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from kembench_results.errors import unknown
 from kembench_results.render import flat, html, json, latex, markdown
-from kembench_results.render.sheet import Style, TableData
+from kembench_results.render.table_data import Style, TableData
 
 SUFFIXES = {"csv": ".csv", "latex": ".tex", "markdown": ".md", "json": ".json", "html": ".html"}
 MEDIA_TYPES = {
@@ -19,7 +19,7 @@ MEDIA_TYPES = {
 def render(
     tables: Sequence[TableData], format: str, *, standalone: bool = False, style: Style = latex.PLAIN
 ) -> str:
-    """`standalone` makes LaTeX or HTML a whole document."""
+    """Writes the tables in `format`. `standalone` makes LaTeX or HTML a whole document."""
     if format != "latex" and style.notes is not None:
         tables = [table.with_notes(style.notes) for table in tables]
     match format:

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, TableData
+from kembench_results.render.table_data import Cell, TableData
 
 EM = 8.6  # Computer Modern at 8 pt, which is wider than the publishers' other fonts.
 GAP = 8
@@ -38,7 +38,7 @@ def span(text: str) -> float:
 
 
 def wrapped(text: str, width: float) -> list[str]:
-    """Its lines, broken at spaces."""
+    """Breaks the text at spaces into lines of at most `width` points."""
     lines: list[str] = []
     for word in text.split():
         if lines and span(f"{lines[-1]} {word}") <= width:
@@ -64,7 +64,7 @@ class Fitted:
 
 
 def _column(table: TableData, index: int, tight: bool) -> Fitted:
-    """With `tight`, the heading wraps to the width of the cells."""
+    """Measures a column. With `tight`, its heading wraps to the width of the cells."""
     column, cells = table.columns[index], [row[index] for row in table.rows]
 
     def head(cell: Cell) -> float:
@@ -90,7 +90,7 @@ def total(columns: Sequence[Fitted]) -> float:
 
 
 def _block(table: TableData, indices: Sequence[int], limit: float) -> list[Fitted]:
-    """As narrow as it takes to meet the limit, or as narrow as it can be."""
+    """Narrows these columns until they meet the limit, or as far as they go."""
     for tight in (False, True):
         columns = [_column(table, index, tight) for index in indices]
         for group, run in groupby(columns, lambda column: table.columns[column.index].group):
@@ -108,7 +108,7 @@ def _block(table: TableData, indices: Sequence[int], limit: float) -> list[Fitte
 
 
 def blocks(table: TableData, limit: float, split: bool = True) -> list[list[Fitted]]:
-    """Each block repeats the columns that name the rows. A group stays together if it fits."""
+    """Divides the columns into blocks that fit `limit`. Each repeats the columns that name the rows."""
     everything = range(len(table.columns))
     whole = _block(table, everything, limit)
     if total(whole) <= limit or not split:

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from kembench_results.render.sheet import Cell, Column, TableData
+from kembench_results.render.table_data import Cell, Column, TableData
 
 Value = str | float | None
 
@@ -17,7 +17,7 @@ CSV_FACTS = ("Run", "CPU", "Counter")
 
 
 def plain(value: float | None) -> float | None:
-    """Without the last bits, which differ between machines, and whole if it can be."""
+    """Rounds away the last bits, which differ between machines. A whole number becomes an int."""
     if value is None:
         return None
     rounded = round(value, DECIMALS) if abs(value) >= 1 else float(f"{value:.{DECIMALS + 1}g}")
@@ -25,7 +25,7 @@ def plain(value: float | None) -> float | None:
 
 
 def write_csv(lines: Iterable[Sequence[Value]]) -> str:
-    """A text that a spreadsheet would run as a formula gets an apostrophe in front."""
+    """Writes CSV. A text that a spreadsheet would run as a formula gets an apostrophe in front."""
 
     def field(value: Value) -> Value:
         if not isinstance(value, str):
@@ -38,14 +38,14 @@ def write_csv(lines: Iterable[Sequence[Value]]) -> str:
 
 
 def flatten(table: TableData) -> tuple[list[str], list[list[Value]]]:
-    """Names and rows. A numeric column holds only numbers: its changes and its words move out."""
+    """Returns the columns' names and the rows. A numeric column holds only numbers."""
     changes = [any(row[i].change is not None for row in table.rows) for i in range(len(table.columns))]
     titled = any(section.title.text for section in table.sections)
     detailed = any(section.detail for section in table.sections)
     names = list(compress([table.section_heading, "Detail"], [titled, detailed]))
     for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
         percent = {row[index].suffix[-1:] for row in table.rows if row[index].value is not None} == {"%"}
-        names.append(f"{column.name} (%)" if percent else column.former or column.name)
+        names.append(f"{column.name} (%)" if percent else column.name)
         if changed:
             names.append(f"{column.group} {column.title} change (%)".strip())
 
@@ -78,7 +78,7 @@ def _distinct(names: list[str]) -> list[str]:
 
 
 def tables_csv(tables: Sequence[TableData]) -> str:
-    """One table keeps its layout. Several become one line per number, so that the file has one header."""
+    """Writes one table in its own layout, or several as one line for each cell."""
     if len(tables) == 1:
         names, rows = flatten(tables[0])
         facts = {label: text for label, text in tables[0].facts if label in CSV_FACTS}
@@ -96,7 +96,7 @@ def tables_csv(tables: Sequence[TableData]) -> str:
                     notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
                     shown = [cell.value, cell.change, str(cell), cell.mark, notes]
                     if cell.text:
-                        lines.append([*place, column.former or column.name, *shown, *source])
+                        lines.append([*place, column.name, *shown, *source])
     return write_csv(lines)
 
 

@@ -5,7 +5,7 @@ from functools import cache
 from html import escape
 from itertools import starmap
 
-from kembench_results.render.sheet import Cell, TableData, safe_link
+from kembench_results.render.table_data import Cell, TableData, safe_link
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }

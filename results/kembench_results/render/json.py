@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from kembench_results.render.flat import plain
-from kembench_results.render.sheet import Cell, TableData
+from kembench_results.render.table_data import Cell, TableData
 
 
 def dumps(document: Any) -> str:

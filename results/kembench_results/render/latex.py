@@ -9,7 +9,7 @@ from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import one_line
 from kembench_results.render import fitting, tex
 from kembench_results.render.fitting import Fitted
-from kembench_results.render.sheet import NOTE_KINDS, Cell, Column, Section, Style, TableData
+from kembench_results.render.table_data import NOTE_KINDS, Cell, Column, Section, Style, TableData
 from kembench_results.render.tex import escape
 
 __all__ = ["PLAIN", "document", "escape", "floats", "fragments", "sign", "style"]
@@ -34,7 +34,7 @@ def style(
     label: str | None = None,
     notes: str | Sequence[str] | None = None,
 ) -> Style:
-    """From a user's options. What the user's own suite gives as LaTeX is obeyed."""
+    """Makes a style of a user's options. What the user's own suite gives as LaTeX is obeyed."""
     if caption and caption_latex:
         raise UsageError("give a caption as text or as LaTeX, not both")
     if bare and (wide or caption or caption_latex or label):
@@ -68,7 +68,7 @@ def document(
     opening: str = "",
     more: Sequence[str] = (),
 ) -> str:
-    """`opening` is LaTeX to go before the tables, and `more` are floats to go after them."""
+    """Returns a whole document, with `opening` before the tables and the floats `more` after them."""
     page = (
         Style(notes=PAPER_NOTES if opening else NOTE_KINDS)
         | style
@@ -123,7 +123,7 @@ def _comment(text: str) -> str:
 
 def _notes(table: TableData) -> list[str]:
     notes = [rf"{tex.raised(letter)}\,{escape(text)}" for text, letter in table.footnotes.items()]
-    notes += (re.sub(r"^\\textasciitilde", lambda _: tex.NOISY, escape(text)) for text in table.remarks)
+    notes += map(tex.marked, table.remarks)
     if table.facts:
         notes.append(escape(table.source))
     if not notes:
@@ -162,7 +162,7 @@ def _parts(table: TableData, blocks: list[list[Fitted]], width: float) -> Iterat
 
 
 def _tabular(table: TableData, block: list[Fitted], width: float) -> list[str]:
-    """Numbers with something after them take two columns: the number set right, and the rest set left."""
+    """Returns a tabular's lines. A number with a suffix takes two columns, so that numbers align."""
     columns = [table.columns[fitted.index] for fitted in block]
     count = sum(map(_size, block))
 
@@ -170,7 +170,7 @@ def _tabular(table: TableData, block: list[Fitted], width: float) -> list[str]:
         edges = f"{'@{}' if first == 0 else ''}{kind}{'@{}' if first + size == count else ''}"
         return rf"\multicolumn{{{size}}}{{{edges}}}{{{text}}}"
 
-    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(map(_layout, columns, block))}@{{}}}}", r"\toprule"]
+    lines = [rf"\begin{{tabular}}{{@{{}}{''.join(map(_column_type, columns, block))}@{{}}}}", r"\toprule"]
     if any(column.group for column in columns):
         headings, rules, first = [], [], 0
         for _, run in groupby(block, lambda fitted: table.columns[fitted.index].group):
@@ -206,7 +206,7 @@ def _tabular(table: TableData, block: list[Fitted], width: float) -> list[str]:
 
 
 def _section_title(table: TableData, section: Section, natural: float, limit: float) -> tuple[str, str]:
-    """Its kind of column and its text. A long one wraps, so that it does not stretch the table."""
+    """Returns the title's column type and text. A long title wraps and does not stretch the table."""
     title = section.title
     text = rf"\textbf{{{title.latex or escape(str(title))}}}{_letters(table, title)}"
     if section.detail:
@@ -226,7 +226,7 @@ def _paragraph(width: float) -> str:
     return rf">{{\raggedright\arraybackslash}}p{{{width:.1f}pt}}"
 
 
-def _layout(column: Column, fitted: Fitted) -> str:
+def _column_type(column: Column, fitted: Fitted) -> str:
     if column.numeric:
         return "r@{}l" if fitted.tail else "r"
     return _paragraph(fitted.width) if fitted.broken else "l"

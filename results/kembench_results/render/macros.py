@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 
 from kembench_results.render import latex, tex
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, TableData
+from kembench_results.render.table_data import Cell, TableData
 
 Named = tuple[str, Cell]
 
@@ -20,7 +20,7 @@ PREAMBLE = r"""% Write \kb{NAME} for a figure. Each line below gives a name and 
 
 
 def name(*parts: str) -> str:
-    """Lower-case letters, digits and `. + -`, with `/` between the parts that are not empty."""
+    """Joins the parts with `/`, each reduced to lower-case letters, digits and `. + -`."""
     plain = (unicodedata.normalize("NFKD", part).encode("ascii", "ignore").decode().lower() for part in parts)
     words = (re.sub(" ?[+] ?", "+", " ".join(part.split())) for part in plain)
     return "/".join(filter(None, (re.sub("[^a-z0-9.+/]+", "-", word).strip("-") for word in words)))
@@ -44,7 +44,7 @@ def of_table(table: TableData, prefix: str) -> Iterator[Named]:
 
 
 def define(figures: Iterable[Named]) -> str:
-    """A name that would stand for two different figures stays undefined."""
+    """Returns the file of macros. A name that would stand for two different figures stays undefined."""
     texts: dict[str, set[str]] = {}
     for key, cell in figures:
         write = tex.escape if cell.value is None else tex.number

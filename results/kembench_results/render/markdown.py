@@ -4,13 +4,13 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from kembench_results.render.sheet import Cell, TableData, safe_link
+from kembench_results.render.table_data import Cell, TableData, safe_link
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
 
 
 def escape(text: str) -> str:
-    """Text that stays text, in a cell or after the start of a line."""
+    """Escapes text for a cell, or for anywhere after the start of a line."""
     text = re.sub(r"[\\`*_\[\]|~#$]", r"\\\g<0>", " ".join(text.split()))
     return re.sub("[&<>@]", lambda found: _ENTITIES[found[0]], text)
 

@@ -11,7 +11,7 @@ from rich.text import Text
 
 from kembench_results.format.model import one_line, printable
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import Cell, TableData
+from kembench_results.render.table_data import Cell, TableData
 
 GAP = 2
 PIPE_WIDTH = 120
@@ -31,7 +31,7 @@ def show(tables: Sequence[TableData]) -> None:
 
 
 def draw(table: TableData, width: int, compact: bool = False) -> Text:
-    """Columns that do not fit continue in a block below, which repeats those that name the rows."""
+    """Lays a table out for `width`. Columns that do not fit continue in a block below."""
     prose = min(width, WIDEST_PROSE)
     lines = [Text(line, "bold") for line in _wrap(table.title, prose)]
     for indices in _blocks(table, width):

@@ -15,69 +15,45 @@ NARROWEST, WIDEST = 120, 1500
 
 
 def raised(latex: str) -> str:
-    """As a superscript, but in 7 pt: LaTeX's own would be too small for a publisher."""
+    """Sets a superscript in 7 pt: LaTeX's own would be too small for a publisher."""
     return rf"\raisebox{{.6ex}}{{\scriptsize {latex}}}"
 
 
-_SPECIAL = {
-    **{c: "\\" + c for c in "&%$#_{}"},
-    "\\": r"\textbackslash{}",
-    "~": r"\textasciitilde{}",
-    "^": r"\textasciicircum{}",
+# In place of pylatexenc's own, which need a font that a paper may have only as a bitmap, or are too small.
+_OWN = {
     "|": r"\textbar{}",
-    "<": r"\textless{}",
-    ">": r"\textgreater{}",
     '"': r"\texttt{\char34}",
     "`": r"\textasciigrave{}",
-    "[": "{[}",
-    "]": "{]}",
-    "*": "{*}",
+    **{c: f"{{{c}}}" for c in "[]*"},
     "\N{SUPERSCRIPT PLUS SIGN}": raised("+"),
     "\N{SUPERSCRIPT TWO}": raised("2"),
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{MINUS SIGN}": "$-$",
-    "\N{EN DASH}": "--",
-    "\N{EM DASH}": "---",
-    "\N{RIGHT SINGLE QUOTATION MARK}": "'",
     "\N{MICRO SIGN}": r"$\mu$",
-    "\N{DAGGER}": r"\dag{}",
-    "η": r"$\eta$",
-    "δ": r"$\delta$",
-    "±": r"$\pm$",
     "→": r"$\rightarrow$",
-    "≤": r"$\leq$",
-    "≥": r"$\geq$",
     "·": r"$\cdot$",
-    "ß": r"\ss{}",
-    "ø": r"\o{}",
-    "ł": r"\l{}",
 }
-_ACCENTS = dict(
-    zip(
-        "\u0300\u0301\u0302\u0303\u0304\u0306\u0307\u0308\u030a\u030b\u030c\u0327",
-        "`'^~=u.\"rHvc",
-        strict=True,
-    )
+# What pdfLaTeX sets with no further package, in any font encoding.
+_PRINTABLE = re.compile(
+    r"(?![«»ÐÞðþĄąĐđĘęĮįŉŊŋŲų])[ -~¡-ž\u0391-\u03c9\u2013\u2014\u2018\u2019“”†‡…⁰-ₜ€\u2113←↔⇒∈∘√∞≈≠≡≤≥≪≫⊕⊗⊥]"
 )
 
 
 @lru_cache(maxsize=2048)
 def escape(text: str) -> str:
-    """ASCII that prints as `text` in any font encoding. A character that LaTeX lacks shows its code point."""
+    """Returns ASCII that prints as `text`. A character that LaTeX lacks shows its code point."""
     text = unicodedata.normalize("NFC", re.sub(r"\s", " ", text))
     # "--" in a flag would become a dash.
     return "-{}".join("".join(map(_character, part)) for part in re.split("-(?=-)", text))
 
 
+@lru_cache(maxsize=512)
 def _character(character: str) -> str:
-    if character in _SPECIAL:
-        return _SPECIAL[character]
-    if " " <= character <= "~":
-        return character
-    base, *accents = list(unicodedata.normalize("NFD", character))
-    if base.isascii() and len(accents) == 1 and accents[0] in _ACCENTS:
-        return f"\\{_ACCENTS[accents[0]]}{{{base}}}"
-    return f"{{[}}U+{ord(character):04X}{{]}}"
+    from pylatexenc.latexencode import unicode_to_latex
+
+    latex: str = _OWN.get(character) or unicode_to_latex(character, unknown_char_warning=False)
+    known = character in _OWN or (_PRINTABLE.match(character) and latex.isascii())
+    return latex if known else f"{{[}}U+{ord(character):04X}{{]}}"
 
 
 def prose(text: str) -> str:
@@ -93,6 +69,11 @@ def prose(text: str) -> str:
 def signed(text: str) -> str:
     """Escapes a figure. A hyphen that starts a number is a minus sign."""
     return escape(re.sub(r"(?<![^ (])-(?=[0-9])", "\N{MINUS SIGN}", text))
+
+
+def marked(text: str) -> str:
+    """Escapes a text that may start with the mark of a noisy figure."""
+    return NOISY + signed(text[1:]) if text.startswith("~") else signed(text)
 
 
 def number(text: str) -> str:
@@ -116,7 +97,7 @@ def points(width: str) -> float:
 
 
 def line_width(column: float | None, wide: bool | None) -> float:
-    """What a float may fill. Without a width, it is laid out for the narrowest of the classes."""
+    """Returns the points that a float may fill; by default the narrowest class's column."""
     column = column or min(narrow for narrow, _ in CLASSES.values())
     whole = dict(CLASSES.values()).get(int(column), 2 * column if column < 300 else column)
     return whole if wide else column

@@ -12,7 +12,7 @@ from kembench_results.suites.suite import for_run, load
 
 
 def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: Any) -> Report:
-    """A name means the copy in the first run, if that was made for the suite; a file is always read."""
+    """Returns a report on the runs. A suite's name means the first run's copy of it, if it has one."""
     name = str(name or "")
     own = load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
     wanted = own.name if own else name.lower()
@@ -30,7 +30,7 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
 
 
 def runs(names: Sequence[str]) -> list[RunFile]:
-    """Ids, files, or folders of run files. Each run comes once."""
+    """Reads ids, files, or folders of run files. Each run comes once."""
     found: list[str | Path] = []
     for name in names:
         found += sorted(Path(name).rglob("*.json.gz")) if Path(name).is_dir() else [name]

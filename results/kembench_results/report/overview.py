@@ -26,7 +26,7 @@ and none is contradicted."""
 
 
 def page(files: Sequence[RunFile], command: str) -> str:
-    """Runs that were not made for a suite with claims are left out. `command` made the page."""
+    """Returns the page for those runs that were made for a suite with claims. It cites `command`."""
     judged = [(suite, file) for file in files if (suite := of_run(file.run)) and suite.claims]
     if not judged:
         raise KembenchError("none of these runs was made for a suite with claims; see `kembench reproduce`")
@@ -47,7 +47,7 @@ def page(files: Sequence[RunFile], command: str) -> str:
                 judged_on = ", on ".join(filter(None, (suite.name, suite.file.code.whose)))
                 named = map(Cell, (judged_on, setting.backend, beside.short_machine(file.run.machine)))
                 counts.append([*named, *(cells.number(found.get(word, 0)) for word in DIRECTIONS)])
-            table = verdicts.claims_table(suite, report.judged, setting)
+            table = verdicts.claims_table(suite, report.judged, setting, report.verdicts(setting))
             fresh = [note for note in table.notes if note not in said]
             said.update(suite.file.published.errata if suite.file.published else ())
             parts.append(markdown.draw(replace(table, notes=fresh)).rstrip())

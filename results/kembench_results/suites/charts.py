@@ -5,26 +5,23 @@ from dataclasses import replace
 from typing import cast
 
 from kembench_results.charts.model import Figure, Kind, Point, Series, quantiles
-from kembench_results.render.sheet import MethodNote, WarningNote
-from kembench_results.suites import layout
+from kembench_results.render.table_data import MethodNote, WarningNote
+from kembench_results.suites import grids
 from kembench_results.suites.expansion import Formula, Grid
 from kembench_results.suites.reading import Reader
-from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, provenance
-from kembench_results.tables.view import RunView, Setting
 
 UNITS = {"change": "change (%)", "improvement": "improvement (%)", "ratio": "ratio", "speedup": "speed-up"}
 
 
-def figures(suite: Suite, view: RunView, setting: Setting) -> list[Figure]:
-    """Those for which the run has anything to draw."""
-    reader = Reader(suite, view, setting)
-    return [figure for grid in suite.figures if (figure := _figure(grid, reader))]
+def figures(reader: Reader) -> list[Figure]:
+    """Returns the suite's figures for which the run has anything to draw."""
+    return [figure for grid in reader.suite.figures if (figure := _figure(grid, reader))]
 
 
 def _point(place: str, formula: Formula, reader: Reader, box: bool) -> tuple[Point | None, Cell, str]:
-    """With the cell that a table would show for it, and its unit."""
-    cell, unit = layout.fill(formula, reader)
+    """Returns the point, the cell that a table would show for it, and its unit."""
+    cell, unit = grids.fill(formula, reader)
     if cell.value is None:
         return None, cell, unit
     reading = reader.head(formula)
@@ -42,10 +39,10 @@ def _point(place: str, formula: Formula, reader: Reader, box: bool) -> tuple[Poi
 def _figure(grid: Grid, reader: Reader) -> Figure | None:
     lines = [line for _, own in grid.sections for line in own]
     places = [
-        f"{title.text} {layout.label(line, reader)}".strip() for title, own in grid.sections for line in own
+        f"{title.text} {grids.label(line, reader)}".strip() for title, own in grid.sections for line in own
     ]
     scatter, x_title = grid.kind == "scatter", grid.heading
-    sizes = [layout.fill(line.formulas[0], reader) for line in lines] if scatter else []
+    sizes = [grids.fill(line.formulas[0], reader) for line in lines] if scatter else []
     if scatter:
         unit = next((unit for _, unit in sizes if unit), "")
         x_title = f"{grid.columns[0].title} ({unit})" if unit else grid.columns[0].title
@@ -79,7 +76,7 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
         *(MethodNote(f"{gap} at {', '.join(at)}.") for gap, at in gaps.items() if gap.endswith("noisy")),
         *(WarningNote(f"{gap} at {', '.join(at)}.") for gap, at in gaps.items() if not gap.endswith("noisy")),
     ]
-    name, title, stem = layout.qualified(grid, reader)
+    name, title, stem = grids.qualified(grid, reader)
     y_title = " or ".join(units)
     if len(every) == 1 and every[0].name:
         y_title = f"{every[0].name} ({y_title})"

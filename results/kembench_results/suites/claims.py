@@ -8,7 +8,7 @@ from typing import Literal, get_args
 
 from kembench_results.analysis import Ratio
 from kembench_results.suites.expansion import Claim, Formula
-from kembench_results.suites.layout import difference
+from kembench_results.suites.grids import difference
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell
@@ -41,7 +41,7 @@ class Case:
 
 
 @dataclass(frozen=True)
-class Finding:
+class JudgedClaim:
     claim: Claim
     cases: list[Case]
 
@@ -66,20 +66,20 @@ def rule(suite: Suite) -> str:
     )
 
 
-def judge(suite: Suite, view: RunView, setting: Setting) -> list[Finding]:
+def judge(suite: Suite, view: RunView, setting: Setting) -> list[JudgedClaim]:
     reader = Reader(suite, view, setting)
     if not suite.printed and (paper := Reader.of_paper(suite)):
         formulas = (formula for claim in suite.claims for formula in claim.formulas)
         suite.printed.update({id(formula): _read(formula, paper, 1)[0].value for formula in formulas})
-    findings = []
+    judged = []
     for claim in suite.claims:
         cases = [_case(claim, formula, reader) for formula in claim.formulas]
-        if is_extension(suite, setting) and reader.is_free(claim.formulas):
+        if is_extension(suite, setting) and reader.by_backend(claim.formulas):
             cases = [
                 changed(c, direction="extension", size=None) if c.value is not None else c for c in cases
             ]
-        findings.append(Finding(claim, cases))
-    return findings
+        judged.append(JudgedClaim(claim, cases))
+    return judged
 
 
 def is_extension(suite: Suite, setting: Setting) -> bool:
@@ -88,9 +88,9 @@ def is_extension(suite: Suite, setting: Setting) -> bool:
     return paper is not None and setting.backend.lower() != paper.backend.lower()
 
 
-def tally(findings: Iterable[Finding]) -> dict[str, int]:
-    """Of the claims that the paper itself states."""
-    counts = Counter(finding.direction for finding in findings if finding.claim.basis == "stated")
+def tally(judged: Iterable[JudgedClaim]) -> dict[str, int]:
+    """Counts the verdicts on the claims that the paper itself states."""
+    counts = Counter(verdict.direction for verdict in judged if verdict.claim.basis == "stated")
     return {direction: counts[direction] for direction in get_args(Direction) if counts[direction]}
 
 

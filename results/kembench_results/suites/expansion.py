@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from kembench_results.analysis import shares
 from kembench_results.render import tex
-from kembench_results.render.sheet import Cell, Column, Style
+from kembench_results.render.table_data import Cell, Column, Style
 from kembench_results.suites import quantity
 from kembench_results.suites.quantity import Quantity
 from kembench_results.suites.schema import (
@@ -93,7 +93,7 @@ class Scope:
     variables: dict[str, str]
 
     def fill(self, text: str, latex: bool = False) -> str:
-        """LaTeX has braces of its own, so there only the known placeholders count."""
+        """Replaces the placeholders. LaTeX has braces of its own, so there an unknown one is left."""
 
         def value(found: re.Match[str]) -> str:
             if latex:

@@ -13,7 +13,7 @@ from kembench_results.format.model import (
     Variant,
 )
 from kembench_results.suites.schema import Printed, SuiteFile
-from kembench_results.tables.look import NANOSECONDS
+from kembench_results.tables.number_format import NANOSECONDS
 from kembench_results.tables.view import RunView, Setting
 
 TOOLCHAIN = "published"

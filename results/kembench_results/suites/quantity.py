@@ -43,7 +43,7 @@ def terms(quantity: Quantity) -> Iterator[Term]:
 
 
 def parse(text: str, subject: str) -> Quantity:
-    """`subject` is the `VARIANT[/BACKEND]` of the terms that name none. Raises ValueError."""
+    """Parses a sum, or raises ValueError. Terms that name no `VARIANT[/BACKEND]` take `subject`."""
     tokens = [*(part for token in _TOKEN.findall(text.lower()) for part in _counted_out(token)), ""]
 
     def take(*wanted: str) -> str:
@@ -86,7 +86,7 @@ def parse(text: str, subject: str) -> Quantity:
 
 
 def _counted_out(token: str) -> list[str]:
-    """`round-1..3` stands for `round-1, round-2, round-3`."""
+    """Expands `round-1..3` to `round-1, round-2, round-3`."""
     found = re.fullmatch(r"(.*?)([0-9]{1,2})\.\.([0-9]{1,2})(.*)", token)
     if not found:
         return [token]

@@ -12,7 +12,7 @@ from kembench_results.suites.quantity import Choice, Quantity, Term, terms
 from kembench_results.suites.schema import Quoted
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
-from kembench_results.tables.look import NANOSECONDS
+from kembench_results.tables.number_format import NANOSECONDS
 from kembench_results.tables.view import RunView, Setting, negated
 from kembench_results.values import changed, immutable
 
@@ -77,8 +77,8 @@ class Reader:
     def _mapped(self, term: Term) -> Term:
         return term if self.is_paper else self.suite.built_as(term)
 
-    def is_free(self, formulas: Sequence[Formula]) -> bool:
-        """Whether any of them depends on the back end that is being shown."""
+    def by_backend(self, formulas: Sequence[Formula]) -> bool:
+        """Whether any of the formulas depends on the back end that is being shown."""
         varying = (formula for formula in formulas if formula.spec.statistic != "size")
         return any(not term.backend for formula in varying for term in self.suite.built(formula.head))
 
@@ -88,7 +88,7 @@ class Reader:
         return self._heads[key][1]
 
     def base(self, formula: Formula) -> Reading | None:
-        """None where there is nothing to compare with, as in the baseline's own row."""
+        """Reads what the formula is compared with. In the baseline's own row that is None."""
         formula = self._own(formula)
         base = formula.base or self._own_baseline(formula.head)
         return self._read(base, formula) if base and base != formula.head else None
@@ -187,7 +187,7 @@ class Reader:
         return reading
 
     def _size(self, term: Term) -> Reading | None:
-        """Back ends give the same bytes, so any of the variant's will do."""
+        """Reads a size from any build of the variant, since back ends give the same bytes."""
         wanted = self._mapped(term).variant
         others = (build for (variant, _), build in self._builds.items() if variant == wanted)
         for build in filter(None, chain([self.build(term)], others)):

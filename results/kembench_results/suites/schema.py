@@ -1,7 +1,5 @@
-"""A suite file as it is written. Runs keep a copy of theirs, so every later release must read this."""
+"""A suite file as it is written. Runs keep a copy of theirs, so its keys and defaults never change."""
 
-import tomllib
-from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, model_validator
@@ -9,7 +7,6 @@ from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, 
 from kembench_results.format.model import Amount, Count, Line, Name, Record
 from kembench_results.render import tex
 
-DEFAULTS = tomllib.loads(Path(__file__).with_name("format-1.toml").read_text(encoding="utf-8"))
 MAX_ITEMS = 500
 TIMED = ("median", "mean", "q1", "q3")
 STATISTICS = (*TIMED, "share", "size", "stack", "code")
@@ -167,7 +164,7 @@ class Published(Record):
     """The paper's own figures, by `VARIANT[/BACKEND]`."""
 
     machine: Name
-    backend: Name = DEFAULTS["published_backend"]
+    backend: Name = "ref"
     unit: PrintedUnit = "cycles"
     errata: Notes = ()
     times: dict[Name, Annotated[dict[Name, Printed], Field(max_length=MAX_ITEMS)]] = Field(
@@ -210,9 +207,7 @@ class SuiteFile(Record):
     name: Slug
     title: Line = ""
     citation: Line = ""
-    backends: tuple[Annotated[Name, Folded], ...] = Field(
-        tuple(DEFAULTS["backends"]), min_length=1, max_length=20
-    )
+    backends: tuple[Annotated[Name, Folded], ...] = Field(("ref", "avx2"), min_length=1, max_length=20)
     unit: (
         Annotated[Literal["cycles", "est-cycles", "ticks", "ns", "kcycles", "mcycles", "us", "ms"], Folded]
         | None

@@ -115,7 +115,7 @@ class Suite:
 
     @cached_property
     def terms(self) -> set[Term]:
-        """All that its cells show and that need a build."""
+        """The terms that its cells show and that need a build."""
         return {term for formula in self.formulas for term in self.built(formula.head)}
 
     @cached_property
@@ -186,7 +186,7 @@ def of_run(run: Run) -> Suite | None:
 
 
 def for_run(name: str, run: Run) -> Suite:
-    """The run's own copy, if it was made for that suite, or else the shipped one. Never a path."""
+    """Returns the run's own copy of the named suite, or else the shipped one. It reads no path."""
     if run.suite and run.suite.name == name and (carried := of_run(run)):
         return carried
     if name not in names():
@@ -199,36 +199,32 @@ def parse(text: str, source: str) -> Suite:
     try:
         file = SuiteFile.model_validate(textfile.parse_toml(text, source))
     except ValidationError as error:
-        kind, number, *_ = (*error.errors()[0]["loc"], None, None)
-        start = _start(text, kind, number)
-        # Blanking the lines above makes the search for the key begin at the right table.
-        below = "\n" * start + "\n".join(text.split("\n")[start:])
-        raise textfile.explain(error, source, below) from None
+        raise textfile.explain(error, source) from None
 
     @contextmanager
-    def located(kind: str, number: int | None = None) -> Iterator[None]:
+    def located(place: str) -> Iterator[None]:
         try:
             yield
         except ValueError as error:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
-            raise KembenchError(f"{source}, line {_start(text, kind, number) + 1}: {kind}: {cause}") from None
+            raise KembenchError(f"{source}: {place}: {cause}") from None
 
     expander = Expander(file)
     grids: dict[str, list[Grid]] = {"table": [], "figure": []}
     for kind, specs in (("table", file.table), ("figure", file.figure)):
-        for number, spec in enumerate(specs):
-            with located(kind, number):
+        for spec in specs:
+            with located(f"{kind} {spec.name}"):
                 for grid in expander.grids(spec):
                     if any(grid.name == other.name for other in grids[kind]):
                         raise ValueError(f"the name {grid.name!r} is used twice")
                     grids[kind].append(grid)
     claims = []
-    for number, claim in enumerate(file.claim):
-        with located("claim", number):
+    for claim in file.claim:
+        with located(f"claim {claim.text[:60]!r}"):
             claims.append(expander.claim(claim))
     numbers: list[Formula] = []
-    for number, named in enumerate(file.number):
-        with located("number", number):
+    for named in file.number:
+        with located(f"number {named.name}"):
             numbers += expander.numbers(named)
             if len({each.label for each in numbers}) < len(numbers):
                 raise ValueError(f"the name {named.name!r} is used twice")
@@ -240,11 +236,3 @@ def parse(text: str, source: str) -> Suite:
     with located("published"):
         _ = suite.paper
     return suite
-
-
-def _start(text: str, kind: object, number: object) -> int:
-    """How many lines come before the heading of that `[[kind]]`, or 0."""
-    heading = re.compile(rf"\s*\[+\s*{re.escape(str(kind))}\s*\]")
-    starts = [index for index, line in enumerate(text.split("\n")) if heading.match(line)]
-    index = number if isinstance(number, int) else 0
-    return starts[index] if index < len(starts) else 0

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from kembench_results.render.sheet import MethodNote
-from kembench_results.suites.claims import Case, Direction, Finding, Size, is_extension, judge, rule
+from kembench_results.render.table_data import MethodNote
+from kembench_results.suites.claims import Case, Direction, JudgedClaim, Size, is_extension, rule
 from kembench_results.suites.expansion import Claim
-from kembench_results.suites.layout import with_setting
+from kembench_results.suites.grids import with_setting
 from kembench_results.suites.quantity import terms
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
@@ -27,19 +27,19 @@ IMPROVEMENTS = "The figures are improvements: positive is faster."
 SUFFIXES = {"change": "%", "improvement": "%", "ratio": cells.TIMES, "speedup": cells.TIMES}
 
 
-def claims_table(suite: Suite, view: RunView, setting: Setting, findings: Sequence[Finding] = ()) -> Table:
-    """One row for each claim. A caller that has judged them already gives its `findings`."""
+def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[JudgedClaim]) -> Table:
+    """Returns a table with one row for each claim."""
     reader = Reader(suite, view, setting)
     rows = [
         [
-            _claim(finding, reader),
-            Cell(_published(finding.claim)),
-            _measured(finding),
-            Cell(_differences(finding)),
-            Cell(_counted([case.direction for case in finding.cases]), tone=TONES[finding.direction]),
-            Cell(_counted([case.size for case in finding.cases])),
+            _claim(verdict, reader),
+            Cell(_published(verdict.claim)),
+            _measured(verdict),
+            Cell(_differences(verdict)),
+            Cell(_counted([case.direction for case in verdict.cases]), tone=TONES[verdict.direction]),
+            Cell(_counted([case.size for case in verdict.cases])),
         ]
-        for finding in findings or judge(suite, view, setting)
+        for verdict in judged
     ]
     titles = ("Claim", "Published", "Measured", "Difference", "Verdict", "Size")
     columns = [Column(title, wraps=True) for title in titles]
@@ -49,8 +49,8 @@ def claims_table(suite: Suite, view: RunView, setting: Setting, findings: Sequen
     )
 
 
-def cases_table(suite: Suite, view: RunView, setting: Setting) -> Table:
-    """Every comparison behind the verdicts, with its interval."""
+def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[JudgedClaim]) -> Table:
+    """Returns a table of every comparison behind the verdicts, with its interval."""
     reader = Reader(suite, view, setting)
     columns = [
         Column("Case"),
@@ -60,8 +60,8 @@ def cases_table(suite: Suite, view: RunView, setting: Setting) -> Table:
         *(Column(title, wraps=True) for title in ("Verdict", "Size")),
     ]
     sections = [
-        Section([_case_row(finding.claim, case) for case in finding.cases], _claim(finding, reader))
-        for finding in judge(suite, view, setting)
+        Section([_case_row(verdict.claim, case) for case in verdict.cases], _claim(verdict, reader))
+        for verdict in judged
     ]
     name, title, stem = with_setting("cases", "Published claims, case by case", reader)
     return Table(
@@ -70,7 +70,7 @@ def cases_table(suite: Suite, view: RunView, setting: Setting) -> Table:
 
 
 def _counted(words: Sequence[str | None]) -> str:
-    """Such as `supported in 18 of 20, not detected in 2`."""
+    """Counts the words, as in `supported in 18 of 20, not detected in 2`."""
     counts = Counter(words)
     if "extension" in counts:
         return "extension"
@@ -98,16 +98,16 @@ def _remarks(suite: Suite, setting: Setting) -> list[str]:
     return [*remarks, MethodNote(rule(suite)), *(paper.errata if paper else ())]
 
 
-def _claim(finding: Finding, reader: Reader) -> Cell:
-    claim = finding.claim
-    causes = (note for case in finding.cases if case.absent for note in case.absent.notes)
+def _claim(verdict: JudgedClaim, reader: Reader) -> Cell:
+    claim = verdict.claim
+    causes = (note for case in verdict.cases if case.absent for note in case.absent.notes)
     caveats = (note for formula in claim.formulas for note in reader.notes(formula))
     sign = [IMPROVEMENTS] if claim.show == "improvement" else []
     text = claim.text if claim.basis == "stated" else f"{claim.text} ({claim.basis} by us)"
     return Cell(text, notes=tuple(dict.fromkeys([*sign, *claim.notes, *causes, *caveats])))
 
 
-def _reach(case: Case) -> float:
+def _half_width(case: Case) -> float:
     return (case.interval[1] - case.interval[0]) / 2 if case.interval else 0
 
 
@@ -134,13 +134,13 @@ def _difference(reading: Reading | None) -> Cell:
     )
 
 
-def _differences(finding: Finding) -> str:
+def _differences(verdict: JudgedClaim) -> str:
     found = sorted(
-        (case.difference for case in finding.cases if case.difference), key=lambda each: each.value
+        (case.difference for case in verdict.cases if case.difference), key=lambda each: each.value
     )
     if len({reading.unit for reading in found}) != 1:
         return ""
-    sign = "~" if any(case.noisy for case in finding.cases) else ""
+    sign = "~" if any(case.noisy for case in verdict.cases) else ""
     return sign + _span(_difference(found[0]), _difference(found[-1]))
 
 
@@ -151,17 +151,17 @@ def _published(claim: Claim) -> str:
     return " to ".join(f"{end:{sign}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(claim.show, "")
 
 
-def _measured(finding: Finding) -> Cell:
-    claim = finding.claim
+def _measured(verdict: JudgedClaim) -> Cell:
+    claim = verdict.claim
     cases = sorted(
-        (case for case in finding.cases if case.value is not None), key=lambda case: case.value or 0
+        (case for case in verdict.cases if case.value is not None), key=lambda case: case.value or 0
     )
     if not cases:
-        return replace(finding.cases[0].absent or cells.MISSING, notes=())
+        return replace(verdict.cases[0].absent or cells.MISSING, notes=())
     if claim.range is None and not claim.ordering:
         return Cell(f"{sum(case.value == case.published for case in cases)} of {len(cases)} equal")
-    low, high = (_number(claim, case.value, _reach(case)) for case in (cases[0], cases[-1]))
-    widest = max(map(_reach, cases))
+    low, high = (_number(claim, case.value, _half_width(case)) for case in (cases[0], cases[-1]))
+    widest = max(map(_half_width, cases))
     error = f" (±{_number(claim, widest).text.lstrip('+')})" if widest else ""
     return Cell(_span(low, high) + error, mark="noisy" if any(case.noisy for case in cases) else None)
 
@@ -170,13 +170,13 @@ def _case_row(claim: Claim, case: Case) -> list[Cell]:
     names = (name for term in terms(case.formula.head) for name in (term.variant, term.name))
     measured, difference = (
         replace(cell, mark="noisy" if case.noisy else None)
-        for cell in (_number(claim, case.value, _reach(case)), _difference(case.difference))
+        for cell in (_number(claim, case.value, _half_width(case)), _difference(case.difference))
     )
     return [
         Cell(case.formula.label or " ".join(dict.fromkeys(names))),
         _number(claim, case.published),
         measured if case.value is not None else replace(case.absent or cells.MISSING, notes=()),
-        *(_number(claim, end, _reach(case)) for end in case.interval or (None, None)),
+        *(_number(claim, end, _half_width(case)) for end in case.interval or (None, None)),
         difference,
         Cell(case.direction, tone=TONES[case.direction]),
         Cell(case.size or ""),

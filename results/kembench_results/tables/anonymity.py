@@ -10,7 +10,7 @@ _FOLDERS = re.compile(r"(?:(?<![\w./-])|(?<=-[IL]))/(?:[^\s/]+/)+")
 
 
 def _without_folders(value: Any) -> Any:
-    """A home folder has its owner's name, so of each absolute path only the last part stays."""
+    """Cuts each absolute path down to its last part, since a home folder has its owner's name."""
     if isinstance(value, str):
         return _FOLDERS.sub(".../", value)
     if isinstance(value, dict):
@@ -19,7 +19,7 @@ def _without_folders(value: Any) -> Any:
 
 
 def anonymous(file: RunFile) -> RunFile:
-    """Without label, commit, image, revisions' names, folders and time of day. So its id is another."""
+    """Returns the run without label, commit, image, revisions' names, folders and time of day."""
     run = file.run
     named = dict.fromkeys(build.revision for build in run.builds if build.revision)
     revisions = {"": ""} | {name: f"revision {number}" for number, name in enumerate(named, 1)}

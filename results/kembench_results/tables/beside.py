@@ -9,7 +9,7 @@ from kembench_results.analysis import Result
 from kembench_results.format.model import Machine, Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
-from kembench_results.render.sheet import MethodNote, WarningNote
+from kembench_results.render.table_data import MethodNote, WarningNote
 from kembench_results.tables import Cell, Section, Table, cells
 from kembench_results.tables.provenance import known_design
 from kembench_results.tables.view import RunView
@@ -21,7 +21,7 @@ APART = MethodNote(
 
 
 def short_cpu(name: str) -> str:
-    """Without trademarks, the clock and the number of cores."""
+    """Returns the name without trademarks, the clock and the number of cores."""
     return (
         " ".join(re.sub(r"\((R|TM)\)|\(family.*|@ *\S+|\b(CPU|Processor|\d+-Core)\b", " ", name).split())
         or name
@@ -48,7 +48,7 @@ def headings(views: Sequence[RunView]) -> list[str]:
 
 
 def with_claims(run: Run, first: Run) -> Run:
-    """Early runs do not record what a variant's authors claim. Without it, a caveat would stand twice."""
+    """Copies the authors' claims from `first` into an early run, so that a caveat does not stand twice."""
     variants = dict(run.variants)
     for name in variants.keys() & first.variants.keys():
         own, other = variants[name], first.variants[name]
@@ -77,7 +77,7 @@ def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]
 
 
 def _numbered(keys: Sequence[Key]) -> Iterator[Key]:
-    """Equal labels are told apart by their order."""
+    """Appends a count to each key, so that equal labels stay apart."""
     seen: Counter[Key] = Counter()
     for key in keys:
         seen[key] += 1
@@ -93,8 +93,8 @@ def _rows(table: Table, keys: int) -> dict[Key, dict[Key, Sequence[Cell]]]:
     }
 
 
-def _said(notes: Mapping[str, Sequence[str]]) -> list[str]:
-    """Each note once. One that holds only for some of the columns names them."""
+def _merged_notes(notes: Mapping[str, Sequence[str]]) -> list[str]:
+    """Merges the columns' notes. One that holds only for some of the columns names them."""
     said = []
     for note in dict.fromkeys(note for own in notes.values() for note in own):
         headings = [heading for heading, own in notes.items() if note in own]
@@ -103,12 +103,12 @@ def _said(notes: Mapping[str, Sequence[str]]) -> list[str]:
 
 
 def _merged(alike: Mapping[str, Cell]) -> Cell:
-    notes = _said({heading: cell.notes for heading, cell in alike.items()})
+    notes = _merged_notes({heading: cell.notes for heading, cell in alike.items()})
     return replace(next(iter(alike.values())), notes=tuple(notes))
 
 
 def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
-    """The tables, by their headings, must start with the same `keys` columns, which name the rows."""
+    """Joins tables, given by their headings, on their first `keys` columns, which name the rows."""
     first = next(iter(tables.values()))
     if len(tables) == 1:
         return first
@@ -161,7 +161,7 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
             Section([row(key, label) for label in labels], named, next(iter(alike.values())).detail)
         )
 
-    notes = _said({heading: table.notes for heading, table in tables.items()})
+    notes = _merged_notes({heading: table.notes for heading, table in tables.items()})
     if any(
         cell.tone in ("good", "bad") or cell.change is not None
         for table in tables.values()
@@ -172,7 +172,7 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
 
 
 def _facts(tables: Mapping[str, Table]) -> list[tuple[str, str]]:
-    """What all have in common stands once."""
+    """Merges the tables' provenance, so that what they share stands once."""
     said: dict[str, dict[str, str]] = {}
     for heading, table in tables.items():
         for label, text in table.facts:

@@ -4,8 +4,8 @@ import math
 
 from kembench_results.analysis import Ratio, Statistics
 from kembench_results.format.model import Build, Variant
-from kembench_results.render.sheet import BuildNote, Cell, MethodNote, SecurityNote, Tone
-from kembench_results.tables.look import USUAL, NumberFormat
+from kembench_results.render.table_data import BuildNote, Cell, MethodNote, SecurityNote, Tone
+from kembench_results.tables.number_format import USUAL, NumberFormat
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
@@ -15,7 +15,7 @@ ROUGH = 0.03
 
 
 def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool = False) -> str:
-    """Negative `decimals` round to tens, hundreds and so on. There is no negative zero."""
+    """Formats a number. Negative `decimals` round to tens, hundreds and so on."""
     rounded = round(value, decimals) + 0.0
     return f"{rounded:{'+' if signed else ''},.{max(decimals, 0)}f}".replace(",", separator)
 
@@ -25,14 +25,14 @@ def number(value: float | None, decimals: int = 0, separator: str = ",") -> Cell
 
 
 def _place(value: float) -> int:
-    """The decimal at which its first digit stands."""
+    """Returns the decimal place of the value's first digit."""
     return -math.floor(math.log10(value))
 
 
 def supported_decimals(value: float, error: float | None) -> int:
-    """Down to the first digit of the error, or the second decimal; but always two significant digits.
+    """Returns the decimals to show: down to the error's first digit, but at most two.
 
-    A figure that drowns in its error gets the error's first digit.
+    A value keeps two significant digits, unless it is smaller than its error.
     """
     value = 10 * error if error and error > abs(value) else abs(value)
     if not value:
@@ -43,7 +43,7 @@ def supported_decimals(value: float, error: float | None) -> int:
 
 
 def sentence(text: str) -> str:
-    """Closed with a full stop. The case stays, since the first word may be a name."""
+    """Closes the text with a full stop. Its case stays, since the first word may be a name."""
     return text if not text or text.endswith((".", "?", "!")) else f"{text}."
 
 
@@ -69,8 +69,8 @@ def noise_of(figures: Statistics, statistic: str = "median") -> float:
     return max(error_of(figures, statistic) or 0, error_of(figures) or 0, rough)
 
 
-def reach(error: float | None, decimals: int, separator: str = ",") -> str:
-    """What follows a figure to give its interval. It is rounded up."""
+def plus_minus(error: float | None, decimals: int, separator: str = ",") -> str:
+    """Returns the suffix that gives a figure's interval, rounded up."""
     if error is None:
         return ""
     step = 10.0**-decimals
@@ -78,24 +78,22 @@ def reach(error: float | None, decimals: int, separator: str = ",") -> str:
 
 
 def figure(
-    figures: Statistics, value: float | None, look: NumberFormat = USUAL, statistic: str = "median"
+    figures: Statistics, value: float | None, number_format: NumberFormat = USUAL, statistic: str = "median"
 ) -> Cell:
     """One of a row's statistics, rounded to its noise."""
     if value is None:
         return absent(figures) or Cell()
-    factor, _ = look.scaled(figures.unit)
+    factor, _ = number_format.scaled(figures.unit)
     decimals = supported_decimals(value * factor, noise_of(figures, statistic) * factor)
-    error = error_of(figures, statistic) if look.intervals else None
-    suffix = "" if error is None else reach(error * factor, decimals)
+    error = error_of(figures, statistic) if number_format.intervals else None
+    suffix = "" if error is None else plus_minus(error * factor, decimals)
     value *= factor
     return Cell(digits(value, decimals), value, suffix, mark="noisy" if figures.status == "noisy" else None)
 
 
 def row_notes(figures: Statistics) -> tuple[str, ...]:
-    """A measured row's own remarks. Why it is noisy differs from row to row, and stays in the tidy export."""
-    parts = [] if absent(figures) else figures.note.split("; ")
-    remarks = parts[:-1] if figures.status == "noisy" else parts
-    return tuple(MethodNote(sentence(remark)) for remark in remarks if remark)
+    """Returns the remarks on how a row was measured. Why it is noisy is not among them."""
+    return tuple(MethodNote(sentence(remark)) for remark in figures.remarks)
 
 
 def expressed(show: str, ratio: float) -> float:
@@ -107,7 +105,7 @@ def expressed(show: str, ratio: float) -> float:
 
 def change(
     ratio: Ratio | None,
-    look: NumberFormat = USUAL,
+    number_format: NumberFormat = USUAL,
     show: str = "change",
     most: int | None = None,
     separator: str = ",",
@@ -126,14 +124,14 @@ def change(
     return Cell(
         digits(value, decimals, separator, signed=show == "change"),
         value,
-        suffix=reach(error if look.intervals else None, decimals) + (TIMES if factor else "%"),
+        suffix=plus_minus(error if number_format.intervals else None, decimals) + (TIMES if factor else "%"),
         mark="noisy" if ratio.noisy else None,
         tone=TONES.get(ratio.verdict),
     )
 
 
 def security_notes(variant: Variant) -> tuple[str, ...]:
-    """The footnote that goes wherever the variant's speed does. What its authors claim stands apart."""
+    """Returns the footnote on the variant's security, with its caveat and what its authors claim."""
     level = sentence(f"Security: {variant.security}") if variant.security else ""
     if variant.claimed:
         level = f"Its authors claim {variant.claimed}; our assessment is {variant.security or 'open'}."
@@ -142,7 +140,7 @@ def security_notes(variant: Variant) -> tuple[str, ...]:
 
 
 def build_notes(build: Build) -> tuple[str, ...]:
-    """The footnotes that go wherever the build's speed does."""
+    """Returns the footnotes on what the build's code does or leaves out."""
     notes = [sentence(note) for note in build.notes if note]
     others = dict.fromkeys(
         name for name in build.members if name.partition("/")[2] not in ("", build.backend)

@@ -14,7 +14,7 @@ from kembench_results.tables.view import RunView
 def rows(
     view: RunView, selectors: Sequence[str] = (), operations: Sequence[str] = (), backends: Sequence[str] = ()
 ) -> list[Result]:
-    """Every pattern must match something, so that a slip of the finger cannot drop rows unnoticed."""
+    """Returns the rows that match. A pattern that matches nothing is an error."""
     chosen = list(view.results)
     filters = {
         "variant in this run:": [s if "/" in s else f"{s}/*" for s in selectors],
@@ -50,7 +50,7 @@ Item = TypeVar("Item", bound=HasName)
 def named(
     available: Sequence[Item], name: str, prefix: str, what: str, others: Iterable[str] = ()
 ) -> list[Item]:
-    """With or without the suite's `prefix` and the back end; `table-1` is not `table-10`."""
+    """Returns the items of that name, with or without the suite's `prefix` and the back end."""
     for pattern in (f"{start}{name}{end}" for start in (prefix, "") for end in ("", "-*")):
         if found := [item for item in available if fnmatchcase(item.name.lower(), pattern)]:
             return found
@@ -58,7 +58,7 @@ def named(
 
 
 def columns(tables: list[Table], patterns: Sequence[str]) -> list[Table]:
-    """Besides those that name the rows, only the columns whose title or group matches."""
+    """Keeps the columns that name the rows, and those whose title or group matches."""
     known = {name.lower() for table in tables for c in table.columns for name in (c.title, c.group) if name}
     wanted = set()
     for pattern in patterns:

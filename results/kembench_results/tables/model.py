@@ -4,8 +4,8 @@ from importlib import import_module
 from typing import Any
 
 from kembench_results.render import flat, html, latex, render, terminal
-from kembench_results.render.sheet import TableData
-from kembench_results.render.sheet import Tone as Tone
+from kembench_results.render.table_data import TableData
+from kembench_results.render.table_data import Tone as Tone
 
 
 class Table(TableData):

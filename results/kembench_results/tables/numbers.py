@@ -6,24 +6,24 @@ from dataclasses import replace
 from kembench_results.analysis import Ratio, Result
 from kembench_results.render.macros import Named, name
 from kembench_results.tables import Cell, beside, cells
-from kembench_results.tables.look import NumberFormat
+from kembench_results.tables.number_format import NumberFormat
 from kembench_results.tables.view import RunView
 
 
-def of_ratio(place: str, ratio: Ratio | None, look: NumberFormat) -> Iterator[Named]:
-    """`faster` or `slower` exists only while it is true, so that a sentence cannot outlive its result."""
+def of_ratio(place: str, ratio: Ratio | None, number_format: NumberFormat) -> Iterator[Named]:
+    """Yields a ratio in each of its forms. `faster` or `slower` is there only while it is true."""
     if ratio is None:
         return
     for show in ("change", "ratio", "speedup"):
-        yield f"{place}/{show}", cells.change(ratio, look, show)
+        yield f"{place}/{show}", cells.change(ratio, number_format, show)
     if ratio.verdict in ("faster", "slower"):
-        cell = cells.change(ratio, look)
+        cell = cells.change(ratio, number_format)
         yield f"{place}/{ratio.verdict}", replace(cell, text=cell.text.lstrip("+-"))
 
 
 def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
-    """Builds of the run's first toolchain and revision have the plain names; those of others say which."""
-    run, look, first = view.run, view.look, view.settings[0]
+    """Yields the rows' figures by name. A toolchain or revision is named unless it is the run's first."""
+    run, number_format, first = view.run, view.number_format, view.settings[0]
     yield "cpu", Cell(beside.short_cpu(run.machine.cpu))
     for result in results:
         build, figures = result.build, result.figures
@@ -37,7 +37,7 @@ def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
                     name(build.variant, key, "difference"),
                     Cell(cells.digits(size - theirs, signed=True), size - theirs),
                 )
-                yield from of_ratio(name(build.variant, key), Ratio(size / theirs, None, None), look)
+                yield from of_ratio(name(build.variant, key), Ratio(size / theirs, None, None), number_format)
         toolchain = "" if build.toolchain.name == first.toolchain else build.toolchain.name
         built = name(
             build.variant,
@@ -54,11 +54,11 @@ def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
         yield from ((key, cells.number(count)) for key, count in counts.items() if count is not None)
         if figures.median is None:
             continue
-        yield place, cells.figure(figures, figures.median, look)
-        yield f"{place}/unit", Cell(look.scaled(figures.unit)[1])
+        yield place, cells.figure(figures, figures.median, number_format)
+        yield f"{place}/unit", Cell(number_format.scaled(figures.unit)[1])
         if figures.mean is not None:
-            yield f"{place}/mean", cells.figure(figures, figures.mean, look, "mean")
+            yield f"{place}/mean", cells.figure(figures, figures.mean, number_format, "mean")
         if figures.half_width is not None:
             yield f"{place}/error", Cell(f"{100 * figures.half_width:.1f}", figures.half_width, "%")
         if baseline := view.baseline(result):
-            yield from of_ratio(place, view.ratio([result], [baseline]), look)
+            yield from of_ratio(place, view.ratio([result], [baseline]), number_format)

@@ -25,7 +25,7 @@ _known: WeakKeyDictionary[RunView, list[tuple[str, str]]] = WeakKeyDictionary()
 
 
 def design(microarchitecture: str) -> str:
-    """As people write it. Version 0.1 recorded `zen4` for Zen 4, and `icelake` for Ice Lake."""
+    """Returns a microarchitecture's usual spelling. Version 0.1 recorded `zen4` for Zen 4."""
     name, *later = microarchitecture.partition(" or later")
     if not name.islower() or name.startswith(GENERIC):
         return microarchitecture
@@ -34,7 +34,7 @@ def design(microarchitecture: str) -> str:
 
 
 def known_design(microarchitecture: str) -> str:
-    """Empty if the name says no more than the architecture."""
+    """Returns the `design`, or nothing if the name says no more than the architecture."""
     return "" if microarchitecture.startswith(GENERIC) else design(microarchitecture)
 
 

@@ -7,7 +7,7 @@ from typing import TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import KEM_OPERATIONS, Build, Variant
-from kembench_results.render.sheet import BuildNote, MethodNote
+from kembench_results.render.table_data import BuildNote, MethodNote
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
 from kembench_results.tables.view import RunView
 from kembench_results.values import changed
@@ -26,7 +26,7 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
     `backend` is false where a heading outside the table names the back end.
     """
     results = view.results if results is None else results
-    units = {view.look.scaled(result.figures.unit)[1] for result in results}
+    units = {view.number_format.scaled(result.figures.unit)[1] for result in results}
     unit = next(iter(units)) if len(units) == 1 else ""
     best = _best_toolchains(view, results)
     columns = [
@@ -42,20 +42,22 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
 
     def row(result: Result) -> list[Cell]:
         figures, index, base = result.figures, view.index(result), view.baseline(result)
-        median = changed(cells.figure(figures, figures.median, view.look), row=index)
+        median = changed(cells.figure(figures, figures.median, view.number_format), row=index)
         if index in best:
             median = changed(median, strong=True, notes=(best[index],))
-        error = None if view.look.intervals else figures.half_width
+        error = None if view.number_format.intervals else figures.half_width
         return [
             Cell(result.row.operation, notes=cells.row_notes(figures)),
             median,
-            Cell() if figures.mean is None else cells.figure(figures, figures.mean, view.look, "mean"),
-            cells.figure(figures, figures.stq2, view.look)
+            Cell()
+            if figures.mean is None
+            else cells.figure(figures, figures.mean, view.number_format, "mean"),
+            cells.figure(figures, figures.stq2, view.number_format)
             if figures.median is None and figures.stq2
             else Cell(),
-            Cell("" if unit else view.look.scaled(figures.unit)[1]),
+            Cell("" if unit else view.number_format.scaled(figures.unit)[1]),
             Cell() if error is None else Cell(f"±{100 * error:.1f}", 100 * error, "%", tone="muted"),
-            cells.change(view.ratio([result], [base]) if base else None, view.look),
+            cells.change(view.ratio([result], [base]) if base else None, view.number_format),
         ]
 
     compared = {
@@ -121,13 +123,13 @@ def _by_variant(
 
 
 def _doubts(results: Sequence[Result]) -> list[str]:
-    """How many rows are noisy, with one's reason and the remedy. The tidy export has every reason."""
+    """Returns a note on how many rows are noisy, with the first one's reason and its remedy."""
     noisy = [result for result in results if result.figures.status == "noisy"]
     if not noisy:
         return []
     first = noisy[0]
     name = f"{first.build.variant}/{first.build.backend} {first.row.operation}"
-    reason = first.figures.note.rpartition("; ")[2]
+    reason = ": ".join(filter(None, (first.figures.doubt, first.figures.advice)))
     return [MethodNote(f"Noisy rows: {len(noisy)} of {len(results)}. For {name}, {reason}.")]
 
 
@@ -144,7 +146,7 @@ def _sizes(variant: Variant) -> str:
 
 
 def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
-    """A KEM's three operations if any build has them; the rest would make the table too wide to read."""
+    """Returns a KEM's three operations if any build has them, and otherwise all that are named."""
     named = list(dict.fromkeys(operation for figure in figures for operation in figure))
     return [operation for operation in KEM_OPERATIONS if operation in named] or named
 
@@ -179,7 +181,7 @@ def _best_toolchains(view: RunView, results: Sequence[Result]) -> dict[int, str]
 
 
 def _hoisted(section: Section, columns: int) -> Section:
-    """A footnote that the labels of all rows share stands once, on the section's title."""
+    """Moves the footnotes that the labels of all rows share to the section's title."""
     notes = [[note for cell in row[:columns] for note in cell.notes] for row in section.rows]
     shared = [note for note in notes[0] if all(note in others for others in notes)]
     if not shared:
@@ -193,7 +195,7 @@ def _hoisted(section: Section, columns: int) -> Section:
 
 
 def _tidied(table: Table, backend: bool = True) -> Table:
-    """Without repeated footnotes, empty columns, or a toolchain or revision that all rows share."""
+    """Drops repeated footnotes, empty columns, and a toolchain or revision that all rows share."""
     labels = next(index for index, column in enumerate(table.columns) if column.numeric)
     table = replace(table, sections=[_hoisted(section, labels) for section in table.sections])
     rows = table.rows
@@ -207,7 +209,7 @@ def _tidied(table: Table, backend: bool = True) -> Table:
 
 
 def _notes_moved(row: Sequence[Cell]) -> list[Cell]:
-    """The back end's footnotes go to the row's first figure."""
+    """Moves the back end's footnotes to the row's first figure."""
     first = next(
         index
         for index, cell in enumerate(row)

@@ -73,7 +73,7 @@ def tidy_csv(view: RunView, results: Sequence[Result] | None = None, others: Seq
 
 
 def tidy_json(view: RunView, results: Sequence[Result] | None = None, others: Sequence[Shown] = ()) -> str:
-    """The provenance is the first run's; each record has its own."""
+    """Returns the records of all the runs, after the first run's provenance."""
     lines = [line for shown in ((view, results), *others) for line in records(*shown)]
     return json.dumps({"provenance": dict(provenance.facts(view)), "rows": lines})
 

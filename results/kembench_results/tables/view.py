@@ -14,7 +14,7 @@ from kembench_results.analysis.screening import Floats
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
-from kembench_results.tables.look import USUAL, NumberFormat
+from kembench_results.tables.number_format import USUAL, NumberFormat
 
 
 class Setting(NamedTuple):
@@ -30,7 +30,7 @@ class Setting(NamedTuple):
 
 
 def negated(result: Result) -> Result:
-    """As a term that is subtracted."""
+    """Returns the result as a term that is subtracted."""
     figures = result.figures
     launches = {launch: -median for launch, median in figures.launch_medians.items()}
     median, mean = (value and -value for value in (figures.median, figures.mean))
@@ -43,7 +43,7 @@ def _key(result: Result) -> tuple[str, ...]:
 
 
 class RunView:
-    """Analysing takes time, so make one view and draw every table from it.
+    """A run with its statistics. Analysing takes time, so make one view and draw every table from it.
 
     Tables read no samples. So stored `results` will do, over a run whose rows have lost theirs; box
     plots then draw `sketches`, evenly spaced quantiles of each result's kept samples, which may be packed
@@ -59,7 +59,7 @@ class RunView:
     ) -> None:
         self.run, self.id, self._sketches = run, id, sketches
         self.results = analysis.analyse(run) if results is None else results
-        self.look = USUAL
+        self.number_format = USUAL
         self._best: RunView | None = None
         self._indices = {_key(result): index for index, result in enumerate(self.results)}
 
@@ -67,14 +67,14 @@ class RunView:
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
 
-    def shown(self, look: NumberFormat, best: "RunView") -> Self:
-        """With a look. Its ratios are those of the run in its `best` unit, so that each has one value."""
+    def shown(self, number_format: NumberFormat, best: "RunView") -> Self:
+        """Returns a copy with this format, which takes its ratios from the run in its `best` unit."""
         view = copy(self)
-        view.look, view._best = look, best
+        view.number_format, view._best = number_format, best
         return view
 
     def name(self, variant: str) -> str:
-        return (self.run.variants[variant].title if self.look.titles else "") or variant
+        return (self.run.variants[variant].title if self.number_format.titles else "") or variant
 
     @cached_property
     def settings(self) -> list[Setting]:
@@ -82,7 +82,7 @@ class RunView:
 
     @cached_property
     def operations(self) -> dict[str, str]:
-        """By their names in lower case."""
+        """The run's operations, by their names in lower case."""
         return {result.row.operation.lower(): result.row.operation for result in self.results}
 
     def find(self, variant: str, setting: Setting, operation: str) -> Result | None:
@@ -114,7 +114,7 @@ class RunView:
         comparisons: int = 1,
         statistic: Literal["median", "mean"] = "median",
     ) -> Ratio | None:
-        """None where a side has no median, or the units differ."""
+        """Returns the sum of `head` over the sum of `base`; None if a median lacks or the units differ."""
         if self._best and self._best.results is not self.results:
             twins = (list(map(self._best._twin, side)) for side in (head, base))
             if found := self._best.ratio(next(twins), next(twins), comparisons, statistic):

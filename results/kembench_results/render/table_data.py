@@ -65,7 +65,7 @@ class Style:
 
 
 def safe_link(address: str) -> bool:
-    """Web addresses and relative ones, but no other scheme."""
+    """Whether the address is a web address or a relative one."""
     return bool(address) and (":" not in address or bool(re.match(r"https?://|[^:]*[/?#]", address)))
 
 
@@ -95,7 +95,7 @@ class Cell:
 
 @dataclass(frozen=True)
 class Column:
-    """Neighbours with the same `group` share a heading. Only a column that `wraps` may break its lines."""
+    """A column's heading and alignment. Neighbours with the same `group` share an upper heading."""
 
     title: str
     group: str = ""
@@ -105,7 +105,6 @@ class Column:
     fixed: bool = False  # It depends on no machine, so runs that stand side by side share it.
     latex: str = ""
     group_latex: str = ""
-    former: str = ""  # The heading of an earlier release, which CSV keeps.
 
     @property
     def heading(self) -> str:
@@ -148,7 +147,7 @@ class TableData:
         return [row for section in self.sections for row in section.rows]
 
     def cells(self) -> Iterator[Cell]:
-        """In reading order, the sections' titles included."""
+        """Yields the cells in reading order, the sections' titles included."""
         for section in self.sections:
             yield section.title
             for row in section.rows:
@@ -203,6 +202,6 @@ class TableData:
         return replace(self, columns=[self.columns[index] for index in indices], sections=sections)
 
     def with_notes(self, kinds: Collection[str]) -> Self:
-        """Only the notes of these `NOTE_KINDS`. The key to the marks always stays."""
+        """Returns a copy with only the notes of these `NOTE_KINDS`, and the key to the marks."""
         table = self.mapped(lambda cell: replace(cell, notes=kept(cell.notes, kinds)) if cell.notes else cell)
         return replace(table, notes=kept(self.notes, kinds), facts=self.facts if "source" in kinds else ())

@@ -15,7 +15,7 @@ class NumberFormat:
     titles: bool = False  # The manifests' titles in place of the variants' names.
 
     def scaled(self, unit: str, otherwise: str = "") -> tuple[float, str]:
-        """The factor into the first scale that suits `unit`, and its name. Cycles cannot become seconds."""
+        """Returns the factor into the first scale that suits `unit`, and the scaled unit's name."""
         for scale in (self.scale, otherwise):
             if unit == "ns" and scale in NANOSECONDS:
                 return 1 / NANOSECONDS[scale], scale.replace("us", "\N{MICRO SIGN}s")
@@ -30,7 +30,7 @@ USUAL = NumberFormat()
 
 
 def unit_and_scale(wanted: str | None, units: Sequence[str]) -> tuple[str | None, str]:
-    """What to analyse a run of these `units` in, and how to write it. Round trips are always in time."""
+    """Returns the unit in which to analyse a run that offers `units`, and the scale to write it in."""
     if wanted in MULTIPLES:
         return None, wanted
     if wanted in SCALES:

@@ -8,16 +8,15 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kembench_results.render import macros
-from kembench_results.render.sheet import Mark, MethodNote
+from kembench_results.render.table_data import Mark, MethodNote
 from kembench_results.suites.expansion import COMPARISONS, Formula, Grid, GridRow
 from kembench_results.suites.quantity import Term
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.schema import Spec
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.look import NumberFormat
+from kembench_results.tables.number_format import NumberFormat
 from kembench_results.tables.numbers import of_ratio
-from kembench_results.tables.view import RunView, Setting
 from kembench_results.values import changed
 
 Filled = tuple[Cell, str]  # A cell and its unit.
@@ -30,13 +29,8 @@ class Naming(NamedTuple):
     stem: str  # The name without the toolchain.
 
 
-def tables(suite: Suite, view: RunView, setting: Setting) -> list[Table]:
-    reader = Reader(suite, view, setting)
-    return [drawn for grid in suite.tables if (drawn := table(grid, reader))]
-
-
 def table(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Table | None:
-    """`across` are the parts of the setting that will head its columns, and so stay out of its name.
+    """Fills a table. The parts of the setting in `across` will head columns, and stay out of its name.
 
     A table of extras that the run lacks shows the paper's figures instead, and says so.
     """
@@ -62,14 +56,14 @@ def published_tables(suite: Suite) -> list[Table]:
 
 
 def _title(grid: Grid, suite: Suite) -> str:
-    """What is named after one of the paper's tables or figures carries the paper's number."""
+    """Returns the title, with the paper's number if it is named after the paper's table or figure."""
     found = re.match(r"(table|figure)-([0-9]+)\b", grid.name) if suite.file.published else None
     return f"The paper's {found[1].capitalize()} {found[2]}: {grid.title}" if found else grid.title
 
 
 def qualified(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Naming:
     """A name and a title that tell this setting's table from the run's others."""
-    hidden = across if reader.is_free(grid.formulas) else {*across, "backend"}
+    hidden = across if reader.by_backend(grid.formulas) else {*across, "backend"}
     return with_setting(grid.name, _title(grid, reader.suite), reader, hidden)
 
 
@@ -109,9 +103,9 @@ def _published(grid: Grid, paper: Reader) -> Table | None:
 
 
 def label(line: GridRow, reader: Reader) -> str:
-    """A row that is labelled with its variant's name takes the manifest's title, if titles are wanted."""
+    """Returns a row's label. If titles are wanted, a variant's name becomes its manifest's title."""
     variant, _, backend = line.label.lower().partition("/")
-    build = reader.build(Term(variant, backend, "")) if reader.view.look.titles else None
+    build = reader.build(Term(variant, backend, "")) if reader.view.number_format.titles else None
     if build is None:
         return line.label
     return f"{reader.view.name(build.variant)} ({backend})" if backend else reader.view.name(build.variant)
@@ -186,7 +180,9 @@ def fill(formula: Formula, reader: Reader) -> Filled:
     spec = formula.spec
     if not formula.head:
         return Cell(spec.text or "", latex=spec.text_latex), ""
-    look = replace(reader.view.look, intervals=True) if spec.interval else reader.view.look
+    number_format = (
+        replace(reader.view.number_format, intervals=True) if spec.interval else reader.view.number_format
+    )
     head = reader.head(formula)
     base = reader.base(formula) if spec.show in COMPARISONS else None
     alone = spec.show in ("value", "value+change", "throughput")
@@ -196,9 +192,9 @@ def fill(formula: Formula, reader: Reader) -> Filled:
     ratio = reader.ratio(formula, head, base)
     cell, unit = Cell(), ""
     if alone:
-        cell, unit = _amount(spec, head, look)
+        cell, unit = _amount(spec, head, number_format)
         if ratio and spec.show == "value+change":
-            change = cells.change(ratio, look, most=spec.percent_decimals, separator=spec.separator)
+            change = cells.change(ratio, number_format, most=spec.percent_decimals, separator=spec.separator)
             cell = changed(
                 cell,
                 suffix=f"{cell.suffix} ({change.text}{change.suffix})",
@@ -206,12 +202,12 @@ def fill(formula: Formula, reader: Reader) -> Filled:
                 tone=change.tone,
             )
     elif ratio and base and spec.show == "difference":
-        cell, unit = _amount(spec, difference(head, base), look)
+        cell, unit = _amount(spec, difference(head, base), number_format)
     elif base and spec.show == "difference" and not base.value:
-        cell, unit = _amount(spec, head, look)
+        cell, unit = _amount(spec, head, number_format)
     elif ratio:
         most = spec.decimals if spec.show in ("ratio", "speedup") else spec.percent_decimals
-        cell = cells.change(ratio, look, spec.show, most, spec.separator)
+        cell = cells.change(ratio, number_format, spec.show, most, spec.separator)
         cell = cell if spec.percent_sign else changed(cell, suffix=cell.suffix.removesuffix("%"))
     mark: Mark | None = "quoted" if head.quoted else None
     if head.noisy or (ratio and ratio.noisy):
@@ -229,7 +225,7 @@ def numbers(reader: Reader, backend: str) -> Iterator[macros.Named]:
             yield f"{name}/unit", Cell(unit)
         if cell.value is not None and formula.spec.show in COMPARISONS:
             ratio = reader.ratio(formula, reader.head(formula), reader.base(formula))
-            yield from of_ratio(name, ratio, reader.view.look)
+            yield from of_ratio(name, ratio, reader.view.number_format)
 
 
 def difference(head: Reading, base: Reading) -> Reading:
@@ -237,9 +233,9 @@ def difference(head: Reading, base: Reading) -> Reading:
     return changed(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
 
 
-def _amount(spec: Spec, reading: Reading, look: NumberFormat) -> Filled:
-    """`decimals` is the most that a suite can ask for: the noise can only take digits away."""
-    factor, unit = look.scaled(reading.unit, spec.unit)
+def _amount(spec: Spec, reading: Reading, number_format: NumberFormat) -> Filled:
+    """Writes a time or a size, with at most the suite's `decimals`: noise can take digits away."""
+    factor, unit = number_format.scaled(reading.unit, spec.unit)
     most = spec.decimals
     if reading.unit not in ("ns", "%") and factor == 1 and most:
         most = 0  # They were meant for fractions of a millisecond.
@@ -255,5 +251,5 @@ def _amount(spec: Spec, reading: Reading, look: NumberFormat) -> Filled:
     elif most is not None and not noise:
         decimals = max(most, decimals)
     text = cells.digits(value, decimals, spec.separator, signed=spec.show == "difference")
-    error = reading.error * factor if look.intervals and reading.error is not None else None
-    return Cell(text, value, cells.reach(error, decimals, spec.separator)), unit
+    error = reading.error * factor if number_format.intervals and reading.error is not None else None
+    return Cell(text, value, cells.plus_minus(error, decimals, spec.separator)), unit
