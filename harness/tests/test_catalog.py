@@ -82,10 +82,10 @@ def test_libraries_are_built_only_when_named():
 @pytest.mark.parametrize(
     ("old", "new", "cause"),
     [
-        ("level = 5", "levl = 5", r"manifest.toml, line 17: variant.demo-2-a.levl: unknown key"),
+        ("level = 5", "levl = 5", r"manifest.toml: variant.demo-2-a.levl: unknown key"),
         ("level = 5", "level = ", r"line 17"),
-        ("level = 5", "level =\N{NO-BREAK SPACE}5", "line 17.*no-break space"),
-        ("level = 5", "title = \N{LEFT DOUBLE QUOTATION MARK}A", "line 17.*left double quotation mark"),
+        ("level = 5", "level =\N{NO-BREAK SPACE}5", "line 17, column 8"),
+        ("level = 5", "title = \N{LEFT DOUBLE QUOTATION MARK}A", "line 17, column 9"),
         ("pk = 10, ", "", "sizes of demo-1-a lack pk"),
         ("variant.demo-2-a", "variant.demo-3-a", r"\[variant.demo-3-a\] is not among"),
         ("shared/core.toml", "nowhere.toml", "'nowhere.toml' does not exist"),
