@@ -1,6 +1,5 @@
 """The cells that the dashboard's own tables share. Each leads to its evidence or carries its caveat."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
@@ -10,10 +9,11 @@ from kembench_results.analysis import Ratio, Statistics
 from kembench_results.store import StoredResult, Timing
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
+from kembench_results.tables.cells import relative_error as error
 from kembench_results.tables.view import RunView
 from kembench_results.values import changed
 
-__all__ = ["CHECKS", "MISSING", "change", "number"]
+__all__ = ["CHECKS", "MISSING", "change", "error", "number"]
 
 CHECKS = Column("Checks")
 # Our assessment, which need not be what the authors claim.
@@ -70,7 +70,7 @@ def set_aside(results: Sequence[tuple[StoredResult, str]]) -> list[Table]:
 
 def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:
     notes = {
-        "Validates its keys inside the timed calls.": result.validates_inputs,
+        cells.VALIDATES: result.validates_inputs,
         f"This is {wording.origin(result.origin, result.source)}.": result.origin != "measured",
         f"Built from revision {result.revision}.": result.revision,
     }
@@ -86,29 +86,13 @@ def run(run_id: str) -> Cell:
 
 
 def time(parts: Sequence[Timed | None]) -> Cell:
-    """One result's median, or the sum of several, with the digits that their intervals support."""
-    found = [part for part in parts if part]
-    for part in found:
-        if part.status != "ok" and part.status != "noisy":
-            return Cell(part.status, mark=part.status, link=evidence(part))
-    medians = [part.median for part in found if part.median is not None]
-    if len(medians) < len(parts) or len({part.unit for part in found}) > 1:
-        return MISSING
-    total = sum(medians)
-    error = sum((part.ci_high or 0) - (part.ci_low or 0) for part in found) / 2
-    noisy = any(part.status == "noisy" for part in found)
-    # A noisy figure may have too few launches for an interval, and is not the more exact for it.
-    error = max(error, total / 100) if noisy else error
-    return Cell(
-        cells.digits(total, cells.supported_decimals(total, error)),
-        total,
-        mark="noisy" if noisy else None,
-        link=evidence(found[0]),
-    )
+    """Returns a median, or the sum of several, linked to the build that it is of."""
+    cell, found = cells.total(parts), next(filter(None, parts), None)
+    return changed(cell, link=evidence(found)) if found and cell is not MISSING else cell
 
 
 def statistics(figures: Statistics, *values: float | None) -> list[Cell]:
-    """Those beside a median, which alone bears the row's mark."""
+    """Returns a row's further statistics, unmarked: the median beside them bears the mark."""
     return [Cell() if value is None else changed(cells.figure(figures, value), mark=None) for value in values]
 
 
@@ -116,30 +100,8 @@ def outcome(word: str, link: str = "") -> Cell:
     return Cell(word, tone="good" if word == "passed" else "bad" if word == "failed" else "muted", link=link)
 
 
-def error(result: StoredResult) -> Cell:
-    if result.ci_low is None or result.ci_high is None or not result.median:
-        return Cell()
-    percent = 50 * (result.ci_high - result.ci_low) / result.median
-    return Cell(f"±{percent:.1f}", percent, "%", tone="muted")
-
-
 def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
-    """From names and outcomes. Only the checks that ran are counted, and any that did not pass is named."""
-    named: dict[str, dict[str, None]] = defaultdict(dict)
-    for name, word in outcomes:
-        named[word][name] = None
-    failed = named["failed"]
-    passed = named.pop("passed", {}).keys() - failed.keys()
-    notes = tuple(
-        f"{'Not applicable or not run' if word == 'skipped' else word.capitalize()}: {', '.join(names)}."
-        for word, names in sorted(named.items())
-        if names
-    )
-    if failed:
-        return Cell(
-            f"{len(failed)} of {len(failed) + len(passed)} failed", notes=notes, tone="bad", link=link
-        )
-    return Cell(f"{len(passed)} passed" if passed else "none run", notes=notes, tone="muted", link=link)
+    return changed(cells.checks(outcomes), link=link)
 
 
 def with_evidence(table: Table, view: RunView) -> Table:
@@ -172,7 +134,7 @@ _MOVES: dict[str, Tone] = {**cells.TONES, "broken": "bad", "mended": "good"}
 
 
 def _across_runs(head: Timed, base: Timed) -> Ratio | None:
-    """The only ratio that is not from one run. A table that shows it must carry `ACROSS_RUNS`."""
+    """Returns the ratio of two runs' medians. A table that shows it must carry `ACROSS_RUNS`."""
     if (head.board, head.unit) != (base.board, base.unit) or head.median is None or not base.median:
         return None
     if "noisy" in (head.status, base.status):
@@ -183,7 +145,7 @@ def _across_runs(head: Timed, base: Timed) -> Ratio | None:
 
 
 class Move(NamedTuple):
-    """From one run to another. Only a move that `counts` is coloured."""
+    """A change from one run to another. Only a move that `counts` is coloured."""
 
     ratio: Ratio | None = None
     verdict: str = ""

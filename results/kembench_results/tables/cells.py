@@ -1,9 +1,12 @@
 """Writes figures into cells, with no more digits than the noise supports."""
 
 import math
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Protocol
 
 from kembench_results.analysis import Ratio, Statistics
-from kembench_results.format.model import Build, Variant
+from kembench_results.format.model import Build, Status, Unit, Variant
 from kembench_results.render.table_data import BuildNote, Cell, MethodNote, SecurityNote, Tone
 from kembench_results.tables.number_format import USUAL, NumberFormat
 
@@ -12,6 +15,23 @@ TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
 TIMES = "\N{MULTIPLICATION SIGN}"
 # A noisy figure's interval, if it has one, understates its error. It is rounded as if it had this much.
 ROUGH = 0.03
+NOT_PASSED = {"failed": "Failed", "partial": "Ran out of time", "skipped": "Not applicable or not run"}
+VALIDATES = BuildNote("Validates its keys inside the timed calls.")
+
+
+class Median(Protocol):
+    """A median with its interval: a row's `Statistics`, or a stored result."""
+
+    @property
+    def status(self) -> Status: ...
+    @property
+    def unit(self) -> Unit: ...
+    @property
+    def median(self) -> float | None: ...
+    @property
+    def ci_low(self) -> float | None: ...
+    @property
+    def ci_high(self) -> float | None: ...
 
 
 def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool = False) -> str:
@@ -54,19 +74,40 @@ def absent(figures: Statistics) -> Cell | None:
     return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) if figures.note else ())
 
 
-def error_of(figures: Statistics, statistic: str = "median") -> float | None:
-    """Half the statistic's 95% interval. Only the median and, since analysis 2, the average have one."""
-    low, high = {
-        "median": (figures.ci_low, figures.ci_high),
-        "mean": (figures.mean_low, figures.mean_high),
-    }.get(statistic, (None, None))
+def error_of(figures: Median, statistic: str = "median") -> float | None:
+    """Returns half the statistic's 95% interval. Only the median and the average have one."""
+    prefix = "ci" if statistic == "median" else statistic
+    low, high = (getattr(figures, f"{prefix}_{end}", None) for end in ("low", "high"))
     return None if low is None or high is None else (high - low) / 2
 
 
-def noise_of(figures: Statistics, statistic: str = "median") -> float:
-    """The error to round to: never less than the median's, and more for a noisy row."""
+def noise_of(figures: Median, statistic: str = "median") -> float:
+    """Returns the error to round to: never less than the median's, and more for a noisy row."""
     rough = ROUGH * abs(figures.median or 0) if figures.status == "noisy" else 0
     return max(error_of(figures, statistic) or 0, error_of(figures) or 0, rough)
+
+
+def total(parts: Sequence[Median | None]) -> Cell:
+    """Returns one median, or the sum of several, rounded to its noise. None is a part that was not run."""
+    found = [part for part in parts if part]
+    for part in found:
+        if part.status != "ok" and part.status != "noisy":
+            return Cell(part.status, mark=part.status)
+    medians = [part.median for part in found if part.median is not None]
+    if len(medians) < len(parts) or len({part.unit for part in found}) > 1:
+        return MISSING
+    value, noisy = sum(medians), any(part.status == "noisy" for part in found)
+    text = digits(value, supported_decimals(value, sum(map(noise_of, found))))
+    return Cell(text, value, mark="noisy" if noisy else None)
+
+
+def relative_error(figures: Median) -> Cell:
+    """Returns half the median's interval, in percent."""
+    error = error_of(figures)
+    if error is None or not figures.median:
+        return Cell()
+    percent = 100 * error / figures.median
+    return Cell(f"±{percent:.1f}", percent, "%", tone="muted")
 
 
 def plus_minus(error: float | None, decimals: int, separator: str = ",") -> str:
@@ -150,3 +191,19 @@ def build_notes(build: Build) -> tuple[str, ...]:
             f"These members are not {build.backend} code, but the back end named: {', '.join(others)}."
         )
     return tuple(map(BuildNote, notes))
+
+
+def checks(outcomes: Iterable[tuple[str, str]]) -> Cell:
+    """Counts checks, given by name and outcome. A footnote names those that did not pass."""
+    named: dict[str, dict[str, None]] = defaultdict(dict)
+    for name, outcome in outcomes:
+        named[outcome][name] = None
+    failed, partial = named["failed"].keys(), named["partial"].keys() - named["failed"].keys()
+    passed = named["passed"].keys() - failed - partial
+    notes = tuple(
+        f"{words}: {', '.join(named[outcome])}." for outcome, words in NOT_PASSED.items() if named[outcome]
+    )
+    if failed:
+        return Cell(f"{len(failed)} of {len(failed | partial | passed)} failed", notes=notes, tone="bad")
+    counts = [f"{len(names)} {word}" for word, names in (("passed", passed), ("partial", partial)) if names]
+    return Cell(", ".join(counts) or "none run", notes=notes, tone="muted")

@@ -15,7 +15,6 @@ from kembench_results.values import changed
 Item = TypeVar("Item")
 
 LABELS = (Column("Back end"), Column("Toolchain", wraps=True), Column("Revision"))
-VALIDATES = "Validates its keys inside the timed calls."
 BEST = "The lowest median among this back end's toolchains."
 BEST_BY_A_HAIR = "The lowest median among this back end's toolchains, but not clearly below the next."
 
@@ -45,7 +44,6 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
         median = changed(cells.figure(figures, figures.median, view.number_format), row=index)
         if index in best:
             median = changed(median, strong=True, notes=(best[index],))
-        error = None if view.number_format.intervals else figures.half_width
         return [
             Cell(result.row.operation, notes=cells.row_notes(figures)),
             median,
@@ -56,7 +54,7 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
             if figures.median is None and figures.stq2
             else Cell(),
             Cell("" if unit else view.number_format.scaled(figures.unit)[1]),
-            Cell() if error is None else Cell(f"±{100 * error:.1f}", 100 * error, "%", tone="muted"),
+            Cell() if view.number_format.intervals else cells.relative_error(figures),
             cells.change(view.ratio([result], [base]) if base else None, view.number_format),
         ]
 
@@ -82,7 +80,7 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
         *(Column(operation, "Peak stack (bytes)", numeric=True) for operation in stack),
         Column("Code", unit="bytes", numeric=True),
         *(Column(operation, "Randomness (bytes)", numeric=True) for operation in random),
-        Column("Checks passed", wraps=True),
+        Column("Checks", wraps=True),
     ]
 
     def row(build: Build) -> list[Cell]:
@@ -90,7 +88,7 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
             *(cells.number(build.stack_bytes.get(operation)) for operation in stack),
             cells.number(build.code_bytes),
             *(cells.number(build.random_bytes.get(operation)) for operation in random),
-            _checks(build),
+            cells.checks((check.name, check.outcome) for check in build.checks),
         ]
 
     sections = _by_variant(view, ((build, row(build)) for build in builds))
@@ -98,7 +96,7 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
 
 
 def _labels(build: Build) -> list[Cell]:
-    notes = [VALIDATES if build.validates_inputs else "", build.timed_work]
+    notes = [cells.VALIDATES if build.validates_inputs else "", build.timed_work]
     backend = Cell(
         build.backend,
         notes=(*(BuildNote(cells.sentence(note)) for note in notes if note), *cells.build_notes(build)),
@@ -149,19 +147,6 @@ def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
     """Returns a KEM's three operations if any build has them, and otherwise all that are named."""
     named = list(dict.fromkeys(operation for figure in figures for operation in figure))
     return [operation for operation in KEM_OPERATIONS if operation in named] or named
-
-
-def _checks(build: Build) -> Cell:
-    outcomes = _grouped(build.checks, lambda check: check.outcome)
-    notes = tuple(
-        f"{outcome.capitalize()}: {', '.join(check.name for check in outcomes[outcome])}."
-        for outcome in ("passed", "failed", "skipped")
-        if outcomes[outcome]
-    )
-    if not notes:
-        return Cell("none run", tone="muted")
-    text = f"{len(outcomes['passed'])} of {len(build.checks)}"
-    return Cell(text, notes=notes, tone="bad" if outcomes["failed"] else None)
 
 
 def _best_toolchains(view: RunView, results: Sequence[Result]) -> dict[int, str]:
