@@ -9,6 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kembench_results import suites
+from kembench_results.charts import plots
 from kembench_results.errors import KembenchError
 from kembench_results.report import Analysed, Report
 from kembench_results.settings import checkout
@@ -248,7 +249,7 @@ def test_box_plots_draw_the_samples():
     text = 'name = "f"\n[[figure]]\nname = "f"\ntitle = "F"\noperation = "a"\nrows = [{ label = "r" }]\n'
     text += 'columns = [{ title = "<b>{v}", variant = "{v}", each.v = ["x", "y"] }]'
     [figure] = drawn(text, {"x/ref": {"a": {"median": 1000, "spread": 0.07}}}, draw=figures_of)
-    [box] = figure.plot["data"]
+    [box] = plots.plot(figure)["data"]
     assert box["name"] == "&lt;b&gt;x"
     assert [box[key] for key in ("lowerfence", "q1", "median", "q3", "upperfence")] == [
         [930],

@@ -121,9 +121,9 @@ def test_resources(view):
     assert record["Peak stack (bytes) encaps"] == 9000
     assert record["Code (bytes)"] == 20_000
     assert record["Randomness (bytes) encaps"] == 32
-    assert record["Checks passed"] == "1 of 2"
+    assert record["Checks"] == "1 passed"
     assert CAVEAT in record["Notes"]
-    assert "Skipped: timing." in record["Notes"]
+    assert "Not applicable or not run: timing." in record["Notes"]
 
 
 def test_tidy_csv_loads_with_numeric_columns_and_no_zero_for_an_absence(view):

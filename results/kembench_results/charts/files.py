@@ -6,7 +6,7 @@ from html import escape
 from importlib import resources
 from typing import Any
 
-from kembench_results.charts import Figure, images, pgfplots
+from kembench_results.charts import Figure, images, pgfplots, plots
 from kembench_results.render.html import page
 from kembench_results.render.table_data import Style
 
@@ -22,8 +22,9 @@ def _on_paper(figure: Figure) -> dict[str, Any]:
         "zeroline": False,
         "automargin": True,
     }
-    layout = figure.plot["layout"]
-    return figure.plot | {
+    plot = plots.plot(figure)
+    layout = plot["layout"]
+    return plot | {
         "layout": layout
         | {"xaxis": axis | layout["xaxis"], "yaxis": axis | layout["yaxis"]}
         | {"paper_bgcolor": "white", "plot_bgcolor": "white", "margin": {"t": 20, "r": 20}}

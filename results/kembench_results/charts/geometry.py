@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from kembench_results.charts import Figure, Point, plots
+from kembench_results.charts import Figure, Point
+from kembench_results.charts.model import needs_log
 from kembench_results.render import fitting
 from kembench_results.tables import cells
 
@@ -61,7 +62,7 @@ class Geometry:
 
 def _axis(title: str, values: Sequence[float], from_zero: bool, room: float = 0.08) -> Axis:
     low, high = min(values), max(values)
-    if not from_zero and low > 0 and high / low > plots.LOG_FROM_SPREAD:
+    if not from_zero and needs_log(values):
         margin = (high / low) ** room
         powers = range(math.ceil(math.log10(low / margin)), math.floor(math.log10(high * margin)) + 1)
         ticks = {10.0**power: cells.digits(10.0**power, max(-power, 0)) for power in powers}
@@ -80,14 +81,12 @@ def _axis(title: str, values: Sequence[float], from_zero: bool, room: float = 0.
 def _placed(figure: Figure, breadth: float) -> list[list[Placed]]:
     places = {place: index for index, place in enumerate(figure.places)}
     stacked: dict[tuple[str, bool], float] = {}
-    every = []
+    every, counted = [], figure.counted
     for number, series in enumerate(figure.series):
         shift = (number - (len(figure.series) - 1) / 2) * breadth if figure.kind in ("bar", "box") else 0
         own = []
         for point in series.points:
-            x = places[point.place] + shift
-            if figure.counted:
-                x = point.x if figure.kind == "scatter" else int(point.place)
+            x = point.position if counted else places[point.place] + shift
             pile = point.place, point.value < 0
             bottom = stacked.get(pile, 0) if figure.kind == "stack" else 0
             stacked[pile] = bottom + point.value

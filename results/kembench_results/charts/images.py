@@ -6,8 +6,9 @@ import sys
 from importlib import import_module
 from typing import Any
 
-from kembench_results.charts import Figure, plots
+from kembench_results.charts import Figure
 from kembench_results.charts.geometry import LINE, Axis, Geometry, Placed, geometry
+from kembench_results.charts.model import COLOURS
 from kembench_results.errors import KembenchError
 from kembench_results.render import fitting, tex
 from kembench_results.render.table_data import Style
@@ -50,7 +51,11 @@ def _axis(axes: Any, name: str, axis: Axis) -> None:
 
 def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index: int) -> Any:
     """Draws a series, and returns its handle for the legend."""
-    colour, x, tops = plots.colour(index), [placed.x for placed in own], [placed.top for placed in own]
+    colour, x, tops = (
+        COLOURS[index % len(COLOURS)],
+        [placed.x for placed in own],
+        [placed.top for placed in own],
+    )
     if figure.kind in ("line", "scatter"):
         line = "-" if figure.kind == "line" else "none"
         return axes.plot(x, tops, color=colour, marker=MARKS[index % len(MARKS)], ms=3.5, ls=line, lw=0.8)[0]

@@ -3,15 +3,18 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 
 from kembench_results.analysis.screening import Floats
-from kembench_results.charts import plots
 from kembench_results.render.table_data import LEGEND, NOTE_KINDS, Style, kept
 
-Kind = Literal["bar", "stack", "box", "line", "scatter"]
+Kind = Literal["bar", "stack", "box", "line", "curve", "scatter"]  # A curve is a line without marks.
+# Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
+LOG_FROM_SPREAD = 30
+BOX_KEY = "Boxes show the quartiles and the median of single samples; whiskers, the 5th and 95th percentiles."
 BAR_KEY = "Error bars are 95% intervals."
 
 
@@ -21,13 +24,25 @@ class Point:
     value: float
     error: float | None = None
     noisy: bool = False
-    x: float = 0  # Only in a scatter.
+    x: float | None = None  # Where the x axis is one of numbers that `place` does not give.
     quantiles: tuple[float, ...] = ()  # Only in a box: at 0, 5, ... 100 percent.
+    x_error: float | None = None
+    detail: str = ""  # Shown when a pointer rests on it.
+
+    @property
+    def position(self) -> float:
+        """Its x, in a figure that is `counted`."""
+        return int(self.place) if self.x is None else self.x
 
     @property
     def box(self) -> tuple[float, ...]:
         """The whiskers' ends around the quartiles."""
         return tuple(self.quantiles[index] for index in (1, 5, 10, 15, 19))
+
+
+def needs_log(values: Sequence[float]) -> bool:
+    """Whether the values span so many orders of magnitude that their axis should be logarithmic."""
+    return min(values, default=0) > 0 and max(values) / min(values) > LOG_FROM_SPREAD
 
 
 def quantiles(samples: Floats) -> tuple[float, ...]:
@@ -67,48 +82,22 @@ class Figure:
     @property
     def counted(self) -> bool:
         """Whether the x axis is one of numbers."""
-        numbers = all(re.fullmatch("[1-9][0-9]{0,14}", place) for place in self.places)
-        return self.kind == "scatter" or (self.kind == "line" and numbers)
+        numbers = (p.x is not None or re.fullmatch("[1-9][0-9]{0,14}", p.place) for p in self.points)
+        return self.kind in ("scatter", "line", "curve") and all(numbers)
 
     @property
     def notes(self) -> list[str]:
         """What a caption should say."""
-        keys = [plots.BOX_KEY] if self.kind == "box" else []
-        if self.kind == "bar" and any(point.error for point in self.points):
+        keys = [BOX_KEY] if self.kind == "box" else []
+        if self.kind in ("bar", "scatter") and any(point.error or point.x_error for point in self.points):
             keys.append(BAR_KEY)
         if any(point.noisy for point in self.points):
             keys.append(LEGEND["noisy"])
         return [*keys, *kept(self.remarks, NOTE_KINDS if self.style.notes is None else self.style.notes)]
 
     @property
-    def plot(self) -> dict[str, Any]:
-        """Plotly's `data` and `layout`, with no colours for the background or the text."""
-        traces = [self._trace(series, index) for index, series in enumerate(self.series)]
-        if self.kind in ("box", "line"):
-            return plots.plot(traces, self.x_title, self.y_title)
-        x, y = plots.axis(self.x_title, type="category"), plots.axis(self.y_title, exponentformat="none")
-        if self.kind == "scatter":
-            x = plots.scale(self.x_title, [point.x for point in self.points])
-            y = plots.scale(self.y_title, [point.value for point in self.points])
-        return plots.figure(
-            traces, x, y, barmode="relative" if self.kind == "stack" else "group", showlegend=True
-        )
+    def plot(self) -> dict[str, object]:
 
-    def _trace(self, series: Series, index: int) -> dict[str, Any]:
-        if self.kind == "box":
-            return plots.boxes(series.name, {p.place: np.array(p.quantiles) for p in series.points}, index)
-        trace = plots.line(series.name, {point.place: point.value for point in series.points}, index)
-        places = [plots.label(point.place) for point in series.points]
-        if self.kind == "line":
-            return trace
-        trace["y"] = [round(point.value, 4) for point in series.points]
-        if self.kind == "scatter":
-            beside = {"mode": "markers+text", "text": places, "textposition": "top center"}
-            return trace | beside | {"x": [point.x for point in series.points]}
-        return {
-            "type": "bar",
-            "name": trace["name"],
-            "x": places,
-            "y": trace["y"],
-            "marker": {"color": plots.colour(index)},
-        }
+        from kembench_results.charts import plots
+
+        return plots.plot(self)

@@ -2,8 +2,9 @@
 
 import re
 
-from kembench_results.charts import Figure, plots
+from kembench_results.charts import Figure
 from kembench_results.charts.geometry import Axis, Geometry, Placed, geometry
+from kembench_results.charts.model import COLOURS
 from kembench_results.render import tex
 from kembench_results.render.table_data import Style
 
@@ -52,7 +53,7 @@ def _shapes(figure: Figure, placed: Placed, half: float, colour: str) -> list[st
 
 
 def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> list[str]:
-    own, colour = laid.series[index], f"kb{index % len(plots.COLOURS)}"
+    own, colour = laid.series[index], f"kb{index % len(COLOURS)}"
     if figure.kind in ("line", "scatter"):
         joined = ", only marks" if figure.kind == "scatter" else ""
         points = " ".join(_at(placed.x, placed.top) for placed in own)
@@ -85,10 +86,7 @@ def picture(figure: Figure, chosen: Style) -> str:
     ]
     lines = [
         r"\begin{tikzpicture}[font=\fontsize{8}{9.5}\selectfont]",
-        *(
-            rf"\definecolor{{kb{i}}}{{HTML}}{{{colour[1:].upper()}}}"
-            for i, colour in enumerate(plots.COLOURS)
-        ),
+        *(rf"\definecolor{{kb{i}}}{{HTML}}{{{colour[1:].upper()}}}" for i, colour in enumerate(COLOURS)),
         "\\begin{axis}[\n  " + ",\n  ".join(options) + "]",
         # An axis with no plot of its own would ignore its limits.
         rf"\addplot[draw=none, forget plot] coordinates {{{_at(laid.x.low, laid.y.low)}}};",

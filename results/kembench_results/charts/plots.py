@@ -1,94 +1,90 @@
-"""Builds Plotly's dictionaries directly: importing its classes takes longer than drawing a page."""
+"""Figures for Plotly, as plain dictionaries: importing its classes takes longer than drawing a page."""
 
 import html
-import re
+from collections.abc import Sequence
 from typing import Any
 
-import numpy as np
-
-from kembench_results.analysis.screening import Floats
+from kembench_results.charts.model import COLOURS, Figure, Point, needs_log
 
 Plot = dict[str, Any]
 
-# Okabe and Ito's colours, which stay apart for colour-blind readers and on light and dark pages.
-COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9")
 MORE_COLOURS = ("#8a9a1b", "#8e5bd0", "#7b8594", "#a0693c", "#e0457b", "#17b3b3", "#b0303a", "#5fbf45")
 SYMBOLS = ("circle", "square", "diamond", "triangle-up", "cross", "x")
-BOX_KEY = "Boxes show the quartiles and the median of single samples; whiskers, the 5th and 95th percentiles."
-LOG_FROM_SPREAD = 30
 
 
 def label(text: str) -> str:
-    """Plotly reads tags in its labels."""
+    """Escapes text, since Plotly reads tags in its labels."""
     return html.escape(text, quote=False)
 
 
-def colour(index: int) -> str:
-    return COLOURS[index % len(COLOURS)]
-
-
 def distinct(index: int) -> str:
-    """No two indices share a colour: past the palette, hues step by the golden angle."""
+    """Returns a colour that no other index has. Past the palette, hues step by the golden angle."""
     if index < len(palette := (*COLOURS, *MORE_COLOURS)):
         return palette[index]
     return f"hsl({index * 137.508 % 360:.1f}, {(70, 50)[index % 2]}%, {(42, 52, 60)[index % 3]}%)"
 
 
-def axis(title: str, **more: Any) -> Plot:
-    return {"title": {"text": label(title)}, **more}
+def plot(
+    figure: Figure, x: Plot | None = None, y: Plot | None = None, sideways: bool = False, **layout: Any
+) -> Plot:
+    """Returns Plotly's `data` and `layout`, with no colours for the background or the text.
+
+    `x`, `y` and `layout` add Plotly's own options. `sideways` makes the bars horizontal.
+    """
+    points, counted = figure.points, figure.counted
+    across = {"title": {"text": label(figure.x_title)}, "type": "category"} | (x or {})
+    if counted:
+        ticks = {"tickvals": sorted({p.position for p in points if p.x is None}) or None}
+        across = _axis(figure.x_title, [point.position for point in points], ticks | (x or {}))
+    heights = [] if figure.kind in ("bar", "stack") else [point.value for point in points]
+    axes = across, _axis(figure.y_title, heights, y or {})
+    traces = [
+        {"name": label(series.name), **_trace(figure, series.points, index, counted)}
+        for index, series in enumerate(figure.series)
+    ]
+    if sideways:
+        axes = axes[1], axes[0]
+        traces = [trace | {"x": trace["y"], "y": trace["x"], "orientation": "h"} for trace in traces]
+    modes = {"barmode": "relative" if figure.kind == "stack" else "group", "boxmode": "group"}
+    usual = {"xaxis": axes[0], "yaxis": axes[1], "showlegend": True, **modes}
+    return {"data": traces, "layout": usual | layout}
 
 
-def figure(traces: list[Plot], x: Plot, y: Plot, **layout: Any) -> Plot:
-    return {"data": traces, "layout": {"xaxis": x, "yaxis": y, **layout}}
+def _axis(title: str, values: Sequence[float], options: Plot) -> Plot:
+    """Returns an axis of numbers. Unless `options` give its type, a wide range makes it logarithmic."""
+    if "type" not in options and needs_log(values):
+        title, options = f"{title} (log scale)", {"type": "log", "minorloglabels": "complete", **options}
+    given = {name: value for name, value in options.items() if value is not None}
+    return {"title": {"text": label(title)}, "exponentformat": "none", "type": "linear", **given}
 
 
-def boxes(series: str, samples: dict[str, Floats], index: int) -> Plot:
-    levels = np.array([np.percentile(values, [5, 25, 50, 75, 95]) for values in samples.values()]).round(2)
-    names = ("lowerfence", "q1", "median", "q3", "upperfence")
-    return {
-        "type": "box",
-        "name": label(series),
-        "x": list(map(label, samples)),
-        **dict(zip(names, levels.T.tolist(), strict=True)),
-        "marker": {"color": colour(index)},
-        "line": {"width": 1.5},
+def _trace(figure: Figure, points: Sequence[Point], index: int, counted: bool) -> Plot:
+    places = [label(point.place) for point in points]
+    marker: Plot = {"color": distinct(index)}
+    if figure.kind == "box":
+        levels = zip(*([round(level, 2) for level in point.box] for point in points), strict=True)
+        boxes = dict(zip(("lowerfence", "q1", "median", "q3", "upperfence"), map(list, levels), strict=True))
+        return {"type": "box", "x": places, **boxes, "marker": marker, "line": {"width": 1.5}}
+    trace: Plot = {
+        "x": [point.position for point in points] if counted else places,
+        "y": [round(point.value, 4) for point in points],
     }
-
-
-def line(series: str, points: dict[str, float], index: int) -> Plot:
-    numeric = all(re.fullmatch("[1-9][0-9]{0,14}", place) for place in points)
-    return {
-        "type": "scatter",
-        "mode": "lines+markers",
-        "name": label(series),
-        "x": [int(place) if numeric else label(place) for place in points],
-        "y": [round(value, 4) for value in points.values()],
-        "marker": {
-            "color": colour(index),
-            "symbol": SYMBOLS[index % len(SYMBOLS)],
-            "size": 8,
-        },
-    }
-
-
-def plot(traces: list[Plot], x_title: str, y_title: str) -> Plot:
-    """An axis whose values span orders of magnitude is logarithmic, and its title says so."""
-    places = list(dict.fromkeys(place for trace in traces for place in trace["x"]))
-    heights = [height for trace in traces for height in trace.get("y") or trace["median"]]
-    x_axis: Plot = axis(x_title, type="category")
-    if all(isinstance(place, int) for place in places):
-        x_axis = scale(x_title, places) | {"tickvals": places}
-    y_axis = scale(y_title, heights)
-    y_axis |= {"dtick": "D2"} if y_axis["type"] == "log" else {}
-    return figure(traces, x_axis, y_axis, boxmode="group", showlegend=True)
-
-
-def scale(title: str, values: list[float]) -> Plot:
-    log = min(values) > 0 and max(values) / min(values) > LOG_FROM_SPREAD
-    if log:
-        return axis(f"{title} (log scale)", exponentformat="none", type="log", minorloglabels="complete")
-    return axis(title, exponentformat="none", type="linear")
-
-
-def curve(series: str, index: int, **points: Any) -> Plot:
-    return {"name": label(series), "mode": "lines", "line": {"color": colour(index)}, **points}
+    for name, errors in (("error_y", [p.error for p in points]), ("error_x", [p.x_error for p in points])):
+        if any(errors) and figure.kind != "stack":
+            trace[name] = {"array": [round(error or 0, 4) for error in errors], "thickness": 1, "width": 0}
+    if any(point.detail for point in points):
+        trace |= {"hovertext": [label(point.detail) for point in points], "hoverinfo": "y+text+name"}
+    if figure.kind in ("bar", "stack"):
+        return trace | {"type": "bar", "marker": marker}
+    if figure.kind == "curve":
+        return trace | {"mode": "lines", "line": marker}
+    labelled = any(point.x is not None for point in points)
+    shapes = [SYMBOLS[index % len(SYMBOLS)]] * len(points)
+    if labelled and figure.kind == "line":
+        shapes = ["diamond" if point.place else "circle" for point in points]
+    symbols = [f"{shape}-open" if point.noisy else shape for shape, point in zip(shapes, points, strict=True)]
+    mode = "markers" if figure.kind == "scatter" else "lines+markers"
+    if labelled:
+        mode, trace = f"{mode}+text", trace | {"text": places, "textposition": "top center"}
+    marker |= {"symbol": symbols, "size": 8}
+    return trace | {"type": "scatter", "mode": mode, "marker": marker, "cliponaxis": False}

@@ -65,7 +65,7 @@ def _figure(grid: Grid, reader: Reader) -> Figure | None:
                 caveats[note][
                     name if line.formulas[0].spec.variant != line.formulas[-1].spec.variant else point.place
                 ] = None
-            points.append(replace(point, x=x))
+            points.append(replace(point, x=x) if scatter else point)
         if points:
             every.append(Series(name, points, column.latex))
     if not every:
