@@ -121,7 +121,7 @@ def test_resources(view):
     assert record["Peak stack (bytes) encaps"] == 9000
     assert record["Code (bytes)"] == 20_000
     assert record["Randomness (bytes) encaps"] == 32
-    assert record["Checks"] == "1 passed"
+    assert record["Checks passed"] == "1 passed"
     assert CAVEAT in record["Notes"]
     assert "Not applicable or not run: timing." in record["Notes"]
 

@@ -80,7 +80,7 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
         *(Column(operation, "Peak stack (bytes)", numeric=True) for operation in stack),
         Column("Code", unit="bytes", numeric=True),
         *(Column(operation, "Randomness (bytes)", numeric=True) for operation in random),
-        Column("Checks", wraps=True),
+        Column("Checks passed", wraps=True),
     ]
 
     def row(build: Build) -> list[Cell]:
