@@ -42,6 +42,8 @@ class Checked(Built):
     checks: tuple[model.Check, ...] = ()
     # The tree's variant whose first record someone else's folder gives.
     twin: Implementation | None = None
+    constant_time: tuple[model.ConstantTime, ...] = ()
+    exemptions: tuple[model.Exemption, ...] = ()
     extensions: tuple[Path, ...] = ()
     # Operations that get no figure although the build has passed, each with the reason.
     refusals: Mapping[str, tuple[Failure, str]] = field(default_factory=dict)
@@ -130,6 +132,8 @@ class Checked(Built):
             notes=tuple(map(one_line, self.notes)),
             members=tuple(member.name for member in self.members),
             checks=self.checks,
+            constant_time=self.constant_time,
+            exemptions=self.exemptions,
             log=model.as_log(self.log),
             code_bytes=self.code_bytes,
             facts=self.description.facts,
