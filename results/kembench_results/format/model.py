@@ -159,6 +159,9 @@ class Variant(Record):
     notion: Notion | None = Field(None, description="What `security` claims; earlier runs have only the text")
     claimed: Line = Field("", description="What its authors claim, where `security` assesses it otherwise")
     caveat: Line = ""
+    estimates: dict[Name, Annotated[float, Field(ge=-1e12, le=1e12)]] = Field(
+        default_factory=dict, max_length=50, description="Declared or computed, such as `failure_log2`"
+    )
     known_answers: Line = Field(
         "", description="SHA-256 of its first record; variants of one name can differ"
     )
@@ -261,6 +264,9 @@ class Build(Record):
     timed_work: Line = ""
     notes: tuple[Line, ...] = Field((), max_length=50, fail_fast=True, description="Shown beside its figures")
     members: tuple[Name, ...] = Field((), max_length=256, fail_fast=True)
+    libraries: tuple[Name, ...] = Field(
+        (), max_length=100, fail_fast=True, description="Shared libraries that it links, such as `crypto`"
+    )
     checks: tuple[Check, ...] = Field((), max_length=50, fail_fast=True)
     constant_time: tuple[ConstantTime, ...] = Field((), max_length=500, fail_fast=True)
     exemptions: tuple[Exemption, ...] = Field((), max_length=5000, fail_fast=True)
