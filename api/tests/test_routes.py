@@ -18,8 +18,8 @@ from kembench_dashboard import schemes
 from kembench_results import render, suites
 from kembench_results.format import runfile
 from kembench_results.format.model import SuiteCopy
+from kembench_results.report import Report
 from kembench_results.store import Store
-from kembench_results.suites.report import Report
 from support.bad_files import BAD_FILES, GOOD, edited
 from support.made_up import made_up
 from support.runs import cost, synthetic_file
