@@ -28,7 +28,7 @@ def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere
     """With `static`, the pages offer only what works without a server."""
     site = _Site(PageRenderer(store, static), elsewhere)
     app = FastAPI(openapi_url=None)
-    for route in site.drawer.routes.values():
+    for route in site.renderer.routes.values():
         app.add_route(route.path, site.endpoint(route))
     app.add_route("/runs/{run}/run.json.gz", site.run_file)
     app.add_route("/static/{name}", _asset)
@@ -38,26 +38,26 @@ def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere
 
 
 class _Site:
-    def __init__(self, drawer: PageRenderer, elsewhere: Elsewhere | None) -> None:
-        self.drawer, self.store, self.elsewhere = drawer, drawer.store, elsewhere
+    def __init__(self, renderer: PageRenderer, elsewhere: Elsewhere | None) -> None:
+        self.renderer, self.store, self.elsewhere = renderer, renderer.store, elsewhere
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
         def answer(request: Request) -> Response:
             segments = {**request.path_params, **_parameters(request, ("format", "table"))}
-            order = PageKey(
+            key = PageKey(
                 route.path,
                 request.url.path,
                 tuple(segments.items()),
                 tuple(_parameters(request, route.parameters).items()),
-                "" if self.drawer.static else f"{request.url.scheme}://{request.url.netloc}",
+                "" if self.renderer.static else f"{request.url.scheme}://{request.url.netloc}",
                 self.store.generation(),
             )
 
             def make() -> Document:
-                return (self.elsewhere and self.elsewhere(order)) or self.drawer.draw(order)
+                return (self.elsewhere and self.elsewhere(key)) or self.renderer.draw(key)
 
-            return _send(request, self.drawer.draw(order) if route.live else self.documents.get(order, make))
+            return _send(request, self.renderer.draw(key) if route.live else self.documents.get(key, make))
 
         return answer
 
@@ -81,7 +81,7 @@ class _Site:
             status, cause = HTTPStatus.BAD_REQUEST, str(error)
         else:
             status, cause = HTTPStatus.UNPROCESSABLE_ENTITY, str(error)
-        text = gzip.decompress(self.drawer.apology(status.phrase.capitalize(), cause).gzipped)
+        text = gzip.decompress(self.renderer.error_page(status.phrase.capitalize(), cause).gzipped)
         return Response(text, status, headers, "text/html")
 
 

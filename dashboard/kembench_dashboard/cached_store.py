@@ -23,7 +23,7 @@ CACHED_ANSWERS = 1024
 
 
 @dataclass(frozen=True)
-class Memory:
+class SharedCaches:
     """Outlives a request. What is large is kept with the number of results that it holds."""
 
     large: Cache[tuple[Any, int]] = field(
@@ -33,7 +33,7 @@ class Memory:
 
 
 @dataclass(frozen=True)
-class Standing:
+class BoardResults:
     """What stands on one board, and the runs that it comes from, the newest first."""
 
     board: Board
@@ -59,8 +59,8 @@ class Standing:
 class CachedStore:
     """One request's view of the store. `generation` rises whenever the stored runs change."""
 
-    def __init__(self, store: Store, memory: Memory, generation: int) -> None:
-        self.store, self.generation, self._memory = store, generation, memory
+    def __init__(self, store: Store, caches: SharedCaches, generation: int) -> None:
+        self.store, self.generation, self._caches = store, generation, caches
 
     def current(self, key: Hashable, make: Callable[[], T]) -> T:
         """A small answer that holds until the stored runs change."""
@@ -68,11 +68,11 @@ class CachedStore:
 
     def lasting(self, key: Hashable, make: Callable[[], T]) -> T:
         """A small answer that depends on nothing but `key`."""
-        return cast(T, self._memory.answers.get(key, make))
+        return cast(T, self._caches.answers.get(key, make))
 
     def large(self, key: Hashable, make: Callable[[], T], results: Callable[[T], int]) -> T:
         """As `current`, for an answer that holds many results."""
-        return cast(T, self._memory.large.get((self.generation, key), lambda: (v := make(), results(v)))[0])
+        return cast(T, self._caches.large.get((self.generation, key), lambda: (v := make(), results(v)))[0])
 
     @cached_property
     def boards(self) -> dict[str, Board]:
@@ -121,7 +121,7 @@ class CachedStore:
 
         return self.large(("entries", run), make, lambda found: 3 * len(found))
 
-    def standing(self, key: str, pinned: Sequence[RunInfo] = ()) -> Standing:
+    def standing(self, key: str, pinned: Sequence[RunInfo] = ()) -> BoardResults:
         """From the `pinned` runs of that board or, without any, from all."""
         among = [run for run in pinned if run.board == key]
         return self.large(
@@ -130,13 +130,15 @@ class CachedStore:
             lambda made: sum(len(entry.results) for entry in made.entries) + len(made.set_aside),
         )
 
-    def arranged(self, key: str, ranking: Ranking) -> Standing:
+    def arranged(self, key: str, ranking: Ranking) -> BoardResults:
         """The part of a ranking that is one board's."""
         shown = [result for result in ranking.shown if result.board == key]
         numbers = frozenset(result.number for result in shown)
         runs = self.large(("runs", numbers), lambda: self.store.runs(numbers=numbers, limit=None), len)
         aside = [(result, reason) for result, reason in ranking.set_aside if result.board == key]
-        return Standing(self.boards[key], runs or [self.boards[key].newest], entries.entries(shown), aside)
+        return BoardResults(
+            self.boards[key], runs or [self.boards[key].newest], entries.entries(shown), aside
+        )
 
 
 def newest_first(runs: Sequence[RunInfo]) -> list[RunInfo]:

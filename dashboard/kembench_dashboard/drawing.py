@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from kembench_dashboard import rendering, schemes
-from kembench_dashboard.cached_store import CachedStore, Memory
+from kembench_dashboard.cached_store import CachedStore, SharedCaches
 from kembench_dashboard.page import Link, Page, PageRequest
 from kembench_dashboard.pages import ROUTES
 from kembench_dashboard.rendering import Document
@@ -27,25 +27,25 @@ class PageRenderer:
 
     def __init__(self, store: Store, static: bool = False) -> None:
         store.catalog = schemes.catalog()
-        self.store, self.static, self._memory = store, static, Memory()
+        self.store, self.static, self._caches = store, static, SharedCaches()
         self.routes = {route.path: route for route in ROUTES if not (static and route.live)}
 
-    def draw(self, order: PageKey) -> Document:
-        visit = self._visit(order.generation, order.path, dict(order.segments), dict(order.query))
-        page = self.routes[order.route].view(visit)
-        if format := visit.get("format"):
-            return rendering.export(page, format, visit.get("table"))
-        return rendering.html(page, visit, self._menu(order.path), order.origin)
+    def draw(self, key: PageKey) -> Document:
+        request = self._request(key.generation, key.path, dict(key.segments), dict(key.query))
+        page = self.routes[key.route].view(request)
+        if format := request.get("format"):
+            return rendering.export(page, format, request.get("table"))
+        return rendering.html(page, request, self._menu(key.path), key.origin)
 
-    def apology(self, title: str, cause: str) -> Document:
+    def error_page(self, title: str, cause: str) -> Document:
         page = Page(title, "error.html", context={"cause": cause})
-        return rendering.html(page, self._visit(0, "/", {}, {}), self._menu("/"), "")
+        return rendering.html(page, self._request(0, "/", {}, {}), self._menu("/"), "")
 
-    def _visit(
+    def _request(
         self, generation: int, path: str, segments: Mapping[str, str], query: Mapping[str, str]
     ) -> PageRequest:
         return PageRequest(
-            CachedStore(self.store, self._memory, generation), path, segments, query, self.static
+            CachedStore(self.store, self._caches, generation), path, segments, query, self.static
         )
 
     def _menu(self, path: str) -> list[Link]:

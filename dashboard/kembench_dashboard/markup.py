@@ -12,8 +12,8 @@ from kembench_results.render.html import Grid
 from kembench_results.tables import Cell, Column
 
 
-def draw(exhibit: PageTable) -> Markup:
-    return Markup(PageGrid(exhibit).draw())
+def draw(page_table: PageTable) -> Markup:
+    return Markup(PageGrid(page_table).draw())
 
 
 @lru_cache(maxsize=256)
@@ -23,19 +23,19 @@ def prose(text: str) -> Markup:
 
 
 class PageGrid(Grid):
-    def __init__(self, exhibit: PageTable) -> None:
-        self.exhibit, table = exhibit, exhibit.table
-        if exhibit.actions is not None:
-            acts = (Cell(link.text, link=link.url) for link in exhibit.actions)
+    def __init__(self, page_table: PageTable) -> None:
+        self.page_table, table = page_table, page_table.table
+        if page_table.actions is not None:
+            acts = (Cell(link.text, link=link.url) for link in page_table.actions)
             sections = [replace(s, rows=[[*row, next(acts)] for row in s.rows]) for s in table.sections]
             table = replace(table, columns=[*table.columns, Column("")], sections=sections)
         super().__init__(table)
 
     def heading(self, index: int) -> str:
-        column, (by, direction) = self.table.columns[index], self.exhibit.sorted_by or (None, "")
+        column, (by, direction) = self.table.columns[index], self.page_table.sorted_by or (None, "")
         text = escape(column.title)
-        if index in self.exhibit.sorts:
-            name, address = map(escape, self.exhibit.sorts[index])
+        if index in self.page_table.sorts:
+            name, address = map(escape, self.page_table.sorts[index])
             text = f'<a href="{address}" rel="nofollow" data-sorts="{name}">{text}</a>'
         if column.unit:
             text += f" <small>{escape(column.unit)}</small>"
@@ -45,12 +45,12 @@ class PageGrid(Grid):
     def cell(self, index: int, cell: Cell) -> str:
         if index == 0 and cell.text:
             return f'<th scope="row"{self.classes(0, cell.tone, cell.mark)}>{self.content(cell)}</th>'
-        if index == len(self.exhibit.table.columns):
+        if index == len(self.page_table.table.columns):
             return f'<td class="action"><a href="{escape(cell.link)}" rel="nofollow">{cell.text}</a></td>'
         return super().cell(index, cell)
 
     def notes(self, cell: Cell) -> str:
-        if self.exhibit.lettered:
+        if self.page_table.lettered:
             return super().notes(cell)
         caveat = cell.link.startswith("/variants")
         summary = (

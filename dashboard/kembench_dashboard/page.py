@@ -25,7 +25,7 @@ class Link(NamedTuple):
 class PageRequest:
     """One request. `static` is set while the pages are crawled for a site that has no server."""
 
-    library: CachedStore
+    cached: CachedStore
     path: str
     segments: Mapping[str, str]  # Of the path, and a download's `format` and `table`: links do not keep them.
     query: Mapping[str, str]
@@ -99,12 +99,12 @@ class Pager:
     number: int
     size: int
     total: int
-    visit: PageRequest
+    request: PageRequest
 
     @classmethod
-    def of(cls, visit: PageRequest, total: int, size: int) -> "Pager":
-        size = max(size, STATIC_ROWS) if visit.static else size
-        return cls(visit.number("page", 1, 1, max(1, -(-total // size))), size, total, visit)
+    def of(cls, request: PageRequest, total: int, size: int) -> "Pager":
+        size = max(size, STATIC_ROWS) if request.static else size
+        return cls(request.number("page", 1, 1, max(1, -(-total // size))), size, total, request)
 
     @property
     def part(self) -> slice:
@@ -120,7 +120,7 @@ class Pager:
     def links(self) -> list[Link]:
         steps = {"Previous": self.number - 1, "Next": self.number + 1}
         return [
-            Link(f"{text} page", self.visit.url(page=number if number > 1 else None))
+            Link(f"{text} page", self.request.url(page=number if number > 1 else None))
             for text, number in steps.items()
             if 0 <= (number - 1) * self.size < self.total
         ]
@@ -128,18 +128,18 @@ class Pager:
 
 @dataclass(frozen=True)
 class Page:
-    """`pinned` holds the parameters that, added to the visit's, give the same view after later runs."""
+    """`pinned` holds the parameters that, added to the request's, give the same view after later runs."""
 
     title: str
     template: str = "page.html"
     lead: str = ""
-    exhibits: Sequence[PageTable] = ()
+    tables: Sequence[PageTable] = ()
     charts: Sequence[Chart] = ()
     choices: Sequence[Choice] = ()
     search: bool = False  # Offers the parameter `q`.
     pager: Pager | None = None
     carried: Mapping[str, str] = field(default_factory=dict)  # Sent with the form, as the query is.
-    path: str = ""  # Of the permalink, if the visit's may be ambiguous later.
+    path: str = ""  # Of the permalink, if the request's may be ambiguous later.
     pinned: Mapping[str, links.Value] | None = None  # None: the view is not one to cite.
     archived: bool = True  # False: the static site leaves its downloads to the pages of its runs.
     year: int | None = None  # Of the newest measurement shown, for the citation.

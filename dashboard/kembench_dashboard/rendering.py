@@ -58,10 +58,10 @@ class Document:
         return cls(packed, media_type, {"ETag": tag, "Cache-Control": "no-cache", **(headers or {})})
 
 
-def html(page: Page, visit: PageRequest, menu: Sequence[Link], origin: str) -> Document:
+def html(page: Page, request: PageRequest, menu: Sequence[Link], origin: str) -> Document:
     """`origin` is the scheme and host that a citation names; a static site does not know them."""
-    path = page.path or visit.path
-    pinned: dict[str, Any] = {**visit.query, **(page.pinned or {})}
+    path = page.path or request.path
+    pinned: dict[str, Any] = {**request.query, **(page.pinned or {})}
 
     def download(table: str, format: str) -> str:
         return links.url(path, **pinned, table=table, format=format)
@@ -70,7 +70,7 @@ def html(page: Page, visit: PageRequest, menu: Sequence[Link], origin: str) -> D
     text = _templates.get_template(page.template).render(
         **page.context,
         page=page,
-        visit=visit,
+        request=request,
         menu=menu,
         download=download,
         permalink=permalink,
@@ -85,7 +85,7 @@ def export(page: Page, format: str, table: str) -> Document:
     """One of the page's tables or, without a name, all that hold figures."""
     if format not in (*FORMATS, "zip"):
         raise unknown("format", format, FORMATS)
-    tables = [exhibit.table for exhibit in page.exhibits]
+    tables = [page_table.table for page_table in page.tables]
     if not tables:
         raise UsageError("this page has no table to export")
     chosen = [each for each in tables if (each.name == table if table else each.name != SET_ASIDE)]

@@ -14,17 +14,17 @@ from kembench_results.tables.view import RunView
 MAX_CURVES = 6
 
 
-def build(visit: PageRequest) -> Page:
-    library = visit.library
-    info = library.run(visit.get("run"))
-    if visit.static:
-        view = library.store.view(info)
+def build(request: PageRequest) -> Page:
+    cached = request.cached
+    info = cached.run(request.get("run"))
+    if request.static:
+        view = cached.store.view(info)
     else:
-        names = {row.variant for row in library.store.contents(info) if str(row.build) == visit.get("build")}
-        view = library.store.excerpt(info, names)
-    if visit.get("build") not in map(str, range(len(view.run.builds))):
+        names = {row.variant for row in cached.store.contents(info) if str(row.build) == request.get("build")}
+        view = cached.store.excerpt(info, names)
+    if request.get("build") not in map(str, range(len(view.run.builds))):
         raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
-    index = int(visit.get("build"))
+    index = int(request.get("build"))
     built = view.run.builds[index]
     variant = view.run.variants[built.variant]
     name = f"{built.variant}/{built.backend}"
@@ -42,10 +42,10 @@ def build(visit: PageRequest) -> Page:
         ),
         Table(f"Checks of {name}", CHECK_COLUMNS, [Section(_checks(built))], notes, (), "checks"),
     ]
-    stored = library.store.results(run=info.id, variant=built.variant, backend=built.backend)
+    stored = cached.store.results(run=info.id, variant=built.variant, backend=built.backend)
     curves = charts.drawable({result.operation: result for result in stored if result.build == index})
     main = {name: curves[name] for name in KEM_OPERATIONS if name in curves}
-    shown = main if main and visit.static else dict(list((main | curves).items())[:MAX_CURVES])
+    shown = main if main and request.static else dict(list((main | curves).items())[:MAX_CURVES])
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
     if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:

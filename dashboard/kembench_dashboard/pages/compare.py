@@ -21,30 +21,30 @@ class _Pair(NamedTuple):
     move: cells.Move
 
 
-def compare(visit: PageRequest) -> Page:
-    library = visit.library
-    recent = library.current("recent runs", lambda: library.store.runs(limit=LISTED_RUNS))
-    head = library.run(visit.get("head")) if visit.get("head") else next(iter(recent), None)
-    base = library.run(visit.get("base")) if visit.get("base") else head and previous(library, head)
+def compare(request: PageRequest) -> Page:
+    cached = request.cached
+    recent = cached.current("recent runs", lambda: cached.store.runs(limit=LISTED_RUNS))
+    head = cached.run(request.get("head")) if request.get("head") else next(iter(recent), None)
+    base = cached.run(request.get("base")) if request.get("base") else head and previous(cached, head)
     base = base or next((run for run in recent if head and run.id != head.id), None)
     if head is None or base is None:
         return Page("Two runs compared", "empty.html", "A comparison needs two runs.")
 
     divided = base.board == head.board
-    pairs = _pairs(library, base, head, visit.get("q"))
+    pairs = _pairs(cached, base, head, request.get("q"))
     both = [pair for pair in pairs if pair.base and pair.head]
     moved = sorted((pair for pair in both if pair.move.counts), key=_size, reverse=True)
     groups = {"changed": moved} if divided else {}
     groups["both"] = both
-    if not visit.static:  # There it would repeat the two runs' own pages.
+    if not request.static:  # There it would repeat the two runs' own pages.
         groups["one"] = [pair for pair in pairs if not (pair.base and pair.head)]
     labels = {"changed": "Changed", "both": "In both runs", "one": "In one run only"}
-    show = visit.one_of("show", labels)
+    show = request.one_of("show", labels)
     if show not in groups:  # The form keeps "changed" when a run of another machine is chosen.
         show = next((name for name, own in groups.items() if own), "both")
-    pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
+    pager = Pager.of(request, len(groups[show]), PAGE_ROWS)
     notes = [cells.ACROSS_RUNS if divided else APART, *pager.notes]
-    table = _table(labels[show], groups[show][pager.part], base, head, notes, library)
+    table = _table(labels[show], groups[show][pager.part], base, head, notes, cached)
 
     runs = {
         run.short_id: ", ".join(filter(None, [wording.run(run), run.suite, wording.short_machine(run)]))
@@ -62,7 +62,7 @@ def compare(visit: PageRequest) -> Page:
                 "Rows",
                 {name: f"{labels[name].lower()} ({len(own):,})" for name, own in groups.items()},
                 show,
-                lambda name: visit.url(show=name, **pinned),
+                lambda name: request.url(show=name, **pinned),
             ),
             Choice("base", "Base", runs, base.short_id),
             Choice("head", "Head", runs, head.short_id),
@@ -75,20 +75,20 @@ def compare(visit: PageRequest) -> Page:
     )
 
 
-def previous(library: CachedStore, run: RunInfo) -> RunInfo | None:
+def previous(cached: CachedStore, run: RunInfo) -> RunInfo | None:
     """The run before this one on its board; of the same suite, if it has one and there is such a run."""
     for suite in dict.fromkeys([run.suite, None]):
-        earlier = library.store.runs(board=run.board, suite=suite, until=run.created, limit=2)
+        earlier = cached.store.runs(board=run.board, suite=suite, until=run.created, limit=2)
         if found := [other for other in earlier if other.id != run.id]:
             return found[0]
     return None
 
 
-def _pairs(library: CachedStore, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
+def _pairs(cached: CachedStore, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
     """On one machine the toolchains must match; between two, only where a back end has several."""
 
     def rows(run: RunInfo) -> dict[tuple[str, ...], Timing]:
-        own = library.large(("timings", run.id), lambda: library.store.timings(run), lambda t: len(t) // 2)
+        own = cached.large(("timings", run.id), lambda: cached.store.timings(run), lambda t: len(t) // 2)
         # The working tree's build stands for those of other revisions.
         builds: dict[tuple[str, str], dict[str, list[Timing]]] = defaultdict(dict)
         for timing in sorted(own, key=lambda timing: not timing.revision):
@@ -131,12 +131,12 @@ def _answer(pairs: list[_Pair], divided: bool) -> str:
 
 
 def _table(
-    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], library: CachedStore
+    title: str, pairs: list[_Pair], base: RunInfo, head: RunInfo, notes: list[str], cached: CachedStore
 ) -> Table:
     divided = base.board == head.board
     columns = [*map(Column, ("Variant", "Back end", "Operation"))]
     for role, run in (("Base", base), ("Head", head)):
-        side = f"{role}: {library.names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
+        side = f"{role}: {cached.names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
         columns += [Column("Median", side, numeric=True), Column("Unit", side), Column("Checks", side)]
     if divided:
         columns += [Column("Change", numeric=True), Column("Verdict")]
@@ -144,7 +144,7 @@ def _table(
     variants: dict[tuple[str, str], Cell] = {}
     for run in (base, head):
         if shown := {pair.either.variant for pair in pairs if pair.either.run == run.id}:
-            for name, variant in library.store.described(run, shown).items():
+            for name, variant in cached.store.described(run, shown).items():
                 variants[run.id, name] = cells.variant(name, variant.security, variant.caveat)
     checks: dict[tuple[str, int], Cell] = {}
 

@@ -11,13 +11,13 @@ from kembench_results.fleet.tables import jobs_table, machines_table
 SHOWN_JOBS = 200
 
 
-def view(visit: PageRequest) -> Page:
-    database = visit.library.store.database
+def view(request: PageRequest) -> Page:
+    database = request.cached.store.database
     machines = records.machines(database)
     if not machines:
         return Page("Fleet", "fleet_empty.html", context={"postgresql": database.is_postgresql})
     names = [machine.name for machine in machines]
-    name, state = visit.one_of("machine", names), visit.one_of("state", get_args(JobState))
+    name, state = request.one_of("machine", names), request.one_of("state", get_args(JobState))
     jobs = records.jobs(database, machine=name or None, state=cast(JobState, state) or None, limit=SHOWN_JOBS)
     online = sum(machine.state != "offline" for machine in machines)
     lead = f"Machines online: {online} of {len(machines)}."
@@ -29,14 +29,14 @@ def view(visit: PageRequest) -> Page:
     def choice(parameter: str, options: list[str], value: str) -> Choice:
         texts = {"": "all"} | {option: option for option in options}
         return Choice(
-            parameter, f"Jobs by {parameter}", texts, value, lambda to: visit.url(**{parameter: to})
+            parameter, f"Jobs by {parameter}", texts, value, lambda to: request.url(**{parameter: to})
         )
 
     tables = [machines_table(machines), *([jobs_table(jobs, links.run)] if jobs else [])]
     return Page(
         "Fleet",
         lead=lead,
-        exhibits=[PageTable(table) for table in tables],
+        tables=[PageTable(table) for table in tables],
         choices=[choice("machine", names, name), choice("state", list(get_args(JobState)), state)],
     )
 

@@ -12,35 +12,35 @@ TABLE = "fastest-"
 STANDARD = "ml-kem-768"
 
 
-def home(visit: PageRequest) -> Page:
-    library = visit.library
-    pinned = library.runs(visit.get("runs"))
-    keys = library.keys(() if visit.static else pinned)
+def home(request: PageRequest) -> Page:
+    cached = request.cached
+    pinned = cached.runs(request.get("runs"))
+    keys = cached.keys(() if request.static else pinned)
     if not keys:
         return Page("No results yet", "empty.html")
-    featured = [key for key in keys if library.boards[key].featured] or keys[:1]
-    offered = keys if pinned and not visit.static else featured
+    featured = [key for key in keys if cached.boards[key].featured] or keys[:1]
+    offered = keys if pinned and not request.static else featured
     # A download may name its machine through its table.
-    named = visit.get("machine") or visit.get("table").removeprefix(TABLE)
+    named = request.get("machine") or request.get("table").removeprefix(TABLE)
     if named and named != SET_ASIDE:
-        chosen = library.choose(named, keys)
-        visit = replace(visit, query={**visit.query, "machine": chosen})
+        chosen = cached.choose(named, keys)
+        request = replace(request, query={**request.query, "machine": chosen})
         offered = list(dict.fromkeys([*offered, chosen]))
-    page = leaderboard.board(visit, offered, "schemes")
-    board, (first, *rest) = page.context["board"], page.exhibits
-    name = TABLE + (named if visit.get("table").startswith(TABLE) else board.key)
-    suites = [] if pinned else papers.names(library, offered)[:MAX_CARDS]
-    measured = any(variant.name == STANDARD for variant in library.variants)
+    page = leaderboard.board(request, offered, "schemes")
+    board, (first, *rest) = page.context["board"], page.tables
+    name = TABLE + (named if request.get("table").startswith(TABLE) else board.key)
+    suites = [] if pinned else papers.names(cached, offered)[:MAX_CARDS]
+    measured = any(variant.name == STANDARD for variant in cached.variants)
     return replace(
         page,
         title="Which KEM should I use?",
         template="home.html",
-        path="/leaderboard" if visit.static else "",
-        exhibits=[replace(first, table=replace(first.table, name=name)), *rest],
+        path="/leaderboard" if request.static else "",
+        tables=[replace(first, table=replace(first.table, name=name)), *rest],
         context={
             **page.context,
             # The verdicts follow the newest runs, so a pinned page leaves them to the papers' own links.
-            "cards": [papers.card(library, each, offered) for each in suites],
+            "cards": [papers.card(cached, each, offered) for each in suites],
             "more_machines": len(keys) - len(offered),
             "standard": Link("ML-KEM-768 on every machine", links.variant(STANDARD)) if measured else None,
         },

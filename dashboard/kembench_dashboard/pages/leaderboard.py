@@ -6,7 +6,7 @@ from dataclasses import replace
 from markupsafe import Markup
 
 from kembench_dashboard import cells, charts, entries, links, schemes, wording
-from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Key, Measure
 from kembench_dashboard.listing import COST, FACETS, Field, Listed, Listing
 from kembench_dashboard.markup import PageGrid
@@ -33,89 +33,93 @@ FRONT = (
 )
 
 
-def leaderboard(visit: PageRequest) -> Page:
+def leaderboard(request: PageRequest) -> Page:
     # Cited links and scripts that do not say which rows they want have always had every build.
-    detailed = any(map(visit.get, ("runs", "format", "baseline", "operation", "page")))
-    keys = visit.library.keys(visit.library.runs(_kept_runs(visit)))
+    detailed = any(map(request.get, ("runs", "format", "baseline", "operation", "page")))
+    keys = request.cached.keys(request.cached.runs(_kept_runs(request)))
     return (
-        board(visit, keys, "builds" if detailed else "schemes") if keys else Page("Leaderboard", "empty.html")
+        board(request, keys, "builds" if detailed else "schemes")
+        if keys
+        else Page("Leaderboard", "empty.html")
     )
 
 
-def _kept_runs(visit: PageRequest) -> str:
+def _kept_runs(request: PageRequest) -> str:
     """A static site has each view only under its permanent link, so there a link does not keep its runs."""
-    return "" if visit.static else visit.get("runs")
+    return "" if request.static else request.get("runs")
 
 
-def board(visit: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
+def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
     """`keys` are the boards to offer."""
-    library = visit.library
-    standing = library.standing(library.choose(visit.get("machine"), keys), library.runs(visit.get("runs")))
+    cached = request.cached
+    standing = cached.standing(cached.choose(request.get("machine"), keys), cached.runs(request.get("runs")))
     key = standing.board.key
     operations = entries.operations_of(standing.entries)
     is_kem = any(e.facts.kind == "kem" and e.parts(KEM_OPERATIONS) for e in standing.entries)
     has_trio = not operations or operations[0] in KEM_OPERATIONS
-    operation = visit.one_of("operation", operations, "" if has_trio else operations[0])
-    grouping = visit.one_of("rows", ROWS, usual_rows)
-    if operation or not is_kem or visit.get("baseline"):
+    operation = request.one_of("operation", operations, "" if has_trio else operations[0])
+    grouping = request.one_of("rows", ROWS, usual_rows)
+    if operation or not is_kem or request.get("baseline"):
         grouping = "builds"
-    listing, units, baselines = _listing(visit, standing, operation, grouping == "builds")
+    listing, units, baselines = _listing(request, standing, operation, grouping == "builds")
 
-    state = {name: visit.one_of(name, _values(listing, name)) for name in FACETS}
-    weight = visit.number("weight", 0, 0, MAX_WEIGHT)
+    state = {name: request.one_of(name, _values(listing, name)) for name in FACETS}
+    weight = request.number("weight", 0, 0, MAX_WEIGHT)
     sorts = [COST, *(field.name for field in listing.fields if field.name)]
     usual_sort = "-".join(listing.ranked) if grouping == "builds" else ""
-    state["sort"] = visit.one_of("sort", [*sorts, *(f"-{each}" for each in sorts)], usual_sort)
-    state |= {"q": visit.get("q"), "weight": str(weight or ""), "rows": grouping}
+    state["sort"] = request.one_of("sort", [*sorts, *(f"-{each}" for each in sorts)], usual_sort)
+    state |= {"q": request.get("q"), "weight": str(weight or ""), "rows": grouping}
     rows = listing.choose(state)
-    size = PAGE_ROWS if grouping == "builds" and not visit.get("rows") else LIVE_ROWS
-    pager = Pager.of(visit, len(rows), size)
-    live = visit.static or len(listing.rows) <= pager.size
+    size = PAGE_ROWS if grouping == "builds" and not request.get("rows") else LIVE_ROWS
+    pager = Pager.of(request, len(rows), size)
+    live = request.static or len(listing.rows) <= pager.size
 
     note = BEST if grouping != "builds" else OWN_BASELINE
-    if visit.get("baseline"):
-        note = f"Change is against {visit.get('baseline')}, as measured in the row's own run."
+    if request.get("baseline"):
+        note = f"Change is against {request.get('baseline')}, as measured in the row's own run."
     facts = standing.facts([row.entry for row in listing.rows], listing.unit)
-    table = Table(f"Median time on {library.names[key]}", [], [], [note, *pager.notes], facts, "leaderboard")
-    exhibit = _exhibit(visit, table, listing, rows[pager.part], state)
+    table = Table(f"Median time on {cached.names[key]}", [], [], [note, *pager.notes], facts, "leaderboard")
+    page_table = _page_table(request, table, listing, rows[pager.part], state)
     # The script adds and removes the column of costs, so it needs the headings with it.
-    full = PageGrid(_exhibit(visit, table, listing, [], state | {"weight": "1", "sort": ""}))
+    full = PageGrid(_page_table(request, table, listing, [], state | {"weight": "1", "sort": ""}))
 
     def elsewhere(**change: links.Value) -> str:
-        kept = {"machine": visit.get("machine"), "runs": _kept_runs(visit)}
+        kept = {"machine": request.get("machine"), "runs": _kept_runs(request)}
         return links.url("/leaderboard", **kept | change)
 
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
-    if visit.static and has_trio:
+    if request.static and has_trio:
         others = {}  # The runs' own pages have them.
     choices = [
         Choice(
             "machine",
             "Machine",
-            {each: library.names[each] for each in keys},
+            {each: cached.names[each] for each in keys},
             key,
-            lambda each: links.url(visit.path, machine=each, runs=_kept_runs(visit), rows=visit.get("rows")),
+            lambda each: links.url(
+                request.path, machine=each, runs=_kept_runs(request), rows=request.get("rows")
+            ),
             links_only=True,
         ),
-        *_filters(visit, listing, state),
+        *_filters(request, listing, state),
         Choice(
-            "unit", "Unit", units, listing.unit, lambda each: visit.url(unit=each, **dict.fromkeys(FACETS))
+            "unit", "Unit", units, listing.unit, lambda each: request.url(unit=each, **dict.fromkeys(FACETS))
         ),
     ]
     if is_kem:
-        choices.append(_rows_choice(visit, grouping, elsewhere))
+        choices.append(_rows_choice(request, grouping, elsewhere))
     if grouping == "builds":
         options = {"": "keygen, encaps, decaps"} | others if has_trio else others
         pick = Choice("operation", "Operation", options, operation, links_only=True)
         choices.append(replace(pick, address=lambda each: elsewhere(operation=each, rows="builds")))
-        choices.append(Choice("baseline", "Baseline", baselines, visit.get("baseline")))
+        choices.append(Choice("baseline", "Baseline", baselines, request.get("baseline")))
     drawn = live and any(row.entry.traffic and row.keys["time"] for row in listing.rows)
     chart = Chart("Speed against size", charts.trade_off(entries.title(listing.ranked), listing.unit), FRONT)
     return Page(
-        f"Leaderboard of {library.names[key]}",
+        f"Leaderboard of {cached.names[key]}",
         "leaderboard.html",
         f"First in this view: {rows[0].summary}" if rows else "No row matches this view.",
-        [exhibit, *map(PageTable, cells.set_aside(standing.set_aside))],
+        [page_table, *map(PageTable, cells.set_aside(standing.set_aside))],
         [chart] if drawn else [],
         choices,
         search=True,
@@ -124,7 +128,7 @@ def board(visit: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
         year=standing.runs[0].created.year,
         context={
             "board": standing.board,
-            "machine": library.names[key],
+            "machine": cached.names[key],
             "rows": listing.data if live else None,
             "cells": Markup(full.headings()) + listing.markup if live else None,
             "view": {
@@ -134,25 +138,25 @@ def board(visit: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
                 "measures": [f.name for f in listing.fields if f.column.unit == listing.unit],
                 "ranked": "-".join(listing.ranked),
                 "unit": listing.unit,
-                "static": visit.static,
+                "static": request.static,
             },
         },
     )
 
 
 def _listing(
-    visit: PageRequest, standing: Standing, operation: str, detailed: bool
+    request: PageRequest, standing: BoardResults, operation: str, detailed: bool
 ) -> tuple[Listing, dict[str, str], dict[str, str]]:
     """With the units and the baselines to choose from. Different units are never ranked together."""
     shown = (operation,) if operation else KEM_OPERATIONS
     measures = [(operation,)] if operation else [*((each,) for each in shown), EXCHANGE]
     found = [e for e in entries.holding(standing.entries, shown) if detailed or e.facts.kind == "kem"]
     units: dict[str, str] = {unit: unit for unit in sorted({entry.unit(shown) or "" for entry in found})}
-    unit = visit.one_of("unit", units, entries.usual_unit(found, shown))
-    order = visit.get("sort").removeprefix("-") if detailed else ""
+    unit = request.one_of("unit", units, entries.usual_unit(found, shown))
+    order = request.get("sort").removeprefix("-") if detailed else ""
     ranked = next((measure for measure in measures if "-".join(measure) == order), measures[-1])
     keys = {str(entry.key): entry.key for entry in sorted(found, key=lambda entry: entry.key)}
-    baseline = keys.get(visit.one_of("baseline", keys))
+    baseline = keys.get(request.one_of("baseline", keys))
 
     def make() -> Listing:
         rows = [entry for entry in found if entry.unit(shown) == unit]
@@ -160,11 +164,11 @@ def _listing(
         if not detailed:
             return Listing(rows, _summary_fields(times), ranked, unit)
         change = Column("Change", unit=entries.title(ranked).lower(), numeric=True)
-        changes = Field(change, _changes(visit, standing, baseline, ranked), "change")
+        changes = Field(change, _changes(request, standing, baseline, ranked), "change")
         return Listing(rows, _detailed_fields(rows, [*times, changes]), ranked, unit)
 
-    key = ("listing", standing.board.key, visit.get("runs"), operation, detailed, unit, ranked, baseline)
-    listing = visit.library.large(key, make, lambda made: 5 * len(made.rows))
+    key = ("listing", standing.board.key, request.get("runs"), operation, detailed, unit, ranked, baseline)
+    listing = request.cached.large(key, make, lambda made: 5 * len(made.rows))
     return listing, units, {"": "each variant's own", **{name: name for name in keys}}
 
 
@@ -206,7 +210,7 @@ def _detailed_fields(rows: Sequence[BuildRow], times: Sequence[Field]) -> list[F
 
 
 def _changes(
-    visit: PageRequest, standing: Standing, baseline: Key | None, ranked: Measure
+    request: PageRequest, standing: BoardResults, baseline: Key | None, ranked: Measure
 ) -> Callable[[BuildRow], Cell]:
     methods = {run.id: run.method for run in standing.runs}
 
@@ -216,7 +220,7 @@ def _changes(
             return Cell()
         if against == entry.key:
             return Cell("baseline", strong=True)
-        base = visit.library.entries(entry.facts.run).get(against)
+        base = request.cached.entries(entry.facts.run).get(against)
         cell = entries.against(entry, base, ranked, methods[entry.facts.run])
         return (
             replace(cell, notes=(f"Against {against.variant}.",))
@@ -232,12 +236,14 @@ def _values(listing: Listing, facet: str) -> list[str]:
     return [each for each in schemes.MATURITIES if each in found] if facet == "status" else sorted(found)
 
 
-def _setter(visit: PageRequest, name: str) -> Callable[[str], str]:
+def _setter(request: PageRequest, name: str) -> Callable[[str], str]:
     """On a static site only the script reads the query."""
-    return lambda value: links.url("", **{name: value}) or "?" if visit.static else visit.url(**{name: value})
+    return lambda value: (
+        links.url("", **{name: value}) or "?" if request.static else request.url(**{name: value})
+    )
 
 
-def _filters(visit: PageRequest, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
+def _filters(request: PageRequest, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
     offered = {}
     for name, (label, _) in FACETS.items():
         values = _values(listing, name)
@@ -248,17 +254,17 @@ def _filters(visit: PageRequest, listing: Listing, state: Mapping[str, str]) -> 
         options = {"": "nothing", **{str(weight): f"{weight:,}" for weight in weights}}
         offered["weight"] = f"A byte on the wire costs ({listing.unit})", options
     return [
-        Choice(name, label, options, state[name], _setter(visit, name), links_only=True, live=options)
+        Choice(name, label, options, state[name], _setter(request, name), links_only=True, live=options)
         for name, (label, options) in offered.items()
     ]
 
 
-def _rows_choice(visit: PageRequest, grouping: str, elsewhere: Callable[..., str]) -> Choice:
+def _rows_choice(request: PageRequest, grouping: str, elsewhere: Callable[..., str]) -> Choice:
     """Every build has other columns, so going there or back takes a new page."""
     near = () if grouping == "builds" else ("schemes", "variants")
 
     def address(rows: str) -> str:
-        return _setter(visit, "rows")(rows) if rows in near else elsewhere(rows=rows)
+        return _setter(request, "rows")(rows) if rows in near else elsewhere(rows=rows)
 
     return Choice("rows", "Rows", ROWS, grouping, address, live=near)
 
@@ -268,8 +274,8 @@ def _cost_place(listing: Listing) -> int:
     return 1 + [field.name for field in listing.fields].index("-".join(listing.ranked))
 
 
-def _exhibit(
-    visit: PageRequest, table: Table, listing: Listing, rows: Sequence[Listed], state: Mapping[str, str]
+def _page_table(
+    request: PageRequest, table: Table, listing: Listing, rows: Sequence[Listed], state: Mapping[str, str]
 ) -> PageTable:
     columns = [(field.column, field.name) for field in listing.fields]
     lines = [list(row.cells) for row in rows]
@@ -281,19 +287,19 @@ def _exhibit(
     sort, detailed = state["sort"], state["rows"] == "builds"
 
     def address(name: str) -> str:
-        return _setter(visit, "sort")(f"-{name}" if name == sort else name)
+        return _setter(request, "sort")(f"-{name}" if name == sort else name)
 
     def action(row: Listed) -> Link:
-        if str(row.entry.key) == visit.get("baseline"):
-            return Link("clear", visit.url(baseline=None, rows="builds"))
-        return Link("as baseline", visit.url(baseline=str(row.entry.key)))
+        if str(row.entry.key) == request.get("baseline"):
+            return Link("clear", request.url(baseline=None, rows="builds"))
+        return Link("as baseline", request.url(baseline=str(row.entry.key)))
 
     by = next((index for index, (_, name) in enumerate(columns) if name and name == sort.lstrip("-")), None)
     return PageTable(
         replace(table, columns=[column for column, _ in columns], sections=[Section(lines)]),
         {index: (name, address(name)) for index, (_, name) in enumerate(columns) if name},
         None if by is None else (by, "descending" if sort.startswith("-") else "ascending"),
-        list(map(action, rows)) if detailed and not visit.static else None,
+        list(map(action, rows)) if detailed and not request.static else None,
     )
 
 

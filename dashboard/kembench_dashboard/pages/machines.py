@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Measure
 from kembench_dashboard.page import Choice, Link, Page, Pager, PageRequest, PageTable, Route
 from kembench_results.errors import UsageError
@@ -17,45 +17,43 @@ APART = (
 )
 
 
-def machines(visit: PageRequest) -> Page:
-    library = visit.library
-    if not library.boards:
+def machines(request: PageRequest) -> Page:
+    cached = request.cached
+    if not cached.boards:
         return Page("Machines", "empty.html")
-    pinned = library.runs(visit.get("runs"))
-    known = library.keys(pinned)
-    named = filter(None, visit.get("machines").split(","))
-    featured = [key for key in known if library.boards[key].featured]
+    pinned = cached.runs(request.get("runs"))
+    known = cached.keys(pinned)
+    named = filter(None, request.get("machines").split(","))
+    featured = [key for key in known if cached.boards[key].featured]
     usual = featured if len(featured) > 1 and not pinned else known
-    keys = list(dict.fromkeys(library.choose(name, known) for name in named)) or usual[:DEFAULT_MACHINES]
+    keys = list(dict.fromkeys(cached.choose(name, known) for name in named)) or usual[:DEFAULT_MACHINES]
     if len(keys) > MAX_MACHINES:
         raise UsageError(f"at most {MAX_MACHINES} machines fit side by side")
-    standings = [library.standing(key, pinned) for key in keys]
+    standings = [cached.standing(key, pinned) for key in keys]
 
     operations = entries.operations_of(entry for each in standings for entry in each.entries)
     options = (
         {"": "keygen, encaps, decaps"} if set(KEM_OPERATIONS) & set(operations) or not operations else {}
     )
-    if not (visit.static and options):
+    if not (request.static and options):
         options |= {each: each for each in operations}
-    operation = visit.one_of("operation", [*options, *operations], next(iter(options)))
+    operation = request.one_of("operation", [*options, *operations], next(iter(options)))
     shown = (operation,) if operation else KEM_OPERATIONS
-    fastest = [_fastest(visit, each, shown) for each in standings]
+    fastest = [_fastest(request, each, shown) for each in standings]
     every = sorted({key for each in fastest for key in each}, key=lambda key: (wording.natural(key[0]), key))
     groups = {"shared": [key for key in every if all(key in each for each in fastest)], "all": every}
-    show = visit.one_of("show", groups, "shared" if groups["shared"] else "all")
-    pager = Pager.of(visit, len(groups[show]), PAGE_ROWS)
-    table = _side_by_side(visit, standings, fastest, groups[show][pager.part], shown)
+    show = request.one_of("show", groups, "shared" if groups["shared"] else "all")
+    pager = Pager.of(request, len(groups[show]), PAGE_ROWS)
+    table = _side_by_side(request, standings, fastest, groups[show][pager.part], shown)
     counted = {name: f"{name} ({len(own):,})" for name, own in groups.items() if len(keys) > 1}
 
     def showing(chosen: list[str]) -> str:
-        return visit.url(machines=",".join(chosen), operation=None)
+        return request.url(machines=",".join(chosen), operation=None)
 
     hide = [Link("hide", showing([each for each in keys if each != key])) for key in keys]
     # With no room left, another machine takes the last one's place.
     more = [
-        Link(library.names[key], showing([*keys[: MAX_MACHINES - 1], key]))
-        for key in known
-        if key not in keys
+        Link(cached.names[key], showing([*keys[: MAX_MACHINES - 1], key])) for key in known if key not in keys
     ]
     runs = [run for each in standings for run in each.runs]
     return Page(
@@ -63,22 +61,26 @@ def machines(visit: PageRequest) -> Page:
         "machines.html",
         "A machine is a CPU model with its features and its kind of counter. Each sender has its own.",
         [
-            PageTable(_described(visit, standings), actions=None if visit.static or len(keys) < 2 else hide),
+            PageTable(
+                _described(request, standings), actions=None if request.static or len(keys) < 2 else hide
+            ),
             PageTable(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
         ],
         choices=[
-            Choice("operation", "Operation", options, operation, lambda each: visit.url(operation=each)),
-            Choice("show", "Builds", counted, show, lambda each: visit.url(show=each)),
+            Choice("operation", "Operation", options, operation, lambda each: request.url(operation=each)),
+            Choice("show", "Builds", counted, show, lambda each: request.url(show=each)),
         ],
         search=True,
         pager=pager,
         pinned={"runs": pin(runs), "machines": ",".join(keys)},
         year=max(run.created.year for run in runs),
-        context={"more": [] if visit.static else more},
+        context={"more": [] if request.static else more},
     )
 
 
-def _fastest(visit: PageRequest, standing: Standing, measure: Measure) -> dict[tuple[str, str], BuildRow]:
+def _fastest(
+    request: PageRequest, standing: BoardResults, measure: Measure
+) -> dict[tuple[str, str], BuildRow]:
     """Each back end that is searched for, with its best toolchain, in the machine's usual unit."""
 
     def make() -> dict[tuple[str, str], BuildRow]:
@@ -90,13 +92,13 @@ def _fastest(visit: PageRequest, standing: Standing, measure: Measure) -> dict[t
                 best.setdefault(entry.key[:2], entry)
         return best
 
-    best = visit.library.large(("back ends", standing.board.key, visit.get("runs"), measure), make, len)
-    return {key: entry for key, entry in best.items() if entries.matches(visit.get("q"), *key)}
+    best = request.cached.large(("back ends", standing.board.key, request.get("runs"), measure), make, len)
+    return {key: entry for key, entry in best.items() if entries.matches(request.get("q"), *key)}
 
 
 def _side_by_side(
-    visit: PageRequest,
-    standings: Sequence[Standing],
+    request: PageRequest,
+    standings: Sequence[BoardResults],
     fastest: Sequence[dict[tuple[str, str], BuildRow]],
     builds: Sequence[tuple[str, str]],
     measure: Measure,
@@ -104,7 +106,7 @@ def _side_by_side(
     columns = [Column("Variant"), Column("Back end")]
     facts: dict[str, list[str]] = {}
     for standing, best in zip(standings, fastest, strict=True):
-        name = visit.library.names[standing.board.key]
+        name = request.cached.names[standing.board.key]
         unit = next((entry.unit(measure) for entry in best.values()), None) or ""
         if len(measure) == 1:
             columns += [Column("Median", name, unit, numeric=True), Column("Checks", name)]
@@ -135,12 +137,12 @@ def _backend(name: str, found: Sequence[BuildRow | None]) -> Cell:
     return Cell(name, notes=tuple(dict.fromkeys(notes)))
 
 
-def _described(visit: PageRequest, standings: Sequence[Standing]) -> Table:
-    def row(standing: Standing) -> list[Cell]:
+def _described(request: PageRequest, standings: Sequence[BoardResults]) -> Table:
+    def row(standing: BoardResults) -> list[Cell]:
         machine, newest = standing.board, standing.runs[0]
         board = links.url("/leaderboard", machine=machine.key)
         return [
-            Cell(visit.library.names[machine.key], link=board),
+            Cell(request.cached.names[machine.key], link=board),
             Cell(", ".join(filter(None, [wording.machine(newest), machine.architecture]))),
             Cell(newest.counter),
             Cell(wording.run(newest), link=links.run(newest.id)),

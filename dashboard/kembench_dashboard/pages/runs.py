@@ -16,14 +16,14 @@ MAX_FAILURES = 20
 VIEWS = {"": "times", "builds": "checks", "resources": "stack, code and randomness", "setup": "set-up"}
 
 
-def index(visit: PageRequest) -> Page:
-    library = visit.library
-    if not library.boards:
+def index(request: PageRequest) -> Page:
+    cached = request.cached
+    if not cached.boards:
         return Page("Runs", "empty.html")
-    machine = visit.get("machine") and library.choose(visit.get("machine"), library.boards)
-    total = sum(each.runs for key, each in library.boards.items() if machine in ("", key))
-    pager = Pager.of(visit, total, PAGE_RUNS)
-    runs = library.store.runs(board=machine or None, limit=pager.size, offset=pager.part.start)
+    machine = request.get("machine") and cached.choose(request.get("machine"), cached.boards)
+    total = sum(each.runs for key, each in cached.boards.items() if machine in ("", key))
+    pager = Pager.of(request, total, PAGE_RUNS)
+    runs = cached.store.runs(board=machine or None, limit=pager.size, offset=pager.part.start)
     columns = [
         *map(Column, ("Run", "Measured")),
         *(Column(title, wraps=True) for title in ("Machine", "Suite")),
@@ -46,12 +46,12 @@ def index(visit: PageRequest) -> Page:
         for run in runs
     ]
     table = Table(wording.count(total, "run"), columns, [Section(rows)], pager.notes, name="runs")
-    options = {"": "all", **library.names} if len(library.boards) > 1 else {}
+    options = {"": "all", **cached.names} if len(cached.boards) > 1 else {}
     return Page(
         "Runs",
         lead="A run is everything measured in one go on one machine. It never changes.",
-        exhibits=[PageTable(table)],
-        choices=[Choice("machine", "Machine", options, machine, lambda key: visit.url(machine=key))],
+        tables=[PageTable(table)],
+        choices=[Choice("machine", "Machine", options, machine, lambda key: request.url(machine=key))],
         pager=pager,
     )
 
@@ -62,32 +62,32 @@ def _warnings(run: RunInfo) -> list[str]:
     return [warning for warning, holds in said.items() if holds]
 
 
-def run(visit: PageRequest) -> Page:
-    library = visit.library
-    info = library.run(visit.get("run"))
-    show = visit.one_of("show", VIEWS)
-    contents, search = library.store.contents(info), visit.get("q")
+def run(request: PageRequest) -> Page:
+    cached = request.cached
+    info = cached.run(request.get("run"))
+    show = request.one_of("show", VIEWS)
+    contents, search = cached.store.contents(info), request.get("q")
     failed = {row.build: row.variant for row in contents if row.status == "failed"}
     pager = None
     if show in ("", "setup"):
         kept = [row for row in contents if entries.matches(search, row.variant, row.backend)]
-        pager = Pager.of(visit, len(kept), PAGE_ROWS)
+        pager = Pager.of(request, len(kept), PAGE_ROWS)
         places = {(row.build, row.operation) for row in kept[pager.part]}
         names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])
-        whole = bool(show or visit.get("format") or visit.static)
-        view = library.store.view(info) if whole else library.store.excerpt(info, names)
+        whole = bool(show or request.get("format") or request.static)
+        view = cached.store.view(info) if whole else cached.store.excerpt(info, names)
         results = [result for result in view.results if (result.row.build, result.row.operation) in places]
         table = cells.with_evidence(standard.run_table(view, results), view)
         if not whole:  # The share would be the excerpt's, and not the run's.
             table = replace(table, facts=[fact for fact in table.facts if fact[0] != "Quiet slices"])
     else:
-        view = library.store.view(info)
+        view = cached.store.view(info)
         wanted = [entries.matches(search, build.variant, build.backend) for build in view.run.builds]
         if show == "resources":
             table = _filtered(standard.resources_table(view), view, wanted)
         else:
             builds = [index for index, kept in enumerate(wanted) if kept]
-            pager = Pager.of(visit, len(builds), PAGE_ROWS)
+            pager = Pager.of(request, len(builds), PAGE_ROWS)
             table = _checks(view, builds[pager.part])
     sections = [
         replace(each, title=replace(each.title, link=links.variant(each.title.text)))
@@ -97,15 +97,15 @@ def run(visit: PageRequest) -> Page:
     ]
     table = replace(table, sections=sections, notes=[*table.notes, *(pager.notes if pager else ())])
     # The paragraph needs the whole run, which a static page has anyway.
-    has_setup = show == "setup" or (visit.static and not show)
-    views = {name: text for name, text in VIEWS.items() if not (visit.static and name == "setup")}
+    has_setup = show == "setup" or (request.static and not show)
+    views = {name: text for name, text in VIEWS.items() if not (request.static and name == "setup")}
     failures = {r.row.build: r for r in reversed(view.results) if r.figures.status == "failed"}
     return Page(
         f"Run {info.short_id}",
         "run.html",
         f"{wording.machine(info)}, {wording.moment(info.created)}",
         [PageTable(table, lettered=show != "builds", searched=True)],
-        choices=[Choice("show", "Show", views, show, lambda name: visit.url(show=name))],
+        choices=[Choice("show", "Show", views, show, lambda name: request.url(show=name))],
         search=True,
         pager=pager,
         path=links.run(info.id),
@@ -120,7 +120,7 @@ def run(visit: PageRequest) -> Page:
             "failures": sorted(failures.items())[:MAX_FAILURES],
             "more_failures": len(failed) - MAX_FAILURES,
             "statuses": Counter(row.status for row in contents),
-            "previous": compare.previous(library, info),
+            "previous": compare.previous(cached, info),
         },
     )
 

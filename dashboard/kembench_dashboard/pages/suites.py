@@ -15,33 +15,33 @@ SETTING = {"backend": "Back end", "toolchain": "Toolchain", "revision": "Revisio
 VIEWS = {"": "our tables", "cases": "claims, case by case", "published": "beside the paper's"}
 
 
-def index(visit: PageRequest) -> Page:
-    if visit.get("name"):
-        return suite(visit)
-    names = papers.names(visit.library)
-    pager = Pager.of(visit, len(names), PAGE_SUITES)
-    cards = [papers.card(visit.library, name) for name in names[pager.part]]
+def index(request: PageRequest) -> Page:
+    if request.get("name"):
+        return suite(request)
+    names = papers.names(request.cached)
+    pager = Pager.of(request, len(names), PAGE_SUITES)
+    cards = [papers.card(request.cached, name) for name in names[pager.part]]
     lead = "Each suite rebuilds a paper's tables from our measurements, and tests its claims."
     return Page("Papers", "suites.html", lead, pager=pager, context={"cards": cards})
 
 
-def suite(visit: PageRequest) -> Page:
-    library, name = visit.library, visit.get("name")
-    if name not in papers.names(library):
-        raise NotFound(str(unknown("suite", name, papers.names(library))))
-    newest = papers.newest_runs(library, name)
-    if visit.get("run"):
-        run = library.run(visit.get("run"))
+def suite(request: PageRequest) -> Page:
+    cached, name = request.cached, request.get("name")
+    if name not in papers.names(cached):
+        raise NotFound(str(unknown("suite", name, papers.names(cached))))
+    newest = papers.newest_runs(cached, name)
+    if request.get("run"):
+        run = cached.run(request.get("run"))
     elif newest:
-        run = newest[library.choose(visit.get("machine"), newest)]
+        run = newest[cached.choose(request.get("machine"), newest)]
     else:
         return _unmeasured(papers.shipped()[name])
-    whole = papers.report(library.store, run, name)
+    whole = papers.report(cached.store, run, name)
     found = whole.suite
     if found is None or not (settings := papers.settings(whole)):
         raise UsageError(f"run {run.short_id} has no results for the suite {name}")
-    show = visit.one_of("show", VIEWS)
-    setting, pickers = _setting(visit, settings, run)
+    show = request.one_of("show", VIEWS)
+    setting, pickers = _setting(request, settings, run)
 
     drawn = replace(whole, keep=lambda each: each == setting)
     charts = []
@@ -57,15 +57,15 @@ def suite(visit: PageRequest) -> Page:
     def address(**changes: links.Value) -> str:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
 
-    recent = library.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
+    recent = cached.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
     # A static site has the other views only for the paper's own back end.
-    detailed = not visit.static or setting == settings[0]
+    detailed = not request.static or setting == settings[0]
     offered = {"": True, "cases": detailed and found.claims, "published": detailed and found.paper}
     choices = [
         Choice(
             "machine",
             "Machine",
-            {key: library.names[key] for key in (*newest, run.board)},
+            {key: cached.names[key] for key in (*newest, run.board)},
             run.board,
             lambda key: links.suite(name, run=newest.get(key, run).short_id),
             links_only=True,
@@ -83,7 +83,7 @@ def suite(visit: PageRequest) -> Page:
             "show", "Show", {k: v for k, v in VIEWS.items() if offered[k]}, show, lambda k: address(show=k)
         ),
     ]
-    tally = library.lasting(("tally", name, run.id, setting), lambda: drawn.tally(setting))
+    tally = cached.lasting(("tally", name, run.id, setting), lambda: drawn.tally(setting))
     return Page(
         found.title,
         "suite.html",
@@ -97,18 +97,18 @@ def suite(visit: PageRequest) -> Page:
     )
 
 
-def _setting(visit: PageRequest, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
+def _setting(request: PageRequest, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
     """Each part narrows the next: the toolchains offered are those of the chosen back end."""
     chosen: dict[str, str] = {}
     choices = []
     for place, (name, label) in enumerate(SETTING.items()):
         options = {setting[place]: setting[place] or "working tree" for setting in settings}
-        value = visit.one_of(name, options, "" if "" in options else next(iter(options)))
+        value = request.one_of(name, options, "" if "" in options else next(iter(options)))
 
         def address(value: str, place: int = place, among: list[Setting] = settings) -> str:
             first = next(setting for setting in among if setting[place] == value)
-            show = None if visit.static else visit.get("show")
-            return links.suite(visit.get("name"), run=run.short_id, show=show, **first._asdict())
+            show = None if request.static else request.get("show")
+            return links.suite(request.get("name"), run=run.short_id, show=show, **first._asdict())
 
         choices.append(Choice(name, label, options, value, address))
         settings = [setting for setting in settings if setting[place] == value]
@@ -127,9 +127,9 @@ def _beside(published: list[Table], measured: list[Table]) -> list[Table]:
 
 
 def _unmeasured(found: suites.Suite) -> Page:
-    exhibits = [PageTable(table, lettered=True) for table in suites.published_tables(found)]
+    page_tables = [PageTable(table, lettered=True) for table in suites.published_tables(found)]
     return Page(
-        found.title, "suite.html", found.citation, exhibits, context={"name": found.name, "run": None}
+        found.title, "suite.html", found.citation, page_tables, context={"name": found.name, "run": None}
     )
 
 

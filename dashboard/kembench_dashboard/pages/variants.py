@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_dashboard import cells, charts, entries, history, links, schemes, wording
-from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import KEM_OPERATIONS, BuildRow
 from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route
 from kembench_dashboard.pages import versus
@@ -17,15 +17,15 @@ PAGE_ROWS = 200
 MAX_OPERATIONS = 4
 
 
-def index(visit: PageRequest) -> Page:
-    if visit.get("name"):
-        return variant(visit)
-    library = visit.library
-    if not library.boards:
+def index(request: PageRequest) -> Page:
+    if request.get("name"):
+        return variant(request)
+    cached = request.cached
+    if not cached.boards:
         return Page("Variants", "empty.html")
-    known = sorted(library.variants, key=lambda v: wording.natural(v.name))
-    found = [v for v in known if any(entries.matches(visit.get("q"), v.name, each) for each in v.backends)]
-    pager = Pager.of(visit, len(found), PAGE_ROWS)
+    known = sorted(cached.variants, key=lambda v: wording.natural(v.name))
+    found = [v for v in known if any(entries.matches(request.get("q"), v.name, each) for each in v.backends)]
+    pager = Pager.of(request, len(found), PAGE_ROWS)
     rows = [
         [
             cells.variant(each.name, "", each.caveat),
@@ -51,18 +51,18 @@ def index(visit: PageRequest) -> Page:
         wording.count(len(found), "variant"), columns, [Section(rows)], pager.notes, name="variants"
     )
     lead = "A variant is one byte-exact scheme and parameter set. All its back ends give the same bytes."
-    return Page("Variants", lead=lead, exhibits=[PageTable(table, searched=True)], search=True, pager=pager)
+    return Page("Variants", lead=lead, tables=[PageTable(table, searched=True)], search=True, pager=pager)
 
 
-def variant(visit: PageRequest) -> Page:
-    library, name = visit.library, visit.get("name")
-    standings = _standings(visit, name)
-    standing = standings[library.choose(visit.get("machine"), standings)]
+def variant(request: PageRequest) -> Page:
+    cached, name = request.cached, request.get("name")
+    standings = _standings(request, name)
+    standing = standings[cached.choose(request.get("machine"), standings)]
     key = standing.board.key
     operations = entries.operations_of(standing.entries)
-    if visit.static:
+    if request.static:
         operations = [_usual(standing)]  # The builds' own pages have the rest.
-    operation = visit.one_of("operation", operations, _usual(standing))
+    operation = request.one_of("operation", operations, _usual(standing))
     builds = _ordered(entries.holding(standing.entries, [operation]))
     unit = entries.usual_unit(builds, (operation,))
     builds = [entry for entry in builds if entry.results[operation].unit == unit]
@@ -70,7 +70,7 @@ def variant(visit: PageRequest) -> Page:
 
     toolchains = len({entry.key.toolchain for entry in builds}) > 1
     results = charts.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
-    where = f"{operation} on {library.names[key]}"
+    where = f"{operation} on {cached.names[key]}"
     drawn = [
         Chart(
             f"Spread of {operation}",
@@ -79,7 +79,7 @@ def variant(visit: PageRequest) -> Page:
         ),
         Chart("Distribution", charts.distributions(results), "The steeper the line, the steadier the time."),
     ]
-    stored = library.store.history(
+    stored = cached.store.history(
         name, key, operation=operation, runs=history.RUNS, until=standing.runs[0].created
     )
     alike = [
@@ -89,7 +89,7 @@ def variant(visit: PageRequest) -> Page:
     caveats = security_notes(Variant.model_construct(security=described.security, caveat=described.caveat))
     facts = standing.facts(builds, unit)
     tables = [
-        _overview(visit, name, list(standings.values())),
+        _overview(request, name, list(standings.values())),
         _spread(f"{name}: {where}", builds, operation, unit, facts),
         *past.tables(where, [fact for fact in facts if fact[0] in ("CPU", "Counter")]),
     ]
@@ -99,7 +99,7 @@ def variant(visit: PageRequest) -> Page:
 
     def address(**changes: str) -> str:
         # The static site has these pages once, under their permanent links.
-        return links.variant(name, runs=pin(runs) if visit.static else visit.get("runs"), **changes)
+        return links.variant(name, runs=pin(runs) if request.static else request.get("runs"), **changes)
 
     return Page(
         name,
@@ -114,7 +114,7 @@ def variant(visit: PageRequest) -> Page:
             Choice(
                 "machine",
                 "Machine",
-                {k: library.names[k] for k in standings},
+                {k: cached.names[k] for k in standings},
                 key,
                 lambda k: address(machine=k, operation=_usual(standings[k])),
                 links_only=True,
@@ -134,38 +134,36 @@ def variant(visit: PageRequest) -> Page:
             "variant": described,
             "scheme": schemes.of(name, described.borrowed),
             "claimed": listed.claimed if listed and not described.borrowed else "",
-            "rival": _rival(visit, key, described),
+            "rival": _rival(request, key, described),
             "tables": len(tables),
             "spread_charts": 2 if results else 0,
             "history_runs": past.runs,
-            "has_baseline": any(each.name == described.baseline for each in library.variants),
+            "has_baseline": any(each.name == described.baseline for each in cached.variants),
         },
     )
 
 
-def _standings(visit: PageRequest, name: str) -> dict[str, Standing]:
+def _standings(request: PageRequest, name: str) -> dict[str, BoardResults]:
     """By board, in the order of trust."""
-    library = visit.library
-    ranking = library.store.ranking(variant=name, among=library.runs(visit.get("runs")))
+    cached = request.cached
+    ranking = cached.store.ranking(variant=name, among=cached.runs(request.get("runs")))
     # A name that was only ever borrowed still has a page, which says so.
     shown = ranking.shown or [result for result, _ in ranking.set_aside]
     if not shown:
-        library.store.variant(name)  # names the nearest matches
+        cached.store.variant(name)  # names the nearest matches
         raise NotFound(f"the runs that the link names have no results for {name}")
     keys = {result.board for result in shown}
-    return {
-        key: library.arranged(key, ranking._replace(shown=shown)) for key in library.boards if key in keys
-    }
+    return {key: cached.arranged(key, ranking._replace(shown=shown)) for key in cached.boards if key in keys}
 
 
-def _usual(standing: Standing) -> str:
+def _usual(standing: BoardResults) -> str:
     operations = entries.operations_of(standing.entries)
     return "decaps" if "decaps" in operations else operations[0]
 
 
-def _rival(visit: PageRequest, key: str, of: StoredResult) -> Link | None:
+def _rival(request: PageRequest, key: str, of: StoredResult) -> Link | None:
     """Its baseline or, without one, the first scheme of its level."""
-    best = visit.library.large(("fastest", key), lambda: versus.fastest(visit.library.standing(key)), len)
+    best = request.cached.large(("fastest", key), lambda: versus.fastest(request.cached.standing(key)), len)
     rivals = [of.baseline or "", *(name for name, entry in best.items() if entry.facts.level == of.level)]
     rival = next((name for name in rivals if name in best and name != of.variant), None)
     if rival is None or of.variant not in best or "," in rival + of.variant:
@@ -183,7 +181,7 @@ def _ordered(builds: Sequence[BuildRow]) -> list[BuildRow]:
     return sorted(builds, key=lambda entry: (entry.key, entry.facts.origin, entry.facts.source))
 
 
-def _overview(visit: PageRequest, name: str, standings: Sequence[Standing]) -> Table:
+def _overview(request: PageRequest, name: str, standings: Sequence[BoardResults]) -> Table:
     operations = _main(entries.operations_of(entry for each in standings for entry in each.entries))
     columns = [
         Column("Back end"),
@@ -209,7 +207,7 @@ def _overview(visit: PageRequest, name: str, standings: Sequence[Standing]) -> T
         ]
 
     sections = [
-        Section(list(map(row, _ordered(builds))), Cell(visit.library.names[each.board.key]))
+        Section(list(map(row, _ordered(builds))), Cell(request.cached.names[each.board.key]))
         for each in standings
         if (builds := entries.holding(each.entries, operations))
     ]

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.cached_store import Standing, pin
+from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow
 from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, Route
 from kembench_results.errors import UsageError, unknown
@@ -32,34 +32,34 @@ SIZES: dict[str, Callable[[BuildRow], int | None]] = {
 }
 
 
-def versus(visit: PageRequest) -> Page:
-    library = visit.library
-    pinned = library.runs(visit.get("runs"))
-    keys = library.keys(() if visit.static else pinned)
+def versus(request: PageRequest) -> Page:
+    cached = request.cached
+    pinned = cached.runs(request.get("runs"))
+    keys = cached.keys(() if request.static else pinned)
     if not keys:
         return Page("Head to head", "empty.html")
-    names = list(dict.fromkeys(filter(None, [*visit.get("variants").split(","), visit.get("add")])))
+    names = list(dict.fromkeys(filter(None, [*request.get("variants").split(","), request.get("add")])))
     if len(names) > MAX_VARIANTS:
         raise UsageError(f"at most {MAX_VARIANTS} variants fit side by side")
-    measured = {variant.name: variant.machines for variant in library.variants}
+    measured = {variant.name: variant.machines for variant in cached.variants}
     for name in set(names) - set(measured):
         raise NotFound(str(unknown("variant", name, measured)))
-    fullest = [key for key in keys if all(library.boards[key].newest.machine in measured[n] for n in names)]
-    key = library.choose(visit.get("machine"), keys if visit.get("machine") else fullest or keys)
-    standing = library.standing(key, pinned)
+    fullest = [key for key in keys if all(cached.boards[key].newest.machine in measured[n] for n in names)]
+    key = cached.choose(request.get("machine"), keys if request.get("machine") else fullest or keys)
+    standing = cached.standing(key, pinned)
     best = fastest(standing)
     names = names or _usual(best)
     chosen = [best[name] for name in names if name in best]
     if not chosen:
-        return Page("Head to head", "empty.html", f"None of these KEMs has figures on {library.names[key]}.")
+        return Page("Head to head", "empty.html", f"None of these KEMs has figures on {cached.names[key]}.")
     listed = ",".join(names)
 
     def address(**changes: links.Value) -> str:
-        return visit.url(**{"variants": listed, "add": None, **changes})
+        return request.url(**{"variants": listed, "add": None, **changes})
 
     others = {name: name for name in sorted(best.keys() - set(names), key=wording.natural)}
-    machines = {each: library.names[each] for each in dict.fromkeys([*fullest, key])}
-    runs = None if visit.static else visit.get("runs")
+    machines = {each: cached.names[each] for each in dict.fromkeys([*fullest, key])}
+    runs = None if request.static else request.get("runs")
     choices = [
         Choice("machine", "Machine", machines, key, lambda k: address(machine=k, runs=runs), links_only=True)
     ]
@@ -70,18 +70,18 @@ def versus(visit: PageRequest) -> Page:
     return Page(
         " against ".join(filter(None, [names[0], ", ".join(names[1:])])),
         "versus.html",
-        " ".join([f"On {library.names[key]}.", *absent]),
-        [PageTable(_table(visit, standing, chosen))],
+        " ".join([f"On {cached.names[key]}.", *absent]),
+        [PageTable(_table(request, standing, chosen))],
         choices=choices,
         carried={"variants": listed},
         pinned={"variants": listed, "add": None, "machine": key, "runs": pin(standing.runs)},
         archived=False,
         year=standing.runs[0].created.year,
-        context={"removals": removals if len(names) > 1 and not visit.static else [], "chosen": chosen},
+        context={"removals": removals if len(names) > 1 and not request.static else [], "chosen": chosen},
     )
 
 
-def fastest(standing: Standing) -> dict[str, BuildRow]:
+def fastest(standing: BoardResults) -> dict[str, BuildRow]:
     """Each KEM's fastest build, those that can be recommended first."""
     timed = [e for e in standing.entries if e.facts.kind == "kem" and e.time(EXCHANGE) is not None]
     unit = entries.usual_unit(timed, EXCHANGE)
@@ -101,14 +101,14 @@ def _usual(best: dict[str, BuildRow]) -> list[str]:
     return list(found.values())[:USUAL_VARIANTS]
 
 
-def _table(visit: PageRequest, standing: Standing, chosen: Sequence[BuildRow]) -> Table:
+def _table(request: PageRequest, standing: BoardResults, chosen: Sequence[BuildRow]) -> Table:
     first, unit = chosen[0], chosen[0].unit(EXCHANGE) or ""
     methods = {run.id: run.method for run in standing.runs}
 
     def change(entry: BuildRow, measure: entries.Measure) -> Cell:
         if entry is first:
             return Cell()
-        base = visit.library.entries(entry.facts.run).get(first.key)
+        base = request.cached.entries(entry.facts.run).get(first.key)
         return entries.against(entry, base, measure, methods[entry.facts.run])
 
     def section(title: str, rows: dict[str, list[Cell]]) -> Section:
