@@ -1,6 +1,5 @@
 """Makes the document that an address asks for. It needs no request, so another process can do it."""
 
-from collections.abc import Mapping
 from typing import NamedTuple
 
 from kembench_dashboard import rendering, schemes
@@ -31,22 +30,20 @@ class PageRenderer:
         self.routes = {route.path: route for route in ROUTES if not (static and route.live)}
 
     def draw(self, key: PageKey) -> Document:
-        request = self._request(key.generation, key.path, dict(key.segments), dict(key.query))
-        page = self.routes[key.route].view(request)
+        route, request = self.routes[key.route], self._request(key)
+        page = route.view(request)
         if format := request.get("format"):
             return rendering.export(page, format, request.get("table"))
         return rendering.html(page, request, self._menu(key.path), key.origin)
 
     def error_page(self, title: str, cause: str) -> Document:
         page = Page(title, "error.html", context={"cause": cause})
-        return rendering.html(page, self._request(0, "/", {}, {}), self._menu("/"), "")
+        return rendering.html(page, self._request(PageKey("/", "/", (), (), "", 0)), self._menu("/"), "")
 
-    def _request(
-        self, generation: int, path: str, segments: Mapping[str, str], query: Mapping[str, str]
-    ) -> PageRequest:
-        return PageRequest(
-            CachedStore(self.store, self._caches, generation), path, segments, query, self.static
-        )
+    def _request(self, key: PageKey) -> PageRequest:
+        cached = CachedStore(self.store, self._caches, key.generation)
+        static = self.routes[key.route].static if self.static else None
+        return PageRequest(cached, key.path, dict(key.segments), dict(key.query), static)
 
     def _menu(self, path: str) -> list[Link]:
         section = "/" + path.split("/")[1]

@@ -1,7 +1,7 @@
 """What a page is given, and what it gives back."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
 from kembench_dashboard import links
@@ -22,17 +22,35 @@ class Link(NamedTuple):
 
 
 @dataclass(frozen=True)
+class Static:
+    """What the static site keeps of a route. It writes a file for every link, so it cannot offer them all."""
+
+    omits: Collection[str] = ()  # Parameters, or `name=value`, that only a server lets a reader choose.
+    scripted: Collection[str] = ()  # Parameters that the browser applies, so that one file serves them all.
+    downloads: bool = True  # False leaves them to the pages of the runs.
+    same_as: str = ""  # The route whose files hold this route's permanent links.
+
+
+@dataclass(frozen=True)
 class PageRequest:
-    """One request. `static` is set while the pages are crawled for a site that has no server."""
+    """One request. `static` is its route's policy while the static site is written, and else None."""
 
     cached: CachedStore
     path: str
     segments: Mapping[str, str]  # Of the path, and a download's `format` and `table`: links do not keep them.
     query: Mapping[str, str]
-    static: bool = False
+    static: Static | None = None
 
     def get(self, name: str) -> str:
         return self.segments.get(name) or self.query.get(name, "")
+
+    def offers(self, name: str, value: str = "") -> bool:
+        """Returns whether a link may set the parameter. On a static site only permalinks name `runs`."""
+        return self.static is None or not {name, f"{name}={value}"} & {"runs", *self.static.omits}
+
+    def kept(self, name: str) -> str:
+        """Returns the parameter's value if links to other views keep it, and else nothing."""
+        return self.get(name) if self.offers(name) else ""
 
     def one_of(self, name: str, options: Iterable[str], default: str = "") -> str:
         value, known = self.get(name), list(options)
@@ -47,7 +65,9 @@ class PageRequest:
         return int(text)
 
     def url(self, **changes: links.Value) -> str:
-        """This view with some parameters changed or, given None, dropped. It starts on its first page."""
+        """Returns the first page of this view, with some parameters changed or, given None, dropped."""
+        if self.static and changes.keys() <= set(self.static.scripted):
+            return links.url("", **changes) or "?"
         return links.url(self.path, **{**self.query, "page": None, **changes})
 
 
@@ -61,7 +81,13 @@ class Choice:
     value: str
     address: Callable[[str], str] | None = None  # Without one it is always a menu, which needs a server.
     links_only: bool = False  # For one whose change must also reset other parameters.
+    essential: bool = False  # The static site offers it even though its route omits it.
     live: Collection[str] = ()  # The values that static/board.js sets without a new page.
+
+    def offered(self, request: PageRequest) -> "Choice":
+        """Returns the choice without the options that the request's site does not have."""
+        kept = {k: v for k, v in self.options.items() if self.essential or request.offers(self.name, k)}
+        return replace(self, options=kept)
 
     @property
     def short(self) -> bool:
@@ -128,7 +154,7 @@ class Pager:
 
 @dataclass(frozen=True)
 class Page:
-    """`pinned` holds the parameters that, added to the request's, give the same view after later runs."""
+    """What a template shows. `pinned` holds the parameters that keep the view as it is after later runs."""
 
     title: str
     template: str = "page.html"
@@ -141,23 +167,24 @@ class Page:
     carried: Mapping[str, str] = field(default_factory=dict)  # Sent with the form, as the query is.
     path: str = ""  # Of the permalink, if the request's may be ambiguous later.
     pinned: Mapping[str, links.Value] | None = None  # None: the view is not one to cite.
-    archived: bool = True  # False: the static site leaves its downloads to the pages of its runs.
     year: int | None = None  # Of the newest measurement shown, for the citation.
     context: Mapping[str, Any] = field(default_factory=dict)
 
-    def controls(self, static: bool) -> tuple[list[Choice], list[Choice]]:
-        """The choices that leave anything to choose: those shown as links, and those shown as menus."""
-        offered = [choice for choice in self.choices if set(choice.options) - {choice.value}]
+    def controls(self, request: PageRequest) -> tuple[list[Choice], list[Choice]]:
+        """Returns the choices that have other options: those shown as links, and those shown as menus."""
+        choices, static = (choice.offered(request) for choice in self.choices), request.static
+        offered = [choice for choice in choices if set(choice.options) - {choice.value}]
         linked = [c for c in offered if c.address and (c.short or c.links_only or static)]
         return linked, [] if static else [choice for choice in offered if choice not in linked]
 
 
 @dataclass(frozen=True)
 class Route:
-    """A `live` page shows more than the stored runs, so it is neither cached nor in the static site."""
+    """An address and its page. A `live` page shows more than the runs, so it is not cached or made static."""
 
     path: str
     view: Callable[[PageRequest], Page]
     parameters: Sequence[str] = ()
     menu: str = ""
     live: bool = False
+    static: Static = field(default_factory=Static)

@@ -60,7 +60,7 @@ class Document:
 
 def html(page: Page, request: PageRequest, menu: Sequence[Link], origin: str) -> Document:
     """`origin` is the scheme and host that a citation names; a static site does not know them."""
-    path = page.path or request.path
+    path = (request.static and request.static.same_as) or page.path or request.path
     pinned: dict[str, Any] = {**request.query, **(page.pinned or {})}
 
     def download(table: str, format: str) -> str:

@@ -2,7 +2,7 @@
 
 from kembench_dashboard import cells, charts, links, wording
 from kembench_dashboard.entries import KEM_OPERATIONS
-from kembench_dashboard.page import Chart, Page, PageRequest, PageTable, Route
+from kembench_dashboard.page import Chart, Page, PageRequest, PageTable, Route, Static
 from kembench_results.analysis import Result, shares
 from kembench_results.format.model import Build
 from kembench_results.store import NotFound
@@ -17,11 +17,8 @@ MAX_CURVES = 6
 def build(request: PageRequest) -> Page:
     cached = request.cached
     info = cached.run(request.get("run"))
-    if request.static:
-        view = cached.store.view(info)
-    else:
-        names = {row.variant for row in cached.store.contents(info) if str(row.build) == request.get("build")}
-        view = cached.store.excerpt(info, names)
+    names = {row.variant for row in cached.store.contents(info) if str(row.build) == request.get("build")}
+    view = cached.store.kept_view(info) or cached.store.excerpt(info, names)
     if request.get("build") not in map(str, range(len(view.run.builds))):
         raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
     index = int(request.get("build"))
@@ -45,7 +42,7 @@ def build(request: PageRequest) -> Page:
     stored = cached.store.results(run=info.id, variant=built.variant, backend=built.backend)
     curves = charts.drawable({result.operation: result for result in stored if result.build == index})
     main = {name: curves[name] for name in KEM_OPERATIONS if name in curves}
-    shown = main if main and request.static else dict(list((main | curves).items())[:MAX_CURVES])
+    shown = dict(list((main | curves).items())[:MAX_CURVES])
     detail = "The middle 90% of the kept samples. The steeper the line, the steadier the time."
     drawn = [Chart("Distribution", charts.distributions(shown), detail)] if shown else []
     if profiled := {each: shares.by_part(built, each) for each in shares.operations(built)}:
@@ -59,7 +56,6 @@ def build(request: PageRequest) -> Page:
         drawn,
         path=links.build(info.id, index),
         pinned={},
-        archived=False,
         year=info.created.year,
         context={
             "name": name,
@@ -114,4 +110,4 @@ def _checks(built: Build) -> list[list[Cell]]:
     ]
 
 
-ROUTES = [Route("/runs/{run}/builds/{build}", build)]
+ROUTES = [Route("/runs/{run}/builds/{build}", build, static=Static(downloads=False))]

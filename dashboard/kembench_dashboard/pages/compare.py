@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from kembench_dashboard import cells, entries, wording
 from kembench_dashboard.cached_store import CachedStore, newest_first
-from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_results.store import RunInfo, Timing
 from kembench_results.tables import Cell, Column, Section, Table
 
@@ -36,12 +36,11 @@ def compare(request: PageRequest) -> Page:
     moved = sorted((pair for pair in both if pair.move.counts), key=_size, reverse=True)
     groups = {"changed": moved} if divided else {}
     groups["both"] = both
-    if not request.static:  # There it would repeat the two runs' own pages.
-        groups["one"] = [pair for pair in pairs if not (pair.base and pair.head)]
+    groups["one"] = [pair for pair in pairs if not (pair.base and pair.head)]
     labels = {"changed": "Changed", "both": "In both runs", "one": "In one run only"}
     show = request.one_of("show", labels)
     if show not in groups:  # The form keeps "changed" when a run of another machine is chosen.
-        show = next((name for name, own in groups.items() if own), "both")
+        show = next((name for name, own in groups.items() if own and request.offers("show", name)), "both")
     pager = Pager.of(request, len(groups[show]), PAGE_ROWS)
     notes = [cells.ACROSS_RUNS if divided else APART, *pager.notes]
     table = _table(labels[show], groups[show][pager.part], base, head, notes, cached)
@@ -169,4 +168,6 @@ def _table(
     return Table(title, columns, [Section(rows)], notes, facts, "comparison")
 
 
-ROUTES = [Route("/compare", compare, ("base", "head", "show", "q", "page"), "Compare")]
+# The rows of one run only would repeat that run's own page.
+STATIC = Static(omits=["show=one"])
+ROUTES = [Route("/compare", compare, ("base", "head", "show", "q", "page"), "Compare", static=STATIC)]

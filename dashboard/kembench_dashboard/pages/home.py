@@ -3,40 +3,32 @@
 from dataclasses import replace
 
 from kembench_dashboard import links, papers
-from kembench_dashboard.cells import SET_ASIDE
 from kembench_dashboard.page import Link, Page, PageRequest, Route
 from kembench_dashboard.pages import leaderboard
 
 MAX_CARDS = 6
-TABLE = "fastest-"
 STANDARD = "ml-kem-768"
 
 
 def home(request: PageRequest) -> Page:
     cached = request.cached
-    pinned = cached.runs(request.get("runs"))
-    keys = cached.keys(() if request.static else pinned)
+    kept = cached.runs(request.kept("runs"))
+    keys = cached.keys(kept)
     if not keys:
         return Page("No results yet", "empty.html")
     featured = [key for key in keys if cached.boards[key].featured] or keys[:1]
-    offered = keys if pinned and not request.static else featured
-    # A download may name its machine through its table.
-    named = request.get("machine") or request.get("table").removeprefix(TABLE)
-    if named and named != SET_ASIDE:
+    offered = keys if kept else featured
+    if named := request.get("machine"):
         chosen = cached.choose(named, keys)
         request = replace(request, query={**request.query, "machine": chosen})
         offered = list(dict.fromkeys([*offered, chosen]))
     page = leaderboard.board(request, offered, "schemes")
-    board, (first, *rest) = page.context["board"], page.tables
-    name = TABLE + (named if request.get("table").startswith(TABLE) else board.key)
-    suites = [] if pinned else papers.names(cached, offered)[:MAX_CARDS]
+    suites = [] if request.get("runs") else papers.names(cached, offered)[:MAX_CARDS]
     measured = any(variant.name == STANDARD for variant in cached.variants)
     return replace(
         page,
         title="Which KEM should I use?",
         template="home.html",
-        path="/leaderboard" if request.static else "",
-        tables=[replace(first, table=replace(first.table, name=name)), *rest],
         context={
             **page.context,
             # The verdicts follow the newest runs, so a pinned page leaves them to the papers' own links.
@@ -47,4 +39,6 @@ def home(request: PageRequest) -> Page:
     )
 
 
-ROUTES = [Route("/", home, leaderboard.PARAMETERS)]
+ROUTES = [
+    Route("/", home, leaderboard.PARAMETERS, static=replace(leaderboard.STATIC, same_as="/leaderboard"))
+]

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 
 from markupsafe import Markup
 
@@ -10,13 +11,15 @@ from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Key, Measure
 from kembench_dashboard.listing import COST, FACETS, Field, Listed, Listing
 from kembench_dashboard.markup import PageGrid
-from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS, LIVE_ROWS = 100, 1500
 # The parameters that the script can change without the server.
 LIVE = (*FACETS, "q", "sort", "weight", "rows")
 PARAMETERS = ("machine", "runs", "operation", "unit", "baseline", "page", *LIVE)
+# The pages of the runs have the other operations.
+STATIC = Static(omits=["operation", "baseline", "page"], scripted=LIVE)
 ROWS = {"schemes": "schemes", "variants": "variants", "builds": "every build"}
 WEIGHTS = (10, 100, 1000, 10_000)
 MAX_WEIGHT = 10**8
@@ -36,17 +39,12 @@ FRONT = (
 def leaderboard(request: PageRequest) -> Page:
     # Cited links and scripts that do not say which rows they want have always had every build.
     detailed = any(map(request.get, ("runs", "format", "baseline", "operation", "page")))
-    keys = request.cached.keys(request.cached.runs(_kept_runs(request)))
+    keys = request.cached.keys(request.cached.runs(request.kept("runs")))
     return (
         board(request, keys, "builds" if detailed else "schemes")
         if keys
         else Page("Leaderboard", "empty.html")
     )
-
-
-def _kept_runs(request: PageRequest) -> str:
-    """A static site has each view only under its permanent link, so there a link does not keep its runs."""
-    return "" if request.static else request.get("runs")
 
 
 def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
@@ -72,7 +70,7 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
     rows = listing.choose(state)
     size = PAGE_ROWS if grouping == "builds" and not request.get("rows") else LIVE_ROWS
     pager = Pager.of(request, len(rows), size)
-    live = request.static or len(listing.rows) <= pager.size
+    live = not request.offers("page") or len(listing.rows) <= pager.size
 
     note = BEST if grouping != "builds" else OWN_BASELINE
     if request.get("baseline"):
@@ -84,12 +82,10 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
     full = PageGrid(_page_table(request, table, listing, [], state | {"weight": "1", "sort": ""}))
 
     def elsewhere(**change: links.Value) -> str:
-        kept = {"machine": request.get("machine"), "runs": _kept_runs(request)}
+        kept = {"machine": request.get("machine"), "runs": request.kept("runs")}
         return links.url("/leaderboard", **kept | change)
 
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
-    if request.static and has_trio:
-        others = {}  # The runs' own pages have them.
     choices = [
         Choice(
             "machine",
@@ -97,7 +93,7 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
             {each: cached.names[each] for each in keys},
             key,
             lambda each: links.url(
-                request.path, machine=each, runs=_kept_runs(request), rows=request.get("rows")
+                request.path, machine=each, runs=request.kept("runs"), rows=request.get("rows")
             ),
             links_only=True,
         ),
@@ -110,7 +106,7 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
         choices.append(_rows_choice(request, grouping, elsewhere))
     if grouping == "builds":
         options = {"": "keygen, encaps, decaps"} | others if has_trio else others
-        pick = Choice("operation", "Operation", options, operation, links_only=True)
+        pick = Choice("operation", "Operation", options, operation, links_only=True, essential=not has_trio)
         choices.append(replace(pick, address=lambda each: elsewhere(operation=each, rows="builds")))
         choices.append(Choice("baseline", "Baseline", baselines, request.get("baseline")))
     drawn = live and any(row.entry.traffic and row.keys["time"] for row in listing.rows)
@@ -138,7 +134,7 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
                 "measures": [f.name for f in listing.fields if f.column.unit == listing.unit],
                 "ranked": "-".join(listing.ranked),
                 "unit": listing.unit,
-                "static": request.static,
+                "static": bool(request.static),
             },
         },
     )
@@ -236,14 +232,10 @@ def _values(listing: Listing, facet: str) -> list[str]:
     return [each for each in schemes.MATURITIES if each in found] if facet == "status" else sorted(found)
 
 
-def _setter(request: PageRequest, name: str) -> Callable[[str], str]:
-    """On a static site only the script reads the query."""
-    return lambda value: (
-        links.url("", **{name: value}) or "?" if request.static else request.url(**{name: value})
-    )
-
-
 def _filters(request: PageRequest, listing: Listing, state: Mapping[str, str]) -> list[Choice]:
+    def address(name: str, value: str) -> str:
+        return request.url(**{name: value})
+
     offered = {}
     for name, (label, _) in FACETS.items():
         values = _values(listing, name)
@@ -254,7 +246,7 @@ def _filters(request: PageRequest, listing: Listing, state: Mapping[str, str]) -
         options = {"": "nothing", **{str(weight): f"{weight:,}" for weight in weights}}
         offered["weight"] = f"A byte on the wire costs ({listing.unit})", options
     return [
-        Choice(name, label, options, state[name], _setter(request, name), links_only=True, live=options)
+        Choice(name, label, options, state[name], partial(address, name), links_only=True, live=options)
         for name, (label, options) in offered.items()
     ]
 
@@ -264,7 +256,7 @@ def _rows_choice(request: PageRequest, grouping: str, elsewhere: Callable[..., s
     near = () if grouping == "builds" else ("schemes", "variants")
 
     def address(rows: str) -> str:
-        return _setter(request, "rows")(rows) if rows in near else elsewhere(rows=rows)
+        return request.url(rows=rows) if rows in near else elsewhere(rows=rows)
 
     return Choice("rows", "Rows", ROWS, grouping, address, live=near)
 
@@ -287,7 +279,7 @@ def _page_table(
     sort, detailed = state["sort"], state["rows"] == "builds"
 
     def address(name: str) -> str:
-        return _setter(request, "sort")(f"-{name}" if name == sort else name)
+        return request.url(sort=f"-{name}" if name == sort else name)
 
     def action(row: Listed) -> Link:
         if str(row.entry.key) == request.get("baseline"):
@@ -299,8 +291,8 @@ def _page_table(
         replace(table, columns=[column for column, _ in columns], sections=[Section(lines)]),
         {index: (name, address(name)) for index, (_, name) in enumerate(columns) if name},
         None if by is None else (by, "descending" if sort.startswith("-") else "ascending"),
-        list(map(action, rows)) if detailed and not request.static else None,
+        list(map(action, rows)) if detailed and request.offers("baseline") else None,
     )
 
 
-ROUTES = [Route("/leaderboard", leaderboard, PARAMETERS, "Leaderboard")]
+ROUTES = [Route("/leaderboard", leaderboard, PARAMETERS, "Leaderboard", static=STATIC)]

@@ -6,7 +6,7 @@ from dataclasses import replace
 from kembench_dashboard import cells, entries, links, wording
 from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Measure
-from kembench_dashboard.page import Choice, Link, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Choice, Link, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_results.errors import UsageError
 from kembench_results.tables import Cell, Column, Section, Table
 
@@ -35,9 +35,8 @@ def machines(request: PageRequest) -> Page:
     options = (
         {"": "keygen, encaps, decaps"} if set(KEM_OPERATIONS) & set(operations) or not operations else {}
     )
-    if not (request.static and options):
-        options |= {each: each for each in operations}
-    operation = request.one_of("operation", [*options, *operations], next(iter(options)))
+    options |= {each: each for each in operations}
+    operation = request.one_of("operation", options, next(iter(options)))
     shown = (operation,) if operation else KEM_OPERATIONS
     fastest = [_fastest(request, each, shown) for each in standings]
     every = sorted({key for each in fastest for key in each}, key=lambda key: (wording.natural(key[0]), key))
@@ -55,26 +54,32 @@ def machines(request: PageRequest) -> Page:
     more = [
         Link(cached.names[key], showing([*keys[: MAX_MACHINES - 1], key])) for key in known if key not in keys
     ]
+    choosable = request.offers("machines")
     runs = [run for each in standings for run in each.runs]
     return Page(
         "Machines side by side",
         "machines.html",
         "A machine is a CPU model with its features and its kind of counter. Each sender has its own.",
         [
-            PageTable(
-                _described(request, standings), actions=None if request.static or len(keys) < 2 else hide
-            ),
+            PageTable(_described(request, standings), actions=hide if choosable and len(keys) > 1 else None),
             PageTable(replace(table, notes=[*table.notes, *pager.notes]), searched=True),
         ],
         choices=[
-            Choice("operation", "Operation", options, operation, lambda each: request.url(operation=each)),
+            Choice(
+                "operation",
+                "Operation",
+                options,
+                operation,
+                lambda each: request.url(operation=each),
+                essential="" not in options,
+            ),
             Choice("show", "Builds", counted, show, lambda each: request.url(show=each)),
         ],
         search=True,
         pager=pager,
         pinned={"runs": pin(runs), "machines": ",".join(keys)},
         year=max(run.created.year for run in runs),
-        context={"more": [] if request.static else more},
+        context={"more": more if choosable else []},
     )
 
 
@@ -152,4 +157,13 @@ def _described(request: PageRequest, standings: Sequence[BoardResults]) -> Table
     return Table("Machines", columns, [Section(list(map(row, standings)))], name="machines")
 
 
-ROUTES = [Route("/machines", machines, ("machines", "runs", "operation", "show", "q", "page"), "Machines")]
+STATIC = Static(omits=["machines", "operation"])
+ROUTES = [
+    Route(
+        "/machines",
+        machines,
+        ("machines", "runs", "operation", "show", "q", "page"),
+        "Machines",
+        static=STATIC,
+    )
+]

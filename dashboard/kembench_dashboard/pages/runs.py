@@ -4,7 +4,7 @@ from collections import Counter
 from dataclasses import replace
 
 from kembench_dashboard import cells, entries, links, wording
-from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Choice, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_dashboard.pages import compare
 from kembench_results.store import RunInfo
 from kembench_results.tables import Cell, Column, Section, Table, provenance, setup, standard
@@ -74,7 +74,7 @@ def run(request: PageRequest) -> Page:
         pager = Pager.of(request, len(kept), PAGE_ROWS)
         places = {(row.build, row.operation) for row in kept[pager.part]}
         names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])
-        whole = bool(show or request.get("format") or request.static)
+        whole = bool(show or request.get("format")) or len(contents) <= pager.size
         view = cached.store.view(info) if whole else cached.store.excerpt(info, names)
         results = [result for result in view.results if (result.row.build, result.row.operation) in places]
         table = cells.with_evidence(standard.run_table(view, results), view)
@@ -96,16 +96,14 @@ def run(request: PageRequest) -> Page:
         for each in table.sections
     ]
     table = replace(table, sections=sections, notes=[*table.notes, *(pager.notes if pager else ())])
-    # The paragraph needs the whole run, which a static page has anyway.
-    has_setup = show == "setup" or (request.static and not show)
-    views = {name: text for name, text in VIEWS.items() if not (request.static and name == "setup")}
+    has_setup = show == "setup" or not (show or request.offers("show", "setup"))
     failures = {r.row.build: r for r in reversed(view.results) if r.figures.status == "failed"}
     return Page(
         f"Run {info.short_id}",
         "run.html",
         f"{wording.machine(info)}, {wording.moment(info.created)}",
         [PageTable(table, lettered=show != "builds", searched=True)],
-        choices=[Choice("show", "Show", views, show, lambda name: request.url(show=name))],
+        choices=[Choice("show", "Show", VIEWS, show, lambda name: request.url(show=name))],
         search=True,
         pager=pager,
         path=links.run(info.id),
@@ -152,5 +150,5 @@ def _checks(view: RunView, builds: list[int]) -> Table:
 
 ROUTES = [
     Route("/runs", index, ("machine", "page"), "Runs"),
-    Route("/runs/{run}", run, ("show", "q", "page")),
+    Route("/runs/{run}", run, ("show", "q", "page"), static=Static(omits=["show=setup"])),
 ]

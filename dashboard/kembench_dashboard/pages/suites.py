@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from kembench_dashboard import cells, links, papers, wording
-from kembench_dashboard.page import Chart, Choice, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Chart, Choice, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_results import suites
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound, RunInfo
@@ -58,9 +58,7 @@ def suite(request: PageRequest) -> Page:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
 
     recent = cached.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
-    # A static site has the other views only for the paper's own back end.
-    detailed = not request.static or setting == settings[0]
-    offered = {"": True, "cases": detailed and found.claims, "published": detailed and found.paper}
+    offered = {"": True, "cases": found.claims, "published": found.paper}
     choices = [
         Choice(
             "machine",
@@ -80,7 +78,12 @@ def suite(request: PageRequest) -> Page:
         ),
         *(replace(picker, links_only=True) for picker in pickers),
         Choice(
-            "show", "Show", {k: v for k, v in VIEWS.items() if offered[k]}, show, lambda k: address(show=k)
+            "show",
+            "Show",
+            {k: v for k, v in VIEWS.items() if offered[k]},
+            show,
+            lambda k: address(show=k),
+            essential=setting == settings[0],
         ),
     ]
     tally = cached.lasting(("tally", name, run.id, setting), lambda: drawn.tally(setting))
@@ -107,8 +110,9 @@ def _setting(request: PageRequest, settings: list[Setting], run: RunInfo) -> tup
 
         def address(value: str, place: int = place, among: list[Setting] = settings) -> str:
             first = next(setting for setting in among if setting[place] == value)
-            show = None if request.static else request.get("show")
-            return links.suite(request.get("name"), run=run.short_id, show=show, **first._asdict())
+            return links.suite(
+                request.get("name"), run=run.short_id, show=request.kept("show"), **first._asdict()
+            )
 
         choices.append(Choice(name, label, options, value, address))
         settings = [setting for setting in settings if setting[place] == value]
@@ -134,7 +138,9 @@ def _unmeasured(found: suites.Suite) -> Page:
 
 
 PARAMETERS = ("machine", "run", *SETTING, "show")
+# The other views are written only for the paper's own back end.
+STATIC = Static(omits=["show"])
 ROUTES = [
-    Route("/suites", index, ("name", "page", *PARAMETERS), "Papers"),
-    Route("/suites/{name}", suite, PARAMETERS),
+    Route("/suites", index, ("name", "page", *PARAMETERS), "Papers", static=STATIC),
+    Route("/suites/{name}", suite, PARAMETERS, static=STATIC),
 ]

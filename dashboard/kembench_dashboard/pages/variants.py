@@ -6,7 +6,7 @@ from dataclasses import replace
 from kembench_dashboard import cells, charts, entries, history, links, schemes, wording
 from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import KEM_OPERATIONS, BuildRow
-from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route
+from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_dashboard.pages import versus
 from kembench_results.format.model import Variant
 from kembench_results.store import NotFound, StoredResult
@@ -60,8 +60,6 @@ def variant(request: PageRequest) -> Page:
     standing = standings[cached.choose(request.get("machine"), standings)]
     key = standing.board.key
     operations = entries.operations_of(standing.entries)
-    if request.static:
-        operations = [_usual(standing)]  # The builds' own pages have the rest.
     operation = request.one_of("operation", operations, _usual(standing))
     builds = _ordered(entries.holding(standing.entries, [operation]))
     unit = entries.usual_unit(builds, (operation,))
@@ -99,7 +97,9 @@ def variant(request: PageRequest) -> Page:
 
     def address(**changes: str) -> str:
         # The static site has these pages once, under their permanent links.
-        return links.variant(name, runs=pin(runs) if request.static else request.get("runs"), **changes)
+        return links.variant(
+            name, runs=request.get("runs") if request.offers("runs") else pin(runs), **changes
+        )
 
     return Page(
         name,
@@ -128,7 +128,6 @@ def variant(request: PageRequest) -> Page:
             ),
         ],
         pinned={"machine": key, "operation": operation, "runs": pin(runs)},
-        archived=False,
         year=max(run.created.year for run in runs),
         context={
             "variant": described,
@@ -239,7 +238,15 @@ def _spread(
 
 
 PARAMETERS = ("machine", "runs", "operation")
+# The builds' own pages have the other operations.
+STATIC = Static(omits=["operation"], downloads=False)
 ROUTES = [
-    Route("/variants", index, ("name", "q", "page", *PARAMETERS), "Variants"),
-    Route("/variants/{name}", variant, PARAMETERS),
+    Route(
+        "/variants",
+        index,
+        ("name", "q", "page", *PARAMETERS),
+        "Variants",
+        static=replace(STATIC, downloads=True),
+    ),
+    Route("/variants/{name}", variant, PARAMETERS, static=STATIC),
 ]

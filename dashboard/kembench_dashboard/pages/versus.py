@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from kembench_dashboard import cells, entries, links, wording
 from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow
-from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, Route
+from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, Route, Static
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table
@@ -35,7 +35,7 @@ SIZES: dict[str, Callable[[BuildRow], int | None]] = {
 def versus(request: PageRequest) -> Page:
     cached = request.cached
     pinned = cached.runs(request.get("runs"))
-    keys = cached.keys(() if request.static else pinned)
+    keys = cached.keys(cached.runs(request.kept("runs")))
     if not keys:
         return Page("Head to head", "empty.html")
     names = list(dict.fromkeys(filter(None, [*request.get("variants").split(","), request.get("add")])))
@@ -59,7 +59,7 @@ def versus(request: PageRequest) -> Page:
 
     others = {name: name for name in sorted(best.keys() - set(names), key=wording.natural)}
     machines = {each: cached.names[each] for each in dict.fromkeys([*fullest, key])}
-    runs = None if request.static else request.get("runs")
+    runs = request.kept("runs")
     choices = [
         Choice("machine", "Machine", machines, key, lambda k: address(machine=k, runs=runs), links_only=True)
     ]
@@ -75,9 +75,11 @@ def versus(request: PageRequest) -> Page:
         choices=choices,
         carried={"variants": listed},
         pinned={"variants": listed, "add": None, "machine": key, "runs": pin(standing.runs)},
-        archived=False,
         year=standing.runs[0].created.year,
-        context={"removals": removals if len(names) > 1 and not request.static else [], "chosen": chosen},
+        context={
+            "removals": removals if len(names) > 1 and request.offers("variants") else [],
+            "chosen": chosen,
+        },
     )
 
 
@@ -130,4 +132,5 @@ def _table(request: PageRequest, standing: BoardResults, chosen: Sequence[BuildR
     return Table("Head to head", columns, sections, [*caveats, RULE], standing.facts(chosen, unit), "versus")
 
 
-ROUTES = [Route("/versus", versus, ("variants", "add", "machine", "runs"), "Head to head")]
+STATIC = Static(omits=["variants"], downloads=False)
+ROUTES = [Route("/versus", versus, ("variants", "add", "machine", "runs"), "Head to head", static=STATIC)]

@@ -116,6 +116,11 @@ class Store(Queries):
         with self.parsing if other or info.large else nullcontext():
             return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
 
+    def kept_view(self, run: RunInfo) -> RunView | None:
+        """Returns the run's view if it is in memory already."""
+        kept = self.views.peek((run.id, None))
+        return kept[0] if kept else None
+
     def _from_file(self, function: Callable[..., T], id: str, *arguments: object) -> T:
         with self.parsing:
             data = self.file(id, retracted=True)
