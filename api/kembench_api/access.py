@@ -1,10 +1,11 @@
-"""What a route asks for by annotation: the store, and the token behind a write."""
+"""What a route asks for by annotation: the store, the child processes, and the token behind a write."""
 
 from typing import Annotated
 
 from fastapi import Depends, HTTPException, Request
 from fastapi.security import HTTPAuthorizationCredentials, HTTPBearer
 
+from kembench_api.children import Children
 from kembench_results.store import Store, Token
 
 _bearer = HTTPBearer(scheme_name="token", description="From `kembench token create NAME`", auto_error=False)
@@ -16,6 +17,14 @@ async def _store(request: Request) -> Store:
 
 
 Stored = Annotated[Store, Depends(_store)]
+
+
+async def _children(request: Request) -> Children:
+    children: Children = request.app.state.children
+    return children
+
+
+Workers = Annotated[Children, Depends(_children)]
 
 
 def _sender(store: Stored, given: Annotated[HTTPAuthorizationCredentials | None, Depends(_bearer)]) -> Token:

@@ -1,4 +1,4 @@
-"""What an upload must pass before it is stored. This runs in the confined child."""
+"""Checks an upload and stores it. This runs in a child, under limits."""
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
@@ -7,25 +7,23 @@ from kembench_results import suites
 from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.runfile import BadRunFile
-from kembench_results.store import derived
-from kembench_results.store.runs import Prepared
+from kembench_results.store import Store
 from kembench_results.textfile import TooDeep
 
 CLOCK_SKEW = timedelta(hours=1)
 
 
-def admit(path: Path) -> Prepared:
-    """The bytes to store are left at `path`: returned from the child, they would be copied several times."""
+def admit(store: Store, path: Path, sender: str) -> tuple[str, bool]:
+    """Stores the run file at `path`. Returns its id, and whether it is new."""
     file = runfile.read(path, "run file")
     if file.run.created > datetime.now(UTC) + CLOCK_SKEW:
         date = f"{file.run.created.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
         raise BadRunFile(f"run file: it is dated {date}, in the future; set that machine's clock")
     try:
-        # Pages read the suite later, and without the child's limits.
+        # Pages read the suite later, with more room.
         suites.of_run(file.run)
     except TooDeep as error:
         raise BadRunFile(f"run file: {error}") from None
     except KembenchError:
         pass  # A suite of a newer kembench costs only its own tables.
-    path.write_bytes(file.data)
-    return Prepared(file.id, b"", derived.derive(file.run))
+    return file.id, store.add(file, sender)

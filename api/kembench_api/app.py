@@ -1,7 +1,7 @@
 """Puts the service together: the API, and the dashboard for every other address."""
 
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, nullcontext
+from contextlib import asynccontextmanager, closing
 from functools import partial
 from importlib.metadata import version
 
@@ -9,16 +9,16 @@ from fastapi import FastAPI, HTTPException
 from pydantic import ValidationError
 from starlette.types import Receive, Scope, Send
 
-from kembench_api import boards, confined, docs, fleet, results, runs, shapes, tables
+from kembench_api import boards, docs, fleet, results, runs, shapes, tables
 from kembench_api.access import Stored
-from kembench_api.drawers import Drawers
+from kembench_api.children import Children
 from kembench_api.errors import handle_errors
 from kembench_api.guard import Guard
 from kembench_api.intake import Intake, Limits
 from kembench_api.shapes import problems
+from kembench_dashboard import renderer, schemes
 from kembench_dashboard.app import create_dashboard
 from kembench_results.errors import UsageError
-from kembench_results.format.runfile import STORED_ROOM
 from kembench_results.store import Store
 
 PREFIX = "/api/v1"
@@ -26,13 +26,13 @@ ROUTERS = [runs.router, results.router, boards.router, tables.router, fleet.rout
 
 
 def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI:
-    """With `children`, other processes draw the pages."""
-    store, limits = store or Store(), _limits()
-    drawers = Drawers(store, limits.page_processes) if children else None
+    """Returns the service. With `children`, other processes draw the pages."""
+    store, limits = Store(store and store.database, catalog=schemes.catalog()), _limits()
+    workers = Children(store, limits.page_processes if children else 0)
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        with closing(drawers) if drawers else nullcontext():
+        with closing(workers):
             yield
 
     app = FastAPI(
@@ -46,11 +46,11 @@ def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI
         responses=problems(s422="A parameter is wrong", s503="The database does not answer"),
         generate_unique_id_function=lambda route: route.name,
     )
-    store.apart = partial(confined.call, room=STORED_ROOM)
+    app.state.children = workers
     app.state.store = store
     app.state.tables = tables.table_cache()
-    dashboard = create_dashboard(store, elsewhere=drawers.draw if drawers else None)
-    app.state.intake = Intake(store, limits)
+    dashboard = create_dashboard(store, draw=partial(workers.read, renderer.draw) if children else None)
+    app.state.intake = Intake(workers, limits)
     app.add_middleware(Guard)
     handle_errors(app)
     for router in ROUTERS:

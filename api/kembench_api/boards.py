@@ -3,12 +3,12 @@
 from fastapi import APIRouter
 
 from kembench_api import shapes
-from kembench_api.access import Admin, Stored
+from kembench_api.access import Admin, Stored, Workers
 from kembench_api.paging import Window
 from kembench_api.runs import NO_TOKEN
 from kembench_api.shapes import problems
 from kembench_results.errors import unknown
-from kembench_results.store import NotFound
+from kembench_results.store import NotFound, Store, StoredResult
 
 router = APIRouter(tags=["boards"])
 
@@ -26,11 +26,15 @@ def list_boards(store: Stored, window: Window) -> object:
     response_model=shapes.Page[shapes.Result],
     responses=problems(s404="No such board"),
 )
-def list_board_results(store: Stored, window: Window, key: str) -> object:
+def list_board_results(store: Stored, children: Workers, window: Window, key: str) -> object:
     """What its leaderboard shows: the best-founded result of each build."""
     if key not in (known := [board.key for board in store.boards()]):
         raise NotFound(str(unknown("board", key[:200], known)))
-    return window.page_of(store.ranking(key).shown)
+    return window.page(children.read(_shown, key, window.query))
+
+
+def _shown(store: Store, key: str, part: dict[str, int]) -> list[StoredResult]:
+    return store.ranking(key).shown[part["offset"] :][: part["limit"]]
 
 
 @router.put("/featured/{sender}", responses=NO_SENDER)

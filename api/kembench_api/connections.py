@@ -12,24 +12,24 @@ REQUEST_SECONDS = 20
 MAX_WAITING = 512
 
 
-class Impatient(H11Protocol):
-    """When too many connections are waiting for a request, the one that has waited longest goes."""
+class TimedProtocol(H11Protocol):
+    """Closes a connection whose request is late and, when too many wait, the one that has waited longest."""
 
-    waiting: ClassVar[dict["Impatient", asyncio.TimerHandle]] = {}
+    waiting: ClassVar[dict["TimedProtocol", asyncio.TimerHandle]] = {}
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
-        self._review()
+        self._update_timer()
 
     def handle_events(self) -> None:
         super().handle_events()
-        self._review()
+        self._update_timer()
 
     def connection_lost(self, exc: Exception | None) -> None:
         self._stop_waiting()
         super().connection_lost(exc)
 
-    def _review(self) -> None:
+    def _update_timer(self) -> None:
         cycle = self.cycle
         # Uploads need a token, and have limits of their own.
         sent = cycle and (not cycle.more_body or cycle.scope["path"] == UPLOAD_PATH)

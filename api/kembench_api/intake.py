@@ -17,10 +17,9 @@ from limits.strategies import MovingWindowRateLimiter
 from pydantic import PositiveInt
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
-from kembench_api import confined
 from kembench_api.admission import admit
+from kembench_api.children import Children
 from kembench_results.format import runfile
-from kembench_results.store import RunInfo, Store
 
 MAX_OPEN_UPLOADS = 64
 MAX_OPEN_UPLOADS_PER_TOKEN = 32
@@ -35,10 +34,10 @@ class Limits(BaseSettings):
 
 
 class Intake:
-    """Its counts are touched only on the event loop, so they need no lock."""
+    """Receives uploads within the limits. Only the event loop touches its counts, so they need no lock."""
 
-    def __init__(self, store: Store, limits: Limits) -> None:
-        self._store = store
+    def __init__(self, children: Children, limits: Limits) -> None:
+        self._children = children
         self._limits = limits
         self._rate = RateLimitItemPerMinute(limits.uploads_per_minute)
         self._started = MovingWindowRateLimiter(MemoryStorage())
@@ -46,8 +45,8 @@ class Intake:
         # A thread of its own, so that uploads that wait their turn leave the others to the readers.
         self._worker = ThreadPoolExecutor(1, "intake")
 
-    async def receive(self, request: Request, sender: str) -> tuple[RunInfo, bool]:
-        """The stored run, and whether it is new."""
+    async def receive(self, request: Request, sender: str) -> tuple[str, bool]:
+        """Stores the request's body as a run. Returns its id, and whether it is new."""
         with self._admitted(sender), tempfile.NamedTemporaryFile(prefix="kembench-upload-") as spool:
             try:
                 async with asyncio.timeout(self._limits.upload_seconds):
@@ -61,16 +60,11 @@ class Intake:
                 raise HTTPException(507, f"cannot hold the upload: {error.strerror}") from None
             return await asyncio.wrap_future(self._worker.submit(self._add, Path(spool.name), sender))
 
-    def _add(self, spool: Path, sender: str) -> tuple[RunInfo, bool]:
+    def _add(self, spool: Path, sender: str) -> tuple[str, bool]:
         try:
-            with self._store.parsing:
-                file = confined.call(admit, spool)
+            return self._children.write(admit, spool, sender)
         except runfile.BadRunFile as error:
             raise HTTPException(413 if isinstance(error, runfile.TooLarge) else 422, str(error)) from None
-        except OSError as error:
-            raise HTTPException(507, f"cannot hold the upload: {error.strerror}") from None
-        created = self._store.add(file._replace(data=spool.read_bytes()), sender)
-        return self._store.info(file.id, retracted=True), created
 
     @contextmanager
     def _admitted(self, sender: str) -> Iterator[None]:

@@ -22,11 +22,11 @@ class _Window:
 
     @property
     def query(self) -> dict[str, Any]:
-        """One more than fits, which tells whether a page follows."""
+        """The store's limit and offset. It asks for one more than fits, to learn if a page follows."""
         return {"limit": self.limit + 1, "offset": self.offset}
 
     def page(self, fetched: Sequence[object]) -> dict[str, object]:
-        """From what the store gave for `query`."""
+        """Returns the page, given what the store answered to `query`."""
         following = urlencode({**self.request.query_params, "offset": self.offset + self.limit})
         return {"items": fetched[: self.limit], "next": f"?{following}" if fetched[self.limit :] else None}
 

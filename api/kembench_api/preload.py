@@ -2,13 +2,15 @@
 
 import gc
 
-import scipy.special  # noqa: F401
+import psycopg  # noqa: F401
+import sqlalchemy.dialects.postgresql
+import sqlalchemy.dialects.sqlite  # noqa: F401
 
-from kembench_api import admission, confined, drawers  # noqa: F401
-from kembench_dashboard import assets, papers, rendering, schemes
+from kembench_api import app  # noqa: F401
+from kembench_dashboard import assets, documents, papers, schemes
 
 schemes.catalog()
-rendering.compile_templates()
+documents.compile_templates()
 for name in assets.files():
     assets.url(name)
 for suite in papers.shipped().values():

@@ -3,13 +3,16 @@
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, HTTPException, Path, Query, Request, Response
-from fastapi.responses import StreamingResponse
+from fastapi.concurrency import run_in_threadpool
 
 from kembench_api import shapes
-from kembench_api.access import Admin, Sender, Stored
+from kembench_api.access import Admin, Sender, Stored, Workers
 from kembench_api.intake import Intake
 from kembench_api.paging import Filter, Window
 from kembench_api.shapes import problems
+from kembench_dashboard.app import run_file_response
+from kembench_results.format.runfile import STORED_ROOM
+from kembench_results.store import Store
 
 router = APIRouter(tags=["runs"])
 
@@ -37,13 +40,13 @@ NO_TOKEN = problems(s401="No token, or one that is unknown or revoked", s403="Th
     },
     openapi_extra={"requestBody": {"required": True, "content": {"application/octet-stream": FILE}}},
 )
-async def submit_run(request: Request, response: Response, token: Sender) -> object:
+async def submit_run(request: Request, response: Response, store: Stored, token: Sender) -> object:
     """The body is the run file, gzipped or plain. Sending it twice is harmless."""
     intake: Intake = request.app.state.intake
-    info, created = await intake.receive(request, token.name)
+    id, created = await intake.receive(request, token.name)
     response.status_code = 201 if created else 200
-    response.headers["Location"] = f"runs/{info.id}"
-    return info
+    response.headers["Location"] = f"runs/{id}"
+    return await run_in_threadpool(store.info, id, retracted=True)
 
 
 @router.get("/runs", response_model=shapes.Page[shapes.RunSummary])
@@ -72,10 +75,7 @@ def get_run(store: Stored, run: RunId) -> object:
 )
 def get_run_file(store: Stored, run: RunId) -> Response:
     """The file as it was sent, with every sample; gzipped if it came plain."""
-    info = store.info(run)
-    headers = {"Content-Disposition": f'attachment; filename="{info.short_id}.json.gz"'}
-    headers["Content-Length"] = str(info.file_bytes)
-    return StreamingResponse(store.file_pieces(info), media_type="application/gzip", headers=headers)
+    return run_file_response(store, run)
 
 
 @router.delete("/runs/{run}", response_model=shapes.RunSummary, responses=NO_RUN | NO_TOKEN)
@@ -91,10 +91,10 @@ def retract_run(
 
 
 @router.post("/runs/{run}/reinstate", response_model=shapes.RunSummary, responses=NO_RUN | NO_TOKEN)
-def reinstate_run(store: Stored, _: Admin, run: RunId) -> object:
+def reinstate_run(store: Stored, children: Workers, _: Admin, run: RunId) -> object:
     """Undoes a retraction. For an admin."""
     id = store.info(run, retracted=True).id
-    store.reinstate(id)
+    children.write(Store.reinstate, id, room=STORED_ROOM)
     return store.info(id, retracted=True)
 
 

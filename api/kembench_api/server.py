@@ -7,7 +7,7 @@ import sys
 import uvicorn
 
 from kembench_api.app import create_app
-from kembench_api.connections import Impatient
+from kembench_api.connections import TimedProtocol
 from kembench_results.errors import KembenchError
 from kembench_results.store import DatabaseError, Store
 
@@ -16,7 +16,7 @@ ACCEPTED_AT_ONCE = 128
 
 
 def serve(host: str, port: int) -> None:
-    """Until a signal ends it. A database that is down is reported, and tried again at each request."""
+    """Serves until a signal ends it. A database that is down is reported, and tried at each request."""
     with Store() as store, _listen(host, port) as listener:
         try:
             store.database.migrate()
@@ -24,7 +24,7 @@ def serve(host: str, port: int) -> None:
             print(f"warning: {error}", file=sys.stderr)
         config = uvicorn.Config(
             create_app(store, children=True),
-            http=Impatient,
+            http=TimedProtocol,
             ws="none",
             backlog=ACCEPTED_AT_ONCE,
             server_header=False,

@@ -1,20 +1,20 @@
 """Routes for suites and their tables, drawn by the code that `kembench export` uses."""
 
-from contextlib import nullcontext
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Query, Request, Response
 
 from kembench_api import shapes
-from kembench_api.access import Stored
+from kembench_api.access import Stored, Workers
 from kembench_api.paging import Filter, Window
 from kembench_api.shapes import problems
 from kembench_dashboard import papers
+from kembench_dashboard.app import send
+from kembench_dashboard.documents import Document
 from kembench_results import render, suites
 from kembench_results.cache import Cache
 from kembench_results.errors import unknown
 from kembench_results.store import NotFound, RunInfo, Store
-from kembench_results.tables import Table
 from kembench_results.tables.view import Setting
 
 router = APIRouter(tags=["tables"])
@@ -26,8 +26,8 @@ TEXTS = {
 }
 
 
-def table_cache() -> Cache[bytes]:
-    return Cache(CACHE_BYTES, lambda text: len(text) + 1000)
+def table_cache() -> Cache[Document]:
+    return Cache(CACHE_BYTES, lambda document: len(document.gzipped) + 1000)
 
 
 @router.get("/suites", response_model=shapes.Page[shapes.Suite])
@@ -55,6 +55,7 @@ def get_suite(store: Stored, name: str) -> object:
 def get_tables(
     request: Request,
     store: Stored,
+    children: Workers,
     run: Annotated[Filter, Query(description="By default the one that speaks for `suite`")] = None,
     suite: Annotated[Filter, Query(description="Without one, a table of all the run's rows")] = None,
     machine: Filter = None,
@@ -65,21 +66,9 @@ def get_tables(
 ) -> Response:
     """The paper-style tables of one run, and the verdicts on the suite's claims."""
     info = store.info(run) if run else _newest(store, suite, machine)
-
-    def draw() -> bytes:
-        drawn = _draw(store, info, suite, backend, toolchain)
-        chosen = [each for each in drawn if table in (None, each.name)]
-        if not chosen:
-            raise NotFound(str(unknown("table", table or "", (each.name for each in drawn))))
-        return render.render(chosen, format).encode()
-
-    def make() -> bytes:
-        with store.parsing if info.large else nullcontext():
-            return draw()
-
-    cache: Cache[bytes] = request.app.state.tables
-    text = cache.get((info.id, suite, backend, toolchain, table, format), make)
-    return Response(text, media_type=render.MEDIA_TYPES[format])
+    key = (info, suite, backend, toolchain, table, format)
+    cache: Cache[Document] = request.app.state.tables
+    return send(request, cache.get((info.id, *key[1:]), lambda: children.read(_document, *key)))
 
 
 def _suites(store: Store) -> dict[str, shapes.Suite]:
@@ -105,12 +94,22 @@ def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
     raise NotFound(f"there is no run{of_suite}{on_machine}")
 
 
-def _draw(
-    store: Store, info: RunInfo, name: str | None, backend: str | None, toolchain: str | None
-) -> list[Table]:
+def _document(
+    store: Store,
+    info: RunInfo,
+    suite: str | None,
+    backend: str | None,
+    toolchain: str | None,
+    table: str | None,
+    format: str,
+) -> Document:
     def keep(setting: Setting) -> bool:
         return backend in (None, setting.backend) and toolchain in (None, setting.toolchain)
 
-    if drawn := papers.report(store, info, name, keep).named():
-        return drawn
-    raise NotFound("the run has no results for that back end and toolchain")
+    drawn = papers.report(store, info, suite, keep).named()
+    if not drawn:
+        raise NotFound("the run has no results for that back end and toolchain")
+    chosen = [each for each in drawn if table in (None, each.name)]
+    if not chosen:
+        raise NotFound(str(unknown("table", table or "", (each.name for each in drawn))))
+    return Document.of(render.render(chosen, format), render.MEDIA_TYPES[format])

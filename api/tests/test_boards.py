@@ -261,7 +261,7 @@ def test_half_sent_requests_do_not_stop_the_health_check(postgres_url):
 
 def test_a_half_sent_request_is_ended_however_it_trickles(site, monkeypatch):
     monkeypatch.setattr(connections, "REQUEST_SECONDS", 0.3)
-    server = uvicorn.Server(uvicorn.Config(site.app, http=connections.Impatient, log_config=None))
+    server = uvicorn.Server(uvicorn.Config(site.app, http=connections.TimedProtocol, log_config=None))
     with socket.create_server(("127.0.0.1", 0)) as listener:
         thread = Thread(target=server.run, args=([listener],))
         thread.start()

@@ -12,7 +12,6 @@ from pathlib import Path
 import pytest
 from fastapi.testclient import TestClient
 
-from kembench_api import confined
 from kembench_api.app import create_app
 from kembench_dashboard import schemes
 from kembench_results import render, suites
@@ -82,13 +81,6 @@ def test_a_run_is_stored_once_and_shows_its_sender(service):
     assert service.items("runs") == [first.json()] == [again.json()]
     assert service.get(first.url.join(first.headers["location"])).json() == first.json()
     assert service.get(f"{RUNS}/{GOOD.id[:8]}/file").content == GOOD.data
-
-
-@pytest.mark.parametrize("work", [(bytearray, 1 << 30), (time.sleep, 600)], ids=["memory", "time"])
-def test_a_child_is_stopped_at_its_limits(monkeypatch, work):
-    monkeypatch.setattr(confined, "MAX_SECONDS", 1 if work[0] is time.sleep else 120)
-    with pytest.raises(runfile.TooLarge, match="takes more than 400 MiB or"):
-        confined.call(*work)
 
 
 def test_every_write_needs_a_token_in_force(service):

@@ -10,9 +10,9 @@ from fastapi.responses import StreamingResponse
 from starlette.exceptions import HTTPException
 
 from kembench_dashboard import assets
-from kembench_dashboard.drawing import PageKey, PageRenderer
+from kembench_dashboard.documents import Document
 from kembench_dashboard.page import Route
-from kembench_dashboard.rendering import Document
+from kembench_dashboard.renderer import PageKey, PageRenderer
 from kembench_results.cache import Cache
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.store import DatabaseError, NotFound, Store
@@ -20,13 +20,12 @@ from kembench_results.store import DatabaseError, NotFound, Store
 CACHE_BYTES = 16 << 20
 MAX_VALUE = 2000
 
-# Draws a document in another process, or declines with None.
-Elsewhere = Callable[[PageKey], Document | None]
+Draw = Callable[[PageKey], Document]
 
 
-def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere | None = None) -> FastAPI:
-    """With `static`, the pages offer only what works without a server."""
-    site = _Site(PageRenderer(store, static), elsewhere)
+def create_dashboard(store: Store, *, static: bool = False, draw: Draw | None = None) -> FastAPI:
+    """Returns the dashboard. `draw` makes its pages elsewhere; `static` ones work without a server."""
+    site = _Site(PageRenderer(store, static), draw)
     app = FastAPI(openapi_url=None)
     for route in site.renderer.routes.values():
         app.add_route(route.path, site.endpoint(route))
@@ -38,8 +37,8 @@ def create_dashboard(store: Store, *, static: bool = False, elsewhere: Elsewhere
 
 
 class _Site:
-    def __init__(self, renderer: PageRenderer, elsewhere: Elsewhere | None) -> None:
-        self.renderer, self.store, self.elsewhere = renderer, renderer.store, elsewhere
+    def __init__(self, renderer: PageRenderer, draw: Draw | None) -> None:
+        self.renderer, self.store, self.draw = renderer, renderer.store, draw or renderer.draw
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
@@ -53,19 +52,14 @@ class _Site:
                 "" if self.renderer.static else f"{request.url.scheme}://{request.url.netloc}",
                 self.store.generation(),
             )
-
-            def make() -> Document:
-                return (self.elsewhere and self.elsewhere(key)) or self.renderer.draw(key)
-
-            return _send(request, self.renderer.draw(key) if route.live else self.documents.get(key, make))
+            if route.live:
+                return send(request, self.renderer.draw(key))
+            return send(request, self.documents.get(key, lambda: self.draw(key)))
 
         return answer
 
     def run_file(self, request: Request) -> Response:
-        run = self.store.info(request.path_params["run"])
-        headers = {"Content-Disposition": f'attachment; filename="{run.short_id}.json.gz"'}
-        headers["Content-Length"] = str(run.file_bytes)
-        return StreamingResponse(self.store.file_pieces(run), headers=headers, media_type="application/gzip")
+        return run_file_response(self.store, request.path_params["run"])
 
     def error(self, request: Request, error: Exception) -> Response:
         headers = None
@@ -86,7 +80,7 @@ class _Site:
 
 
 def _parameters(request: Request, names: Sequence[str]) -> dict[str, str]:
-    """Others, such as a mail program's trackers, are dropped, and so stay out of permalinks."""
+    """Returns those of `names` that the query has. Others, such as trackers, stay out of permalinks."""
     given = {name: value for name in names if (value := request.query_params.get(name, ""))}
     for name, value in given.items():
         if len(value) > MAX_VALUE:
@@ -100,10 +94,19 @@ def _asset(request: Request) -> Response:
         raise HTTPException(HTTPStatus.NOT_FOUND)
     lasting = assets.url(name) == f"{request.url.path}?{request.url.query}"
     headers: Mapping[str, str] = {"Cache-Control": "max-age=31536000, immutable" if lasting else "no-cache"}
-    return _send(request, Document(assets.gzipped(name), assets.MEDIA_TYPES[PurePath(name).suffix], headers))
+    return send(request, Document(assets.gzipped(name), assets.MEDIA_TYPES[PurePath(name).suffix], headers))
 
 
-def _send(request: Request, document: Document) -> Response:
+def run_file_response(store: Store, reference: str) -> Response:
+    """Returns a download of a run's file, which is never in memory whole."""
+    run = store.info(reference)
+    headers = {"Content-Disposition": f'attachment; filename="{run.short_id}.json.gz"'}
+    headers["Content-Length"] = str(run.file_bytes)
+    return StreamingResponse(store.file_pieces(run), headers=headers, media_type="application/gzip")
+
+
+def send(request: Request, document: Document) -> Response:
+    """Returns the document in the encoding that the client takes, or 304 if the client has it."""
     headers = {**document.headers, "Vary": "Accept-Encoding"}
     if "ETag" in headers and request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)

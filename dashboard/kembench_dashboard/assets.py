@@ -20,7 +20,7 @@ def files() -> dict[str, Path]:
 
 @cache
 def url(name: str) -> str:
-    """Changes with the content, so that browsers may keep the file for good."""
+    """Returns a file's address, which changes with its content so that browsers may keep it for good."""
     return f"/static/{name}?v={hashlib.sha256(files()[name].read_bytes()).hexdigest()[:8]}"
 
 

@@ -24,7 +24,7 @@ CACHED_ANSWERS = 1024
 
 @dataclass(frozen=True)
 class SharedCaches:
-    """Outlives a request. What is large is kept with the number of results that it holds."""
+    """The answers that requests share. A large one is kept with the number of results that it holds."""
 
     large: Cache[tuple[Any, int]] = field(
         default_factory=lambda: Cache(CACHED_RESULTS, lambda kept: min(10 + kept[1], CACHED_RESULTS))
@@ -34,7 +34,7 @@ class SharedCaches:
 
 @dataclass(frozen=True)
 class BoardResults:
-    """What stands on one board, and the runs that it comes from, the newest first."""
+    """The builds that one board shows, and the runs that they come from, the newest first."""
 
     board: Board
     runs: Sequence[RunInfo]
@@ -76,7 +76,7 @@ class CachedStore:
 
     @cached_property
     def boards(self) -> dict[str, Board]:
-        """By key, in the order of trust."""
+        """The boards by key, the featured ones first."""
         return self.current("boards", lambda: {board.key: board for board in self.store.boards()})
 
     @cached_property
@@ -105,7 +105,7 @@ class CachedStore:
         return self.current(("run", reference), lambda: self.store.info(reference))
 
     def runs(self, references: str) -> list[RunInfo]:
-        """Those of a permalink: ids or their beginnings, separated by commas. The newest comes first."""
+        """Returns the runs that a permalink lists by their ids, separated by commas, newest first."""
         if references.startswith(UP_TO):
             last = self.run(references.removeprefix(UP_TO)).number
             every = self.large("runs", lambda: self.store.runs(limit=None), len)
@@ -122,7 +122,7 @@ class CachedStore:
         return self.large(("entries", run), make, lambda found: 3 * len(found))
 
     def standing(self, key: str, pinned: Sequence[RunInfo] = ()) -> BoardResults:
-        """From the `pinned` runs of that board or, without any, from all."""
+        """Returns what a board shows: of its `pinned` runs or, without any, of all."""
         among = [run for run in pinned if run.board == key]
         return self.large(
             ("standing", key, *(run.number for run in among)),

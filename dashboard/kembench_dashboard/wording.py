@@ -38,7 +38,7 @@ def moment(time: datetime) -> str:
 
 
 def commit(name: str, digits: int = 12) -> str:
-    """Shortened, but a tree with uncommitted changes never passes for its commit."""
+    """Returns a commit's short name, which still says if the tree had uncommitted changes."""
     digest, dash, state = name.partition("-")
     return digest[:digits] + dash + state[:digits]
 
@@ -53,13 +53,13 @@ def short_machine(of: RunInfo) -> str:
 
 
 def whose(of: RunInfo) -> str:
-    """Nothing for the operator's own measurements."""
+    """Returns who sent a run and where it came from, or nothing for the operator's own measurements."""
     sender = f"sent by {of.sender}" if of.sender else ""
     return ", ".join(filter(None, [sender, origin(of.origin, of.source)]))
 
 
 def board_names(boards: Sequence[Board]) -> dict[str, str]:
-    """By key, as short as tells them apart. One CPU model is two machines if its features differ."""
+    """Returns by key the shortest names that tell the boards apart."""
 
     def forms(of: RunInfo) -> list[str]:
         short, said = short_machine(of), "synthetic" if of.origin == "synthetic" else of.source or "imported"

@@ -9,6 +9,7 @@ from kembench_results.store.records import (
     RunInfo,
     StoredResult,
     Timing,
+    TooHeavy,
     VariantInfo,
 )
 from kembench_results.store.runs import Store, resolve
@@ -28,6 +29,7 @@ __all__ = [
     "Timing",
     "Token",
     "Tokens",
+    "TooHeavy",
     "VariantInfo",
     "resolve",
 ]

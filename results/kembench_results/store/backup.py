@@ -79,7 +79,7 @@ class Tally:
 
 
 def write(store: Store, target: Path | IO[bytes], progress: Progress = lambda *_: None) -> Tally:
-    """Safe while the service runs: it covers the runs stored when it began, whose files never change."""
+    """Writes a backup of the runs that are stored now. The service may go on, since no file changes."""
     if not store.database.is_postgresql:
         database = Path(str(store.database))
         if not database.exists():

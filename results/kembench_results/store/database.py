@@ -29,7 +29,7 @@ class DatabaseError(KembenchError):
 
 
 def parse_url(text: str) -> sa.URL:
-    """The messages do not repeat `text`: in a URL that does not parse, any part may be the password."""
+    """Returns the URL. No error repeats `text`, since any part of a faulty one may be the password."""
     try:
         url = sa.make_url(text.strip())
     except (sa.exc.ArgumentError, ValueError):
@@ -99,7 +99,7 @@ class Database:
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:
-        """Each statement sees the data as it is at that moment."""
+        """Gives a connection on which each statement sees the data as it is at that moment."""
         self.migrate()
         with self._connection() as connection:
             yield connection
@@ -163,7 +163,7 @@ class Database:
 
 @cache
 def _binary_cursor() -> type:
-    """As text, each float would be printed and parsed again, and each byte sent as two."""
+    """Returns a cursor for PostgreSQL's binary format, which spares printing and parsing each float."""
     from psycopg import Cursor, pq
 
     class BinaryCursor(Cursor[Any]):

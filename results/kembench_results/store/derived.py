@@ -82,7 +82,7 @@ def placed(derived: Derived, sender: str | None, received: datetime) -> dict[str
 
 
 def remove(connection: sa.Connection, run: RunInfo) -> None:
-    """Whatever the run led falls to the best of those that are left."""
+    """Deletes what was derived from a run, and ranks its board again without it."""
     for table in (results, builds, variants, outlines):
         connection.execute(table.delete().where(table.c.run == run.number))
     ranking.mark(connection, run.board)

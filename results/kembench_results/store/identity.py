@@ -9,7 +9,7 @@ BORROWED = "This is not the catalog's variant of that name: its known answers or
 
 
 def known_answers(run: Run) -> dict[str, str]:
-    """By variant. Early runs hold no digest, but they do say if there was none to check."""
+    """Returns each variant's digest. Early runs hold none, but they do say if there was none to check."""
     unchecked = {
         build.variant
         for build in run.builds

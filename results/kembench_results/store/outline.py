@@ -22,9 +22,8 @@ def pack(run: Run) -> bytes:
     )
 
 
-def unpack(data: bytes, positions: Iterable[int]) -> tuple[Run, int]:
-    """The run, with those rows, and the size of its text. It has no samples, so do not analyse it."""
-    text = zlib.decompress(data)
+def unpack(text: bytes, positions: Iterable[int]) -> Run:
+    """Returns the run of a decompressed outline, with those rows. It has no samples, so do not analyse it."""
     document = from_json(text)
     chosen = (document["rows"][position] for position in positions)
     rows = tuple(
@@ -33,7 +32,7 @@ def unpack(data: bytes, positions: Iterable[int]) -> tuple[Run, int]:
         )
         for row in chosen
     )
-    return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows}), len(text)
+    return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows})
 
 
 def sketches(run: Run, analysed: Sequence[Result]) -> list[bytes]:

@@ -23,11 +23,13 @@ from kembench_results.store.records import (
     RunInfo,
     StoredResult,
     Timing,
+    TooHeavy,
     VariantInfo,
 )
 from kembench_results.store.schema import builds, featured, machines, results, runs, state, variants
 
 MIN_PREFIX = 4
+LIGHT_RESULTS = 3000
 MAX_OFFSET = 2**31 - 1
 SHOWN = runs.c.retracted.is_(None)
 NEWEST, FOUNDED = results.c.newest == sa.true(), results.c.founded == sa.true()
@@ -66,7 +68,7 @@ SHOWN_WITHIN = ANY_WITHIN.where(SHOWN)
 
 
 def matching(table: sa.Table, **wanted: str | None) -> list[sa.ColumnElement[bool]]:
-    """None matches everything. Text that no database can hold matches nothing."""
+    """Returns a condition for each value but None. Text that no database can hold matches nothing."""
     return [
         sa.false() if re.search("[\0\ud800-\udfff]", value) else table.c[name] == value
         for name, value in wanted.items()
@@ -75,12 +77,14 @@ def matching(table: sa.Table, **wanted: str | None) -> list[sa.ColumnElement[boo
 
 
 class Queries:
-    """Retracted runs are left out unless a method says otherwise."""
+    """Reads the database. Retracted runs are left out unless a method says otherwise."""
 
-    def __init__(self, database: Database) -> None:
-        self.database = database
-        # Where a service sets this, its descriptions replace those in the runs.
-        self.catalog: Mapping[str, Variant] = {}
+    def __init__(self, database: Database, catalog: Mapping[str, Variant], light: bool) -> None:
+        self.database, self.catalog, self.light = database, catalog, light
+
+    def _refuse_if(self, heavy: bool) -> None:
+        if heavy and self.light:
+            raise TooHeavy
 
     def _rows(self, query: sa.Executable, **parameters: object) -> list[Any]:
         return self.database.rows(query, parameters)
@@ -127,7 +131,7 @@ class Queries:
         limit: int | None = 100,
         offset: int = 0,
     ) -> list[RunInfo]:
-        """Newest first. With `retracted`, those are listed too."""
+        """Returns the runs that match, newest first. With `retracted`, those are listed too."""
         wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender, board=board)
         query = sa.select(runs).where(*wanted, sa.true() if retracted else SHOWN)
         if numbers is not None:
@@ -151,7 +155,7 @@ class Queries:
         return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN, *wanted))[0][0])
 
     def boards(self) -> list[Board]:
-        """In the order of trust: featured first, the fullest of them leading; the rest as they arrived."""
+        """Returns the boards: the featured first, the fullest of them leading, then the rest by age."""
         counts = sa.select(runs.c.board, sa.func.count(), sa.func.min(runs.c.number)).where(SHOWN)
         stored = {key: (count, first) for key, count, first in self._rows(counts.group_by(runs.c.board))}
         fullness = sa.select(results.c.board, sa.func.count()).where(FOUNDED).group_by(results.c.board)
@@ -177,7 +181,7 @@ class Queries:
         return [row.sender for row in self._rows(sa.select(featured).order_by(featured.c.sender))]
 
     def _first_runs(self, each: Sequence[Any], order: Sequence[Any], *among: Any) -> list[RunInfo]:
-        """For `each` group, the first in `order` and then the newest. The newest comes first."""
+        """Returns the first run of `each` group, by `order` and then by date. The newest comes first."""
         recent = (runs.c.dated.desc(), runs.c.number.desc())
         rank = sa.func.row_number().over(partition_by=each, order_by=(*order, *recent))
         ranked = sa.select(runs.c.number, rank.label("rank")).where(SHOWN, *among).subquery()
@@ -211,7 +215,7 @@ class Queries:
         return b"".join(self.file_pieces(self.info(reference, retracted=retracted)))
 
     def file_pieces(self, run: RunInfo) -> Iterator[bytes]:
-        """The same a piece at a time, for a server. No connection is held between pieces."""
+        """Yields the run's gzipped file a piece at a time. No connection is held between pieces."""
         number = self._rows(sa.select(runs.c.number).where(runs.c.id == run.id))[0].number
         for start in range(0, run.file_bytes, blobs.PIECE_BYTES):
             with self.database.reading() as connection:
@@ -219,7 +223,7 @@ class Queries:
             yield piece
 
     def machines(self) -> list[MachineInfo]:
-        """The one with the newest run first."""
+        """Returns the kinds of machine, the one with the newest run first."""
         described = {row.key: row for row in self._rows(sa.select(machines))}
         boards: dict[str, list[Board]] = {}
         for board in self.boards():
@@ -240,7 +244,7 @@ class Queries:
         return known[key]
 
     def variants(self, *, machine: str | None = None, name: str | None = None) -> list[VariantInfo]:
-        """By name."""
+        """Returns the variants that have results, by name."""
         seen = (
             sa.select(results.c.run, results.c.variant, results.c.backend, results.c.machine, results.c.board)
             .where(NEWEST, *matching(results, machine=machine, variant=name))
@@ -288,7 +292,7 @@ class Queries:
         limit: int | None = None,
         offset: int = 0,
     ) -> list[StoredResult]:
-        """Newest run first, and in the run's own order within it.
+        """Returns the results that match: the newest run's first, each in its run's order.
 
         With `newest`, only the newest result of each series: one board, variant, back end,
         toolchain and operation. Those may come from different runs, so do not divide them unawares.
@@ -313,12 +317,14 @@ class Queries:
         return self._results(page)
 
     def contents(self, run: RunInfo) -> list[Any]:
-        """The build, variant, back end, operation and status of each of a run's rows."""
+        """Returns the build, variant, back end, operation and status of each of a run's rows."""
+        self._refuse_if(run.rows > LIGHT_RESULTS)
         columns = (results.c[name] for name in ("build", "variant", "backend", "operation", "status"))
         return self._rows(sa.select(*columns).where(results.c.run == run.number).order_by(results.c.position))
 
     def timings(self, run: RunInfo) -> list[Timing]:
-        """In the run's order. They take a third of the time of its `results`."""
+        """Returns a run's medians in its order, in a third of the time that its `results` take."""
+        self._refuse_if(run.rows > LIGHT_RESULTS)
         rows = self._rows(TIMINGS, number=run.number)
         return [Timing(run.id, run.board, *row) for row in rows]
 
@@ -361,11 +367,15 @@ class Queries:
         return self._results(page, order=(results.c.created, results.c.run))
 
     def _results(self, page: Any, order: tuple[Any, ...] = NEWEST_FIRST) -> list[StoredResult]:
-        """The rows are picked first and joined after, whatever the planner knows about the tables."""
+        """Returns the results at the places that `page` selects, as the catalog describes them."""
+        # Picked first and joined after, whatever the planner knows about the tables.
         query = RESULTS.add_cte(page.cte(_PICKED.name).prefix_with("MATERIALIZED"))
         changes: dict[object, dict[str, Any]] = {}
         found = []
-        for row in self._rows(query.order_by(*order, results.c.position)):
+        query = query.order_by(*order, results.c.position)
+        rows = self._rows(query.limit(LIGHT_RESULTS + 1) if self.light else query)
+        self._refuse_if(len(rows) > LIGHT_RESULTS)
+        for row in rows:
             result = StoredResult(*row)
             if listed := self.catalog.get(result.variant):
                 if (key := _description(result)) not in changes:

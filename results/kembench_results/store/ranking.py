@@ -1,4 +1,4 @@
-"""Which result stands for a build. A result only ever competes with those of its own board.
+"""Chooses the result that the leaderboard shows for each build. Results compete only within a board.
 
 A board is the runs of one sender, of one origin, on one kind of machine.
 """
@@ -31,17 +31,17 @@ class Ranking(NamedTuple):
 
 
 def digest(*names: object) -> str:
-    """Names together can outgrow an index."""
+    """Returns a short key for several names, which together can outgrow an index."""
     return hashlib.sha256("\n".join(map(str, names)).encode()).hexdigest()[:32]
 
 
 def board_key(machine: str, sender: str | None, origin: str) -> str:
-    """The operator's own measurements go by the machine's key."""
+    """Returns a board's key. That of the operator's own measurements is the machine's."""
     return machine if (sender, origin) == (None, "measured") else digest(machine, sender or "", origin)[:12]
 
 
 def group(operation: str) -> tuple[str, ...]:
-    """A KEM's three come from one run or not at all, so that their sum and ratios mean something."""
+    """Returns the operations that a board takes from one run with this one, so that they can be added."""
     return KEM_OPERATIONS if operation in KEM_OPERATIONS else (operation,)
 
 

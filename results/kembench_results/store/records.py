@@ -16,19 +16,18 @@ from kembench_results.format.model import Method, Sizes, Status, Unit
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store.schema import FIGURES
 
-LARGE_RUN = 2000
 LAUNCH_MEDIAN = struct.Struct("<qd")
 _TUPLES = {field.name for field in fields(Statistics) if field.default == ()}
 
 
 def more_figures(figures: Statistics) -> str:
-    """Those without a column, so that a new figure needs no change to the tables."""
+    """Returns as JSON the figures that have no column, so that a new one needs no migration."""
     names = vars(figures).keys() - {*FIGURES, "launch_medians"}
     return json.dumps({name: getattr(figures, name) for name in sorted(names)})
 
 
 def read_figures(values: Iterable[Any], more: str, launch_medians: bytes) -> Statistics:
-    """`values` are those of the columns FIGURES."""
+    """Returns a row's statistics, given the `values` of the columns FIGURES."""
     named = from_json(more, cache_strings="keys")
     for name in _TUPLES & named.keys():
         named[name] = tuple(named[name])
@@ -42,6 +41,10 @@ def read_sketch(packed: bytes) -> Sequence[float]:
 
 class NotFound(UsageError):
     """No stored run, machine or token has that name."""
+
+
+class TooHeavy(Exception):
+    """A light store was asked for something that takes much memory."""
 
 
 @dataclass(frozen=True)
@@ -84,11 +87,6 @@ class RunInfo:
     def unit(self) -> Unit:
         """The best of the units that the run can be shown in, and that of its stored results."""
         return self.units[0]
-
-    @property
-    def large(self) -> bool:
-        """Its tables take as much memory as an upload."""
-        return self.rows > LARGE_RUN
 
     @property
     def remarks(self) -> list[str]:

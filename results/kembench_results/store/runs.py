@@ -1,12 +1,12 @@
 """Adds, loads and retracts runs."""
 
 import os
-import threading
-from collections.abc import Callable, Collection, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+import zlib
+from collections.abc import Collection, Iterator, Mapping
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import Any, NamedTuple, Self, TypeVar, cast
+from typing import Self
 
 import sqlalchemy as sa
 
@@ -15,49 +15,40 @@ from kembench_results.analysis import Result, Statistics
 from kembench_results.cache import Cache
 from kembench_results.errors import unknown
 from kembench_results.format import runfile
-from kembench_results.format.model import one_line
+from kembench_results.format.model import Run, Variant, one_line
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.settings import shipped
 from kembench_results.store import blobs, derived, identity, outline
 from kembench_results.store.database import Database
-from kembench_results.store.queries import SHOWN, Queries
-from kembench_results.store.records import NotFound, Retraction, RunInfo, read_figures
+from kembench_results.store.queries import LIGHT_RESULTS, SHOWN, Queries
+from kembench_results.store.records import LAUNCH_MEDIAN, NotFound, Retraction, RunInfo, read_figures
 from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state, variants
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
-
-T = TypeVar("T")
 
 CACHE_BYTES = 24 << 20
 BYTES_PER_RESULT, BYTES_PER_LAUNCH = 4000, 100
 
 
-class Prepared(NamedTuple):
-    """A run that another process has parsed and analysed."""
-
-    id: str
-    data: bytes
-    derived: derived.Derived
-
-
-def _here(function: Callable[..., Any], *arguments: Any) -> Any:
-    return function(*arguments)
-
-
 class Store(Queries):
-    """The runs at `url`: by default KEMBENCH_DATABASE_URL, or else SQLite under KEMBENCH_HOME.
+    """The runs in a database: by default KEMBENCH_DATABASE_URL, or else SQLite under KEMBENCH_HOME.
 
-    Threads may share one. Whatever parses a stored file goes through `apart`, which a server replaces.
+    The descriptions in `catalog` replace those in the runs. A `light` store raises TooHeavy for what
+    takes much memory, so that a server can do such work one job at a time. Threads may share a store.
     """
 
-    def __init__(self, url: str | sa.URL | None = None) -> None:
-        super().__init__(Database(url))
+    def __init__(
+        self,
+        database: Database | str | sa.URL | None = None,
+        *,
+        catalog: Mapping[str, Variant] | None = None,
+        light: bool = False,
+    ) -> None:
+        opened = database if isinstance(database, Database) else Database(database)
+        super().__init__(opened, catalog or {}, light)
         self.tokens = Tokens(self.database)
-        self.apart: Callable[..., Any] = _here
         # A view is kept however large it is, or each request for it would make its own.
         self.views = Cache[tuple[RunView, int]](CACHE_BYTES, lambda kept: min(kept[1], CACHE_BYTES))
-        # Held while a file is parsed or a large run is read, so that memory holds only one such at a time.
-        self.parsing: AbstractContextManager[object] = threading.RLock()
 
     def __enter__(self) -> Self:
         return self
@@ -70,7 +61,7 @@ class Store(Queries):
 
     def add(
         self,
-        file: RunFile | Prepared,
+        file: RunFile,
         sender: str | None = None,
         *,
         received: datetime | None = None,
@@ -80,7 +71,7 @@ class Store(Queries):
         known = sa.select(runs.c.number).where(runs.c.id == file.id)
         if self._rows(known):
             return False
-        made = file.derived if isinstance(file, Prepared) else derived.derive(file.run)
+        made = derived.derive(file.run)
         received = received or datetime.now(UTC)
         summary = {
             "id": file.id,
@@ -110,21 +101,12 @@ class Store(Queries):
         """
         info = reference if isinstance(reference, RunInfo) else self.info(reference)
         other = None if unit == info.unit else unit
-        if kept := self.views.peek((info.id, other)):
-            return kept[0]
-        # The lock comes first: a caller that holds it must never wait for a view that waits for it.
-        with self.parsing if other or info.large else nullcontext():
-            return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
+        return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
 
     def kept_view(self, run: RunInfo) -> RunView | None:
         """Returns the run's view if it is in memory already."""
         kept = self.views.peek((run.id, None))
         return kept[0] if kept else None
-
-    def _from_file(self, function: Callable[..., T], id: str, *arguments: object) -> T:
-        with self.parsing:
-            data = self.file(id, retracted=True)
-            return cast(T, self.apart(function, data, f"run {id[:SHORT_ID]}", *arguments))
 
     def excerpt(self, run: RunInfo, names: Collection[str]) -> RunView:
         """A view of the rows of some variants and of their baselines, for a page that shows no more."""
@@ -137,6 +119,7 @@ class Store(Queries):
     def _read_view(
         self, info: RunInfo, unit: str | None, *some: sa.ColumnElement[bool]
     ) -> tuple[RunView, int]:
+        self._refuse_if(bool(unit) or info.rows > LIGHT_RESULTS)
         columns = (
             results.c[name] for name in ("position", *FIGURES, "more_figures", "launch_medians", "sketch")
         )
@@ -144,20 +127,20 @@ class Store(Queries):
         found = self._rows(sa.select(outlines.c.data).where(outlines.c.run == info.number))
         if not found:
             raise NotFound(f"run {info.short_id} was retracted")
+        text = zlib.decompress(found[0].data)
+        launches = sum(len(row.launch_medians) for row in rows) // LAUNCH_MEDIAN.size
+        size = 4 * len(text) + BYTES_PER_RESULT * len(rows) + BYTES_PER_LAUNCH * launches
+        self._refuse_if(size > CACHE_BYTES)
         if unit:
-            stored = self._from_file(_converted, info.id, unit)
+            stored = _converted(self.load(info.id).run, unit)
         else:
-            stored = [
-                (read_figures(each, more, launches), sketch) for _, *each, more, launches, sketch in rows
-            ]
-        run, size = outline.unpack(found[0].data, (row.position for row in rows))
+            stored = [(read_figures(each, more, medians), sketch) for _, *each, more, medians, sketch in rows]
+        run = outline.unpack(text, (row.position for row in rows))
         run = identity.corrected(run, self.catalog)
         analysed = [
             Result(row, run.builds[row.build], each) for row, (each, _) in zip(run.rows, stored, strict=True)
         ]
-        view = RunView(run, info.id, analysed, [sketch for _, sketch in stored])
-        launches = sum(len(figures.launch_medians) for figures, _ in stored)
-        return view, 4 * size + BYTES_PER_RESULT * len(stored) + BYTES_PER_LAUNCH * launches
+        return RunView(run, info.id, analysed, [sketch for _, sketch in stored]), size
 
     def retract(self, reference: str, by: str, reason: str = "") -> None:
         """Hides a run from every query. Its file stays, and the first retraction stands."""
@@ -172,7 +155,7 @@ class Store(Queries):
         """Undoes a retraction."""
         id = self.info(reference, retracted=True).id
         change = runs.update().where(runs.c.id == id, ~SHOWN).returning(runs.c.number)
-        made = self._from_file(derived.of_file, id)
+        made = derived.of_file(self.file(id, retracted=True), f"run {id[:SHORT_ID]}")
         with self._changing() as connection:
             if number := connection.scalar(change.values(_columns(None))):
                 derived.insert(connection, number, made)
@@ -194,8 +177,7 @@ class Store(Queries):
             yield connection
 
 
-def _converted(data: bytes, source: str, unit: str) -> list[tuple[Statistics, bytes]]:
-    run = runfile.parse(data, source, stored=True).run
+def _converted(run: Run, unit: str) -> list[tuple[Statistics, bytes]]:
     analysed = analysis.analyse(run, unit)
     return list(zip((result.figures for result in analysed), outline.sketches(run, analysed), strict=True))
 

@@ -42,7 +42,7 @@ class Tokens:
         self._database = database
 
     def create(self, name: str, scopes: Iterable[str] = ("submit",)) -> str:
-        """The secret, which cannot be shown again."""
+        """Makes a token and returns its secret, which cannot be shown again."""
         if not re.fullmatch(NAME, name):
             raise UsageError("a token's name is a letter or digit, then up to 63 of those or of . _ @ -")
         chosen = tuple(sorted(set(scopes)))
@@ -55,7 +55,7 @@ class Tokens:
         return secret
 
     def add(self, token: Token) -> bool:
-        """False, and no change, if this token is known or its name has one in force."""
+        """Stores a token. Returns False, with no change, if it is known or its name has one in force."""
         with self._database.writing() as connection:
             try:
                 with connection.begin_nested():
@@ -72,7 +72,7 @@ class Tokens:
         return _token(row) if row else None
 
     def all(self) -> list[Token]:
-        """Oldest first, the revoked ones included."""
+        """Returns every token, the revoked ones included, oldest first."""
         with self._database.reading() as connection:
             query = sa.select(tokens).order_by(tokens.c.created, tokens.c.digest)
             return [_token(row) for row in connection.execute(query)]

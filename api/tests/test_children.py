@@ -11,7 +11,7 @@ from fastapi.testclient import TestClient
 from kembench_api.app import create_app
 from kembench_results import suites
 from kembench_results.store import Store
-from kembench_results.store.records import LARGE_RUN
+from kembench_results.store.queries import LIGHT_RESULTS
 from support.postgres import wait_for
 from support.runs import synthetic_file
 from support.server import Server, children
@@ -43,7 +43,7 @@ def get(server, path):
     return httpx.get(server.url + path, timeout=120)
 
 
-def drawers(server):
+def workers(server):
     """They are the children of the process that forks them."""
     return [pid for child in children(server.process.pid) for pid in children(child)]
 
@@ -57,7 +57,7 @@ def alive(pid):
 
 def test_every_answer_equals_that_of_a_single_process(server, postgres_url, tmp_path):
     (tmp_path / "in-ticks.toml").write_text(SUITE)
-    many = [f"variant-{number}" for number in range(LARGE_RUN // 6 + 1)]
+    many = [f"variant-{number}" for number in range(LIGHT_RESULTS // 6 + 1)]
     large = synthetic_file(2, variants=many, launches=3, slices=1)
     converted = synthetic_file(3, suite=suites.load(str(tmp_path / "in-ticks.toml")).copy)
     with Store(postgres_url) as store, TestClient(create_app(store), base_url=server.url) as alone:
@@ -79,24 +79,24 @@ def test_every_answer_equals_that_of_a_single_process(server, postgres_url, tmp_
             assert (served.status_code, own.status_code) == (status, status), path
             assert served.content == own.content, path
     assert "ticks" in get(server, "/suites/in-ticks?format=csv").text
-    assert drawers(server)
+    assert workers(server)
 
 
-def test_a_drawer_that_dies_costs_no_page_and_is_replaced(server):
+def test_a_child_that_dies_costs_no_page_and_is_replaced(server):
     assert get(server, "/variants/ml-kem-512").status_code == 200
-    killed = drawers(server)
+    killed = workers(server)
     for pid in killed:
         os.kill(pid, signal.SIGKILL)
     for name in ("ml-kem-768", "ml-kem-1024"):
         assert f"<h1>{name}" in get(server, f"/variants/{name}").text
-    assert set(drawers(server)) - set(killed)
+    assert set(workers(server)) - set(killed)
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
 def test_no_process_outlives_the_server(server, ending):
     assert get(server, "/").status_code == 200
     family = server.family()
-    assert drawers(server)
+    assert workers(server)
     server.process.send_signal(ending)
     wait_for(lambda: not any(map(alive, family)), "the processes to end")
     assert "Traceback" not in server.log

@@ -1,12 +1,13 @@
 """Makes the document that an address asks for. It needs no request, so another process can do it."""
 
+from functools import cache
 from typing import NamedTuple
 
-from kembench_dashboard import rendering, schemes
+from kembench_dashboard import documents, schemes
 from kembench_dashboard.cached_store import CachedStore, SharedCaches
+from kembench_dashboard.documents import Document
 from kembench_dashboard.page import Link, Page, PageRequest
 from kembench_dashboard.pages import ROUTES
-from kembench_dashboard.rendering import Document
 from kembench_results.store import Store
 
 
@@ -22,23 +23,23 @@ class PageKey(NamedTuple):
 
 
 class PageRenderer:
-    """With `static`, the pages offer only what works without a server."""
+    """Draws the pages of a store. With `static`, they offer only what works without a server."""
 
     def __init__(self, store: Store, static: bool = False) -> None:
-        store.catalog = schemes.catalog()
-        self.store, self.static, self._caches = store, static, SharedCaches()
+        self.store = store if store.catalog else Store(store.database, catalog=schemes.catalog())
+        self.static, self._caches = static, SharedCaches()
         self.routes = {route.path: route for route in ROUTES if not (static and route.live)}
 
     def draw(self, key: PageKey) -> Document:
         route, request = self.routes[key.route], self._request(key)
         page = route.view(request)
         if format := request.get("format"):
-            return rendering.export(page, format, request.get("table"))
-        return rendering.html(page, request, self._menu(key.path), key.origin)
+            return documents.export(page, format, request.get("table"))
+        return documents.html(page, request, self._menu(key.path), key.origin)
 
     def error_page(self, title: str, cause: str) -> Document:
         page = Page(title, "error.html", context={"cause": cause})
-        return rendering.html(page, self._request(PageKey("/", "/", (), (), "", 0)), self._menu("/"), "")
+        return documents.html(page, self._request(PageKey("/", "/", (), (), "", 0)), self._menu("/"), "")
 
     def _request(self, key: PageKey) -> PageRequest:
         cached = CachedStore(self.store, self._caches, key.generation)
@@ -48,3 +49,11 @@ class PageRenderer:
     def _menu(self, path: str) -> list[Link]:
         section = "/" + path.split("/")[1]
         return [Link(route.menu, own, own == section) for own, route in self.routes.items() if route.menu]
+
+
+_renderer_of = cache(PageRenderer)
+
+
+def draw(store: Store, key: PageKey) -> Document:
+    """Returns a document, for a process that keeps one store all its life."""
+    return _renderer_of(store).draw(key)
