@@ -199,6 +199,13 @@ class Queries:
         """The run that speaks for a suite, wherever none is named."""
         return next((run for run in self.suite_runs(suite) if machine in (None, run.machine)), None)
 
+    def runs_holding(self, names: Collection[str], limit: int) -> list[RunInfo]:
+        """Returns the runs that hold the best-founded results of the most of these variants."""
+        held = sa.func.count(results.c.variant.distinct())
+        query = sa.select(results.c.run).where(FOUNDED, results.c.variant.in_(names)).group_by(results.c.run)
+        found = self._rows(query.order_by(held.desc(), results.c.run.desc()).limit(limit))
+        return self.runs(numbers=[row.run for row in found])
+
     def ranking(
         self, board: str | None = None, variant: str | None = None, among: Sequence[RunInfo] = ()
     ) -> Ranking:

@@ -208,11 +208,14 @@ def resolve(reference: str | Path | None = None, suite: str | None = None) -> Ru
         return store.load(chosen.id if chosen else None)
 
 
-def _own_last(store: Store, suite: str | None = None) -> RunInfo | None:
-    """The last one stored that nobody sent and that did not come with kembench."""
+def own_runs(store: Store, suite: str | None = None) -> Iterator[RunInfo]:
+    """Yields the runs that nobody sent and that did not come with kembench, the last stored first."""
     shipped_sizes = {path.stat().st_size: path for path in shipped("results/runs").rglob("*.json.gz")}
     for run in store.runs(suite=suite, order="stored", limit=None):
         twin = shipped_sizes.get(run.file_bytes)
         if run.sender is None and not (twin and runfile.identify(twin.read_bytes(), str(twin)) == run.id):
-            return run
-    return None
+            yield run
+
+
+def _own_last(store: Store, suite: str | None = None) -> RunInfo | None:
+    return next(own_runs(store, suite), None)
