@@ -19,7 +19,7 @@ from kembench_results.atomic import replacing
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.settings import Settings
 
-Content = str | bytes | Path | Iterable[bytes]
+Content = str | bytes | Path | Iterable[bytes] | None
 
 LISTING = ".kembench-files.json"
 SOURCE_SUFFIXES = {".c", ".h", ".s", ".S", ".asm", ".inc", ".cc", ".cpp", ".cxx", ".hpp", ".rs", ".go", ".py"}
@@ -37,8 +37,9 @@ def write_folder(
 ) -> None:
     """Makes `files` all that `writer` has in the folder, or else leaves the folder as it was.
 
-    A `Path` is copied. A file that the user has changed stays, and it is an error if one of `files`
-    would take its place. The files may be made one by one, as they are written.
+    A `Path` is copied, and None keeps a file that `writer` wrote earlier as it is.
+    A file that the user has changed stays, and it is an error if one of `files` would take its place.
+    The files may be made one by one, as they are written.
     """
     created = [path for path in (folder, *folder.parents) if not path.exists()]
     try:
@@ -67,6 +68,9 @@ def _rewrite(folder: Path, files: Iterable[tuple[str, Content]], writer: str, sc
     for name, content in files:
         if not _inside(folder, name):
             raise UsageError(f"{folder / name} leads out of {folder}; choose another folder")
+        if content is None:
+            digests[name] = earlier[name]
+            continue
         draft = scratch / str(len(digests))
         with _named(folder / name):
             digests[name] = _draft(draft, content)
@@ -106,7 +110,7 @@ def _swap(folder: Path, drafts: Mapping[str, Path | None], scratch: Path) -> Non
                 (folder / parent).rmdir()
 
 
-def _draft(path: Path, content: Content) -> str:
+def _draft(path: Path, content: str | bytes | Path | Iterable[bytes]) -> str:
     if isinstance(content, Path):
         path.touch(0o777 if os.access(content, os.X_OK) else 0o666)
         content = content.read_bytes()

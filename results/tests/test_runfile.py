@@ -82,7 +82,7 @@ def test_the_byte_limits_are_exact(monkeypatch):
     for data in (TEXT + b" ", gzip.compress(TEXT + b" "), gzip.compress(TEXT, 0)):
         with pytest.raises(TooLarge):
             runfile.parse(data)
-        assert runfile.parse(data, stored=True).run.created == GOOD.run.created
+        assert runfile.parse(data, room=runfile.STORED_ROOM).run.created == GOOD.run.created
     monkeypatch.setattr(runfile, "MAX_FILE_BYTES", len(packed) - 1)
     for data in (TEXT, packed):
         with pytest.raises(TooLarge):

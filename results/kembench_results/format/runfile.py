@@ -62,9 +62,8 @@ def pack(run: Run) -> RunFile:
     return RunFile(hashlib.sha256(text).hexdigest(), run, gzip.compress(text, 6, mtime=0))
 
 
-def parse(data: bytes, source: str = "run file", *, stored: bool = False) -> RunFile:
-    """Validates untrusted bytes, gzipped or not. `stored` ones come from a database."""
-    room = STORED_ROOM if stored else 1
+def parse(data: bytes, source: str = "run file", *, room: int = 1) -> RunFile:
+    """Validates untrusted bytes, gzipped or not. `room` multiplies the limits: see STORED_ROOM."""
     id = identify(data, source, room)
     if not data.startswith(GZIP_MAGIC):
         # What is accepted as plain JSON must be accepted again in the form that is stored.

@@ -117,7 +117,7 @@ def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda 
         added = 0
         for done, run in enumerate(manifest.runs, 1):
             source = f"{path}: {run.member}"
-            file = runfile.parse(_member(archive, path, run.member, limit), source, stored=True)
+            file = runfile.parse(_member(archive, path, run.member, limit), source, room=runfile.STORED_ROOM)
             retraction = Retraction(**dict(run.retraction)) if run.retraction else None
             added += store.add(file, run.sender, received=run.received, retraction=retraction)
             progress(done, len(manifest.runs))

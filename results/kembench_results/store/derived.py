@@ -55,7 +55,7 @@ def derive(run: Run) -> Derived:
 
 
 def of_file(data: bytes, source: str) -> Derived:
-    return derive(runfile.parse(data, source, stored=True).run)
+    return derive(runfile.parse(data, source, room=runfile.STORED_ROOM).run)
 
 
 def insert(connection: sa.Connection, number: int, derived: Derived) -> None:

@@ -92,7 +92,7 @@ class Store(Queries):
     def load(self, reference: str | None = None) -> RunFile:
         """A stored run with its samples. `reference` is as for `info`."""
         id = self.info(reference).id
-        return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", stored=True)
+        return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", room=runfile.STORED_ROOM)
 
     def view(self, reference: str | RunInfo | None = None, unit: str | None = None) -> RunView:
         """A stored run with its figures and no samples, ready for tables. The last few are kept.
