@@ -13,7 +13,7 @@ from kembench_results.format.model import Reported, Row, Run
 SKETCH_POINTS = 41
 
 _EMPTY = Row(build=0, operation="-", failure="failed")
-_ARRAYS = {name for name, value in _EMPTY if isinstance(value, np.ndarray)}
+_ARRAYS = {"tail", *(name for name, value in _EMPTY if isinstance(value, np.ndarray))}
 
 
 def pack(run: Run) -> bytes:
