@@ -6,6 +6,7 @@ missing, and is made again. The seal's date is that of the entry's last use.
 
 import hashlib
 import os
+import re
 import shutil
 import time
 from collections import defaultdict
@@ -19,9 +20,13 @@ from filelock import FileLock
 from kembench_results.atomic import drafted
 from kembench_results.settings import Settings
 
-# Only these are ever removed, since KEMBENCH_CACHE may name a folder that holds other things too.
 AREAS = ("builds", "keys", "checks", "libraries", "revisions", "containers")
 QUIET_LEVELS = "quiet-levels.json"
+SCRATCH = ".kembench-"
+# KEMBENCH_CACHE may name a folder that holds other things too, so only what has a seal is ever removed, and
+# these: the records of what a compiler read, what a crash left, and the folder of a library that failed.
+UNSEALED = re.compile(r"[0-9a-f]{32}\.inputs|\.kembench-\w{8}|[\w-]+-[0-9a-f]{16}\.work")
+SEAL = re.compile(rb"[0-9a-f]{64}")
 # A run that is still going may need what it used at its start.
 SPARED_SECONDS = 24 * 3600
 TRIM_SECONDS = 600
@@ -93,13 +98,20 @@ class Holding:
                 path.unlink(missing_ok=True)
 
 
+def _is_ours(entry: Path) -> bool:
+    with suppress(OSError), _seal_of(entry).open("rb") as file:
+        return bool(SEAL.fullmatch(file.read(65)))
+    return bool(UNSEALED.fullmatch(entry.name))
+
+
 def holdings() -> Iterator[Holding]:
+    """Yields the entries that kembench wrote, and nothing else that lies among them."""
     root = Settings().cache_dir
     for area in AREAS:
         named = defaultdict(list)
         for path in (root / area).glob("*"):
             named[path.name.removesuffix(".seal").removesuffix(".lock")].append(path)
-        for paths in named.values():
+        for paths in (paths for name, paths in named.items() if _is_ours(root / area / name)):
             # Another process may rename or remove it meanwhile.
             with suppress(FileNotFoundError):
                 size = sum(file.lstat().st_size for path in paths for file in _files(path))

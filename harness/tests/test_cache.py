@@ -69,7 +69,13 @@ def test_the_oldest_go_first_and_todays_stay(folder, monkeypatch):
 
 def test_clearing_leaves_what_is_not_ours(folder):
     cache.provide(folder / "builds" / "one", lambda draft: draft.write_bytes(bytes(2_000_000)))
-    (folder / "thesis.tex").write_text("mine")
+    mine = [
+        folder / name for name in ("thesis.tex", "keys/mine.pem", "keys/mine.lock", "builds/thesis/out.pdf")
+    ]
+    for path in mine:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        path.write_text("mine")
     assert "2.0 MB of 5,000 MB" in kembench("cache").stdout
     assert "0.0 MB of 5,000 MB" in kembench("cache", "--clear").stdout
-    assert (folder / "thesis.tex").exists() and not list((folder / "builds").iterdir())
+    assert all(path.read_text() == "mine" for path in mine)
+    assert [path.name for path in (folder / "builds").iterdir()] == ["thesis"]
