@@ -14,7 +14,7 @@ from kembench_results.settings import shipped
 # What a manifest that only adds back ends takes from the one that defines the variant.
 VARIANT_KEYS = (
     *("kind", "title", "sizes", "level", "security", "claimed", "caveat", "baseline", "failure_rate"),
-    *("kat1_sha256", "kat3_tampered_sha256", "kat_fields"),
+    *("kat1_sha256", "kat3_tampered_sha256", "kat_fields", "parent"),
 )
 
 

@@ -8,11 +8,12 @@ from functools import lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
-from pydantic import AfterValidator, BeforeValidator, Field, StringConstraints, ValidationError
+from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
 from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError
-from kembench_results.format.model import Line, Part, Record, Sizes, Variant
+from kembench_results.format import claims
+from kembench_results.format.model import Line, Notion, Part, Record, Sizes, Variant
 from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
 
 FORMAT = 1
@@ -27,11 +28,6 @@ T = TypeVar("T")
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
-
-
-def _notion(text: str) -> str:
-    """The checks go by `IND-CCA`, which a paper may give with a dash of another kind, or a space."""
-    return re.sub(r"^\W*IND[\W_]*(CCA|CPA)", lambda found: f"IND-{found[1].upper()}", text, flags=re.I)
 
 
 Lower = BeforeValidator(_lower)
@@ -50,6 +46,15 @@ class Answer(Record):
     returns: int = 0
 
 
+class Parent(Record):
+    """The variant that `kembench new` copied. Its claim holds only while the copy gives its bytes."""
+
+    name: Slug
+    security: Line = ""
+    claimed: Line = ""
+    kat3_tampered_sha256: Sha256 | None = None
+
+
 class Keys(ProjectKeys):
     """The keys that any layer of a manifest may set."""
 
@@ -59,10 +64,11 @@ class Keys(ProjectKeys):
         Field(default_factory=dict)
     )
     level: Annotated[int, Field(ge=0, le=5)] | None = None
-    security: Annotated[Line, AfterValidator(_notion)] = ""
+    security: Line = ""
     claimed: Line = ""
     caveat: Line = ""
     baseline: Annotated[str, Lower] = ""
+    parent: Parent | None = None
     kat1_sha256: Sha256 | None = None
     kat3_tampered_sha256: Sha256 | None = None
     kat_fields: dict[KatField, Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{8,64}$"), Lower]] = Field(
@@ -118,8 +124,13 @@ class Implementation(Keys):
         return f"{self.variant}/{self.backend}"
 
     @property
+    def notion(self) -> Notion:
+        """The one that the checks hold it to."""
+        return claims.notion(self.security or (self.parent.security if self.parent else ""))
+
+    @property
     def claims_cca(self) -> bool:
-        return self.security.upper().startswith("IND-CCA")
+        return self.notion == "IND-CCA"
 
     def describe(self) -> Variant:
         return Variant(
@@ -129,6 +140,7 @@ class Implementation(Keys):
             level=self.level,
             baseline=self.baseline or None,
             security=self.security,
+            notion=claims.notion(self.security),
             claimed=self.claimed,
             caveat=self.caveat,
             known_answers=self.kat1_sha256 or "",
@@ -212,7 +224,7 @@ def _parse(text: str, path: Path) -> Manifest:
     try:
         return Manifest.model_validate(document)
     except ValidationError as error:
-        raise explain(error, str(path), text) from None
+        raise explain(error, str(path)) from None
 
 
 def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
