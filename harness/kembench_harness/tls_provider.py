@@ -8,8 +8,8 @@ from pathlib import Path
 from kembench_harness import pipeline
 from kembench_harness.build import extensions
 from kembench_harness.check import stage as checking
+from kembench_harness.check.gates import protocols
 from kembench_harness.job import Job
-from kembench_harness.measure import protocols
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 

@@ -1,6 +1,5 @@
 """Builds the code that works with any KEM but needs OpenSSL, which the worker itself does not link."""
 
-import shutil
 from functools import cache
 from pathlib import Path
 
@@ -12,7 +11,7 @@ from kembench_harness.catalog import manifest
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
-from kembench_results.atomic import drafted
+from kembench_results import owned
 from kembench_results.errors import KembenchError
 from kembench_results.settings import shipped
 
@@ -42,18 +41,15 @@ def write_module(kem: Built, group: str, code_point: int, folder: Path, progress
     objects = planner.plan(module, kem.toolchain, progress.say).step.inputs
     # A build's own link would hide OSSL_provider_init. The builds keep pointers into it, so it must stay.
     libraries = [f"-l{name}" for name in module.libraries]
-    step = planner.link(".so", kem.toolchain, ["-shared", "-Wl,-z,nodelete"], objects, libraries, ())
-    logs = graph.make([step], progress)
-    if not step.output.exists():
-        raise KembenchError("cannot build the provider:\n" + "".join(logs.values()))
+    step = planner.link(".so", kem.toolchain, ["-shared", "-Wl,-z,nodelete"], objects, libraries)
+    graph.make([step], progress)
+    if step.log:
+        raise KembenchError(f"cannot build the provider:\n{step.log}")
 
-    path, builds = folder / f"{group}.so", folder / f"{group}.builds"
-    for earlier in builds.glob("kem*.so"):
-        earlier.unlink()
-    for source, place in [*_places(kem.binary, builds, "kem"), (step.output, path)]:
-        with drafted(place) as draft:
-            shutil.copy(source, draft)
-    return path
+    builds = _places(kem.binary, Path(f"{group}.builds"), "kem")
+    files = {str(place): source for source, place in builds} | {f"{group}.so": step.output}
+    owned.write_folder(folder, files, f"provider {group}")
+    return folder / f"{group}.so"
 
 
 def _places(binary: Binary, folder: Path, stem: str) -> list[tuple[Path, Path]]:

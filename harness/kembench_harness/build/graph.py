@@ -1,113 +1,174 @@
-"""A build graph whose files are named by the hash of what makes them, run by Ninja."""
+"""Runs the compiler calls whose outputs the cache lacks, confined and in parallel."""
 
 import functools
 import hashlib
 import os
-import shlex
-import signal
 import subprocess
 import tempfile
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
-from dataclasses import dataclass
+import threading
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from dataclasses import dataclass, field
 from pathlib import Path
 
-import ninja
-
-from kembench_harness import cache
+from kembench_harness import cache, confinement
+from kembench_harness.build import access
+from kembench_harness.build.inputs import Disk
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError
 
 STEP_SECONDS = 900
+MAX_LOG_BYTES = 1 << 20
 
 
 def digest(*parts: object) -> str:
     return hashlib.sha256(repr(parts).encode()).hexdigest()
 
 
-@dataclass(frozen=True)
+@dataclass(eq=False)
 class Step:
-    """A compiler call, to which `-o` and the output are added."""
+    """A compiler call, to which `-o` and the output are added. The output's name stands for all its inputs.
+
+    It may read what its command names, and `read`. `within` limits both, for a stranger's job.
+    """
 
     output: Path
     command: tuple[str, ...]
     inputs: tuple["Step", ...] = ()
+    read: tuple[Path, ...] = ()
+    within: tuple[Path, ...] | None = None
+    # None until it was tried. Then the compiler's messages if it failed, or else empty.
+    log: str | None = field(default=None, init=False)
 
     def walk(self) -> Iterator["Step"]:
         for step in self.inputs:
             yield from step.walk()
         yield self
 
+    @property
+    def made(self) -> bool:
+        return self.log == ""
+
+    def restore(self, session: "Session") -> bool:
+        """Returns whether the cache holds its output."""
+        return session.intact(self.output)
+
+    def likely_twins(self, session: "Session") -> Hashable:
+        """Returns a key that it shares with the steps that will probably give the same output."""
+        return self.output
+
+    def run(self, session: "Session", scratch: Path) -> str:
+        """Makes its output. Returns the messages if that fails."""
+        worked, log = session.call(self, self.command, scratch)
+        if worked:
+            session.keep(scratch, self.output)
+        return "" if worked else log
+
+
+class Session:
+    """What the steps of one `make` share: a view of the disk, and the processes that are running."""
+
+    def __init__(self) -> None:
+        self.disk = Disk()
+        self.failed: dict[Path, Step] = {}
+        self._was_intact = functools.cache(cache.intact)
+        self._kept: set[Path] = set()
+        self._running: set[subprocess.Popen[bytes]] = set()
+        self._stopping = False
+        self.lock = threading.Lock()
+
+    def intact(self, output: Path) -> bool:
+        return output in self._kept or self._was_intact(output)
+
+    def call(
+        self, step: Step, command: Sequence[str], scratch: Path, name: str = "output"
+    ) -> tuple[bool, str]:
+        """Runs a compiler in `scratch`. Returns whether it wrote its output there, and its messages."""
+        within = next((one.within for one in (step, *step.inputs) if one.within is not None), None)
+        read = access.granted([*step.read, *access.named_in(step.command)], within)
+        confined = confinement.confined([*command, "-o", name], read, [scratch])
+        with tempfile.TemporaryFile(dir=scratch) as messages:
+            with self.lock:
+                if self._stopping:
+                    return False, "interrupted"
+                # `timeout` passes a signal on to the compiler's own children.
+                process = subprocess.Popen(
+                    ["timeout", "-v", "-k", "5", str(STEP_SECONDS), *confined],
+                    cwd=scratch,
+                    env=confinement.environment(scratch),
+                    stdin=subprocess.DEVNULL,
+                    stdout=messages,
+                    stderr=messages,
+                )
+                self._running.add(process)
+            status = process.wait()
+            with self.lock:
+                self._running.remove(process)
+            messages.seek(0)
+            log = messages.read(MAX_LOG_BYTES).decode(errors="replace")
+        output = scratch / name
+        return status == 0 and output.is_file() and not output.is_symlink(), log or "no message\n"
+
+    def keep(self, scratch: Path, output: Path) -> None:
+        """Outputs appear by renaming, so any number of processes may share one cache."""
+        (scratch / "output").replace(output)
+        cache.seal(output)
+        self._kept.add(output)
+
+    def run(self, step: Step) -> None:
+        step.output.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(prefix=cache.SCRATCH, dir=step.output.parent) as scratch:
+            step.log = step.run(self, Path(scratch))
+        if step.log:
+            with self.lock:
+                self.failed[step.output] = step
+            step.output.unlink(missing_ok=True)
+
+    def stop(self) -> None:
+        with self.lock:
+            self._stopping = True
+            for process in self._running:
+                process.terminate()
+
 
 def make(targets: Iterable[Step], progress: Progress) -> dict[Path, str]:
-    """Makes what is missing or damaged, and returns the compiler's messages for each output that failed.
-
-    Outputs appear by renaming, so any number of processes may share one cache.
-    """
-    intact = functools.cache(cache.intact)
-    wanted = (step for target in targets if not intact(target.output) for step in target.walk())
-    missing = {step.output: step for step in wanted if not intact(step.output)}
-    if not missing:
-        return {}
-    progress.stage("Building", len(missing))
-    try:
-        for folder in {output.parent for output in missing}:
-            folder.mkdir(parents=True, exist_ok=True)
-        with tempfile.TemporaryDirectory(prefix="ninja-", dir=next(iter(missing)).parent) as name:
-            scratch = Path(name)
-            (scratch / "build.ninja").write_text(_ninja_file(missing, scratch))
+    """Makes what is missing or damaged, and returns the compiler's messages for each output that failed."""
+    steps = list(dict.fromkeys(step for target in targets for step in target.walk()))
+    session = Session()
+    if ready := _ready(steps, session):
+        steps_left = [step for step in steps if step.log is None]
+        progress.stage("Building", len(steps_left))
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             try:
-                _run_ninja(scratch, progress)
+                while ready:
+                    for future in as_completed([pool.submit(session.run, step) for step in ready]):
+                        future.result()
+                        progress.reach(sum(step.log is not None for step in steps_left))
+                    ready = _ready(steps_left, session)
+            except OSError as error:
+                raise KembenchError(
+                    f"cannot build in {error.filename or steps[0].output.parent}: {error.strerror}; "
+                    "set KEMBENCH_CACHE"
+                ) from None
             finally:
-                made = {output for output in missing if (scratch / output.name).exists()}
-                for output in made:
-                    cache.seal(output)
-            cache.trim()
-            logs = {output: scratch / f"{output.name}.log" for output in missing if output not in made}
-            for output in logs:
-                output.unlink(missing_ok=True)
-            return {output: log.read_text(errors="replace") for output, log in logs.items() if log.exists()}
-    except OSError as error:
-        raise KembenchError(
-            f"cannot build in {error.filename}: {error.strerror}; set KEMBENCH_CACHE"
-        ) from None
+                session.stop()
+                pool.shutdown(cancel_futures=True)
+        cache.trim()
+    return {step.output: step.log for step in steps if step.log and all(one.made for one in step.inputs)}
 
 
-def _ninja_file(steps: dict[Path, Step], scratch: Path) -> str:
-    """Each step's target is a stamp in the scratch folder, so no path of the user's needs escaping."""
-    lines = ["rule step", "  command = $line", "  description = step"]
-    for output, step in steps.items():
-        partial, log = str(scratch / f"{output.name}.part"), shlex.quote(f"{scratch / output.name}.log")
-        call = shlex.join(["timeout", "--foreground", "-v", str(STEP_SECONDS), *step.command, "-o", partial])
-        line = f"{call} >{log} 2>&1 && {shlex.join(['mv', '-f', partial, str(output)])} && : >{output.name}"
-        if "\n" in line:
-            raise KembenchError(f"a path or flag holds a line break: {line!r}")
-        inputs = " ".join(part.output.name for part in step.inputs if part.output in steps)
-        lines += [f"build {output.name}: step {inputs}", "  line = " + line.replace("$", "$$")]
-    return "\n".join(lines) + "\n"
-
-
-def _run_ninja(scratch: Path, progress: Progress) -> None:
-    jobs = len(os.sched_getaffinity(0))
-    with subprocess.Popen(
-        [str(Path(ninja.BIN_DIR) / "ninja"), "-k", "0", "-j", str(jobs)],
-        cwd=scratch,
-        env={**os.environ, "NINJA_STATUS": "done %f ", "LC_ALL": "C"},
-        stdin=subprocess.DEVNULL,
-        stdout=subprocess.PIPE,
-        stderr=subprocess.STDOUT,
-        text=True,
-        errors="replace",
-    ) as process:
-        try:
-            for line in process.stdout or ():
-                if line.startswith("done "):
-                    progress.reach(int(line.split()[1]))
-                elif line.startswith("ninja: error"):
-                    raise KembenchError(line.strip())
-        except BaseException:
-            # Ninja passes this on to its compilers.
-            with suppress(ProcessLookupError):
-                process.send_signal(signal.SIGINT)
-            process.wait()
-            raise
+def _ready(steps: Iterable[Step], session: Session) -> list[Step]:
+    """Settles the steps that need no compiler, and returns those to run next. Their likely twins wait."""
+    ready: dict[Hashable, Step] = {}
+    for step in steps:
+        if step.log is not None or any(one.log is None for one in step.inputs):
+            continue
+        if failures := [one.log for one in step.inputs if one.log]:
+            step.log = "".join(dict.fromkeys(failures))
+        elif step.restore(session):
+            step.log = ""
+        elif step.output in session.failed:
+            step.log = session.failed[step.output].log
+        else:
+            ready.setdefault(step.likely_twins(session), step)
+    return list(ready.values())

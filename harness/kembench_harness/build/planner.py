@@ -1,16 +1,21 @@
 """Plans the compiler calls for a build and for the worker, and reads the result."""
 
 import hashlib
-import re
-from collections.abc import Callable, Iterable, Sequence
+import os
+import shutil
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
-from kembench_harness import kinds
-from kembench_harness.build import providers
+from kembench_harness import confinement, kinds
+from kembench_harness.build import access, inputs, providers
 from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.graph import Step, digest
+from kembench_harness.build.reports import first_error as first_error
+from kembench_harness.build.steps import DEFINE, Compile, Link
 from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog import architectures
 from kembench_harness.catalog.includes import Closure, Scanner
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.host import machine
@@ -27,16 +32,19 @@ SIZE_MACROS = {
 # Line tables change no code and let the checks name file and line. Valgrind 3.19 cannot read clang's DWARF 5.
 COMMON_FLAGS = ("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1")
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
-# These read no macro of a user's but NDEBUG and those that start with an underscore.
-STANDARD_HEADER = re.compile(r"(assert|errno|inttypes|limits|std\w+|string|\w+intrin|arm_\w+)\.h")
+SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/nix/store/", "/gnu/store/")
+# To preprocess for one architecture with the compiler of another.
+ARCHITECTURE_MACROS = {"x86_64": ("__x86_64__", "__SSE2__"), "aarch64": ("__aarch64__", "__ARM_NEON")}
 
 
 @dataclass(frozen=True)
 class Plan:
+    """`source_digest` and `files` hold only what no step reads. The build adds the rest."""
+
     step: Step
     flags: tuple[str, ...]
     source_digest: str
-    files: frozenset[Path]
+    files: frozenset[Path] = frozenset()
     library: str = ""
     notes: tuple[str, ...] = ()
     # Shared libraries that hold part of its code.
@@ -44,59 +52,58 @@ class Plan:
 
 
 class Planner:
-    def __init__(self) -> None:
+    """Plans the steps of one build stage. They may read nothing of the user's outside `within`."""
+
+    def __init__(self, within: tuple[Path, ...] | None = None) -> None:
         self.cache = Settings().cache_dir / "builds"
         self.driver = shipped("harness/driver")
+        self.within = within
         self.scanner = Scanner()
-        self._cpu = digest(machine.cpuinfo().get("model name"), sorted(machine.features()))
+        self._content, self._identity = cache(inputs.content), cache(_identity)
+        self._roots = cache(lambda pairs: inputs.Roots(dict(pairs)))
+        self._installed = cache(_installed)
+        self._libraries: tuple[str, ...] = (f"{self.cache.parent}/libraries/",)
+
+    def roots(self, subject: Implementation) -> dict[Path, str]:
+        """Returns names for the folders of its code, under which the place of a checkout does not matter."""
+        own = {folder: f"project{number or ''}" for number, folder in enumerate(access.named_by(subject))}
+        return own | {subject.root: "implementations", self.driver: "driver"}
 
     def plan(self, subject: Implementation, toolchain: Toolchain, say: Callable[[str], None]) -> Plan:
         """Builds the third-party library that it needs, if any, but none of its own code."""
         if not subject.sources:
             raise KembenchError(f"{subject.manifests[0]}: {subject.name} has no sources")
-        provided = providers.prepare(subject.provider, say) if subject.provider else None
+        provided = providers.prepare(subject.provider, say) if subject.provider else providers.NOTHING
+        self._libraries = tuple(dict.fromkeys((*self._libraries, *provided.folders)))
         # The user's flags come last, so that they apply as given.
         flags = (*toolchain.feature_flags(subject.features), *subject.cflags, *toolchain.all_flags)
-        outside = (
-            provided.digest if provided else "",
-            toolchains.openssl_version(toolchain.command) if "crypto" in subject.libraries else "",
-        )
-        defines = {SIZE_MACROS[name]: size for name, size in subject.sizes.items()} | subject.defines
-        defines |= kinds.of(subject).macros(subject)
-        folders = (*subject.include_dirs, subject.root, self.driver / "include")
-        compile_flags = (*(provided.cflags if provided else ()), *flags)
-        closures = {
-            source: self.scanner.closure(source, *_search(folders, flags)) for source in subject.sources
-        }
-        files = {path: file.digest for closure in closures.values() for path, file in closure.files.items()}
-        # No source spells these out, so they are pasted together, or they are for headers from elsewhere.
-        unnamed = {
-            name for name in subject.defines if not any(one.mentions(name) for one in closures.values())
-        }
-        closures[self.driver / "shim.c"] = self.scanner.closure(
-            self.driver / "shim.c", *_search(folders, flags)
-        )
-        roots = {subject.root: "implementations", self.driver: "driver"}
-        objects = []
-        for source, closure in closures.items():
-            hidden = unnamed | _read_outside(closure, subject.defines)
-            used = [
-                f"-D{name}={value}"
-                for name, value in defines.items()
-                if name in hidden or closure.mentions(name)
-            ]
-            objects.append(
-                self.compile(source, closure, toolchain, (*used, *compile_flags), folders, roots, outside)
-            )
-
-        options = self.link_options(flags)
-        libraries = [*(provided.ldflags if provided else ()), *(f"-l{name}" for name in subject.libraries)]
+        compile_flags = (*defines(subject), *provided.cflags, *flags)
+        folders, roots = self.folders(subject), self.roots(subject)
+        objects = [
+            self.object(source, toolchain, compile_flags, folders, roots)
+            for source in (*subject.sources, self.driver / "shim.c")
+        ]
+        libraries = [*provided.ldflags, *(f"-l{name}" for name in subject.libraries)]
         if any(source.suffix in CXX_SUFFIXES for source in subject.sources):
             libraries.append("-lstdc++")
-        step = self.link(".so", toolchain, [*options, *flags], objects, libraries, outside)
+        step = self.link(".so", toolchain, [*self.link_options(flags), *flags], objects, libraries)
+        settings = digest(sorted(defines(subject)), subject.cflags, provided.digest)
+        return Plan(step, flags, settings, library=provided.version)
 
-        source_digest = digest(sorted(files.values()), sorted(defines.items()), subject.cflags, outside[0])
-        return Plan(step, flags, source_digest, frozenset(files), provided.version if provided else "")
+    def folders(self, subject: Implementation) -> tuple[Path, ...]:
+        return (*subject.include_dirs, subject.root, self.driver / "include")
+
+    def scans(self, subject: Implementation, toolchain: Toolchain) -> list[Compile]:
+        """Returns steps that list what its sources read. They need neither its CPU nor its library."""
+        flags = [*defines(subject), *subject.cflags, *toolchain.flags]
+        if (architecture := architectures.of(subject.features)) in (None, toolchain.architecture):
+            flags = [*toolchain.feature_flags(subject.features), *flags]
+        else:
+            flags = [flag for flag in flags if not flag.startswith("-m")]
+            flags += [f"-U{macro}" for macro in ARCHITECTURE_MACROS.get(toolchain.architecture, ())]
+            flags += ["-nostdinc", *(f"-D{macro}" for macro in ARCHITECTURE_MACROS[str(architecture)])]
+        folders, roots = self.folders(subject), self.roots(subject)
+        return [self.scan(source, toolchain, flags, folders, roots) for source in subject.sources]
 
     def link_options(self, flags: Sequence[str]) -> list[str]:
         exports = self.driver / "exports.map"
@@ -114,12 +121,12 @@ class Planner:
         root = shipped("implementations")
         folders = (root, self.driver / "include")
         roots = {root: "implementations", self.driver: "driver"}
-        sources = sorted({*self.driver.glob("*.c"), *self.driver.glob("kem/*.c")} - {self.driver / "shim.c"})
+        sources = {path for part in ("", "kem", "trace") for path in (self.driver / part).glob("*.c")}
         objects = [
-            self.compile(source, self.scanner.closure(source, folders), toolchain, flags, folders, roots, ())
-            for source in (*sources, root / "common" / "keccak.c")
+            self.object(source, toolchain, flags, folders, roots)
+            for source in (*sorted(sources - {self.driver / "shim.c"}), root / "common" / "keccak.c")
         ]
-        return self.link(".worker", toolchain, flags, objects, ["-ldl"], ())
+        return self.link(".worker", toolchain, flags, objects, ["-ldl"])
 
     def compile(
         self,
@@ -131,28 +138,48 @@ class Planner:
         roots: dict[Path, str],
         outside: Sequence[str],
     ) -> Step:
-        """Paths count only relative to `roots`, so two revisions share the objects that did not change."""
+        return self.object(source, toolchain, flags, folders, roots)
 
-        def portable(path: Path) -> str:
-            text = str(path)
-            for root, name in roots.items():
-                if text.startswith(f"{root}/") or path == root:
-                    return name + text.removeprefix(str(root))
-            return text
-
-        contents = sorted((portable(path), file.digest) for path, file in closure.files.items())
-        order = [portable(path) for path in (source, *folders)]
-        key = digest(self._identity(toolchain), COMMON_FLAGS, tuple(flags), order, contents, tuple(outside))
-        command = (
-            *toolchain.command,
-            *COMMON_FLAGS,
-            *(f"-ffile-prefix-map={root}={name}" for root, name in roots.items()),
-            *(f"-I{folder}" for folder in folders),
-            *flags,
-            "-c",
-            str(source),
+    def object(
+        self,
+        source: Path,
+        toolchain: Toolchain,
+        flags: Sequence[str],
+        folders: Sequence[Path],
+        roots: Mapping[Path, str],
+        read: Sequence[Path] = (),
+        action: Sequence[str] = ("-c",),
+    ) -> Compile:
+        """Returns the step that compiles one source. It may read what its command names, and `read`."""
+        named = self._roots(tuple(roots.items()))
+        words = (*COMMON_FLAGS, *(f"-I{folder}" for folder in folders), *flags, *action, str(source))
+        fixed = [named.in_flag(word) for word in words if not DEFINE.match(word)]
+        key = digest(self._identity(toolchain), fixed, self._content(str(source)))
+        mapped = (f"-ffile-prefix-map={place}={name}/" for place, name in reversed(named.names))
+        command = (*toolchain.command, *mapped, *words)
+        return Compile(
+            self.cache / f"{digest(key, command)[:32]}.o",
+            command,
+            read=(source.parent, *read),
+            within=self.within,
+            key=key,
+            roots=named,
+            installed=(*self._installed(toolchain.command[0]), *self._libraries),
+            defines=tuple(filter(DEFINE.match, flags)),
+            gnu_assembler="clang" not in toolchain.version,
         )
-        return Step(self.cache / f"{key[:32]}.o", command)
+
+    def scan(
+        self,
+        source: Path,
+        toolchain: Toolchain,
+        flags: Sequence[str],
+        folders: Sequence[Path],
+        roots: Mapping[Path, str],
+        read: Sequence[Path] = (),
+    ) -> Compile:
+        """Returns the step that lists the files that a source reads, and the headers that it lacks."""
+        return self.object(source, toolchain, flags, folders, roots, read, ("-M", "-MG"))
 
     def link(
         self,
@@ -161,36 +188,48 @@ class Planner:
         flags: Sequence[str],
         objects: Sequence[Step],
         libraries: Sequence[str],
-        outside: Sequence[str],
-    ) -> Step:
-        names = [step.output.name for step in objects]
-        options = [flag for flag in flags if not flag.startswith("--version-script=")]
-        key = digest(self._identity(toolchain), options, names, tuple(libraries), tuple(outside))
-        command = (*toolchain.command, *flags, *(str(step.output) for step in objects), *libraries)
-        return Step(self.cache / f"{key[:32]}{suffix}", command, tuple(objects))
-
-    def _identity(self, toolchain: Toolchain) -> tuple[object, ...]:
-        """The CPU counts because -march=native depends on it."""
-        return (toolchain.command, toolchain.version, toolchain.target, self._cpu)
-
-
-def _read_outside(closure: Closure, macros: Iterable[str]) -> set[str]:
-    """Those that the system's headers may read. The rest are left out, so that variants share objects."""
-    own = {path.name for path in closure.files}
-    included = (name for file in closure.files.values() for name in file.includes)
-    if all(Path(name).name in own or STANDARD_HEADER.fullmatch(name) for name in included):
-        return {name for name in macros if name == "NDEBUG" or name.startswith("_")}
-    return set(macros)
+        outside: Sequence[str] = (),
+    ) -> Link:
+        named = self._roots(((self.driver, "driver"),))
+        fixed = [named.in_flag(flag) for flag in flags]
+        key = digest(self._identity(toolchain), fixed, tuple(libraries), tuple(outside))
+        return Link(
+            self.cache / f"{digest(key, [step.output.name for step in objects])[:32]}{suffix}",
+            (*toolchain.command, *flags, *libraries),
+            tuple(objects),
+            within=self.within,
+            key=key,
+            roots=named,
+            installed=(*self._installed(toolchain.command[0]), *self._libraries),
+            objects_at=len(toolchain.command) + len(flags),
+        )
 
 
-def _search(folders: Sequence[Path], flags: Sequence[str]) -> tuple[tuple[Path, ...], tuple[Path, ...]]:
-    """The folders to search and the forced headers, with those that the flags add."""
-    pairs = list(zip(("", *flags), flags, strict=False))
-    added = [flag for before, flag in pairs if before in ("-I", "-isystem", "-iquote")]
-    added += [flag[2:] for flag in flags if flag.startswith("-I") and flag != "-I"]
-    searched = (*folders, *map(Path, added))
-    forced = [folder / flag for before, flag in pairs if before == "-include" for folder in searched]
-    return searched, tuple(dict.fromkeys(path for path in forced if path.is_file()))
+def defines(subject: Implementation) -> list[str]:
+    """Returns the flags that give its sources their sizes and the manifest's macros."""
+    sizes = {SIZE_MACROS[name]: size for name, size in subject.sizes.items()}
+    macros = sizes | subject.defines | kinds.of(subject).macros(subject)
+    return [f"-D{name}={value}" for name, value in macros.items()]
+
+
+def _identity(toolchain: Toolchain) -> str:
+    """Returns a hash of the programs and of all that steers them. -march=native depends on the CPU."""
+    helpers = (f"{prefix}{tool}" for prefix in ("", f"{toolchain.target}-") for tool in ("as", "ld"))
+    programs = filter(None, map(shutil.which, (*toolchain.command, *helpers)))
+    return digest(
+        (toolchain.command, toolchain.version, toolchain.target, [inputs.stamp(path) for path in programs]),
+        [(name, os.environ[name]) for name in confinement.SEARCH_PATHS if name in os.environ],
+        (machine.cpuinfo().get("model name"), sorted(machine.features())),
+    )
+
+
+def _installed(compiler: str) -> tuple[str, ...]:
+    """Returns the folders of the system, and those of a toolchain that lies elsewhere, such as conda's."""
+    prefix = Path(shutil.which(compiler) or compiler).resolve().parent.parent
+    if prefix == Path("/usr") or not any((prefix / "lib" / name).is_dir() for name in ("gcc", "clang")):
+        return SYSTEM
+    parts = (path for part in confinement.TOOLCHAIN_PARTS for path in prefix.glob(part))
+    return (*SYSTEM, f"{prefix}/bin/", *(f"{path}/" for path in parts))
 
 
 def inspect(binary: Path) -> tuple[str, int]:
@@ -209,10 +248,3 @@ def inspect(binary: Path) -> tuple[str, int]:
                 if section.name.startswith((".text", ".rodata", ".data")):
                     code_bytes += section["sh_size"]
     return loaded.hexdigest(), code_bytes
-
-
-def first_error(log: str) -> str:
-    """The line of a compiler's output that says most."""
-    lines = [line for line in log.splitlines() if line.strip()]
-    telling = re.compile(r"error:|Error:|undefined reference|cannot find|multiple definition|sending signal")
-    return next((line for line in lines if telling.search(line)), lines[-1] if lines else "no message")

@@ -28,6 +28,11 @@ class Provided:
     ldflags: tuple[str, ...]
     version: str
     digest: str
+    # Where it is installed. Its files are no part of a build's sources.
+    folders: tuple[str, ...] = ()
+
+
+NOTHING = Provided((), (), "", "")
 
 
 @dataclass(frozen=True)
@@ -166,6 +171,7 @@ def prepare(name: str, say: Callable[[str], None]) -> Provided:
         ldflags=(str(folder / "lib" / recipe.archive), *recipe.links, *_LINK),
         version=recipe.version,
         digest=recipe_digest(name),
+        folders=(f"{folder}/",),
     )
 
 
@@ -318,6 +324,7 @@ def _find_openssl() -> Provided | None:
                 ldflags=(str(library), f"-Wl,-rpath,{library.parent}"),
                 version=f"OpenSSL {version[1]}",
                 digest=_file_digest(library.resolve(), library.stat().st_mtime_ns),
+                folders=(f"{prefix}/include/", f"{library.parent}/"),
             )
     return None
 

@@ -1,7 +1,9 @@
 """Turns a job into subjects: what it asks for, with their members, and whether they can run here."""
 
+import itertools
 from collections import defaultdict
 from dataclasses import replace
+from pathlib import Path
 
 from kembench_harness.build import providers
 from kembench_harness.build import toolchain as toolchains
@@ -39,21 +41,22 @@ def select(job: Job) -> list[Subject]:
     """A selector may be missing from some of the job's trees, but not from all."""
     system.require_linux()
     chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
-    catalogs = [(tree.revision, Catalog(tree.folder, job.paths)) for tree in job.trees]
+    catalogs = [(tree, Catalog(tree.folder, job.paths_of(tree))) for tree in job.trees]
     subjects: dict[BuildKey, Subject] = {}
     wanted: dict[BuildKey, tuple[str, ...]] = defaultdict(tuple)
     for selection in job.selections:
         for selectors in [[selector] for selector in selection.selectors] or [[]]:
             errors = []
-            for revision, catalog in catalogs:
+            for tree, catalog in catalogs:
                 try:
                     found = catalog.select(selectors, {chain.architecture for chain in chains})
                 except UsageError as error:
                     errors.append(error)
                     continue
-                for one in (
-                    Subject(each, chain, revision, job.timeout) for each in found for chain in chains
-                ):
+                within = (catalog.root, *map(Path.resolve, job.paths_of(tree))) if job.untrusted else None
+                found = [each for each in found if tree.builds is None or each.name in tree.builds]
+                for each, chain in itertools.product(found, chains):
+                    one = Subject(each, chain, tree.revision, job.timeout, within=within)
                     if one.key not in subjects:
                         subjects[one.key] = resolve(one, catalog)
                     wanted[one.key] += selection.operations or ("",)

@@ -1,14 +1,18 @@
-"""What a subject is made of, even where this machine cannot run it."""
+"""Lists the files that a build reads, for bundles, other machines and reviews."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kembench_harness.build import graph
+from kembench_harness.build import graph, providers
 from kembench_harness.build.foreign import linking
-from kembench_harness.build.planner import Planner
+from kembench_harness.build.planner import Plan, Planner
+from kembench_harness.build.steps import Tracked
 from kembench_harness.build.subject import Subject
+from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog import architectures
 from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.progress import Progress
 
 
 @dataclass(frozen=True)
@@ -19,11 +23,59 @@ class Sources:
     files: list[tuple[Implementation, frozenset[Path]]]
 
 
-def sources(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Sources:
+def plan(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Plan:
     planning = linking.plan if subject.implementation.origin else Planner.plan
-    plan = planning(planner, subject.implementation, subject.toolchain, say)
+    return planning(planner, subject.implementation, subject.toolchain, say)
+
+
+def read_by(plan: Plan, planner: Planner) -> tuple[str, frozenset[Path]]:
+    """Returns the source digest of a plan that was tried, and the files outside the system that it read."""
+    files = _files(plan.step.walk())
+    ours = (f"{planner.driver}/", f"{planner.cache}/")
+    own = sorted(sha for path, sha in files.items() if not str(path).startswith(ours))
+    return graph.digest(plan.source_digest, own), plan.files.union(files)
+
+
+def with_members(digest: str, members: Sequence[str]) -> str:
+    return graph.digest(digest, *members) if members else digest
+
+
+def sources(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Sources:
+    """Builds a subject, even for a CPU that is not here, and returns what that read.
+
+    What cannot be built here is only preprocessed, and has no digest.
+    """
+    found, toolchain = subject.implementation, subject.toolchain
+    digest, files, whole = "", frozenset[Path](), False
+    lacks_library = found.provider and (not toolchain.native or providers.missing(found.provider))
+    if found.origin or (
+        architectures.of(found.features) in (None, toolchain.architecture) and not lacks_library
+    ):
+        planned = plan(subject, planner, say)
+        graph.make([planned.step], Progress())
+        (digest, files), whole = read_by(planned, planner), planned.step.made
+    if not whole and not found.origin:
+        files = files.union(*scanned([found], toolchain, planner))
     members = [sources(member, planner, say) for member in subject.members]
-    digest = graph.digest(plan.source_digest, *(m.digest for m in members)) if members else plan.source_digest
     return Sources(
-        digest, [(subject.implementation, plan.files), *(pair for m in members for pair in m.files)]
+        with_members(digest, [member.digest for member in members]),
+        [(found, files), *(pair for member in members for pair in member.files)],
     )
+
+
+def scanned(
+    implementations: Sequence[Implementation], toolchain: Toolchain, planner: Planner | None = None
+) -> list[dict[Path, str]]:
+    """Returns the SHA-256 of each file that each one's `sources` read, by running only the preprocessor."""
+    planner = planner or Planner()
+    scans = [planner.scans(found, toolchain) for found in implementations]
+    graph.make((step for steps in scans for step in steps), Progress())
+    return list(map(_files, scans))
+
+
+def _files(steps: Iterable[graph.Step]) -> dict[Path, str]:
+    files: dict[Path, str] = {}
+    for step in steps:
+        if isinstance(step, Tracked):
+            files.update(step.files)
+    return files

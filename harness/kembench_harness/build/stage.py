@@ -2,11 +2,14 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
+from typing import TypeVar
 
-from kembench_harness.build import graph, planner
+from kembench_harness import confinement
+from kembench_harness.build import graph, inputs, planner, reports, sources, unused
 from kembench_harness.build import toolchain as toolchains
-from kembench_harness.build.foreign import linking, needs
+from kembench_harness.build.foreign import needs
 from kembench_harness.build.planner import Plan, Planner
 from kembench_harness.build.subject import Built, Subject
 from kembench_harness.host import system
@@ -15,9 +18,11 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.errors import KembenchError
 
+S = TypeVar("S", bound=Subject)
+
 
 def build(subjects: Sequence[Subject], progress: Progress) -> list[Built]:
-    steps = Planner()
+    planner_for = cache(Planner)
     plans: dict[Subject, Plan] = {}
     refused: dict[Subject, Subject] = {}
     # Foreign folders are compiled as they are planned, so they come last and have a stage of their own.
@@ -28,24 +33,24 @@ def build(subjects: Sequence[Subject], progress: Progress) -> list[Built]:
             progress.stage("Compiling folders", len(ordered) - own)
         if place > own:
             progress.reach(place - own)
-        plan = linking.plan if subject.implementation.origin else Planner.plan
         try:
-            plans[subject] = plan(steps, subject.implementation, subject.toolchain, progress.say)
+            plans[subject] = sources.plan(subject, planner_for(subject.within), progress.say)
         except needs.Needs as error:
             refused[subject] = subject.refused("unsupported", str(error))
         except KembenchError as error:
-            refused[subject] = subject.refused("failed", str(error).partition("\n")[0], str(error))
-    workers = {toolchain: steps.worker(toolchain) for toolchain in {subject.toolchain for subject in plans}}
-    logs = graph.make([*workers.values(), *(plan.step for plan in plans.values())], progress)
+            refused[subject] = _failed(subject, str(error).partition("\n")[0], str(error))
+    toolchains_used = {subject.toolchain for subject in plans}
+    workers = {toolchain: planner_for(None).worker(toolchain) for toolchain in toolchains_used}
+    graph.make([*workers.values(), *(plan.step for plan in plans.values())], progress)
     for toolchain, step in workers.items():
-        if not step.output.exists():
-            raise KembenchError(f"{toolchain.name} cannot build the worker:\n{_messages(step, logs)}")
+        if step.log:
+            raise KembenchError(f"{toolchain.name} cannot build the worker:\n{_advised(step.log)}")
 
     def collect(subject: Subject) -> Built:
         built = Built.of(refused.get(subject, subject), members=tuple(map(collect, subject.members)))
         if subject not in plans:
             return built
-        return _made(built, plans[subject], workers[subject.toolchain].output, logs)
+        return _made(built, plans[subject], workers[subject.toolchain].output, planner_for(subject.within))
 
     return [collect(subject) for subject in subjects]
 
@@ -57,47 +62,52 @@ def _with_members(subjects: Sequence[Subject]) -> Iterator[Subject]:
             yield subject
 
 
-def _made(subject: Built, plan: Plan, worker: Path, logs: dict[Path, str]) -> Built:
+def _made(subject: Built, plan: Plan, worker: Path, steps: Planner) -> Built:
+    source_digest, files = sources.read_by(plan, steps)
     subject = replace(
         subject,
         flags=plan.flags,
-        files=plan.files,
+        files=files,
         library=plan.library,
         notes=plan.notes,
-        source_digest=plan.source_digest,
+        source_digest=sources.with_members(source_digest, [one.source_digest for one in subject.members]),
     ).unless_refused(subject.members)
     if subject.failure:
         return subject
-    if not plan.step.output.exists():
-        log = _messages(plan.step, logs)
-        return subject.refused("failed", f"does not compile: {planner.first_error(log)}", log)
-    source, (binary, code_bytes) = plan.source_digest, planner.inspect(plan.step.output)
-    code_bytes += sum(planner.inspect(library)[1] for library in plan.shared)
-    if subject.members:
-        binary = graph.digest(binary, *(member.binary_digest for member in subject.members))
-        source = graph.digest(source, *(member.source_digest for member in subject.members))
+    if log := plan.step.log:
+        return _failed(subject, f"does not compile: {reports.first_error(log)}", log)
+    binary = Binary(plan.step.output, tuple(member.binary for member in subject.members if member.binary))
+    digest, code_bytes = planner.inspect(binary.path)
+    # A shared library of the user's can change while the build that loads it stays the same.
+    loaded = [inputs.content(str(library)) for library in binary.libraries or ()]
     return replace(
         subject,
         link=plan.step,
-        binary=Binary(plan.step.output, tuple(member.binary for member in subject.members if member.binary)),
+        binary=binary,
         worker_command=(*_launcher(subject.toolchain), str(worker)),
-        binary_digest=binary,
-        source_digest=source,
-        code_bytes=code_bytes,
+        binary_digest=sources.with_members(
+            digest, [*(one.binary_digest for one in subject.members), *loaded]
+        ),
+        code_bytes=code_bytes + sum(planner.inspect(library)[1] for library in plan.shared),
+        notes=(*plan.notes, *unused.notes(subject, plan.step, files, steps)),
     )
 
 
+def _failed(subject: S, reason: str, log: str) -> S:
+    return subject.refused("failed", "; ".join(filter(None, (reason, confinement.advice(log)))), log)
+
+
+def _advised(log: str) -> str:
+    return log + confinement.advice(log)
+
+
 def plain_worker(progress: Progress, flags: Sequence[str] = ()) -> tuple[str, ...]:
-    """The command of the worker that times native builds, or of its twin with further flags."""
+    """Returns the command of the worker that times native builds, or of its twin with further flags."""
     step = Planner().worker(toolchains.resolve(Compiler()), flags)
-    logs = graph.make([step], progress)
-    if not step.output.exists():
-        raise KembenchError(f"cannot build the worker:\n{_messages(step, logs)}")
+    graph.make([step], progress)
+    if step.log:
+        raise KembenchError(f"cannot build the worker:\n{_advised(step.log)}")
     return (str(step.output),)
-
-
-def _messages(target: graph.Step, logs: dict[Path, str]) -> str:
-    return "".join(dict.fromkeys(logs[step.output] for step in target.walk() if step.output in logs))
 
 
 def _launcher(toolchain: toolchains.Toolchain) -> tuple[str, ...]:

@@ -27,6 +27,8 @@ class Subject:
     # Names or wildcards; an empty one stands for the usual operations.
     wanted: tuple[str, ...] = ()
     members: tuple["Subject", ...] = ()
+    # For a stranger's job, the only folders that its compilers may read.
+    within: tuple[Path, ...] | None = None
     failure: Failure | None = None
     reason: str = ""
     log: str = ""
