@@ -6,6 +6,7 @@
 #include <linux/perf_event.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -114,6 +115,8 @@ static void perf_open(uint32_t type, uint64_t event, uint64_t pmu)
 void command_counter(const message *m)
 {
     const char *kind = wire_text(m, 1);
+    /* A parent may have turned speculative store bypass off, which slows some code by a quarter. */
+    prctl(PR_SET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, PR_SPEC_ENABLE, 0, 0);
     if (strcmp(kind, "perf") == 0) {
         perf_open(PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES, m->count > 2 ? wire_number(m, 2) : 0);
         wire_put_text("perf_event");

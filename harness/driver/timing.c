@@ -9,7 +9,7 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
-enum { MAX_CALLS = SAMPLE_BLOCK / 2, MAX_SLICES = 256, MAX_OPERATIONS = 1024 };
+enum { MAX_CALLS = 4096, MAX_SLICES = 256, MAX_OPERATIONS = 1024 };
 
 static int do_nothing(size_t arg)
 {
@@ -42,12 +42,15 @@ static void prepare(const kb_operation *op, uint64_t sample)
         fail("%s could not prepare its inputs", op->name);
 }
 
+/* As `fail`, but its tag tells the scheduler that the build is at fault, and not the machine or a peer. */
 static void verify(const kb_operation *op, int status)
 {
-    if (status != 0)
-        fail("%s returned an error", op->name);
-    if (op->verify && op->verify(op->arg) != 0)
-        fail("%s gave a wrong result", op->name);
+    if (status == 0 && (!op->verify || op->verify(op->arg) == 0))
+        return;
+    wire_put_text(op->name);
+    wire_put_text(status ? " returned an error" : " gave a wrong result");
+    wire_send("wrong");
+    _exit(1);
 }
 
 /* Elapsed time, and how much of it the process ran. Its other threads count, since they work for the call. */
@@ -201,23 +204,24 @@ void command_slice(const message *m)
     };
     if (r.calls > MAX_CALLS || r.slices > MAX_SLICES || !r.batch || !r.scale)
         fail("at most %d slices of %d calls, with a batch and a scale of at least 1", MAX_SLICES, MAX_CALLS);
-    static uint64_t replies[MAX_SLICES][HEAD + MAX_CALLS];
-    memset(replies, 0, r.slices * sizeof *replies); /* takes the page faults now */
+    const size_t words = HEAD + r.calls;
+    uint64_t *const replies = allocate(r.slices * words * sizeof *replies); /* takes the page faults now */
+    const int warming = r.warm_up_ns > 1;                                   /* 1 only touches the variables */
 
     if (r.warm_up_ns)
         dl_iterate_phdr(touch_variables, NULL);
-    for (const uint64_t start = clock_read(); clock_read() - start < r.warm_up_ns;)
+    for (const uint64_t start = clock_read(); warming && clock_read() - start < r.warm_up_ns;)
         warm(&r, r.first);
     probe_reading before = probes_read((unsigned)r.scale);
     uint64_t taken = 0, waited = 0;
     for (uint64_t sample = r.first; taken < r.slices; taken++, sample += r.calls) {
-        if (taken && r.warm_up_ns && sample % SAMPLE_BLOCK == 0) {
+        if (taken && warming && sample % SAMPLE_BLOCK == 0) {
             warm(&r, sample);
             before = probes_read((unsigned)r.scale);
         }
         if (!await_quiet(&r, sample, &before, &waited))
             break;
-        uint64_t *const reply = replies[taken];
+        uint64_t *const reply = replies + taken * words;
         usage used = usage_now();
         for (uint64_t i = 0; i < r.calls; i++)
             reply[HEAD + i] = time_sample(r.op, sample + i, r.batch, r.control_ns ? &used : NULL);
@@ -231,7 +235,8 @@ void command_slice(const message *m)
         before = after;
     }
     for (uint64_t i = 0; i < taken; i++)
-        wire_put(replies[i], (HEAD + r.calls) * sizeof **replies);
+        wire_put(replies + i * words, words * sizeof *replies);
+    free(replies);
     wire_put_number(waited);
 }
 
@@ -285,11 +290,12 @@ void command_footprint(const message *m)
     const size_t stack = run_on_paint(op, &status);
     const usage used = usage_since(start);
     const uint64_t own = time_on(CLOCK_THREAD_CPUTIME_ID) - own_start;
+    const uint64_t random_bytes_drawn = random_drawn() - drawn, blocks = times_blocked() - blocked;
+    verify(op, status);
     wire_put_number(stack);
-    wire_put_number(random_drawn() - drawn);
+    wire_put_number(random_bytes_drawn);
     wire_put_number(used.wall);
     wire_put_number(used.cpu);
     wire_put_number(used.cpu > own ? used.cpu - own : 0);
-    wire_put_number(times_blocked() - blocked);
-    verify(op, status);
+    wire_put_number(blocks);
 }

@@ -18,6 +18,7 @@ from kembench_harness.job import Job
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.pairs import Pairs
 from kembench_harness.measure.scheduler import Scheduler
 from kembench_harness.measure.series import Series
 from kembench_harness.measure.slices import SliceRequest
@@ -47,11 +48,18 @@ class Call:
     by_input: float = 0
     by_layout: float = 0.005
     name: str = "op"
+    # One input in `rare_inputs`, and every `rare_calls`-th call of a process, costs `rare_ns` more.
+    rare_inputs: int = 0
+    rare_calls: int = 0
+    rare_ns: float = 0
 
-    def cost(self, sample: int) -> float:
-        if not self.by_input:
+    def cost(self, sample: int, count: int = 1) -> float:
+        if not (self.by_input or self.rare_ns):
             return self.ns
-        return self.ns * random.Random(sample).lognormvariate(0, self.by_input)
+        draw = random.Random(sample)
+        usual = self.ns * draw.lognormvariate(0, self.by_input)
+        by_input = self.rare_inputs and not draw.randrange(self.rare_inputs)
+        return usual + self.rare_ns * (by_input or (self.rare_calls and not count % self.rare_calls))
 
 
 class Replay:
@@ -72,7 +80,7 @@ class Replay:
         self._busy: list[float] = [0, *np.cumsum(spans).tolist()]
         self._ns = self._start = self._random.uniform(0, self._edges[-1])
         self.calls: dict[Series, Call] = {}
-        self._call, self._factor = Call(0), 1.0
+        self._call, self._factor, self._count = Call(0), 1.0, 0
 
     def now(self) -> float:
         return (self._ns - self._start) / 1e9
@@ -81,8 +89,9 @@ class Replay:
         pass
 
     @contextmanager
-    def started(self, series: Series, launch: int) -> Iterator["Replay"]:
+    def started(self, series: Series, launch: int, pool: None = None) -> Iterator["Replay"]:
         self._ns += START_NS
+        self._count = 0
         self._call = call = self.calls[series]
         layout = random.Random(f"{call} {launch}").lognormvariate(0, call.by_layout)
         self._factor = layout * (SLOW_LAUNCH if self._random.random() < SLOW_LAUNCH_SHARE else 1)
@@ -109,7 +118,12 @@ class Replay:
         return CHAIN_NS, round(wide * self._random.gauss(1, 0.0005))
 
     def _sample(self, order: SliceRequest, sample: int) -> int:
-        cost = self._call.cost(sample) * self._factor * self._random.gauss(1, 0.001) if order.operation else 1
+        self._count += 1
+        cost = (
+            self._call.cost(sample, self._count) * self._factor * self._random.gauss(1, 0.001)
+            if order.operation
+            else 1
+        )
         return round(self._work(cost, self._call.slowdown))
 
     def request(self, command: str, *fields: Any) -> list[bytes]:
@@ -123,7 +137,7 @@ class Replay:
         def quiet(probes: tuple[int, int]) -> bool:
             return not order.ceiling or probes[1] * 1e6 <= probes[0] * order.ceiling
 
-        if order.warm_up_ns:
+        if order.warm_up_ns > 1:
             self._ns += max(order.warm_up_ns, warm_ns)
         before = self._probes()
         for first in range(order.first, order.first + order.slices * order.calls, order.calls):
@@ -156,16 +170,19 @@ class Replayed:
 def replay(
     trace: str, calls: Sequence[Call], seed: int = 0, progress: Progress | None = None, **job: Any
 ) -> Replayed:
-    """One run, on a machine whose quiet level is not known yet. `job` are a Job's fields."""
+    """One run, on a machine whose quiet level is not known yet. `job` are a Job's fields.
+
+    With `fail_above`, the first call is the base of the others.
+    """
     machine = Replay(trace, seed)
     for call in calls:
         subject = type("Subject", (SimpleNamespace,), {"__hash__": object.__hash__})
         described = subject(description=Description(operations={call.name: 0}), pool=None)
         machine.calls[Series(cast(Any, described), call.name)] = call
     level = QuietLevel(HOST, machine.instrument)
-    scheduler = Scheduler(
-        Job(**job), list(machine.calls), cast(Launcher, machine), level, progress or Progress()
-    )
+    series = list(machine.calls)
+    pairs = Pairs(compared=[(series[0], head) for head in series[1:] if "fail_above" in job])
+    scheduler = Scheduler(Job(**job), series, pairs, cast(Launcher, machine), level, progress or Progress())
     scheduler.run(lambda: None)
     method = scheduler.method()
     figures = [analysis.summarize(series.row(), COUNTER, method) for series in machine.calls]

@@ -9,6 +9,7 @@ from pathlib import Path
 
 CPUINFO = Path("/proc/cpuinfo")
 CPUS = Path("/sys/devices/system/cpu")
+STAT = Path("/proc/stat")
 PMUS = Path("/sys/bus/event_source/devices")
 HIDDEN_KIND = "kind of core hidden"
 
@@ -63,6 +64,21 @@ ARM = {
     (0x61, 0x032): "Apple M2 Blizzard",
     (0x61, 0x033): "Apple M2 Avalanche",
 }
+# The instructions that a core can issue in a cycle, where both of its hardware threads share that.
+ISSUE_WIDTHS = {
+    4: (
+        "Sandy Bridge",
+        "Ivy Bridge",
+        "Haswell",
+        "Broadwell",
+        "Skylake",
+        "Kaby Lake or Coffee Lake",
+        "Comet Lake",
+    ),
+    5: ("Tiger Lake", "Rocket Lake", "Zen", "Zen+", "Zen 2"),
+    6: ("Sapphire Rapids", "Emerald Rapids", "Granite Rapids", "Alder Lake", "Raptor Lake", "Meteor Lake"),
+}
+WITHOUT_SMT = ("Lunar Lake", "Arrow Lake", "Panther Lake", "Wildcat Lake", "Sierra Forest", "Alder Lake-N")
 
 
 @dataclass(frozen=True)
@@ -100,10 +116,34 @@ def cpuinfo(cpu: int) -> dict[str, str]:
     return next((entry for entry in entries if entry.get("processor") == str(cpu)), entries[0])
 
 
-def _cpus_of(pmu: Path) -> set[int]:
+def _cpus_of(folder: Path, name: str = "cpus") -> set[int]:
     """Reads a list such as 0-11,16."""
-    spans = (part.split("-") for part in read_fact(pmu / "cpus").split(",") if part)
+    spans = (part.split("-") for part in read_fact(folder / name).split(",") if part)
     return {cpu for span in spans for cpu in range(int(span[0]), int(span[-1]) + 1)}
+
+
+def siblings(cpu: int) -> list[int]:
+    """Returns the other hardware threads of the CPU's core, as far as this system sees them."""
+    return sorted(_cpus_of(CPUS / f"cpu{cpu}/topology", "thread_siblings_list") - {cpu})
+
+
+def busy_and_idle(cpus: Sequence[int]) -> tuple[int, int]:
+    """Returns the clock ticks that these CPUs have spent working and idle since boot."""
+    lines = (line.split() for line in read_fact(STAT).splitlines()) if cpus else ()
+    own = [list(map(int, line[1:9])) for line in lines if line[0] in [f"cpu{cpu}" for cpu in cpus]]
+    idle = sum(sum(ticks[3:5]) for ticks in own)
+    return sum(map(sum, own)) - idle, idle
+
+
+def issue_width(microarchitecture: str) -> int | None:
+    name = microarchitecture.partition(",")[0]
+    return next((width for width, names in ISSUE_WIDTHS.items() if name in names), None)
+
+
+def single_threaded(microarchitecture: str) -> bool:
+    """Whether this kind of core has one hardware thread, and so never a neighbour."""
+    name, _, kind = microarchitecture.partition(", ")
+    return name in (*ARM.values(), *WITHOUT_SMT) or kind.endswith("E-core")
 
 
 def _capacity(cpu: int) -> int:
@@ -166,8 +206,10 @@ def _zen(family: int, model: int) -> str:
     if family == 0x17:
         return "Zen 2" if model >= 0x30 else "Zen+" if model in (0x08, 0x18) else "Zen"
     if family == 0x19:
-        return "Zen 4" if model >> 4 in (0x1, 0x6, 0x7, 0xA) else "Zen 3"
-    return "Zen 5" if family == 0x1A else ""
+        return "Zen 4" if model >> 4 in (0x1, 0x6, 0x7, 0x8, 0x9, 0xA) else "Zen 3"
+    if family == 0x1A:
+        return "Zen 6" if model >> 4 in (0x5, 0x8, 0x9, 0xA, 0xC) or 0xD8 <= model <= 0xEF else "Zen 5"
+    return ""
 
 
 def _intel_kind(cpu: int, model: int, info: dict[str, str]) -> str:

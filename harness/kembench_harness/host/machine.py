@@ -2,6 +2,7 @@
 
 import os
 import platform
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -17,6 +18,7 @@ from kembench_results.format.model import Machine, one_line
 
 # One path for all users, whatever their TMPDIR.
 LOCK = "/tmp/kembench.lock"
+STATUS = Path("/proc/self/status")
 # The rest of /proc/cpuinfo's flags change with the kernel and the microcode, and would rename the machine.
 INSTRUCTION_SETS = (
     *("sse", "ssse", "avx", "bmi", "aes", "vaes", "pclmul", "vpclmul", "sha", "gfni", "adx", "fma", "popcnt"),
@@ -68,18 +70,29 @@ def conditions(cpu: int) -> dict[str, str]:
         "governor": read_fact(CPUS / f"cpu{cpu}/cpufreq/scaling_governor") or hidden,
         "hypervisor": "yes" if virtual else "no" if architecture() == "x86_64" else hidden,
         "ASLR": {"0": "off", "": hidden}.get(read_fact(Path("/proc/sys/kernel/randomize_va_space")), "on"),
+        "store bypass": _store_bypass(),
     }
 
 
+def _store_bypass() -> str:
+    """Returns whether a worker will have speculative store bypass. It turns that on unless it is forced off."""
+    found = re.search(r"^Speculation_Store_Bypass:\s*(.*)", read_fact(STATUS), re.M)
+    if not found or found[1] == "unknown":
+        return "unknown"
+    return "off" if found[1] in ("thread force mitigated", "globally mitigated") else "on"
+
+
 def describe(cpu: int, label: str = "") -> Machine:
-    core = cores.core(cpu)
+    core, found = cores.core(cpu), conditions(cpu)
+    # That slows ML-KEM by a quarter, so such figures are those of another machine.
+    slowed = ", speculative store bypass off" if found["store bypass"] == "off" else ""
     return Machine(
-        cpu=one_line(core.name, 200),
+        cpu=one_line(core.name, 200 - len(slowed)) + slowed,
         architecture=architecture(),
         microarchitecture=core.microarchitecture,
         features=tuple(sorted(flag for flag in features() if flag.startswith(INSTRUCTION_SETS))),
         label=label,
-        conditions=conditions(cpu),
+        conditions=found,
     )
 
 

@@ -2,6 +2,7 @@
 
 import json
 import math
+import time
 from collections import deque
 from collections.abc import Iterable
 from contextlib import suppress
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from kembench_harness import cache
+from kembench_harness.host import cores
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.slices import Slice
 from kembench_results.analysis import screening
@@ -23,8 +25,19 @@ REMEMBERED = 100
 # Few enough that one quiet stretch stands out after a long wait.
 RECENT_SLICES = 1000
 # Levels that we have measured. A cluster far above its core's is a neighbour that never pauses.
-KNOWN_LEVELS = {"Ice Lake": 0.66, "Zen 3": 0.55, "Zen 4": 0.55}
+KNOWN_LEVELS = {
+    "Skylake-SP or Cascade Lake": 0.82,
+    "Ice Lake": 0.66,
+    "Zen 3": 0.55,
+    "Zen 4": 0.55,
+    "Zen 5": 0.47,
+}
 KNOWN_MARGIN = 1.15
+# The wide probe's instructions for each cycle of the chain probe. Over the issue width, it gives the level.
+WIDE_PER_CHAIN_CYCLE = 400 * 49 / 6000
+WIDTH_MARGIN = 1.05
+# A neighbour is not expected to stay just as busy for this long.
+CONFIRMING_SECONDS = 3600
 
 
 def levels_file() -> Path:
@@ -34,15 +47,18 @@ def levels_file() -> Path:
 class QuietLevel:
     """The lowest level that this run found, or that earlier runs on this kind of machine agreed on."""
 
-    def __init__(self, machine: Machine, instrument: Instrument, resumed: float | None = None) -> None:
-        self._counter = instrument.counter
+    def __init__(
+        self, machine: Machine, instrument: Instrument, resumed: float | None = None, cpu: int | None = None
+    ) -> None:
+        self._machine, self._counter = machine, instrument.counter
+        self._siblings = [] if cpu is None else cores.siblings(cpu)
+        self._start = cores.busy_and_idle(self._siblings)
         self._key = f"{machine_key(machine, self._counter)}-{PROBES_VERSION}-{instrument.scale}"
         self._highest = KNOWN_MARGIN * KNOWN_LEVELS.get(machine.microarchitecture, math.inf)
         self._probes: deque[tuple[int, int, int, int]] = deque(maxlen=RECENT_SLICES)
         self._own: float | None = None
-        self._earlier = resumed or agreed(
-            [level for level in _load().get(self._key, []) if level < self._highest]
-        )
+        self._seen = [(level, when) for level, when in _load().get(self._key, []) if level < self._highest]
+        self._earlier = resumed or agreed([level for level, _ in self._seen])
 
     def observe(self, slices: Iterable[Slice]) -> None:
         self._probes += [(s.chain_before, s.chain_after, s.wide_before, s.wide_after) for s in slices]
@@ -59,11 +75,28 @@ class QuietLevel:
             return self._own
         return min(filter(None, (self._own, self._earlier)), default=None)
 
+    def confirmed(self) -> bool:
+        """Whether the current level is shown to be an idle core's, and not that of a steady neighbour."""
+        level, core = self.current(), self._machine.microarchitecture
+        if level is None or core in KNOWN_LEVELS:
+            return True
+        if self._machine.conditions.get("SMT") == "off" or cores.single_threaded(core):
+            return True
+        if (width := cores.issue_width(core)) and level <= WIDTH_MARGIN * WIDE_PER_CHAIN_CYCLE / width:
+            return True
+        busy, idle = np.subtract(cores.busy_and_idle(self._siblings), self._start)
+        if idle > busy:
+            return True
+        long_ago = time.time() - CONFIRMING_SECONDS
+        return any(abs(earlier / level - 1) < 0.01 and when < long_ago for earlier, when in self._seen)
+
     def save(self) -> None:
         """Remembers this run's level for later runs, unless the cache cannot be written."""
         if self._own is not None:
             levels = _load()
-            levels[self._key] = [*levels.get(self._key, []), round(self._own, 5)][-REMEMBERED:]
+            seen = [*levels.get(self._key, []), (round(self._own, 5), round(time.time()))]
+            # The oldest stays, so that many runs within an hour cannot push out the one that confirms them.
+            levels[self._key] = [seen[0], *seen[1:][-REMEMBERED:]]
             with suppress(KembenchError), drafted(levels_file()) as draft:
                 draft.write_text(json.dumps(levels))
 
@@ -78,11 +111,13 @@ def agreed(levels: list[float]) -> float | None:
     return None
 
 
-def _load() -> dict[str, list[float]]:
+def _load() -> dict[str, list[tuple[float, float]]]:
+    """Returns the levels that runs have found, each with its time, by kind of machine."""
     try:
         stored = json.loads(levels_file().read_text())
         return {
-            key: [float(level) for level in levels if 1e-6 < level < 1e6] for key, levels in stored.items()
+            key: [(float(level), float(when)) for level, when in levels if 1e-6 < level < 1e6]
+            for key, levels in stored.items()
         }
     except (OSError, ValueError, TypeError, AttributeError):
         return {}

@@ -20,6 +20,9 @@ KINDS: tuple[Kind, ...] = ("perf", "timer", "clock")
 CHAIN_MULTIPLICATIONS = 2000
 # A probe or a sample must span this many of the counter's steps, so that rounding stays at 0.2%.
 MIN_STEPS = 500
+# After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
+# stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
+WARM_UP_NS = 3_000_000
 
 
 @dataclass(frozen=True)
@@ -31,6 +34,7 @@ class Instrument:
     per_ns: float
     rejected: dict[str, str]
     pmu: int = 0
+    warm_up_ns: int = WARM_UP_NS
 
     def attach(self, worker: Worker) -> None:
         worker.request("counter", self.counter.kind, self.pmu)

@@ -24,12 +24,15 @@ BLOCK = 32
 # A slow key generation gets fewer keys, so that making them takes about this long at most.
 KEY_SECONDS = 30
 LEAST_KEY_SECONDS = 5
+# Limits on the further inputs of a scan for rare costs.
+LEAST_FURTHER_SECONDS, FURTHER_BYTES, MOST_FURTHER_KEYS = 0.03, 16 << 20, 4096
 LARGE_NOTE = "the public key was in cache: one key per slice, warmed first"
 
 
 @dataclass(frozen=True)
 class Pool:
-    path: Path
+    # A file of the cache, or the bytes themselves.
+    entries: Path | bytes
     keys: int
     ciphertexts: int
     # The samples for which a key stays.
@@ -42,7 +45,7 @@ class Pool:
         return self.keys + 1 if self.ciphertexts == 1 else self.keys
 
     def load(self, worker: Worker) -> None:
-        entries = self.path.read_bytes()
+        entries = self.entries.read_bytes() if isinstance(self.entries, Path) else self.entries
         worker.request("load-keys", entries, self.keys, self.ciphertexts, self.stay, int(self.may_fail))
 
 
@@ -62,9 +65,12 @@ def prepare(subjects: Sequence[Checked], progress: Progress, budget: float | Non
 def _shape(subject: Ready, keys: int) -> Pool:
     large = subject.description.large
     ciphertexts = max(math.ceil(LARGE_INPUTS / keys), BLOCK) if large else math.ceil(INPUTS / keys)
-    name = digest(subject.binary_digest, keys, ciphertexts, "with a spare")[:32]
-    path = Settings().cache_dir / "keys" / f"{name}.keys"
-    return Pool(path, keys, ciphertexts, BLOCK if large else 1, subject.implementation.failure_rate > 0)
+    return Pool(b"", keys, ciphertexts, BLOCK if large else 1, subject.implementation.failure_rate > 0)
+
+
+def _path(subject: Ready, pool: Pool) -> Path:
+    name = digest(subject.binary_digest, pool.keys, pool.ciphertexts, "with a spare")[:32]
+    return Settings().cache_dir / "keys" / f"{name}.keys"
 
 
 def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
@@ -72,7 +78,7 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
     if not subject.description.sizes or subject.wanted == ("keygen",):
         return subject
     pool = _shape(subject, subject.implementation.keys or (2 if subject.description.large else INPUTS))
-    if not cache.intact(pool.path):
+    if not cache.intact(_path(subject, pool)):
         # The worker keeps its last pair, so only the first of these two requests makes one.
         start = time.monotonic()
         worker.request("make-keys", 0, 1, 1)
@@ -85,5 +91,32 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
             for key in range(pool.stored_keys):
                 file.writelines(worker.request("make-keys", key, 1, pool.ciphertexts))
 
-    cache.provide(pool.path, make)
-    return replace(subject, pool=pool)
+    return replace(subject, pool=replace(pool, entries=cache.provide(_path(subject, pool), make)))
+
+
+def further(subject: Ready, worker: Worker, calls: int, seconds: float) -> Pool:
+    """Makes inputs for up to `calls` calls, each with its own ciphertext and as many keys as are affordable.
+
+    The worker has the usual pool loaded. Keys and ciphertexts may each take about `seconds`.
+    """
+    pool, sizes = subject.pool, subject.description.sizes
+    assert pool
+
+    def affordable(first: int, ciphertexts: int, size: int) -> int:
+        start = worker.cpu_seconds()
+        worker.request("make-keys", first, 1, ciphertexts)
+        each = max(worker.cpu_seconds() - start, 1e-9) / ciphertexts
+        return int(min(2 * seconds / each, FURTHER_BYTES / size))
+
+    calls = max(min(calls, affordable(0, 8, sizes["ct"] + sizes["ss"])), 2)
+    # A large key is timed in cache, so it stays.
+    keys = 1 if subject.description.large else pool.keys
+    if keys == INPUTS:
+        most = min(
+            calls // 4, INPUTS + affordable(INPUTS + 1, 1, sizes["pk"] + sizes["sk"]), MOST_FURTHER_KEYS
+        )
+        # An odd number, so that a cost with a fixed period does not always fall on one key.
+        keys = 2 ** max(most, INPUTS).bit_length() // 2 + 1
+    ciphertexts = max(math.ceil(calls / keys), 2)
+    entries = b"".join(worker.request("make-keys", 0, keys, ciphertexts))
+    return replace(pool, entries=entries, keys=keys, ciphertexts=ciphertexts, stay=1)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from kembench_harness.host import machine
 from kembench_harness.measure import exchange
 from kembench_harness.measure.counters import Instrument
-from kembench_harness.measure.inputs import Ready
+from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.measure.relink import Layouts
 from kembench_harness.measure.series import Series
 from kembench_harness.worker import Worker
@@ -31,8 +31,9 @@ class Launcher:
             self.layouts.make(subjects, launches)
 
     @contextmanager
-    def started(self, series: Series, launch: int) -> Iterator[Worker]:
-        subject, pool = series.subject, series.subject.pool
+    def started(self, series: Series, launch: int, pool: Pool | None = None) -> Iterator[Worker]:
+        """Starts a worker in the launch's layout, with `pool` or else the build's usual inputs."""
+        subject, pool = series.subject, pool or series.subject.pool
         subject = replace(subject, binary=subject.binary and self.layouts.binary(subject.binary, launch))
         if series.round_trip:
             series.note = "round trips to another machine" if self._peer else "round trips over loopback"

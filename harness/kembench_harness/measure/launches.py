@@ -8,7 +8,7 @@ from dataclasses import replace
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.series import Series
-from kembench_harness.measure.slices import Slice, SliceRequest
+from kembench_harness.measure.slices import NO_WARM_UP_CALL, Slice, SliceRequest
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 from kembench_results.analysis import long_calls, screening
@@ -22,8 +22,6 @@ HOPELESS_NS = 100e6
 WAIT_SECONDS = 0.25
 # No neighbour slows a call so much, so a repeated call that is this much quicker has remembered its input.
 REMEMBERED = 2.5
-# How timing.c ends its message when the build, and not the machine or a peer, is at fault.
-WRONG = ("gave a wrong result", "returned an error")
 UNUSED_LAUNCH = 1001
 
 
@@ -35,15 +33,15 @@ class WaitBudget:
     """
 
     def __init__(self, seconds: float, series: Sequence[Series]) -> None:
-        self._seconds, self._series = seconds, series
+        self.seconds, self._series = seconds, series
         self.spent = dict.fromkeys(series, 0.0)
         self.rationed = True
 
     def left(self, series: Series) -> float:
         alike = [one for one in self._series if one.long == series.long]
-        left = (2 if series.long else 1) * self._seconds - sum(self.spent[one] for one in alike)
+        left = (2 if series.long else 1) * self.seconds - sum(self.spent[one] for one in alike)
         if series.long and (self.rationed or series.call_ns > HOPELESS_NS):
-            return min(left, self._seconds / max(len(alike), 3) - self.spent[series])
+            return min(left, self.seconds / max(len(alike), 3) - self.spent[series])
         return left
 
     def total(self) -> float:
@@ -94,8 +92,8 @@ class Launches:
         return series.request(launch, self._round_trips, self._launcher.instrument, self.method)
 
     def launch(self, series: Series, launch: int, extra: bool = False) -> None:
-        """Measures one launch of a row. A fault fails the row, and a wrong result every row of its build."""
-        try:
+        """Measures one launch of a row. An `extra` one counts wholly against the time allowed for waiting."""
+        with self.contained(series):
             if not series.call_ns:
                 self._size_up(series)
                 if not self.fits(series, 0 if series.slices else math.inf):
@@ -106,12 +104,18 @@ class Launches:
             for attempt in range(TRIES):
                 with self._charged(series, attempt > 0), self._launcher.started(series, launch) as worker:
                     self._take(series, worker, launch)
-                if self.settled(series, launch) or self.waiting.left(series) <= 0 or not self.fits(series):
+                if self.waiting.left(series) <= 0 or not self.fits(series) or self.settled(series, launch):
                     return
+
+    @contextmanager
+    def contained(self, series: Series) -> Iterator[None]:
+        """Lets a fault fail the row. A wrong result also ends the other rows that only its build has."""
+        try:
+            yield
         except Fault as fault:
-            series.wrong = str(fault) in (f"{series.operation} {how}" for how in WRONG)
+            series.wrong = fault.wrong_result
             for other in self._series:
-                if other is series or (series.wrong and other.subject is series.subject):
+                if other is series or (series.wrong and other.subject is series.subject and not other.shared):
                     other.fail(fault)
 
     def _size_up(self, series: Series) -> None:
@@ -171,7 +175,7 @@ class Launches:
         """Takes the launch's slices in quiet windows, or as they come once no waiting is allowed."""
         request, taken, waited = self._request(series, launch), list[Slice](), 0.0
         if series.long and series.remembers:
-            request = replace(request, warm_up_ns=1)
+            request = replace(request, warm_up_ns=NO_WARM_UP_CALL)
         while request.slices:
             left = min(self.waiting.left(series), self.deadline - self._launcher.now(), WAIT_SECONDS)
             level = self.method.quiet_level

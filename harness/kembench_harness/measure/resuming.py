@@ -7,12 +7,8 @@ from kembench_harness.check.subject import Checked
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.series import Series
 from kembench_results.errors import UsageError
-from kembench_results.format.model import Build, Machine, Run
-
-
-def _key(build: Build) -> tuple[str, str, str]:
-    """As `Subject.key`."""
-    return f"{build.variant}/{build.backend}", build.toolchain.name, build.revision
+from kembench_results.format.build_key import BuildKey
+from kembench_results.format.model import Machine, Run
 
 
 def _refusal(why: str) -> UsageError:
@@ -33,10 +29,10 @@ def refuse_other_machine(earlier: Run, host: Machine) -> None:
 
 
 def refuse_other_builds(earlier: Run, subjects: Sequence[Checked]) -> None:
-    was = {_key(build): build.binary_digest for build in earlier.builds}
+    was = {BuildKey.of(build): build.binary_digest for build in earlier.builds}
     now = {subject.key: subject.binary_digest for subject in subjects}
     for key in sorted(was.keys() | now.keys()):
-        name = f"{key[0]} ({', '.join(filter(None, key[1:]))})"
+        name = f"{key.name} ({', '.join(filter(None, key[2:]))})"
         if key not in was or key not in now:
             raise _refusal(f"{name} is in only one of the two runs")
         if was[key] != now[key]:
@@ -56,7 +52,7 @@ def same_instrument(earlier: Run, found: Instrument) -> Instrument:
 
 def restore(earlier: Run, series: Sequence[Series]) -> None:
     """Gives each series its earlier samples. A build that gave a wrong result stays failed."""
-    rows = {(_key(earlier.builds[row.build]), row.operation): row for row in earlier.rows}
+    rows = {(BuildKey.of(earlier.builds[row.build]), row.operation): row for row in earlier.rows}
     for one in series:
         row = rows.pop((one.subject.key, one.operation), None)
         if row is None:
@@ -69,5 +65,5 @@ def restore(earlier: Run, series: Sequence[Series]) -> None:
             one.stack_bytes = build.stack_bytes.get(one.operation)
             one.random_bytes = build.random_bytes.get(one.operation)
     for (key, operation), row in rows.items():
-        if row.samples.size:
-            raise _refusal(f"{key[0]} {operation} was measured then, and would not be now")
+        if row.samples.size and row.timed_as is None:
+            raise _refusal(f"{key.name} {operation} was measured then, and would not be now")

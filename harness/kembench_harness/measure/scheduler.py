@@ -1,14 +1,16 @@
 """Decides what is measured when. In each round every row has one launch, in shuffled order."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from random import Random
 
 from kembench_harness.job import Effort, Job
+from kembench_harness.measure import scanning
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.launches import Launches, WaitBudget
+from kembench_harness.measure.pairs import Pairs
 from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress
 from kembench_results import analysis
@@ -26,49 +28,70 @@ ALLOWANCE = 0.002
 LONG_PRECISION = 0.02
 # However small the budget, the first round has this long to give each row a figure.
 FIRST_ROUND_SECONDS = 5
+# These give every row an interval. The scans follow them, and take about as long as the second number.
+FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
+# A row ends early if its remaining launches would narrow its interval by less than this share.
+NOTICEABLE = 0.05
+# The calls of a scan, and the seconds for each of its launches: for the run, for each row, and at most.
+SCAN_CALLS, SCAN_SECONDS, MOST_SCAN_SECONDS = 4096, (0.5, 0.03), 0.2
+# A scan is repeated with this many times the calls if rare costs widen the average by more than this.
+SCAN_GROWTH, WIDEST_AVERAGE = 4, 0.05
 
 
 @dataclass(frozen=True)
 class Preset:
-    """`narrowing` and `waiting` are seconds for the run, and seconds more for each row."""
+    """`narrowing`, `waiting` and `deciding` are seconds for the run, and seconds more for each row.
+
+    `launches` are the usual number, of which a row may leave out half. `scan` multiplies a scan's size.
+    """
 
     precision: float
     launches: int
     long_launches: int
     narrowing: tuple[float, float]
     waiting: tuple[float, float]
+    deciding: tuple[float, float]
     round_trips: int
+    scan: int = 1
 
 
 PRESETS: dict[Effort, Preset] = {
-    "quick": Preset(0.01, 6, 5, narrowing=(0.75, 0.05), waiting=(1, 0.05), round_trips=400),
-    "default": Preset(0.004, 24, 8, narrowing=(3, 0.3), waiting=(45, 1), round_trips=1500),
-    "thorough": Preset(0.0025, 64, 24, narrowing=(20, 2), waiting=(120, 5), round_trips=10_000),
+    "quick": Preset(0.01, 6, 5, (0.75, 0.05), (1, 0.05), (10, 0.5), round_trips=400),
+    "default": Preset(0.004, 24, 8, (3, 0.3), (45, 1), (30, 1), round_trips=1500),
+    "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8),
 }
 
 
 class Scheduler:
     """Runs the rounds of launches.
 
-    A preset limits only what goes beyond its least launches. A budget that the user gave limits everything.
+    A preset limits only what goes beyond its usual launches and its scans. A budget that the user gave limits everything.
     """
 
     def __init__(
-        self, job: Job, series: Sequence[Series], launcher: Launcher, level: QuietLevel, progress: Progress
+        self,
+        job: Job,
+        series: Sequence[Series],
+        pairs: Pairs,
+        launcher: Launcher,
+        level: QuietLevel,
+        progress: Progress,
     ) -> None:
         self._job, self._series, self._launcher = job, series, launcher
-        self._progress = progress
+        self._pairs, self._progress, self._scanner = pairs, progress, scanning.Scanner(launcher)
+        self._derived: dict[Series, tuple[object, analysis.Statistics]] = {}
+        self._rescanned: set[Series] = set()
         self._counter = launcher.instrument.counter
         self._preset = preset = PRESETS[job.effort]
         self._random = Random()
-        waiting = 0.7 * job.budget if job.budget else preset.waiting[0] + preset.waiting[1] * len(series)
+        waiting = 0.7 * job.budget if job.budget else self._seconds(preset.waiting)
         self._waiting = WaitBudget(waiting, series)
         method = Method(
-            analysis=2,
+            analysis=3,
             allowance=ALLOWANCE,
             effort=job.effort,
             precision=job.precision or preset.precision,
-            budget_seconds=job.budget or preset.narrowing[0] + preset.narrowing[1] * len(series),
+            budget_seconds=job.budget or self._seconds(preset.narrowing),
         )
         round_trips = math.ceil(preset.round_trips / preset.launches)
         self._launches = Launches(
@@ -82,33 +105,110 @@ class Scheduler:
     def run(self, keep: Callable[[], None]) -> None:
         """Launches until every row is good enough or its time is spent. Calls `keep` after each launch."""
         self.method()
-        least = self._preset.launches
-        self._progress.stage("Measuring", least)
-        for launch in range(least):
-            due = [one for one in self._series if not one.long or launch < self._preset.long_launches]
-            if launch % (2 * STRIDE) == 0:
-                self._link(due, range(launch, min(launch + 2 * STRIDE, least)))
-            self._random.shuffle(due)
-            if launch == 0:
-                # The slowest last, in case the budget ends.
-                due.sort(key=lambda one: one.operation == "keygen")
-            for index, series in enumerate(due):
-                grace = FIRST_ROUND_SECONDS if launch == 0 else 0
-                if self._launches.fits(series, grace) and not self._launches.settled(series, launch):
-                    self._launches.launch(series, launch)
-                    keep()
-                self._progress.reach(launch + (index + 1) / len(due))
-            self.method()
-            if self._launcher.now() >= self._launches.deadline:
-                return
+        if not self._usual_rounds(keep):
+            return
         # A mark matters more than a narrow interval, but must not take all of a budget.
         self._confirm(keep, until=(self._launcher.now() + self._launches.deadline) / 2)
-        self._narrow(keep)
+        seconds = self._launches.method.budget_seconds or 0
+        self._add_launches("Measuring imprecise rows further", seconds, self._too_wide, keep)
         self._confirm(keep, until=math.inf)
+        if self._job.fail_above is not None:
+            seconds = self._job.budget or self._seconds(self._preset.deciding)
+            self._waiting.seconds += seconds
+            stage = f"Measuring until it is clear whether a row is {self._job.fail_above:g}% slower"
+            self._add_launches(stage, seconds, self._undecided, keep)
 
-    def _narrow(self, keep: Callable[[], None]) -> None:
-        """Adds launches where intervals are too wide. Waiting does not count against a preset's time."""
-        now, seconds = self._launcher.now, self._launches.method.budget_seconds or 0
+    def _seconds(self, allowed: tuple[float, float]) -> float:
+        return allowed[0] + allowed[1] * len(self._series)
+
+    def _usual_rounds(self, keep: Callable[[], None]) -> bool:
+        """Gives each row its usual launches and its scan. Returns False if the budget ended meanwhile."""
+        usual, due = self._preset.launches, list(self._series)
+        self._progress.stage("Measuring", usual + SCAN_ROUNDS)
+        for launch in range(usual):
+            due = [one for one in due if not one.long or launch < self._preset.long_launches]
+            if launch >= max(usual // 2, FIRST_ROUNDS) and launch % STRIDE == 0:
+                wanted = self._with_partners(one for one in due if self._gains_by_usual_launches(one))
+                due = [one for one in due if one in wanted]
+            if launch % STRIDE == 0:
+                self._link(due, range(launch, min(launch + STRIDE, usual)))
+            self._round(due, launch, keep)
+            if launch + 1 == min(FIRST_ROUNDS, usual):
+                self._scan_all(launch + 1, keep)
+            if self._launcher.now() >= self._launches.deadline:
+                return False
+        return True
+
+    def _round(self, due: list[Series], launch: int, keep: Callable[[], None]) -> None:
+        self._random.shuffle(due)
+        if launch == 0:
+            # The slowest last, in case the budget ends.
+            due.sort(key=lambda one: one.operation == "keygen")
+        done = launch + (SCAN_ROUNDS if launch >= FIRST_ROUNDS else 0)
+        for index, series in enumerate(due):
+            grace = FIRST_ROUND_SECONDS if launch == 0 else 0
+            if self._launches.fits(series, grace) and not self._launches.settled(series, launch):
+                self._launches.launch(series, launch)
+                keep()
+            self._progress.reach(done + (index + 1) / len(due))
+        self.method()
+
+    def _gains_by_usual_launches(self, series: Series) -> bool:
+        """Whether the rest of the usual launches would narrow the row's interval noticeably."""
+        if series.long or series.round_trip or not series.slices or series.reason:
+            return True
+        figures = self._figures(series)
+        if figures.doubt or not figures.half_width:
+            return not figures.empty
+        scatter = (figures.measuring_error or 0) ** 2 - ALLOWANCE**2
+        gain = scatter * (1 - len(figures.launch_medians) / self._preset.launches)
+        return gain > (1 - (1 - NOTICEABLE) ** 2) * figures.half_width**2 or self._imprecise(series, figures)
+
+    def _scan_all(self, done: int, keep: Callable[[], None]) -> None:
+        """Scans the short rows for rare costs, and again with more calls where it has found some."""
+        now, rows = self._launcher.now, len(self._series)
+        seconds = self._preset.scan * min(SCAN_SECONDS[0] / rows + SCAN_SECONDS[1], MOST_SCAN_SECONDS)
+        # Each row has up to three launches and makes inputs, and half of a budget is left for the rest.
+        seconds = min(seconds, (self._launches.deadline - now()) / (6 * rows))
+        sizes = {
+            one: scanning.affordable(one, seconds, self._preset.scan * SCAN_CALLS)
+            for one in self._series
+            if one.slices and not one.tail
+        }
+        builds = list(dict.fromkeys(one.subject for one in sizes))
+        # A build's largest scan comes first, so that its inputs serve the others.
+        due = sorted(sizes, key=lambda one: (builds.index(one.subject), -sizes[one]))
+        took = {}
+        for index, series in enumerate(due):
+            took[series] = self._scan(series, sizes[series])
+            keep()
+            self._progress.reach(done + SCAN_ROUNDS * (index + 1) / len(due))
+        left = min(self._seconds(self._preset.narrowing), (self._launches.deadline - now()) / 2)
+        for series in due:
+            if series.tail and SCAN_GROWTH * took[series] < left and self._rests_on_few_calls(series):
+                left -= self._scan(series, SCAN_GROWTH * series.tail.calls)
+
+    def _scan(self, series: Series, calls: int) -> float:
+        """Returns the seconds that it took."""
+        start = self._launcher.now()
+        if 0 < calls <= scanning.MOST_CALLS and self._launches.fits(series):
+            with self._launches.contained(series):
+                found = self._scanner.scan(series, calls, self._figures(series), self._launches.method)
+                series.tail = found or series.tail
+        return self._launcher.now() - start
+
+    def _rests_on_few_calls(self, series: Series) -> bool:
+        """Whether dear calls make the average's interval much wider than the median's."""
+        figures = self._figures(series)
+        if not (figures.input_means and figures.mean and figures.mean_high and figures.half_width):
+            return False
+        return figures.mean_high / figures.mean - 1 > figures.half_width + WIDEST_AVERAGE
+
+    def _add_launches(
+        self, stage: str, seconds: float, choose: Callable[[], list[Series]], keep: Callable[[], None]
+    ) -> None:
+        """Adds launches to the rows that `choose` gives. Waiting does not count against a preset's time."""
+        now = self._launcher.now
         start, waited = now(), self._waiting.total()
 
         def spent() -> float:
@@ -116,14 +216,14 @@ class Scheduler:
 
         announced = False
         while spent() < seconds and not self._file_is_full():
-            due = [one for one in self._too_wide() if self._launches.fits(one)]
+            due = [one for one in choose() if self._launches.fits(one)]
             # Short calls share their launches' numbers, which pair them.
             shared = max((_launch_count(one) for one in due if not one.long), default=0)
             firsts = {one: _launch_count(one) if one.long else shared for one in due}
             if not (due := [one for one in due if firsts[one] < MAX_LAUNCHES]):
                 return
             if not announced:
-                self._progress.stage("Narrowing", seconds)
+                self._progress.stage(stage, seconds)
                 announced = True
             for first in set(firsts.values()):
                 self._link([one for one in due if firsts[one] == first], range(first, first + STRIDE))
@@ -136,12 +236,34 @@ class Scheduler:
                         self._progress.reach(min(spent(), seconds))
                 self.method()
 
+    def _undecided(self) -> list[Series]:
+        """Returns the compared rows whose median or average could be on either side of `fail_above`.
+
+        Launches cannot narrow an average that rests on a few dear calls, so those rows are scanned further.
+        """
+        limit, growing = 1 + (self._job.fail_above or 0) / 100, set(self._growing())
+        pairs = [pair for pair in self._pairs.compared if growing.issuperset(pair)]
+        due: set[Series] = set()
+        for pair in pairs:
+            base, head = ([self._figures(one)] for one in pair)
+            median, mean = (
+                analysis.ratio(head, base, self._launches.method, len(pairs), statistic)
+                for statistic in ("median", "mean")
+            )
+            if not (base[0].empty or head[0].empty) and any(r and r.straddles(limit) for r in (median, mean)):
+                due.update(pair)
+            if mean and mean.straddles(limit) and any(map(self._rests_on_few_calls, pair)):
+                for one in set(pair) - self._rescanned:
+                    self._scan(one, min(SCAN_GROWTH * one.tail.calls, scanning.MOST_CALLS) if one.tail else 0)
+                self._rescanned.update(pair)
+        return [one for one in self._series if one in due]
+
     def _confirm(self, keep: Callable[[], None], until: float) -> None:
         """Gives doubtful long calls more readings. The shorter have the better chance, and get more time."""
         self._waiting.rationed = False
         due = [one for one in self._growing() if one.long and self._worth_a_reading(one)]
         if due:
-            self._progress.stage("Confirming long calls", self._waiting.left(due[0]))
+            self._progress.stage("Repeating slow calls until their times agree", self._waiting.left(due[0]))
         start = self._waiting.total()
         while due and self._launcher.now() < until and not self._file_is_full():
             series = min(due, key=lambda one: (self._waiting.spent[one] + 1) * math.sqrt(one.call_ns))
@@ -180,6 +302,7 @@ class Scheduler:
         numbers = sum(
             len(one.slices) * (len(one.slices[0].samples) + 8) for one in self._series if one.slices
         )
+        numbers += sum(3 * len(one.tail.cost) for one in self._series if one.tail)
         launches = sum(map(_launch_count, self._series))
         return numbers > 0.6 * runfile.BOUNDS.integers or launches > 0.9 * runfile.MAX_ROW_LAUNCHES
 
@@ -193,27 +316,38 @@ class Scheduler:
         ]
 
     def _figures(self, series: Series) -> analysis.Statistics:
-        return analysis.summarize(series.row(), self._counter, self._launches.method)
+        """Returns the row's figures. They are derived again only once it has grown or the level has moved."""
+        level = self._launches.method.quiet_level
+        state = len(series.slices), series.tail and series.tail.calls, level and round(math.log(level), 3)
+        if series not in self._derived or self._derived[series][0] != state:
+            self._derived[series] = (
+                state,
+                analysis.summarize(series.row(), self._counter, self._launches.method),
+            )
+        return self._derived[series][1]
 
     def _too_wide(self) -> list[Series]:
-        """Returns the rows that need more launches. An operation goes on in all builds, to pair them."""
-        wide = set()
-        for series in self._growing():
-            figures = self._figures(series)
-            if series.long:
-                error = (figures.ci_high or math.inf) / (figures.median or 1) - 1
-                aim = max(self._job.precision or LONG_PRECISION, self._launches.method.agreement)
-                wanted = (bool(figures.doubt) or error > aim) and self._vouched_for(series, figures)
-            else:
-                # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
-                error, aim = (
-                    figures.measuring_error or 0,
-                    max(self._launches.method.precision or 0, 1.1 * ALLOWANCE),
-                )
-                wanted = bool(figures.doubt) or error > aim
-            if wanted:
-                wide.add((series.operation, series.long))
-        return [one for one in self._growing() if (one.operation, one.long) in wide]
+        """Returns the rows that need more launches, with those that they will be compared with."""
+        growing = self._growing()
+        wanted = self._with_partners(one for one in growing if self._imprecise(one, self._figures(one)))
+        return [one for one in growing if one in wanted]
+
+    def _imprecise(self, series: Series, figures: analysis.Statistics) -> bool:
+        method = self._launches.method
+        if series.long:
+            error = (figures.ci_high or math.inf) / (figures.median or 1) - 1
+            aim = max(self._job.precision or LONG_PRECISION, method.agreement)
+            return (bool(figures.doubt) or error > aim) and self._vouched_for(series, figures)
+        # The allowance is a floor, and launches that cannot lower an interval any more are wasted.
+        aim = max(method.precision or 0, 1.1 * ALLOWANCE)
+        return not figures.empty and (bool(figures.doubt) or (figures.measuring_error or 0) > aim)
+
+    def _with_partners(self, rows: Iterable[Series]) -> set[Series]:
+        """A suite may divide any two rows of an operation, so there it goes on in all builds."""
+        if not self._job.suite:
+            return self._pairs.with_partners(set(rows))
+        operations = {(one.operation, one.long) for one in rows}
+        return {one for one in self._series if (one.operation, one.long) in operations}
 
     def _weakest(self, series: Series) -> int:
         """The launch of a long call that most needs another reading."""

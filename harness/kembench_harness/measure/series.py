@@ -11,19 +11,18 @@ from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.slices import Slice, SliceRequest
 from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault, Worker, number
-from kembench_results.format.model import Method, Row, one_line
+from kembench_results.format.model import Method, Row, Tail, one_line
 
 # A call is long if it takes more than this. Shorter ones are put into slices of about the second length.
 LONG_NS = 1_000_000
 SLICE_NS = 400_000
-# After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
-# stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
-WARM_UP_NS = 3_000_000
-# A longer call dwarfs that stretch. It waits for this many quiet probes in a row, and is not kept warm.
+# A longer call dwarfs any warm-up. It waits for this many quiet probes in a row, and is not kept warm.
 KEPT_WARM_NS = 10_000_000
 STREAK = 10
 # The long round trips of a launch take about this long together.
 ROUND_TRIPS_NS = 30_000_000
+# A shorter call is compared with an empty one.
+NEARLY_EMPTY_NS = 200
 NOT_REACHED = "the run ended before its turn"
 
 
@@ -42,6 +41,10 @@ class Series:
     uses: Literal["threads", "waiting"] | None = None
     # Set once a call has been far quicker the second time that it met its input.
     remembers: bool = False
+    # Set if other builds have the same code for this operation, and take their figures from this row.
+    shared: bool = False
+    empty_call: int | None = None
+    tail: Tail | None = None
     slices: list[Slice] = field(default_factory=list)
 
     @property
@@ -53,6 +56,10 @@ class Series:
         return max(self._flags >> STEPS_SHIFT, 1)
 
     @property
+    def steps_per_sample(self) -> int:
+        return self.batch * self._steps
+
+    @property
     def round_trip(self) -> bool:
         return bool(self._flags & ON_WALL_CLOCK)
 
@@ -62,13 +69,13 @@ class Series:
         return self.call_ns > LONG_NS and not self.round_trip
 
     @property
-    def _pool(self) -> inputs.Pool | None:
+    def pool(self) -> inputs.Pool | None:
         return self.subject.pool if self.operation in ("encaps", "decaps") else None
 
     @property
     def isolated(self) -> bool:
         """Whether each reading of a long call needs a process that has not met its input."""
-        return self.remembers or bool(self._pool and self._pool.keys > 1)
+        return self.remembers or bool(self.pool and self.pool.keys > 1)
 
     def first_call(self, worker: Worker, instrument: Instrument, method: Method) -> Slice:
         request = SliceRequest(self.operation, scale=instrument.scale, control_ns=int(method.control_ns))
@@ -89,19 +96,24 @@ class Series:
         if self.call_ns > (100 if self.round_trip else 1) * KEPT_WARM_NS:
             return
         counter = instrument.counter
-        [taken], _ = SliceRequest(self.operation, 1, WARM_UP_NS, calls=5, scale=instrument.scale).take(worker)
+        [taken], _ = SliceRequest(self.operation, 1, instrument.warm_up_ns, 5, scale=instrument.scale).take(
+            worker
+        )
         cost = max(float(np.median(taken.samples)) - counter.overhead, counter.step)
         self.call_ns = cost if self.round_trip else cost / instrument.per_ns
         if not self.round_trip and self.uses != "waiting":
             self.call_ns = min(self.call_ns, max(taken.cpu_ns / 5, 1))
         if self._flags & BATCHABLE:
             # A batch repeats its input, so a KEM's calls put up with a coarser reading instead.
-            steps = counters.MIN_STEPS // 5 if self._pool else counters.MIN_STEPS
+            steps = counters.MIN_STEPS // 5 if self.pool else counters.MIN_STEPS
             # The overhead is subtracted, but it varies, so a sample must dwarf that too.
             shortest = max(steps * counter.step, 40 * counter.overhead)
             self.batch = 2 ** max(math.ceil(math.log2(shortest / cost)), 0)
-        if self._pool and not self.long:
-            self.note = self._inputs_note(self._pool)
+        if self.call_ns < NEARLY_EMPTY_NS and not self.round_trip:
+            empty, _ = SliceRequest("", calls=slices.MAX_CALLS, batch=self.batch, slices=8).take(worker)
+            self.empty_call = round(min(float(np.median(one.samples)) for one in empty))
+        if self.pool and not self.long:
+            self.note = self._inputs_note(self.pool)
 
     def _inputs_note(self, pool: inputs.Pool) -> str:
         if self.subject.description.large and self.operation == "encaps":
@@ -114,14 +126,17 @@ class Series:
     def resume(self, row: Row) -> None:
         self.note, self.uses, self.call_ns = row.note, row.uses, row.call_ns
         self.batch, self.slices = row.batch // self._steps, slices.of_row(row)
+        self.empty_call, self.tail = row.empty_call, row.tail
 
     def request(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> SliceRequest:
         """Plans a launch of a short call, which times each input once, or one reading of a long call."""
-        request = SliceRequest(self.operation, 0, WARM_UP_NS, batch=self.batch, scale=instrument.scale)
+        request = SliceRequest(
+            self.operation, 0, instrument.warm_up_ns, batch=self.batch, scale=instrument.scale
+        )
         if self.call_ns > KEPT_WARM_NS:
             request = replace(request, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
         if self.long:
-            stay = self._pool.stay if self._pool else 1
+            stay = self.pool.stay if self.pool else 1
             first = launch * stay + launch % stay
             return replace(request, first=first, control_ns=int(method.control_ns))
         if self.call_ns > LONG_NS:
@@ -148,17 +163,19 @@ class Series:
         if not self.slices:
             return Row(build=build, operation=self.operation, failure="not measured", reason=NOT_REACHED)
         note = self.note
-        if self.long and self._pool and self._pool.keys == 1:
-            note = self._inputs_note(self._pool)
+        if self.long and self.pool and self.pool.keys == 1:
+            note = self._inputs_note(self.pool)
         return slices.as_row(
             self.slices if launch is None else self.of_launch(launch),
             ["control"] if self.long else ["first_input"],
             build=build,
             operation=self.operation,
             unit="ns" if self.round_trip else None,
-            batch=self.batch * self._steps,
+            batch=self.steps_per_sample,
             screened=self.call_ns <= LONG_NS,
             call_ns=self.call_ns,
             uses=self.uses,
             note=note,
+            empty_call=self.empty_call,
+            tail=self.tail,
         )

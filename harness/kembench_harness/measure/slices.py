@@ -1,7 +1,7 @@
 """Asks a worker for slices, and turns them into a row and back."""
 
 from collections.abc import Sequence
-from dataclasses import astuple, dataclass
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -12,6 +12,8 @@ from kembench_results.format.model import Row
 
 MAX_CALLS = 16
 MAX_SLICES = 256
+# As a warm-up, this only takes the page faults of the build's variables.
+NO_WARM_UP_CALL = 1
 PROBES = ("chain_before", "wide_before", "chain_after", "wide_after")
 
 
@@ -50,7 +52,7 @@ class SliceRequest:
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
         """Returns the slices, fewer if the wait for a quiet core ran out, and the seconds spent waiting."""
-        *replies, waited = worker.request("slice", *astuple(self)) or [b""]
+        *replies, waited = worker.request("slice", *vars(self).values()) or [b""]
         taken: list[Slice] = []
         for reply in replies:
             values = np.frombuffer(reply[: len(reply) // 8 * 8], dtype=np.int64)

@@ -1,7 +1,7 @@
 """Times the operations that a job asks of the checked builds."""
 
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -9,7 +9,7 @@ from kembench_harness.build import stage as building
 from kembench_harness.check.subject import Checked
 from kembench_harness.host import machine
 from kembench_harness.job import Job
-from kembench_harness.measure import counters, inputs, resuming
+from kembench_harness.measure import counters, identical, inputs, pairs, resuming
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.launcher import Launcher
@@ -48,13 +48,8 @@ def measure(
     if earlier:
         resuming.refuse_other_builds(earlier, checked)
     subjects = inputs.prepare(checked, progress, job.budget)
-    series = [
-        Series(s, name)
-        for s in subjects
-        if not s.failure
-        for name in _operations(s)
-        if name not in s.refusals
-    ]
+    rows = identical.plan(job, subjects, _operations, earlier)
+    series = list(dict.fromkeys(one for own in rows.values() for one in own.values()))
     command = building.plain_worker(progress)
     with machine.pinned(cpu):
         instrument = counters.choose(command, cpu)
@@ -63,19 +58,19 @@ def measure(
         resuming.restore(earlier, series)
     if job.precision and job.precision < ALLOWANCE:
         progress.say(f"Whole runs differ by about {ALLOWANCE:.1%}, so no interval gets narrower than that")
-    level = QuietLevel(host, instrument, earlier.method.quiet_level if earlier else None)
+    level = QuietLevel(host, instrument, earlier.method.quiet_level if earlier else None, cpu)
     launcher = Launcher(instrument, cpu, job.peer)
-    scheduler = Scheduler(job, series, launcher, level, progress)
+    scheduler = Scheduler(job, series, pairs.find(job, rows), launcher, level, progress)
+
+    places = {subject: index for index, subject in enumerate(subjects)}
 
     def so_far(interrupted: bool) -> Measured:
-        own: dict[Ready, list[Series]] = {subject: [] for subject in subjects}
-        for one in series:
-            own[one.subject].append(one)
-        builds = tuple(_record(subject, own[subject], launcher.layouts) for subject in subjects)
-        rows = tuple(
-            row for index, subject in enumerate(subjects) for row in _rows(index, subject, own[subject])
+        builds = tuple(
+            _record(subject, list(rows[subject].values()), launcher.layouts) for subject in subjects
         )
-        return Measured(instrument.counter, scheduler.method(), builds, rows, interrupted)
+        found = tuple(row for subject in subjects for row in _rows(subject, rows[subject], places))
+        method = scheduler.method().model_copy(update={"quiet_confirmed": level.confirmed()})
+        return Measured(instrument.counter, method, builds, found, interrupted)
 
     due = 0.0
 
@@ -104,13 +99,19 @@ def measure(
     return measured
 
 
-def _rows(index: int, subject: Ready, series: Sequence[Series]) -> list[Row]:
-    rows = {one.operation: one.row(index) for one in series}
+def _rows(subject: Ready, series: Mapping[str, Series], places: Mapping[Ready, int]) -> Iterator[Row]:
+    """Yields a build's rows. One wrong result fails them all."""
+    index, wrong = places[subject], next((one for one in series.values() if one.wrong), None)
     for name in _operations(subject):
-        if name not in rows:
+        if name not in series:
             failure, reason = (subject.failure, subject.reason) if subject.failure else subject.refusals[name]
-            rows[name] = Row(build=index, operation=name, failure=failure, reason=reason)
-    return [rows[name] for name in _operations(subject)]
+            yield Row(build=index, operation=name, failure=failure, reason=reason)
+        elif wrong:
+            yield Row(build=index, operation=name, failure="failed", reason=wrong.reason)
+        elif (timed := series[name].subject) is subject:
+            yield series[name].row(index)
+        else:
+            yield series[name].row(index).model_copy(update={"timed_as": places[timed]})
 
 
 def _record(subject: Ready, series: Sequence[Series], layouts: Layouts) -> Build:

@@ -52,6 +52,21 @@ class Statistics:
     input_error: float | None = None
     excess: float = 0
     input_medians: tuple[float, ...] = ()
+    # From analysis 3 on. The average, the 99th percentile and the maximum are over `calls_seen` calls.
+    p99: float | None = None
+    maximum: float | None = None
+    calls_seen: int = 0
+    # It costs no more than an empty call, so it is never the fastest.
+    empty: bool = False
+    # For ratios: each input's cost with its share of the rare costs, and errors that all launches share.
+    input_means: tuple[float, ...] = ()
+    scan_error: float = 0
+    rounding: float = 0
+
+    @property
+    def rarest(self) -> int | None:
+        """A cost that comes once in this many calls is seen with 95% confidence. A rarer one may be missed."""
+        return self.calls_seen // 3 or None
 
     @property
     def half_width(self) -> float | None:
@@ -88,6 +103,10 @@ class Ratio:
     low: float | None
     high: float | None
     noisy: bool = False
+
+    def straddles(self, limit: float) -> bool:
+        """Whether the interval leaves open which side of `limit` the ratio is on."""
+        return self.low is None or self.high is None or self.low < limit < self.high
 
     @property
     def verdict(self) -> Verdict:

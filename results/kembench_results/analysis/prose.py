@@ -20,12 +20,18 @@ def describe(method: Method, long_calls: bool) -> list[str]:
         "A call of more than a millisecond had one input for each launch, which was repeated until its two"
         f" lowest readings agreed within {100 * method.agreement:g}%."
     )
+    plain = "Medians and averages are taken over these costs, so they leave out the machine's interruptions."
+    averages = (
+        "Medians are taken over these costs.",
+        "Averages also count rare costs: short operations were timed on up to thousands of further inputs,"
+        " the same in several launches, and each call's lowest reading was kept to leave out interruptions.",
+    )
     return [
         "Each operation was launched several times, in turn with the others, on one core, and its code was"
         " linked in another order for each launch.",
         screening,
         "Every launch timed the same inputs, and the cost of an input is its median over the launches.",
-        "Medians and averages are taken over these costs, so they leave out the machine's interruptions.",
+        *(averages if method.analysis > 2 else [plain]),
         *([repeated] if long_calls else []),
         f"The 95% intervals hold the spread between launches and between inputs; {allowance}",
     ]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import Literal
 
 import numpy as np
@@ -42,7 +43,7 @@ def ratio(
     )
     paired = tops / np.maximum(bottoms, statistics.TINY)
     confidence = 1 - (1 - CONFIDENCE) / max(comparisons, 1)
-    if value <= 0 or (statistic == "mean" and method.analysis == 1):
+    if value <= 0 or any(side.empty for side in sides) or (statistic == "mean" and method.analysis == 1):
         return Ratio(value, None, None, noisy)
 
     # The medians of analysis 1's short calls agree with their launches, so their ratios stand.
@@ -54,11 +55,35 @@ def ratio(
         centre = value
     bounds = statistics.interval(centre, paired, confidence, method.allowance)
     if bounds is None:
-        return _unpaired(head, base, value, noisy)
-    inputs = _input_error(head, base, confidence, statistic)
-    down, up = math.hypot(inputs, _excess(head)), math.hypot(inputs, _excess(base))
-    low, high = statistics.widened(centre, bounds, down, up)
-    return Ratio(value, low * value / centre, high * value / centre, noisy)
+        found = _unpaired(head, base, value, noisy)
+    else:
+        errors = _input_error(head, base, confidence, statistic), *_unseen(head, base, statistic)
+        down, up = math.hypot(*errors, _excess(head)), math.hypot(*errors, _excess(base))
+        low, high = statistics.widened(centre, bounds, down, up)
+        found = Ratio(value, low * value / centre, high * value / centre, noisy)
+    if statistic == "mean" and any(side.input_means for side in sides):
+        return _within_own_intervals(found, head, base, paired=bounds is not None)
+    return found
+
+
+def _unseen(head: Sequence[Statistics], base: Sequence[Statistics], statistic: Statistic) -> list[float]:
+    """Returns the errors that pairing the launches cannot show: the timer's rounding, and that of the scans."""
+    rounding = sum(_weighted(part, [side.rounding for side in part]) for part in (head, base))
+    scans = (_weighted(part, [side.scan_error for side in part]) for part in (head, base))
+    return [rounding, *(scans if statistic == "mean" else ())]
+
+
+def _within_own_intervals(
+    found: Ratio, head: Sequence[Statistics], base: Sequence[Statistics], paired: bool
+) -> Ratio:
+    """Bounds a ratio of averages by the ends of the sides' own intervals, which allow for a rare cost's skew."""
+    if any((side.mean or 0) <= 0 or not side.mean_low for side in (*head, *base)):
+        return found
+    low = sum(side.mean_low or 0 for side in head) / sum(side.mean_high or 0 for side in base)
+    high = sum(side.mean_high or 0 for side in head) / sum(side.mean_low or 0 for side in base)
+    if paired:
+        low, high = max(low, found.low or 0), min(high, found.high or math.inf)
+    return replace(found, low=low, high=high)
 
 
 def _unpaired(head: Sequence[Statistics], base: Sequence[Statistics], value: float, noisy: bool) -> Ratio:
@@ -85,14 +110,18 @@ def _input_error(
     head: Sequence[Statistics], base: Sequence[Statistics], confidence: float, statistic: Statistic
 ) -> float:
     """Returns the share by which other inputs could change the ratio, from pairing the inputs."""
-    count = min(len(side.input_medians) for side in (*head, *base))
+
+    def inputs(term: Statistics) -> Sequence[float]:
+        return (term.input_means if statistic == "mean" else ()) or term.input_medians
+
+    count = min(len(inputs(side)) for side in (*head, *base))
     if count < 3:
         # A long call has another input in each launch.
         errors = ([0 if side.long else side.input_error or 0 for side in part] for part in (head, base))
         return math.hypot(*map(_weighted, (head, base), errors))
 
     def costs(terms: Sequence[Statistics]) -> Floats:
-        signed = [np.copysign(term.input_medians[:count], term.median or 0) for term in terms]
+        signed = [np.copysign(inputs(term)[:count], term.median or 0) for term in terms]
         total: Floats = np.maximum(np.sum(signed, axis=0), statistics.TINY)
         return total
 

@@ -5,13 +5,13 @@ from typing import get_args
 
 import numpy as np
 
-from kembench_results.analysis import screening, version1, version2
+from kembench_results.analysis import screening, version1, version2, version3
 from kembench_results.analysis.figures import ADVICE, Result, Statistics
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import Counter, Method, Row, Run, Unit
 
-VERSIONS = {1: version1, 2: version2}
+VERSIONS = {1: version1, 2: version2, 3: version3}
 # Format 1 had no word of its own for this, and called such a row failed.
 NOT_REACHED = "interrupted before it was measured"
 

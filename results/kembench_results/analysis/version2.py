@@ -17,6 +17,7 @@ MIN_REPEATS = 3
 INTERRUPTED = 3
 # Interruptions add a few percent to the plain mean; more than this is the build's own doing.
 UNEVEN = 0.15
+UNEVEN_CALLS = "some calls take far longer on the same input, which only the plain mean counts"
 THREADS = "it starts threads, which all ran on one core"
 
 
@@ -59,7 +60,7 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statist
         cause = "the input or the layout" if figures.long else "the input"
         remarks.append(f"its cost varies with {cause}, and most of its error comes from timing only {count}")
     if (figures.plain_mean or 0) > (1 + UNEVEN) * (figures.mean or 0) and not (figures.doubt or row.unit):
-        remarks.append("some calls take far longer on the same input, which only the plain mean counts")
+        remarks.append(UNEVEN_CALLS)
     doubt = figures.doubt
     if row.uses == "threads":
         remarks.append(THREADS)

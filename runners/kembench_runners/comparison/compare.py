@@ -8,6 +8,7 @@ from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.job import Job, Selection, Tree
+from kembench_harness.measure.pairs import renamed_toolchains
 from kembench_results.analysis import Ratio, Result
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
@@ -20,6 +21,7 @@ Judgement = Literal[
     "slower",
     "no difference",
     "inconclusive",
+    "mixed",
     "unchanged",
     "new",
     "failed",
@@ -29,9 +31,13 @@ Judgement = Literal[
 TONES: dict[Judgement, Literal["good", "bad", "muted"]] = {
     "faster": "good",
     "slower": "bad",
+    "mixed": "bad",
     "failed": "bad",
     "unchanged": "muted",
 }
+CHANGES = ("faster", "slower")
+# An inconclusive ratio of the averages is still named if it is this far from that of the medians.
+FAR_APART = 0.05
 
 
 Side = BuildKey
@@ -47,22 +53,58 @@ class Comparison:
 
 @dataclass(frozen=True)
 class Judged:
+    """`ratio` is that of the medians and `mean_ratio` that of the averages. The verdict is of both."""
+
     base: Result | None
     head: Result
     ratio: Ratio | None
     verdict: Judgement
+    mean_ratio: Ratio | None = None
+
+    @property
+    def words(self) -> str:
+        """The verdict to print, which names both statistics where they disagree."""
+        if not (self.ratio and self.mean_ratio and _disagree(self.ratio, self.mean_ratio)):
+            return self.verdict
+        return f"median {self.ratio.verdict}, average {self.mean_ratio.verdict}"
 
     def exceeds(self, percent: float) -> bool:
-        """Slower beyond doubt, and by more than `percent` at the best estimate."""
-        return self.verdict == "slower" and self.ratio is not None and self.ratio.value > 1 + percent / 100
+        """Whether the median or the average is slower beyond doubt, and by over `percent` at the best estimate."""
+        ratios = filter(None, (self.ratio, self.mean_ratio))
+        return any(ratio.verdict == "slower" and ratio.value > 1 + percent / 100 for ratio in ratios)
+
+    def undecided(self, percent: float) -> bool:
+        """Whether it does not exceed `percent`, and yet an interval reaches above that."""
+        ratios = filter(None, (self.ratio, self.mean_ratio))
+        return not self.exceeds(percent) and any(ratio.straddles(1 + percent / 100) for ratio in ratios)
+
+
+def _disagree(median: Ratio, mean: Ratio) -> bool:
+    """Whether the verdicts differ by more than the two intervals falling on either side of 1 by chance."""
+    if median.verdict == mean.verdict or mean.low is None or mean.high is None:
+        return False
+    apart = abs(mean.value / median.value - 1)
+    if mean.verdict in CHANGES:
+        return apart > (median.high or 0) / median.value - 1
+    return apart > FAR_APART
+
+
+def _verdict(median: Ratio | None, mean: Ratio | None) -> Judgement:
+    if not median:
+        return "inconclusive"
+    if not mean or not _disagree(median, mean):
+        return median.verdict
+    if median.verdict in CHANGES:
+        return "mixed"
+    return mean.verdict if mean.verdict in CHANGES else "inconclusive"
 
 
 def _plan(job: Job, pairs: Sequence[tuple[BuildKey | None, BuildKey]], trees: Sequence[Tree]) -> Comparison:
     names = dict.fromkeys(side.name for pair in pairs for side in pair if side)
     selection = Selection(selectors=tuple(names), operations=job.selections[0].operations)
-    return Comparison(
-        job.model_copy(update={"selections": (selection,), "trees": tuple(trees)}), tuple(pairs)
-    )
+    based = tuple((base, head) for base, head in pairs if base)
+    changes = {"selections": (selection,), "trees": tuple(trees), "pairs": based}
+    return Comparison(job.model_copy(update=changes), tuple(pairs))
 
 
 def _key(found: Implementation, chain: str, revision: str = "") -> BuildKey:
@@ -131,7 +173,7 @@ def of_trees(job: Job, selectors: Sequence[str], base: Tree, head: Tree) -> Comp
     """A build that the base lacks is compared with its baseline in the head."""
     if base.revision == head.revision:
         base = base.model_copy(update={"revision": f"{base.revision} (base)"})
-    earlier, catalog = Catalog(base.folder, job.paths), Catalog(head.folder, job.paths)
+    earlier, catalog = Catalog(base.folder, job.paths_of(base)), Catalog(head.folder, job.paths_of(head))
     pairs: list[tuple[BuildKey | None, BuildKey]] = []
     for found in catalog.select(selectors):
         for chain in _toolchains(job):
@@ -152,13 +194,7 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
     results: dict[BuildKey | None, dict[str, Result]] = {}
     for result in view.results:
         results.setdefault(BuildKey.of(result.build), {})[result.row.operation] = result
-    # Where the job ran, the default compiler may have been another than here.
-    planned, built = _toolchains(plan.job), list(dict.fromkeys(b.toolchain.name for b in view.run.builds))
-    absent, other = (
-        [name for name in planned if name not in built],
-        [name for name in built if name not in planned],
-    )
-    renamed = dict(zip(absent, other, strict=False))
+    renamed = renamed_toolchains(_toolchains(plan.job), (build.toolchain.name for build in view.run.builds))
 
     def rows(side: BuildKey | None) -> dict[str, Result]:
         return results.get(side and side._replace(toolchain=renamed.get(side.toolchain, side.toolchain)), {})
@@ -177,17 +213,23 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
                 return status
         if base is None:
             return "new"
-        return (
-            "unchanged" if trust_identity and base.build.binary_digest == head.build.binary_digest else None
-        )
+        same = base.build.binary_digest == head.build.binary_digest
+        return "unchanged" if (same and trust_identity) or _timed_once(base, head) else None
 
     tested = sum(settled(*pair) is None for pair in matched)
     lines = []
     for base, head in matched:
-        verdict = settled(base, head)
-        ratio = view.ratio([head], [base], tested) if base and not verdict else None
-        lines.append(Judged(base, head, ratio, verdict or (ratio.verdict if ratio else "inconclusive")))
+        if (verdict := settled(base, head)) or not base:
+            lines.append(Judged(base, head, None, verdict or "new"))
+        else:
+            median, mean = view.ratio([head], [base], tested), view.ratio([head], [base], tested, "mean")
+            lines.append(Judged(base, head, median, _verdict(median, mean), mean))
     return lines
+
+
+def _timed_once(base: Result, head: Result) -> bool:
+    first, second = (row.build if row.timed_as is None else row.timed_as for row in (base.row, head.row))
+    return first == second and base.row.build != head.row.build
 
 
 def nothing_compared(lines: Sequence[Judged]) -> str:
@@ -248,7 +290,8 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
                 median(line.base),
                 median(line.head),
                 *(cells.number(value, 3) for value in _bounds(line.ratio)),
-                Cell(line.verdict, tone=TONES.get(line.verdict)),
+                cells.number(line.mean_ratio.value if line.mean_ratio else None, 3),
+                Cell(line.words, tone=TONES.get(line.verdict)),
             ]
             for line in group
         ]
@@ -260,12 +303,14 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
         Column("Operation"),
         Column("Base", unit=unit, numeric=True),
         Column("Head", unit=unit, numeric=True),
-        *(Column(title, "Head / base", numeric=True) for title in ("Ratio", "Low", "High")),
+        *(Column(title, "Head / base", numeric=True) for title in ("Ratio", "Low", "High", "Average")),
         Column("Verdict"),
     ]
     notes = [f"{summary(lines)}. The intervals hold together with 95% confidence."]
+    if any(line.mean_ratio for line in lines):
+        notes.append("Ratio, Low and High are of the medians, and Average is the ratio of the averages.")
     if any(line.verdict == "unchanged" for line in lines):
-        notes.append("unchanged: the two binaries are identical.")
+        notes.append("unchanged: the operation runs the same machine code on both sides.")
     return Table("Comparison", columns, drawn, notes, provenance.facts(view), "comparison", "Builds")
 
 

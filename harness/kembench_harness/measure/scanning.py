@@ -1,0 +1,125 @@
+"""Looks for a row's rare costs, in thousands of consecutive calls on further inputs.
+
+Several launches make the same calls in the same order. A cost of the code comes back at the same call,
+whether the input or the number of calls causes it. An interruption does not, so the lowest reading counts.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import replace
+
+import numpy as np
+
+from kembench_harness.measure import inputs, slices
+from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.series import SLICE_NS, Series
+from kembench_harness.measure.slices import Slice, SliceRequest
+from kembench_results.analysis import Statistics, screening, tails
+from kembench_results.analysis.screening import Floats, Mask
+from kembench_results.format.model import Method, Tail
+
+LEAST_CALLS, MOST_CALLS = 256, 65_536
+# The number of the first timed sample. Those before it warm up, and are as many in each launch.
+FIRST_SAMPLE = 1 << 24
+# Two launches are sometimes interrupted at the same call, so a third confirms what exceeds the dearest
+# usual input by this factor.
+SURPRISING = 1.25
+
+
+def affordable(series: Series, seconds: float, most: int) -> int:
+    """Returns the number of calls that one launch can scan in about `seconds`, which may be 0."""
+    if series.long or series.round_trip or series.uses == "waiting":
+        return 0
+    calls = min(int(seconds * 1e9 / (series.call_ns * series.batch)), most, MOST_CALLS)
+    return calls - calls % LEAST_CALLS
+
+
+class Scanner:
+    def __init__(self, launcher: Launcher) -> None:
+        self._launcher, self._instrument = launcher, launcher.instrument
+        self._made: tuple[inputs.Ready, int, inputs.Pool] | None = None
+
+    def scan(self, series: Series, calls: int, figures: Statistics, method: Method) -> Tail | None:
+        """Returns the dear ones among up to `calls` calls. `figures` are the row's so far."""
+        if not figures.median:
+            return None
+        pool = self._pool(series, calls)
+        keys = calls
+        if pool:
+            keys, calls = pool.keys, min(calls, pool.keys * pool.ciphertexts // LEAST_CALLS * LEAST_CALLS)
+        if not calls:
+            return None
+        dearest = max(figures.input_medians, default=figures.median) / figures.median
+        launches: list[tuple[Floats, Mask]] = []
+        for launch in range(3):
+            costs, quiet = self._costs(series, self._take(series, launch, calls, pool), figures, method)
+            launches.append((costs[:calls], quiet[:calls]))
+            tail = _fold(launches, keys)
+            if launch and not (tail.cost > 1000 * SURPRISING * dearest).any():
+                break
+        return tail
+
+    def _pool(self, series: Series, calls: int) -> inputs.Pool | None:
+        """Returns further keys and ciphertexts. A build's encaps and decaps share them."""
+        if not series.pool:
+            return None
+        if not (self._made and self._made[0] is series.subject and self._made[1] >= calls):
+            seconds = max(calls * series.call_ns / 1e9, inputs.LEAST_FURTHER_SECONDS)
+            with self._launcher.started(series, 0) as worker:
+                self._made = series.subject, calls, inputs.further(series.subject, worker, calls, seconds)
+        return self._made[2]
+
+    def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
+        """Times the calls without a pause or an untimed call between them, which could hide a periodic cost."""
+        sample_ns = series.call_ns * series.batch
+        size = math.ceil(max(2 * SLICE_NS / sample_ns, calls / (slices.MAX_SLICES - 16)))
+        warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)
+        request = SliceRequest(series.operation, FIRST_SAMPLE - warming * size, slices.NO_WARM_UP_CALL, size)
+        request = replace(
+            request,
+            batch=series.batch,
+            scale=self._instrument.scale,
+            slices=warming + math.ceil(calls / size),
+        )
+        with self._launcher.started(series, launch, pool) as worker:
+            return request.take(worker)[0][warming:]
+
+    def _costs(
+        self, series: Series, taken: Sequence[Slice], figures: Statistics, method: Method
+    ) -> tuple[Floats, Mask]:
+        """Returns each call's cost in medians, and whether the core was quiet."""
+        counter = self._instrument.counter
+        if counter.kind != "perf":
+            taken = [_without_time_off_cpu(one, self._instrument.per_ns) for one in taken]
+        row = slices.as_row(taken, build=0, operation=series.operation, batch=series.steps_per_sample)
+        costs = screening.converted(row, counter, figures.unit) / (figures.median or 1)
+        return costs, np.repeat(screening.unshared(row, counter, method), row.calls)
+
+
+def _without_time_off_cpu(taken: Slice, per_ns: float) -> Slice:
+    """Takes the time that another process had the core from the longest call, if that can have held it."""
+    samples, lost = taken.samples.copy(), round((taken.wall_ns - taken.cpu_ns) * per_ns)
+    if taken.off_cpu > 20 and samples.max() > lost:
+        samples[samples.argmax()] -= lost
+    return replace(taken, samples=samples)
+
+
+def _fold(launches: Sequence[tuple[Floats, Mask]], keys: int) -> Tail:
+    """Keeps each call's lowest cost, where that is dear."""
+    costs, quiet = (np.array(part) for part in zip(*launches, strict=True))
+    trusted = quiet.sum(axis=0) >= 2
+    # A neighbour slows a dear call about as much as the usual one.
+    slowdown = [np.median(own[~calm]) if not calm.all() else 1 for own, calm in launches]
+    undone = costs / np.where(quiet, 1, np.clip(slowdown, 1, 1 + screening.WORST_SLOWDOWN)[:, None])
+    lowest = np.where(trusted, costs.min(axis=0), undone.min(axis=0))
+    position = np.flatnonzero(lowest > np.where(trusted, tails.DEAR, tails.FAR))
+    unrepeated = np.maximum(undone - np.maximum(undone.min(axis=0), 1) * tails.FAR, 0).mean(axis=1).min()
+    return Tail(
+        calls=len(lowest),
+        keys=keys,
+        quiet_calls=int(trusted.sum()),
+        position=position,
+        cost=np.rint(1000 * lowest[position]).astype(np.int64),
+        quiet=trusted[position].astype(np.int64),
+        unrepeated=round(float(unrepeated), 4),
+    )
