@@ -75,7 +75,7 @@ def conditions(cpu: int) -> dict[str, str]:
 
 
 def _store_bypass() -> str:
-    """Returns whether a worker will have speculative store bypass. It turns that on unless it is forced off."""
+    """Returns whether a worker will have speculative store bypass. It turns that on unless forced."""
     found = re.search(r"^Speculation_Store_Bypass:\s*(.*)", read_fact(STATUS), re.M)
     if not found or found[1] == "unknown":
         return "unknown"

@@ -70,7 +70,7 @@ class Scanner:
         return self._made[2]
 
     def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
-        """Times the calls without a pause or an untimed call between them, which could hide a periodic cost."""
+        """Times the calls in one go, since an untimed call between them could hide a periodic cost."""
         sample_ns = series.call_ns * series.batch
         size = math.ceil(max(2 * SLICE_NS / sample_ns, calls / (slices.MAX_SLICES - 16)))
         warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)

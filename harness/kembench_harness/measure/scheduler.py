@@ -65,7 +65,7 @@ PRESETS: dict[Effort, Preset] = {
 class Scheduler:
     """Runs the rounds of launches.
 
-    A preset limits only what goes beyond its usual launches and its scans. A budget that the user gave limits everything.
+    A preset limits only what goes beyond its usual launches and scans. The user's budget limits everything.
     """
 
     def __init__(

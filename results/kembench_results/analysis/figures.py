@@ -65,7 +65,7 @@ class Statistics:
 
     @property
     def rarest(self) -> int | None:
-        """A cost that comes once in this many calls is seen with 95% confidence. A rarer one may be missed."""
+        """A cost that comes once in this many calls is seen with 95% confidence. Rarer ones may not be."""
         return self.calls_seen // 3 or None
 
     @property

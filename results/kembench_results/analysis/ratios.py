@@ -67,7 +67,7 @@ def ratio(
 
 
 def _unseen(head: Sequence[Statistics], base: Sequence[Statistics], statistic: Statistic) -> list[float]:
-    """Returns the errors that pairing the launches cannot show: the timer's rounding, and that of the scans."""
+    """Returns the errors that pairing the launches cannot show: the timer's rounding and the scans'."""
     rounding = sum(_weighted(part, [side.rounding for side in part]) for part in (head, base))
     scans = (_weighted(part, [side.scan_error for side in part]) for part in (head, base))
     return [rounding, *(scans if statistic == "mean" else ())]
@@ -76,7 +76,7 @@ def _unseen(head: Sequence[Statistics], base: Sequence[Statistics], statistic: S
 def _within_own_intervals(
     found: Ratio, head: Sequence[Statistics], base: Sequence[Statistics], paired: bool
 ) -> Ratio:
-    """Bounds a ratio of averages by the ends of the sides' own intervals, which allow for a rare cost's skew."""
+    """Bounds a ratio of averages by the sides' own intervals, which allow for a rare cost's skew."""
     if any((side.mean or 0) <= 0 or not side.mean_low for side in (*head, *base)):
         return found
     low = sum(side.mean_low or 0 for side in head) / sum(side.mean_high or 0 for side in base)

@@ -1,7 +1,7 @@
 """Joins the few inputs that every launch timed with the dear calls that a scan of many more has found.
 
-The launches give a cost precisely up to DEAR medians. What a call costs beyond that comes from the scan: up to
-FAR medians from its quiet calls, and beyond from all, since no neighbour slows a call so much.
+The launches give a cost precisely up to DEAR medians. What a call costs beyond that comes from the scan: up
+to FAR medians from its quiet calls, and beyond from all, since no neighbour slows a call so much.
 """
 
 import math
@@ -73,7 +73,7 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
 def _sampling_error(usual: Floats, rare: Floats) -> tuple[float, float]:
     """Returns how far below and above the groups' mean the true mean may lie.
 
-    A few rare costs are skewed as a Poisson count is, so they get its interval, by Wilson and Hilferty's form.
+    A few rare costs are skewed as a Poisson count is, so they get its interval (Wilson and Hilferty).
     """
 
     def student(values: Floats) -> float:

@@ -1,4 +1,4 @@
-"""Analysis 3: analysis 2's median, an average that holds rare costs, and marks for conditions that distort."""
+"""Analysis 3: analysis 2's median, an average that holds rare costs, and marks for distorted figures."""
 
 import math
 from dataclasses import replace

@@ -69,7 +69,7 @@ class Judged:
         return f"median {self.ratio.verdict}, average {self.mean_ratio.verdict}"
 
     def exceeds(self, percent: float) -> bool:
-        """Whether the median or the average is slower beyond doubt, and by over `percent` at the best estimate."""
+        """Whether the median or the average is surely slower, and by over `percent` at the best estimate."""
         ratios = filter(None, (self.ratio, self.mean_ratio))
         return any(ratio.verdict == "slower" and ratio.value > 1 + percent / 100 for ratio in ratios)
 
