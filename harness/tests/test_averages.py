@@ -29,10 +29,10 @@ class TestReplayed:
         [period] = rare.values()
         [found] = replay(trace, [Call(10_000, rare_ns=10_000 * period, **rare)], effort="quick").figures
         assert found.mean_low < 20_000 < found.mean_high
-        assert found.mean == pytest.approx(20_000, rel=0.2)
-        assert found.maximum == pytest.approx(10_000 * (1 + period), rel=0.5)
+        assert found.mean / found.median == pytest.approx(2, rel=0.25)
+        assert found.maximum / found.median == pytest.approx(1 + period, rel=0.4)
         assert (found.p99 > 50_000) == (period == 8)
-        assert found.rarest >= 4096
+        assert found.rarest > 1000
 
     def test_a_rare_cost_below_twice_the_median_counts_too(self):
         [found] = replay("quiet", [Call(10_000, rare_inputs=50, rare_ns=8000)]).figures

@@ -93,7 +93,11 @@ class Scanner:
             taken = [_without_time_off_cpu(one, self._instrument.per_ns) for one in taken]
         row = slices.as_row(taken, build=0, operation=series.operation, batch=series.steps_per_sample)
         costs = screening.converted(row, counter, figures.unit) / (figures.median or 1)
-        return costs, np.repeat(screening.unshared(row, counter, method), row.calls)
+        quiet = np.repeat(screening.unshared(row, counter, method), row.calls)
+        if figures.doubt and quiet.sum() >= inputs.INPUTS:
+            # A neighbour may have raised the row's median so far, and these calls had none.
+            costs /= np.clip(np.median(costs[quiet]), 1 / (1 + screening.WORST_SLOWDOWN), 1)
+        return costs, quiet
 
 
 def _without_time_off_cpu(taken: Slice, per_ns: float) -> Slice:

@@ -17,6 +17,8 @@ from kembench_results.format.model import Tail
 
 DEAR, FAR = 1.1, 2.0
 GROUPS = 64
+# The seeds are fixed, so an unlucky count of rare costs would be the same in every run.
+RARE_CONFIDENCE = 0.995
 # A scan has few launches, so its layouts do not average out, and a neighbour's effect is only estimated.
 QUIET_ERROR, DISTURBED_ERROR = 0.02, 0.1
 # Interruptions take a percent or two. More than this share of the time may be the build's own doing.
@@ -75,19 +77,18 @@ def _sampling_error(usual: Floats, rare: Floats) -> tuple[float, float]:
 
     A few rare costs are skewed as a Poisson count is, so they get its interval (Wilson and Hilferty).
     """
-
-    def student(values: Floats) -> float:
-        return statistics.mean_error(values, CONFIDENCE) * float(values.mean())
-
-    error, total = student(usual + rare), float(rare.mean())
-    if not rare.std():
+    error, total = statistics.mean_error(usual, CONFIDENCE) * float(usual.mean()), float(rare.mean())
+    if rare.std() <= statistics.TINY * total:
         return error, error
-    events, z = len(rare) * total**2 / float(rare.var(ddof=1)), NormalDist().inv_cdf((1 + CONFIDENCE) / 2)
+    events, z = (
+        len(rare) * total**2 / float(rare.var(ddof=1)),
+        NormalDist().inv_cdf((1 + RARE_CONFIDENCE) / 2),
+    )
     fewest, most = (
         max(n * (1 - 1 / (9 * n) + sign * z / (3 * math.sqrt(n))) ** 3, 0)
         for n, sign in ((events, -1), (events + 1, 1))
     )
-    return min(error, student(usual) + total * (1 - fewest / events)), max(error, total * (most / events - 1))
+    return error + total * (1 - fewest / events), error + total * (most / events - 1)
 
 
 def _percentile(inputs: Floats, tail: Tail, share: float) -> float:

@@ -10,8 +10,8 @@ from kembench_results.analysis.figures import Statistics
 from kembench_results.analysis.screening import Floats
 from kembench_results.format.model import Counter, Method, Row, Unit
 
-# Calling into a build costs a little more than calling the worker's own empty function.
-EMPTY_MARGIN = 1.5
+# Calling into a build costs 8 cycles on Zen 3, and calling the worker's own empty function 5.
+EMPTY_MARGIN = 2
 EMPTY = "it costs no more than an empty call, and may have been optimised away"
 EMPTY_ADVICE = "let the operation's `verify` read its result"
 UNCONFIRMED = "kembench cannot yet tell this core when idle from one beside a steady neighbour"
