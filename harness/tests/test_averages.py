@@ -65,8 +65,8 @@ void chain(unsigned long n) { for (unsigned long x = 3; n; n--) { x *= x; __asm_
 # These toys add as much again to the mean as their usual call costs.
 RARE = {
     "calls": {"enc": "static unsigned calls; chain(++calls % 4096 ? 5000 : 4097 * 5000);"},
-    "seeds": {"enc": "chain(ss[0] ? 5000 : 257 * 5000);"},
-    "keys": {"dec": "chain(sk[0] ? 5000 : 257 * 5000);"},
+    "seeds": {"enc": "chain(ss[0] % 128 ? 5000 : 129 * 5000);"},
+    "keys": {"dec": "chain(sk[0] % 32 ? 5000 : 33 * 5000);"},
 }
 
 
@@ -82,9 +82,9 @@ def test_a_real_rare_cost_is_in_the_average(tmp_path, kind):
     job = Job(paths=(folder,), selections=(Selection(operations=(operation,)),), effort="quick")
     run = runfile.parse(runfile.pack(pipeline.measure(job)).data).run
     [found] = (result.figures for result in analysis.analyse(run))
-    assert found.mean > 1.3 * found.median
-    assert found.mean_high > 2 * found.median
-    assert found.maximum > 100 * found.median
+    assert found.mean > 1.2 * found.median
+    assert found.mean_high > 1.6 * found.median
+    assert found.maximum > 15 * found.median
 
 
 def test_a_build_that_is_faster_only_on_the_median_fails_the_limit(tmp_path):

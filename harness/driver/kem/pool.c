@@ -8,6 +8,7 @@
 
 static uint8_t *pool;
 static size_t keys, ciphertexts, stay;
+static uint64_t pool_salt;
 int pool_may_fail;
 
 static size_t stored_ciphertexts(size_t count)
@@ -21,14 +22,14 @@ static size_t entry_bytes(size_t count)
            stored_ciphertexts(count) * (subject->ct_bytes + subject->ss_bytes);
 }
 
-/* Far from the numbers of samples, which seed the timed key generations. */
-static uint64_t seed_of(size_t key, size_t use)
+/* Far from the numbers of samples, which seed the timed key generations. A scan's pool has a salt. */
+static uint64_t seed_of(uint64_t salt, size_t key, size_t use)
 {
-    return ((uint64_t)1 << 62) + ((uint64_t)key << 20) + use;
+    return ((uint64_t)1 << 62) + (salt << 40) + ((uint64_t)key << 20) + use;
 }
 
 /* A key's pk and sk. Making one can take minutes, so the loaded pool's and the last one made are reused. */
-static const uint8_t *pair_of(size_t key)
+static const uint8_t *pair_of(uint64_t salt, size_t key)
 {
     static uint8_t *pair;
     static size_t held = SIZE_MAX;
@@ -36,24 +37,25 @@ static const uint8_t *pair_of(size_t key)
         return pool + key * entry_bytes(ciphertexts);
     if (!pair)
         pair = allocate(subject->pk_bytes + subject->sk_bytes);
-    random_seed(seed_of(key, 0));
+    random_seed(seed_of(salt, key, 0));
     if (held != key && stored_keypair(subject, pair, pair + subject->pk_bytes) != 0)
         fail("keypair returned an error");
     held = key;
     return pair;
 }
 
-/* make-keys(first key, keys, ciphertexts of each) -> one entry for each key */
+/* make-keys(first key, keys, ciphertexts of each, salt) -> one entry for each key */
 void command_make_keys(const message *m)
 {
     require_kem();
     const size_t first = wire_number(m, 1), end = first + wire_number(m, 2), count = wire_number(m, 3);
+    const uint64_t salt = wire_number(m, 4);
     const size_t pair_bytes = subject->pk_bytes + subject->sk_bytes;
     uint8_t *const pk = allocate(entry_bytes(count));
     for (size_t key = first; key < end; key++) {
-        uint8_t *ct = (uint8_t *)memcpy(pk, pair_of(key), pair_bytes) + pair_bytes;
+        uint8_t *ct = (uint8_t *)memcpy(pk, pair_of(salt, key), pair_bytes) + pair_bytes;
         for (size_t i = 0; i < stored_ciphertexts(count); i++, ct += subject->ct_bytes + subject->ss_bytes) {
-            random_seed(seed_of(key, 1 + i));
+            random_seed(seed_of(salt, key, 1 + i));
             if (subject->enc(ct, ct + subject->ct_bytes, pk) != 0)
                 fail("enc returned an error for a valid key");
         }
@@ -62,7 +64,8 @@ void command_make_keys(const message *m)
     free(pk);
 }
 
-/* load-keys(entries, keys, ciphertexts, samples for which a key stays, whether decapsulation may fail) */
+/* load-keys(entries, keys, ciphertexts, samples for which a key stays, whether decapsulation may fail, salt)
+ */
 void command_load_keys(const message *m)
 {
     require_kem();
@@ -71,6 +74,7 @@ void command_load_keys(const message *m)
     ciphertexts = wire_number(m, 3);
     stay = wire_number(m, 4);
     pool_may_fail = wire_number(m, 5) != 0;
+    pool_salt = wire_number(m, 6);
     if (entries.len != (ciphertexts > 1 ? keys : keys + 1) * entry_bytes(ciphertexts))
         fail("the cached keys are damaged; run `kembench cache --clear`");
     /* Taken from the message, since a copy of megabytes would slow every launch. */
@@ -91,5 +95,5 @@ pool_item pool_get(uint64_t sample)
         key = keys;
     const uint8_t *pk = pool + key * entry_bytes(ciphertexts), *sk = pk + subject->pk_bytes;
     const uint8_t *ct = sk + subject->sk_bytes + index * (subject->ct_bytes + subject->ss_bytes);
-    return (pool_item){pk, sk, ct, ct + subject->ct_bytes, seed_of(key, 1 + index)};
+    return (pool_item){pk, sk, ct, ct + subject->ct_bytes, seed_of(pool_salt, key, 1 + index)};
 }

@@ -38,6 +38,8 @@ class Pool:
     # The samples for which a key stays.
     stay: int = 1
     may_fail: bool = False
+    # Chooses other seeds than the usual ones.
+    salt: int = 0
 
     @property
     def stored_keys(self) -> int:
@@ -46,7 +48,9 @@ class Pool:
 
     def load(self, worker: Worker) -> None:
         entries = self.entries.read_bytes() if isinstance(self.entries, Path) else self.entries
-        worker.request("load-keys", entries, self.keys, self.ciphertexts, self.stay, int(self.may_fail))
+        worker.request(
+            "load-keys", entries, self.keys, self.ciphertexts, self.stay, int(self.may_fail), self.salt
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -81,7 +85,7 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
     if not cache.intact(_path(subject, pool)):
         # The worker keeps its last pair, so only the first of these two requests makes one.
         start = time.monotonic()
-        worker.request("make-keys", 0, 1, 1)
+        worker.request("make-keys", 0, 1, 1, 0)
         affordable = seconds / (time.monotonic() - start)
         if affordable < pool.keys:
             pool = _shape(subject, next(keys for keys in (16, 4, 1) if keys <= max(affordable, 1)))
@@ -89,12 +93,12 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
     def make(draft: Path) -> None:
         with draft.open("wb") as file:
             for key in range(pool.stored_keys):
-                file.writelines(worker.request("make-keys", key, 1, pool.ciphertexts))
+                file.writelines(worker.request("make-keys", key, 1, pool.ciphertexts, 0))
 
     return replace(subject, pool=replace(pool, entries=cache.provide(_path(subject, pool), make)))
 
 
-def further(subject: Ready, worker: Worker, calls: int, seconds: float) -> Pool:
+def further(subject: Ready, worker: Worker, calls: int, seconds: float, salt: int) -> Pool:
     """Makes inputs for up to `calls` calls, each with its own ciphertext and as many keys as are affordable.
 
     The worker has the usual pool loaded. Keys and ciphertexts may each take about `seconds`.
@@ -104,7 +108,7 @@ def further(subject: Ready, worker: Worker, calls: int, seconds: float) -> Pool:
 
     def affordable(first: int, ciphertexts: int, size: int) -> int:
         start = worker.cpu_seconds()
-        worker.request("make-keys", first, 1, ciphertexts)
+        worker.request("make-keys", first, 1, ciphertexts, salt)
         each = max(worker.cpu_seconds() - start, 1e-9) / ciphertexts
         return int(min(2 * seconds / each, FURTHER_BYTES / size))
 
@@ -118,5 +122,5 @@ def further(subject: Ready, worker: Worker, calls: int, seconds: float) -> Pool:
         # An odd number, so that a cost with a fixed period does not always fall on one key.
         keys = 2 ** max(most, INPUTS).bit_length() // 2 + 1
     ciphertexts = max(math.ceil(calls / keys), 2)
-    entries = b"".join(worker.request("make-keys", 0, keys, ciphertexts))
-    return replace(pool, entries=entries, keys=keys, ciphertexts=ciphertexts, stay=1)
+    entries = b"".join(worker.request("make-keys", 0, keys, ciphertexts, salt))
+    return replace(pool, entries=entries, keys=keys, ciphertexts=ciphertexts, stay=1, salt=salt)

@@ -19,8 +19,7 @@ from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Method, Tail
 
 LEAST_CALLS, MOST_CALLS = 256, 65_536
-# The number of the first timed sample. Those before it warm up, and are as many in each launch.
-FIRST_SAMPLE = 1 << 24
+SALTS = 1 << 20
 # Two launches are sometimes interrupted at the same call, so a third confirms what exceeds the dearest
 # usual input by this factor.
 SURPRISING = 1.25
@@ -35,7 +34,10 @@ def affordable(series: Series, seconds: float, most: int) -> int:
 
 
 class Scanner:
-    def __init__(self, launcher: Launcher) -> None:
+    """Each run draws its own `salt` for the seeds, so that an unlucky count of rare costs does not repeat."""
+
+    def __init__(self, launcher: Launcher, salt: int) -> None:
+        self._salt = salt
         self._launcher, self._instrument = launcher, launcher.instrument
         self._made: tuple[inputs.Ready, int, inputs.Pool] | None = None
 
@@ -66,7 +68,11 @@ class Scanner:
         if not (self._made and self._made[0] is series.subject and self._made[1] >= calls):
             seconds = max(calls * series.call_ns / 1e9, inputs.LEAST_FURTHER_SECONDS)
             with self._launcher.started(series, 0) as worker:
-                self._made = series.subject, calls, inputs.further(series.subject, worker, calls, seconds)
+                self._made = (
+                    series.subject,
+                    calls,
+                    inputs.further(series.subject, worker, calls, seconds, self._salt),
+                )
         return self._made[2]
 
     def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
@@ -74,7 +80,9 @@ class Scanner:
         sample_ns = series.call_ns * series.batch
         size = math.ceil(max(2 * SLICE_NS / sample_ns, calls / (slices.MAX_SLICES - 16)))
         warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)
-        request = SliceRequest(series.operation, FIRST_SAMPLE - warming * size, slices.NO_WARM_UP_CALL, size)
+        # Every build times the same samples, however many it needs to warm up.
+        first = 2 * MOST_CALLS * self._salt - warming * size
+        request = SliceRequest(series.operation, first, slices.NO_WARM_UP_CALL, size)
         request = replace(
             request,
             batch=series.batch,

@@ -78,12 +78,13 @@ class Scheduler:
         progress: Progress,
     ) -> None:
         self._job, self._series, self._launcher = job, series, launcher
-        self._pairs, self._progress, self._scanner = pairs, progress, scanning.Scanner(launcher)
+        self._pairs, self._progress = pairs, progress
         self._derived: dict[Series, tuple[object, analysis.Statistics]] = {}
         self._rescanned: set[Series] = set()
         self._counter = launcher.instrument.counter
         self._preset = preset = PRESETS[job.effort]
         self._random = Random()
+        self._scanner = scanning.Scanner(launcher, self._random.randrange(1, scanning.SALTS))
         waiting = 0.7 * job.budget if job.budget else self._seconds(preset.waiting)
         self._waiting = WaitBudget(waiting, series)
         method = Method(

@@ -17,7 +17,7 @@ from kembench_results.format.model import Tail
 
 DEAR, FAR = 1.1, 2.0
 GROUPS = 64
-# The seeds are fixed, so an unlucky count of rare costs would be the same in every run.
+# The count of rare costs is itself estimated from their scatter, so its interval is drawn wider.
 RARE_CONFIDENCE = 0.995
 # A scan has few launches, so its layouts do not average out, and a neighbour's effect is only estimated.
 QUIET_ERROR, DISTURBED_ERROR = 0.02, 0.1
