@@ -109,7 +109,8 @@ def test_stack_randomness_and_code_size_are_recorded(tmp_path):
     assert 50_000 < build.code_bytes < 55_000
 
 
-def test_slow_key_generation_gets_the_same_seeds_in_every_build(tmp_path):
+def test_slow_key_generation_gets_the_same_seeds_in_every_build(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")  # The toys write a log.
     for name, rounds in (("one", 60_000_000), ("two", 120_000_000)):
         log = f'FILE *f = fopen("{tmp_path}/{name}.log", "a"); '
         log += 'fprintf(f, "%d-%d-%d ", sk[0], sk[1], sk[2]); fclose(f);'

@@ -78,7 +78,7 @@ class Scanner:
     def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
         """Times the calls in one go, since an untimed call between them could hide a periodic cost."""
         sample_ns = series.call_ns * series.batch
-        size = math.ceil(max(2 * SLICE_NS / sample_ns, calls / (slices.MAX_SLICES - 16)))
+        size = math.ceil(max(min(2 * SLICE_NS / sample_ns, LEAST_CALLS), calls / (slices.MAX_SLICES - 16)))
         warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)
         # Every build times the same samples, however many it needs to warm up.
         first = 2 * MOST_CALLS * self._salt - warming * size
