@@ -124,6 +124,7 @@ def reproduce(
         report = Report(loaded, first, beside=[*others, *stored], **choices)
 
     if out:
+        s.note_dropped_latex(report)
         folder.write(report, out, [image.value for image in images or ()], style)
     terminal.show(report.named())
     if out:
@@ -147,4 +148,5 @@ def verdicts(
     """Write one Markdown page with the verdicts of runs that were made for suites."""
     from kembench_results.report import lookup, overview
 
-    emit([overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))], out)
+    page = overview.page(lookup.runs(runs), shlex.join(["kembench", "verdicts", *runs]))
+    emit([page], out, lookup.paths(runs))

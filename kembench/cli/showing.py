@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from kembench.cli import options as o
-from kembench.cli.output import emit
+from kembench.cli.output import emit, note
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -89,11 +89,14 @@ class Choosing:
     titles: Titles = False
     anonymous: Anonymous = False
 
-    def report(self, out: Path | None = None) -> "Report":
+    @property
+    def inputs(self) -> list[Path]:
+        """The files that an output must not replace."""
+        return [Path(name) for name in (*(self.runs or ()), self.suite) if name]
+
+    def report(self) -> "Report":
         from kembench_results.report import lookup
 
-        if out and out.resolve() in (Path(run).resolve() for run in self.runs or ()):
-            raise UsageError(f"--out {out} is the run file itself")
         choices = {name: value for name, value in vars(self).items() if name not in ("runs", "suite")}
         return lookup.report(self.runs or (), self.suite, **choices)
 
@@ -105,6 +108,11 @@ class Tabulating(Choosing):
         list[str] | None, Option("--column", metavar="TITLE", help="Only this column or group. Repeats.")
     ] = None
     intervals: Intervals = False
+
+
+def note_dropped_latex(report: "Report") -> None:
+    if report.suite and report.suite.dropped_latex:
+        note("The LaTeX in a run's copy of its suite is not used. If you trust it, name the suite's file.")
 
 
 @commands.command()
@@ -164,14 +172,16 @@ def export(
         label=label,
         notes=notes,
     )
-    report = how.report(out)
+    report = how.report()
+    if format == "latex" and not setup:
+        note_dropped_latex(report)
     if samples:
-        emit(exports.samples(report), out)
+        emit(exports.samples(report), out, how.inputs)
     elif setup:
         escapes = {"latex": tex.prose, "markdown": markdown.escape}
-        emit([escapes[format](report.setup) if format in escapes else report.setup, "\n"], out)
+        emit([escapes[format](report.setup) if format in escapes else report.setup, "\n"], out, how.inputs)
     else:
-        emit([exports.export(report, format, names or (), standalone, style)], out)
+        emit([exports.export(report, format, names or (), standalone, style)], out, how.inputs)
 
 
 @commands.command()
@@ -199,6 +209,8 @@ def figure(
     if out.suffix.lower() not in formats:
         raise UsageError(f"--out {out} must end in one of {', '.join(formats)}")
     style = latex.style(wide=wide, width=width)
-    drawn = how.report(out).figure(name)
-    emit([files.draw(drawn, formats[out.suffix.lower()], style)], out)
+    report = how.report()
+    drawn = report.figure(name)
+    note_dropped_latex(report)
+    emit([files.draw(drawn, formats[out.suffix.lower()], style)], out, how.inputs)
     emit(f"{one_line(text)}\n" for text in drawn.notes)

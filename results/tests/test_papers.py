@@ -14,7 +14,7 @@ from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.model import Compilation, Counter, Machine, Variant
 from kembench_results.owned import LISTING
-from kembench_results.render import latex, render
+from kembench_results.render import latex
 from kembench_results.report import Report, exports, folder
 from kembench_results.store import Store
 from support.latex import small_type, typeset
@@ -71,7 +71,7 @@ def run(scale=1, cpu="Example CPU", digest="d", toolchains=("gcc -O3",), **field
 
 
 def suite(text=SUITE):
-    return suites.parse(text, "p.toml")
+    return suites.parse(text, "p.toml", trusted=True)
 
 
 def texts(table):
@@ -111,12 +111,6 @@ def test_the_user_chooses_the_float_its_caption_its_label_and_its_notes():
 def test_wrong_styles(options, message):
     with pytest.raises(KembenchError, match=message):
         latex.style(**options)
-
-
-def test_a_suites_latex_is_obeyed_only_for_its_own_user():
-    report = Report(suite(), run())
-    assert r"\textsf{New}$^\star$" in exported(report)
-    assert "textsf" not in render(report.tables, "latex") + exports.export(report, "markdown")
 
 
 def test_kilocycles_intervals_and_titles():

@@ -52,7 +52,7 @@ def _shapes(figure: Figure, placed: Placed, half: float, colour: str) -> list[st
     return bar
 
 
-def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> list[str]:
+def _series(figure: Figure, laid: Geometry, index: int) -> list[str]:
     own, colour = laid.series[index], f"kb{index % len(COLOURS)}"
     if figure.kind in ("line", "scatter"):
         joined = ", only marks" if figure.kind == "scatter" else ""
@@ -64,9 +64,7 @@ def _series(figure: Figure, laid: Geometry, index: int, markup: bool | None) -> 
         lines.append(rf"\addlegendimage{{{colour}, only marks, mark=square*, mark size=3pt}}")
     series = figure.series[index]
     if series.name and len(figure.series) > 1:
-        lines.append(
-            rf"\addlegendentry{f'{{{series.latex}}}' if markup and series.latex else _text(series.name)}"
-        )
+        lines.append(rf"\addlegendentry{f'{{{series.latex}}}' if series.latex else _text(series.name)}")
     return lines
 
 
@@ -90,7 +88,7 @@ def picture(figure: Figure, chosen: Style) -> str:
         "\\begin{axis}[\n  " + ",\n  ".join(options) + "]",
         # An axis with no plot of its own would ignore its limits.
         rf"\addplot[draw=none, forget plot] coordinates {{{_at(laid.x.low, laid.y.low)}}};",
-        *(line for index in range(len(laid.series)) for line in _series(figure, laid, index, style.markup)),
+        *(line for index in range(len(laid.series)) for line in _series(figure, laid, index)),
         *(
             rf"\node[anchor={SIDES[label.side]}, inner sep=2.5pt, font=\fontsize{{7}}{{8}}\selectfont] "
             f"at {_at(label.x, label.y)} {_text(label.text)};"

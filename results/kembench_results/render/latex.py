@@ -34,7 +34,7 @@ def style(
     label: str | None = None,
     notes: str | Sequence[str] | None = None,
 ) -> Style:
-    """Makes a style of a user's options. What the user's own suite gives as LaTeX is obeyed."""
+    """Makes a style of a user's options."""
     if caption and caption_latex:
         raise UsageError("give a caption as text or as LaTeX, not both")
     if bare and (wide or caption or caption_latex or label):
@@ -51,7 +51,7 @@ def style(
             raise unknown("kind of note", min(strange), (*NOTE_KINDS, "all", "none"))
         kinds = set(NOTE_KINDS) if "all" in kinds else kinds
     text = escape(caption) if caption else caption_latex
-    return Style(bare, wide or None, tex.points(width) if width else None, text, label, kinds, markup=True)
+    return Style(bare, wide or None, tex.points(width) if width else None, text, label, kinds)
 
 
 def fragments(tables: Sequence[TableData], style: Style = PLAIN) -> str:
@@ -83,14 +83,9 @@ def document(
 
 def floats(table: TableData, chosen: Style = PLAIN) -> Iterator[str]:
     """The table as floats that each fit a page, or as a bare tabular."""
-    own = table.style if chosen.markup else replace(table.style, caption=None)
-    style = Style(notes=PAPER_NOTES) | own | chosen
+    style = Style(notes=PAPER_NOTES) | table.style | chosen
     width = tex.line_width(style.width, style.wide)
     comments = [_comment(f"{name}: {text}") for name, text in table.facts]
-    if not style.markup:
-        columns = [replace(column, latex="", group_latex="") for column in table.columns]
-        table = table.mapped(lambda cell: replace(cell, latex="") if cell.latex else cell)
-        table = replace(table, columns=columns)
     if style.bare:
         comments += map(_comment, [*table.footnotes, *table.remarks])
         plain = table.with_notes(())

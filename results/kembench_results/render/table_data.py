@@ -57,8 +57,6 @@ class Style:
     caption: str | None = None  # In LaTeX.
     label: str | None = None
     notes: Collection[str] | None = None
-    # Whether to obey the `latex` of cells and columns. A service must not: it comes from strangers.
-    markup: bool | None = None
 
     def __or__(self, later: "Style") -> "Style":
         return replace(self, **{name: value for name, value in vars(later).items() if value is not None})

@@ -49,7 +49,7 @@ def _files(
     yield "macros.tex", exports.export(report, "macros")
     yield "setup.txt", f"{report.setup}\n"
     yield "setup.tex", f"{tex.prose(report.setup)}\n"
-    yield "report.tex", _document(report, suite, main, Style(markup=style.markup))
+    yield "report.tex", _document(report, suite, main, latex.PLAIN)
     for format in ("markdown", "html", "json"):
         yield f"report{render.SUFFIXES[format]}", render.render(main, format, standalone=True)
     for table in _with_stems([*report.published, *main, report.resources]):

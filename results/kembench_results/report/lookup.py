@@ -29,9 +29,12 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
     )
 
 
+def paths(names: Sequence[str]) -> list[Path]:
+    """Returns the run files that the names stand for: themselves, or those in a folder."""
+    found = (sorted(Path(name).rglob("*.json.gz")) if Path(name).is_dir() else [Path(name)] for name in names)
+    return [path for own in found for path in own]
+
+
 def runs(names: Sequence[str]) -> list[RunFile]:
     """Reads ids, files, or folders of run files. Each run comes once."""
-    found: list[str | Path] = []
-    for name in names:
-        found += sorted(Path(name).rglob("*.json.gz")) if Path(name).is_dir() else [name]
-    return list({file.id: file for file in map(resolve, found)}.values())
+    return list({file.id: file for file in map(resolve, map(str, paths(names)))}.values())

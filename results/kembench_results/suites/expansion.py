@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import pairwise, product
 from typing import Any, TypeVar
 
@@ -27,6 +27,7 @@ from kembench_results.suites.schema import (
 MAX_CELLS = 10_000
 MAX_TERMS = 30_000
 MAX_TEXT = 2000
+MAX_CHARACTERS = 3_000_000
 COMPARISONS = ("value+change", "change", "improvement", "ratio", "speedup", "difference")
 RATIOS = ("change", "improvement", "ratio", "speedup")
 
@@ -69,7 +70,7 @@ class Grid:
     across: str
     style: Style
 
-    @property
+    @cached_property
     def formulas(self) -> list[Formula]:
         return [formula for _, lines in self.sections for line in lines for formula in line.formulas]
 
@@ -92,22 +93,6 @@ class Scope:
     keys: dict[str, Any]
     variables: dict[str, str]
 
-    def fill(self, text: str, latex: bool = False) -> str:
-        """Replaces the placeholders. LaTeX has braces of its own, so there an unknown one is left."""
-
-        def value(found: re.Match[str]) -> str:
-            if latex:
-                return tex.escape(self.variables[found[1]]) if found[1] in self.variables else found[0]
-            if found[1] not in self.variables:
-                known = ", ".join(sorted(self.variables)) or "none"
-                raise ValueError(f"unknown placeholder {found[0]}; those defined here: {known}")
-            return self.variables[found[1]]
-
-        filled = _PLACEHOLDER.sub(value, text)
-        if len(filled) > MAX_TEXT:
-            raise ValueError(f"a text grows beyond {MAX_TEXT:,} characters")
-        return filled
-
     def __or__(self, inner: "Scope") -> "Scope":
         return Scope(self.keys | inner.keys, self.variables | inner.variables)
 
@@ -118,14 +103,40 @@ def _label(text: str) -> str | None:
     return text or None
 
 
-def _column(spec: ColumnSpec, scope: Scope) -> Column:
-    latex, group_latex = (scope.fill(text, latex=True) for text in (spec.latex, spec.group_latex))
-    return Column(scope.fill(spec.title), scope.fill(spec.group), latex=latex, group_latex=group_latex)
-
-
 class Expander:
-    def __init__(self, file: SuiteFile) -> None:
-        self.file, self.spent, self.terms = file, 0, 0
+    """Expands one suite within its limits. Unless it is `trusted`, what it gives as LaTeX is dropped."""
+
+    def __init__(self, file: SuiteFile, trusted: bool) -> None:
+        self.file, self.trusted = file, trusted
+        self.spent = self.terms = self.characters = 0
+        self.dropped_latex = False
+
+    def _fill(self, scope: Scope, text: str, latex: bool = False) -> str:
+        """Replaces the placeholders. LaTeX has braces of its own, so there an unknown one is left."""
+        if latex and text and not self.trusted:
+            self.dropped_latex = True
+            return ""
+
+        def value(found: re.Match[str]) -> str:
+            if latex:
+                return tex.escape(scope.variables[found[1]]) if found[1] in scope.variables else found[0]
+            if found[1] not in scope.variables:
+                known = ", ".join(sorted(scope.variables)) or "none"
+                raise ValueError(f"unknown placeholder {found[0]}; those defined here: {known}")
+            return scope.variables[found[1]]
+
+        filled = _PLACEHOLDER.sub(value, text)
+        self.characters += max(len(text), len(filled))
+        if len(filled) > MAX_TEXT:
+            raise ValueError(f"a text grows beyond {MAX_TEXT:,} characters")
+        if self.characters > MAX_CHARACTERS:
+            raise ValueError(f"the suite's texts expand to more than {MAX_CHARACTERS:,} characters in all")
+        return filled
+
+    def _column(self, spec: ColumnSpec, scope: Scope) -> Column:
+        title, group = (self._fill(scope, text) for text in (spec.title, spec.group))
+        latex, group_latex = (self._fill(scope, text, latex=True) for text in (spec.latex, spec.group_latex))
+        return Column(title, group, latex=latex, group_latex=group_latex)
 
     def _spend(self) -> None:
         self.spent += 1
@@ -142,14 +153,14 @@ class Expander:
                 known = outer | Scope({}, chosen)
                 yield (
                     layer,
-                    Scope(keys, chosen | {name: known.fill(text) for name, text in layer.let.items()}),
+                    Scope(keys, chosen | {name: self._fill(known, text) for name, text in layer.let.items()}),
                 )
 
     def _choices(
         self, name: str, choices: list[str | dict[str, str]] | str, outer: Scope
     ) -> list[dict[str, str]]:
         if isinstance(choices, str):
-            listed = outer.fill(choices)
+            listed = self._fill(outer, choices)
             if listed not in self.file.lists:
                 raise ValueError(f"{listed!r} is not in [lists]; write a list of values in brackets")
             choices = self.file.lists[listed]
@@ -158,7 +169,7 @@ class Expander:
     def _formula(self, scope: Scope, label: str = "") -> Formula:
         self._spend()
         keys: dict[str, Any] = {
-            key: scope.fill(v, key == "text_latex") if isinstance(v, str) else v
+            key: self._fill(scope, v, key == "text_latex") if isinstance(v, str) else v
             for key, v in scope.keys.items()
         }
         keys["statistic"] = keys.get("statistic", "median").lower()
@@ -195,22 +206,28 @@ class Expander:
                 rows = enumerate(self._repeat(section.rows or spec.rows, scope))
                 lines = [self._line(row, scope | inner, columns, not number) for number, (row, inner) in rows]
                 sections.append(
-                    (Cell(scope.fill(section.title), latex=scope.fill(section.latex, latex=True)), lines)
+                    (
+                        Cell(
+                            self._fill(scope, section.title),
+                            latex=self._fill(scope, section.latex, latex=True),
+                        ),
+                        lines,
+                    )
                 )
             yield Grid(
-                name=re.sub("[^a-z0-9_.-]+", "-", table.fill(spec.name).lower()),
-                title=table.fill(spec.title),
-                heading=table.fill(spec.heading),
+                name=re.sub("[^a-z0-9_.-]+", "-", self._fill(table, spec.name).lower()),
+                title=self._fill(table, spec.title),
+                heading=self._fill(table, spec.heading),
                 kind=getattr(spec, "kind", "table"),
-                notes=list(filter(None, map(table.fill, spec.notes))),
-                errata=list(filter(None, map(table.fill, spec.errata))),
-                columns=[_column(column, table | own) for column, own in columns],
+                notes=[text for note in spec.notes if (text := self._fill(table, note))],
+                errata=[text for note in spec.errata if (text := self._fill(table, note))],
+                columns=[self._column(column, table | own) for column, own in columns],
                 sections=sections,
                 across=spec.across,
                 style=Style(
                     wide=spec.wide,
-                    caption=table.fill(spec.latex, latex=True) or None,
-                    label=_label(table.fill(spec.label)),
+                    caption=self._fill(table, spec.latex, latex=True) or None,
+                    label=_label(self._fill(table, spec.label)),
                     notes=spec.footnotes,
                 ),
             )
@@ -221,18 +238,23 @@ class Expander:
         blank = Scope({"text": "", "text_latex": ""}, {})
         formulas = [self._formula(blank if c.once and not first else scope | own) for c, own in columns]
         label = row.label or row.variant or row.operation
-        return GridRow(scope.fill(label), scope.fill(row.note), formulas, scope.fill(row.latex, latex=True))
+        return GridRow(
+            self._fill(scope, label),
+            self._fill(scope, row.note),
+            formulas,
+            self._fill(scope, row.latex, latex=True),
+        )
 
     def numbers(self, spec: NumberSpec) -> Iterator[Formula]:
         for _, scope in self._repeat([spec], Scope({}, {})):
-            yield self._formula(scope, scope.fill(spec.name).lower())
+            yield self._formula(scope, self._fill(scope, spec.name).lower())
 
     def claim(self, spec: ClaimSpec) -> Claim:
         formulas: list[Formula] = []
         for _, claim in self._repeat([spec], Scope({}, {})):
             for case, own in self._repeat(spec.cases or [RowSpec()], claim):
                 scope = Scope({"show": spec.show}, {}) | claim | own | Scope({"text": None}, {})
-                label = scope.fill(case.label or spec.label)
+                label = self._fill(scope, case.label or spec.label)
                 formulas += self._order(spec, scope, label) if spec.order else [self._formula(scope, label)]
         for formula in formulas:
             timed = formula.spec.statistic != "size"
@@ -247,7 +269,7 @@ class Expander:
     def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Formula]:
         """Each entry of an order against the next, which the claim says is slower."""
         steps = [
-            self._formula(scope | own, (scope | own).fill(step.label or step.variant or step.operation))
+            self._formula(scope | own, self._fill(scope | own, step.label or step.variant or step.operation))
             for step, own in self._repeat(spec.order, scope)
         ]
         if len(steps) < 2:

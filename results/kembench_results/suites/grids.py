@@ -36,7 +36,7 @@ def table(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Table | N
     """
     suite = reader.suite
     formulas = [formula for formula in grid.formulas if formula.head]
-    measured = {"", *suite.extras_in(reader.view.run)}
+    measured = {"", *reader.extras}
     if not formulas or any(formula.spec.extra in measured for formula in formulas):
         naming = qualified(grid, reader, across)
         drawn = _table(grid, reader, units_in_labels=not across)

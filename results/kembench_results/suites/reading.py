@@ -1,7 +1,7 @@
 """Looks up a suite's quantities in a run."""
 
 from collections.abc import Sequence
-from functools import partial
+from functools import cached_property, partial
 from itertools import chain
 
 from kembench_results.analysis import Ratio, Result, shares
@@ -65,6 +65,11 @@ class Reader:
         self._notes: dict[tuple[str, str], tuple[str, ...]] = {}
         # By identity, since a formula is slow to hash. Holding it keeps its id from being used again.
         self._heads: dict[int, tuple[Formula, Reading]] = {}
+
+    @cached_property
+    def extras(self) -> list[str]:
+        """The suite's optional parts that the run has measured."""
+        return self.suite.extras_in(self.view.run)
 
     @classmethod
     def of_paper(cls, suite: Suite) -> "Reader | None":

@@ -34,6 +34,8 @@ class Suite:
     figures: list[Grid]
     claims: list[Claim]
     numbers: list[Formula]
+    trusted: bool = False  # Whether it came from a file that the user named, so that its LaTeX is obeyed.
+    dropped_latex: bool = False
 
     @property
     def name(self) -> str:
@@ -53,13 +55,28 @@ class Suite:
         every = [*(formula for part in parts for formula in part.formulas), *self.numbers]
         return [formula for formula in every if formula.head]
 
+    @cached_property
+    def _replaced(self) -> re.Pattern[str]:
+        """Matches the variants that `[code]` replaces. Entry n has group 2n + 1, and its `*` the next."""
+        names = (re.escape(ours) + ("" if "*" in ours else "()") for ours in self.file.code.use)
+        return re.compile("|".join(f"({name})".replace(r"\*", "(.+)") for name in names) or "(?!)")
+
+    @cached_property
+    def _replacements(self) -> dict[str, tuple[str, str]]:
+        """For each variant so far, the variant that stands for it and its back end, if that is fixed."""
+        return {}
+
     def built_as(self, term: Term) -> Term:
-        """The build that stands for the term's: its own, unless `[code]` puts another in its place."""
-        for ours, theirs in self.file.code.use.items():
-            if found := re.fullmatch(re.escape(ours).replace(r"\*", "(.+)"), term.variant):
-                variant, _, backend = theirs.replace("*", "".join(found.groups())).partition("/")
-                return replace(term, variant=variant, backend=backend or term.backend)
-        return term
+        """Returns the term as it is built: itself, unless `[code]` puts another build in its place."""
+        if not self.file.code.use:
+            return term
+        if term.variant not in self._replacements:
+            name = term.variant
+            if (found := self._replaced.fullmatch(name)) and (group := found.lastindex):
+                name = list(self.file.code.use.values())[group // 2].replace("*", found[group + 1])
+            self._replacements[term.variant] = name.partition("/")[::2]
+        variant, backend = self._replacements[term.variant]
+        return replace(term, variant=variant, backend=backend or term.backend)
 
     def built(self, quantity: Quantity) -> list[Term]:
         """The terms that need a build."""
@@ -93,9 +110,9 @@ class Suite:
             "whose": whose or "builds that the user supplied",
             "use": pairs or self.file.code.use,
         }
-        return parse(tomlkit.dumps(document), f"the suite {self.name} with --use")
+        return parse(tomlkit.dumps(document), f"the suite {self.name} with --use", self.trusted)
 
-    @property
+    @cached_property
     def variants(self) -> list[str]:
         return list(
             dict.fromkeys(
@@ -167,7 +184,7 @@ def load(name: str | Path) -> Suite:
         path = shipped("results/suites") / f"{name.lower()}.toml"
     elif isinstance(name, str) and path.suffix.lower() != ".toml" and not path.is_file():
         raise unknown("suite", name, names())
-    return parse(textfile.read_text(path, textfile.MAX_TOML_BYTES), str(path))
+    return parse(textfile.read_text(path, textfile.MAX_TOML_BYTES), str(path), trusted=True)
 
 
 def of_run(run: Run) -> Suite | None:
@@ -177,7 +194,7 @@ def of_run(run: Run) -> Suite | None:
     then = parse(run.suite.toml, f"the run's suite {run.suite.name}")
     now = load(then.name) if then.name in names() else then
     if hashlib.sha256(run.suite.toml.encode()).hexdigest() not in now.file.supersedes:
-        return then
+        return now if now.copy == then.copy else then
     # The run has no figures for tables that were added since.
     had = {grid.name for grid in then.tables}
     return replace(
@@ -195,7 +212,8 @@ def for_run(name: str, run: Run) -> Suite:
 
 
 @lru_cache(maxsize=32)
-def parse(text: str, source: str) -> Suite:
+def parse(text: str, source: str, trusted: bool = False) -> Suite:
+    """Reads a suite. LaTeX can read and write files, so only that of a `trusted` suite is kept."""
     try:
         file = SuiteFile.model_validate(textfile.parse_toml(text, source))
     except ValidationError as error:
@@ -209,15 +227,14 @@ def parse(text: str, source: str) -> Suite:
             cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else error
             raise KembenchError(f"{source}: {place}: {cause}") from None
 
-    expander = Expander(file)
-    grids: dict[str, list[Grid]] = {"table": [], "figure": []}
+    expander = Expander(file, trusted)
+    grids: dict[str, dict[str, Grid]] = {"table": {}, "figure": {}}
     for kind, specs in (("table", file.table), ("figure", file.figure)):
         for spec in specs:
             with located(f"{kind} {spec.name}"):
                 for grid in expander.grids(spec):
-                    if any(grid.name == other.name for other in grids[kind]):
+                    if grids[kind].setdefault(grid.name, grid) is not grid:
                         raise ValueError(f"the name {grid.name!r} is used twice")
-                    grids[kind].append(grid)
     claims = []
     for claim in file.claim:
         with located(f"claim {claim.text[:60]!r}"):
@@ -228,9 +245,11 @@ def parse(text: str, source: str) -> Suite:
             numbers += expander.numbers(named)
             if len({each.label for each in numbers}) < len(numbers):
                 raise ValueError(f"the name {named.name!r} is used twice")
-    suite = Suite(
-        file, SuiteCopy(name=file.name, toml=text), grids["table"], grids["figure"], claims, numbers
+    copy, tables, figures = (
+        SuiteCopy(name=file.name, toml=text),
+        *(list(own.values()) for own in grids.values()),
     )
+    suite = Suite(file, copy, tables, figures, claims, numbers, trusted, expander.dropped_latex)
     if not suite.variants:
         raise KembenchError(f"{source}: nothing to measure; add a [[table]], a [[figure]] or a [[claim]]")
     with located("published"):
