@@ -7,8 +7,9 @@ from typing import Any
 from kembench_results.errors import KembenchError
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.report.report import Report
-from kembench_results.store import resolve
-from kembench_results.suites.suite import for_run, load
+from kembench_results.report.suite_runs import default_run
+from kembench_results.store import Store, resolve
+from kembench_results.suites.suite import Suite, for_run, load
 
 
 def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: Any) -> Report:
@@ -16,7 +17,7 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
     name = str(name or "")
     own = load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
     wanted = own.name if own else name.lower()
-    files = [run if isinstance(run, RunFile) else resolve(run, wanted or None) for run in runs or ["latest"]]
+    files = [run if isinstance(run, RunFile) else _read(run, wanted, own) for run in runs or ["latest"]]
     suite = own or (for_run(wanted, files[0].run) if name else None)
     for file in files:
         if suite and not set(suite.variants) & {variant.lower() for variant in file.run.variants}:
@@ -27,6 +28,14 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
     return Report(
         suite, files[0], beside=files[1:], **{key: value for key, value in choices.items() if value}
     )
+
+
+def _read(reference: str, name: str, suite: Suite | None) -> RunFile:
+    if name and reference == "latest":
+        with Store() as store:
+            if chosen := default_run(store, name, suite):
+                return store.load(chosen.id)
+    return resolve(reference)
 
 
 def paths(names: Sequence[str]) -> list[Path]:
