@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, replace
+from functools import lru_cache
 from pathlib import Path
 
 
@@ -24,6 +25,11 @@ class Binary:
         """Returns the same build, for a worker that will load these too."""
         further = (file for path in extensions for file in Binary(path).files())
         return replace(self, libraries=(*(self.libraries or ()), *further))
+
+    def needed(self) -> list[str]:
+        """Returns the names of the shared libraries that it and its members link, such as libcrypto.so.3."""
+        own = (_dynamic_section(self.path) or ([], []))[0]
+        return list(dict.fromkeys([*own, *(name for member in self.members for name in member.needed())]))
 
     def files(self) -> Iterator[Path]:
         yield from filter(None, (self.path, self.key, *(self.libraries or ())))
@@ -47,6 +53,7 @@ def _libraries(path: Path) -> tuple[Path, ...]:
     return tuple(found)[1:]
 
 
+@lru_cache(maxsize=4096)
 def _dynamic_section(path: Path) -> tuple[list[str], list[Path]] | None:
     """The libraries that a shared object needs, and its rpath. None for any other file."""
     from elftools.common.exceptions import ELFError
