@@ -50,7 +50,8 @@ def confined(
     It may write only in `write`, and has no network. Relative paths start from the command's folder.
     """
     settings = Settings()
-    if _missing(settings):
+    launcher, reason = _launcher(settings)
+    if reason:
         return list(command)
     program = shutil.which(command[0]) if os.sep not in command[0] else command[0]
     readable = [*_existing(SYSTEM), *read, *_folders(settings.allow)]
@@ -62,12 +63,13 @@ def confined(
     if program and Path(program).is_absolute():
         readable += _installation(Path(program))
     rules = [*(("-r", path) for path in dict.fromkeys(readable)), *(("-w", path) for path in write)]
-    return [str(_launcher(settings)), *(str(word) for rule in rules for word in rule), "--", *command]
+    return [launcher, *(str(word) for rule in rules for word in rule), "--", *command]
 
 
 def environment(scratch: Path) -> dict[str, str]:
     """Returns the variables of a confined tool: those that steer it, and no token or password."""
-    kept = {name: os.environ[name] for name in ("PATH", *SEARCH_PATHS) if name in os.environ}
+    names = (name for name in os.environ if name in ("PATH", *SEARCH_PATHS) or name.startswith("NIX_"))
+    kept = {name: os.environ[name] for name in names}
     # These tools look for themselves in the true home folder.
     homes = {"RUSTUP_HOME": Path.home() / ".rustup", "PYENV_ROOT": Path.home() / ".pyenv"}
     found = {name: str(folder) for name, folder in homes.items() if folder.is_dir()}
@@ -76,7 +78,7 @@ def environment(scratch: Path) -> dict[str, str]:
 
 def missing() -> str:
     """Returns why nothing is confined here, or nothing."""
-    return _missing(Settings())
+    return _launcher(Settings())[1]
 
 
 def advice(log: str) -> str:
@@ -97,12 +99,16 @@ def advice(log: str) -> str:
     )
 
 
-def _missing(settings: Settings) -> str:
+def _launcher(settings: Settings) -> tuple[str, str]:
+    """The program that confines, and why it cannot be used, if it cannot."""
     if not settings.confine:
-        return "KEMBENCH_CONFINE turns confinement off"
+        return "", "KEMBENCH_CONFINE turns confinement off"
     if not _host_compiler():
-        return "there is no C compiler"
-    return _kernel_lacks(_launcher(settings))
+        return "", "there is no C compiler"
+    if not cache.intact(path := _build_launcher(settings.cache_dir)):
+        _build_launcher.cache_clear()
+        _build_launcher(settings.cache_dir)
+    return str(path), _kernel_lacks(path)
 
 
 @functools.cache
@@ -118,13 +124,6 @@ def _host_compiler() -> str | None:
 @functools.cache
 def _first_program(path: str, *names: str) -> str | None:
     return next(filter(None, (shutil.which(name, path=path) for name in names)), None)
-
-
-def _launcher(settings: Settings) -> Path:
-    if not (path := _build_launcher(settings.cache_dir)).exists():
-        _build_launcher.cache_clear()
-        return _build_launcher(settings.cache_dir)
-    return path
 
 
 @functools.cache

@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from kembench_results.format.build_key import BuildKey
-from kembench_results.format.model import Commit, Line, Name, Record, SuiteCopy
+from kembench_results.format.model import Commit, Line, Name, Purpose, Record, SuiteCopy
 
 Effort = Literal["quick", "default", "thorough"]
 MAX_SECONDS = 10**9
@@ -62,6 +62,7 @@ class Job(Record):
     cpu: int | None = Field(None, ge=0)
     peer: Line = Field("", description="HOST:PORT of the other end of round trips; empty for loopback")
     label: Line = ""
+    purpose: Purpose = ""
     suite: SuiteCopy | None = None
 
     def paths_of(self, tree: Tree) -> tuple[Path, ...]:

@@ -30,6 +30,7 @@ MAX_SAMPLED = 5000
 Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
 Part = Literal["hashing", "sampling", "arithmetic", "packing", "mac", "other"]
 Notion = Literal["IND-CCA", "IND-CPA", "OW-CPA", "unproven", "none"]
+Purpose = Literal["", "compare", "review", "history"]
 Status = Literal["ok", "noisy", "failed", "unsupported", "not measured"]
 
 
@@ -404,6 +405,7 @@ class Run(Record):
     created: AwareDatetime
     origin: Literal["measured", "imported", "synthetic"] = "measured"
     source: Line = Field("", description="The tool that an imported run came from")
+    purpose: Purpose = Field("", description="The command that made it, if that was to judge a change")
     interrupted: bool = False
     resumes: Line = Field("", description="Id of the run that this one continues, and whose samples it holds")
     machine: Machine
