@@ -13,7 +13,7 @@ from kembench_api import boards, docs, fleet, results, runs, shapes, tables
 from kembench_api.access import Stored
 from kembench_api.children import Children
 from kembench_api.errors import handle_errors
-from kembench_api.guard import Guard
+from kembench_api.guard import Guard, Hosts
 from kembench_api.intake import Intake, Limits
 from kembench_api.shapes import problems
 from kembench_dashboard import renderer, schemes
@@ -25,8 +25,8 @@ PREFIX = "/api/v1"
 ROUTERS = [runs.router, results.router, boards.router, tables.router, fleet.router]
 
 
-def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI:
-    """Returns the service. With `children`, other processes draw the pages."""
+def create_app(store: Store | None = None, *, children: bool = False, loopback: bool = False) -> FastAPI:
+    """Returns the service. With `children`, other processes draw the pages. For `loopback`, see Hosts."""
     store, limits = Store(store and store.database, catalog=schemes.catalog()), _limits()
     workers = Children(store, limits.page_processes if children else 0)
 
@@ -43,7 +43,9 @@ def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI
         lifespan=lifespan,
         docs_url=None,
         redoc_url=None,
-        responses=problems(s422="A parameter is wrong", s503="The database does not answer"),
+        responses=problems(
+            s422="A parameter is wrong", s503="The database does not answer, or a process was lost"
+        ),
         generate_unique_id_function=lambda route: route.name,
     )
     app.state.children = workers
@@ -51,7 +53,7 @@ def create_app(store: Store | None = None, *, children: bool = False) -> FastAPI
     app.state.tables = tables.table_cache()
     dashboard = create_dashboard(store, draw=partial(workers.read, renderer.draw) if children else None)
     app.state.intake = Intake(workers, limits)
-    app.add_middleware(Guard)
+    app.add_middleware(Guard, Hosts.of(limits.hosts, loopback))
     handle_errors(app)
     for router in ROUTERS:
         app.include_router(router, prefix=PREFIX)

@@ -31,6 +31,7 @@ class Limits(BaseSettings):
     uploads_per_minute: PositiveInt = 120
     upload_seconds: PositiveInt = 600
     page_processes: PositiveInt = 2
+    hosts: str = ""
 
 
 class Intake:

@@ -3,6 +3,7 @@
 import gc
 import socket
 import sys
+from ipaddress import ip_address
 
 import uvicorn
 
@@ -23,7 +24,7 @@ def serve(host: str, port: int) -> None:
         except DatabaseError as error:
             print(f"warning: {error}", file=sys.stderr)
         config = uvicorn.Config(
-            create_app(store, children=True),
+            create_app(store, children=True, loopback=ip_address(listener.getsockname()[0]).is_loopback),
             http=TimedProtocol,
             ws="none",
             backlog=ACCEPTED_AT_ONCE,
