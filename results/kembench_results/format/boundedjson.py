@@ -2,16 +2,20 @@
 
 import json
 import re
-from collections import Counter
-from collections.abc import Iterable
+from collections import Counter, deque
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from typing import Any, NoReturn
+from typing import Any
 
 import numpy as np
 import webencodings
+from numpy.typing import NDArray
+from pydantic_core import from_json
 
 MAX_DEPTH = 16
 MAX_KEY = 4000
+# A member that is a long list of whole numbers. No quote inside or before a string can follow a letter.
+_SAMPLES = re.compile(r'"(?<=\w")[ \t\r\n]*:[ \t\r\n]*(\[[0-9, \t\r\n]{64,}+\])')
 
 
 @dataclass(frozen=True)
@@ -28,11 +32,28 @@ class BadJson(ValueError):
 
 
 def load(pieces: Iterable[bytes], bounds: Bounds) -> Any:
-    """The document, with each member that is a list of integers as an array, at a fifth of the memory."""
+    """Returns the document. A member that is a list of integers becomes an array as soon as it is read."""
+    arrays: deque[NDArray[np.int64]] = deque()
+
+    def set_aside(member: re.Match[str]) -> str:
+        """Leaves NaN in the list's place, which JSON does not allow and so cannot mean anything else."""
+        _within(member[1].count(",") + 1, bounds.list_length, "numbers in a list")
+        try:
+            numbers = from_json(member[1])
+        except ValueError:
+            return member[0]  # The parser will say where the fault is.
+        arrays.append(np.array(numbers, dtype=np.int64))
+        return '":NaN' + "\n" * member[0].count("\n")
+
+    def put_back(name: str) -> NDArray[np.int64]:
+        if name != "NaN" or not arrays:
+            raise BadJson(f"{name} is not a number")
+        return arrays.popleft()
+
     try:
-        text = _text(pieces, bounds)
+        text = "".join([_SAMPLES.sub(set_aside, part) for part in _parts(pieces, bounds)])
         document = json.loads(
-            text, object_pairs_hook=lambda pairs: _object(pairs, bounds), parse_constant=_nan
+            text, object_pairs_hook=lambda pairs: _object(pairs, bounds), parse_constant=put_back
         )
     except BadJson:
         raise
@@ -48,9 +69,10 @@ def load(pieces: Iterable[bytes], bounds: Bounds) -> Any:
     return document
 
 
-def _text(pieces: Iterable[bytes], bounds: Bounds) -> str:
-    """Refuses what cannot be within the bounds before the parser spends memory on it."""
-    kept, others, commas = [], 0, 0
+def _parts(pieces: Iterable[bytes], bounds: Bounds) -> Iterator[str]:
+    """Yields the text in parts that split no list of numbers. It refuses early what is beyond the bounds."""
+    kept: list[str] = []
+    others = commas = 0
     for piece in webencodings.iter_decode(pieces, "utf-8", errors="strict")[0]:
         others += len(piece.encode().translate(None, b"0123456789-, \t\n"))
         commas += piece.count(",")
@@ -59,8 +81,12 @@ def _text(pieces: Iterable[bytes], bounds: Bounds) -> str:
         if not piece.isascii():
             # Unescaped, one emoji makes Python hold the whole text at four bytes a character.
             piece = re.sub(r"(?<=[^\\])[^\x00-\x7f]+", lambda wide: json.dumps(wide[0])[1:-1], piece)
-        kept.append(piece)
-    return "".join(kept)
+        head, bracket, rest = piece.rpartition("]")
+        if bracket:
+            yield "".join([*kept, head, bracket])
+            kept.clear()
+        kept.append(rest)
+    yield "".join(kept)
 
 
 def _object(pairs: list[tuple[str, Any]], bounds: Bounds) -> dict[str, Any]:
@@ -95,7 +121,3 @@ def _count(value: Any, bounds: Bounds, used: Counter[str], depth: int = 1) -> No
 def _within(number: int, most: int, what: str) -> None:
     if number > most:
         raise BadJson(f"more than {most:,} {what}")
-
-
-def _nan(name: str) -> NoReturn:
-    raise BadJson(f"{name} is not a number")

@@ -16,8 +16,9 @@ from typing import IO, Annotated, Literal
 from pydantic import AwareDatetime, BaseModel, Field, StringConstraints, ValidationError
 
 from kembench_results.atomic import replacing
-from kembench_results.errors import KembenchError
-from kembench_results.format import runfile
+from kembench_results.errors import KembenchError, UsageError
+from kembench_results.format import boundedjson, runfile
+from kembench_results.format.boundedjson import BadJson, Bounds
 from kembench_results.format.model import Line, Name, Record
 from kembench_results.store.records import Retraction
 from kembench_results.store.runs import Store
@@ -26,7 +27,11 @@ from kembench_results.textfile import explain
 
 FORMAT = 1
 MANIFEST = "manifest.json"
-MAX_MANIFEST_BYTES = 256 << 20
+MAX_MANIFEST_BYTES = 128 << 20
+MAX_MANIFEST_VALUES = 2_000_000  # A run takes five, or nine if it is retracted.
+MANIFEST_BOUNDS = Bounds(0, 0, 2 * MAX_MANIFEST_VALUES, MAX_MANIFEST_BYTES, keys=8)
+# A run gets more room than an upload only in proportion to its bytes, so a small backup is little work.
+BYTES_PER_ROOM = 1 << 20
 
 Digest = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Progress = Callable[[int, int], object]
@@ -51,7 +56,7 @@ class _Run(Record):
 
 class _Token(Record):
     name: Name
-    scopes: tuple[Scope, ...]
+    scopes: tuple[Scope, ...] = Field(fail_fast=True)
     created: AwareDatetime
     revoked: AwareDatetime | None
     digest: Digest
@@ -92,6 +97,8 @@ def write(store: Store, target: Path | IO[bytes], progress: Progress = lambda *_
         "featured": store.featured(),
     }
     manifest = _Manifest.model_validate(listed, from_attributes=True)
+    if isinstance(target, Path):
+        _refuse_loss(target, manifest)
     output = replacing(target, 0o600) if isinstance(target, Path) else nullcontext(target)
     with output as file, zipfile.ZipFile(file, "w") as archive:
         archive.writestr(zipfile.ZipInfo(MANIFEST), manifest.model_dump_json(indent=1))
@@ -99,6 +106,22 @@ def write(store: Store, target: Path | IO[bytes], progress: Progress = lambda *_
             archive.writestr(zipfile.ZipInfo(run.member), store.file(run.id, retracted=True))
             progress(done, len(manifest.runs))
     return Tally(len(manifest.runs), len(manifest.tokens))
+
+
+def _refuse_loss(target: Path, new: _Manifest) -> None:
+    """Raises unless the file at `target` is empty, or a backup whose runs the new one has too."""
+    if not (target.is_file() and target.stat().st_size):
+        return
+    try:
+        with _opened(target, str(target)) as archive:
+            old = _manifest(archive, str(target))
+    except KembenchError as error:
+        raise UsageError(f"{error}. It would be overwritten; name another file") from None
+    if lost := {run.id for run in old.runs} - {run.id for run in new.runs}:
+        raise UsageError(
+            f"this database lacks {len(lost):,} of the {len(old.runs):,} runs of the backup {target}, which "
+            "would be overwritten; check KEMBENCH_DATABASE_URL, or name another file"
+        )
 
 
 def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda *_: None) -> Tally:
@@ -109,15 +132,14 @@ def restore(store: Store, origin: Path | IO[bytes], progress: Progress = lambda 
     path = str(origin) if isinstance(origin, Path) else "the input"
     with _opened(origin, path) as archive:
         manifest = _manifest(archive, path)
-        limit = runfile.STORED_ROOM * runfile.MAX_FILE_BYTES
         for run in manifest.runs:
-            source = f"{path}: {run.member}"
-            if runfile.identify(_member(archive, path, run.member, limit), source) != run.id:
+            data, source, room = _run_file(archive, path, run)
+            if runfile.identify(data, source, room) != run.id:
                 raise KembenchError(f"{source}: holds another run than its name says")
         added = 0
         for done, run in enumerate(manifest.runs, 1):
-            source = f"{path}: {run.member}"
-            file = runfile.parse(_member(archive, path, run.member, limit), source, room=runfile.STORED_ROOM)
+            data, source, room = _run_file(archive, path, run)
+            file = runfile.parse(data, source, room=room)
             retraction = Retraction(**dict(run.retraction)) if run.retraction else None
             added += store.add(file, run.sender, received=run.received, retraction=retraction)
             progress(done, len(manifest.runs))
@@ -146,23 +168,46 @@ def _opened(origin: Path | IO[bytes], path: str) -> Iterator[zipfile.ZipFile]:
         raise KembenchError(f"{path}: not a backup, or a damaged one: {error}") from None
 
 
-def _member(archive: zipfile.ZipFile, path: str, name: str, limit: int) -> bytes:
+def _member(archive: zipfile.ZipFile, path: str, name: str) -> zipfile.ZipInfo:
     try:
-        member = archive.getinfo(name)
+        return archive.getinfo(name)
     except KeyError:
         raise KembenchError(f"{path}: not a backup, or a damaged one: it lacks {name}") from None
+
+
+def _read(archive: zipfile.ZipFile, path: str, member: zipfile.ZipInfo, limit: int) -> bytes:
     if member.file_size > limit:
-        raise KembenchError(f"{path}: {name} is larger than the limit of {limit >> 20} MiB")
+        raise KembenchError(f"{path}: {member.filename} unpacks to more than the limit of {limit:,} bytes")
     with archive.open(member) as file:
         return file.read(member.file_size + 1)
 
 
+def _run_file(archive: zipfile.ZipFile, path: str, run: _Run) -> tuple[bytes, str, int]:
+    """Returns a run's bytes, their name for messages, and the room that the parser may give them."""
+    member = _member(archive, path, run.member)
+    # The file is gzipped already, so a second packing gains little unless it is a bomb.
+    limit = min(runfile.STORED_ROOM * runfile.MAX_FILE_BYTES, 4 * member.compress_size + (64 << 10))
+    data = _read(archive, path, member, limit)
+    return data, f"{path}: {run.member}", min(runfile.STORED_ROOM, 1 + len(data) // BYTES_PER_ROOM)
+
+
 def _manifest(archive: zipfile.ZipFile, path: str) -> _Manifest:
-    text = _member(archive, path, MANIFEST, MAX_MANIFEST_BYTES)
+    text, source = (
+        _read(archive, path, _member(archive, path, MANIFEST), MAX_MANIFEST_BYTES),
+        f"{path}: {MANIFEST}",
+    )
+    if sum(map(text.count, (b",", b"[", b"{"))) > MAX_MANIFEST_VALUES:
+        raise KembenchError(f"{source}: has more than the limit of {MAX_MANIFEST_VALUES:,} values")
     try:
-        version = _Version.model_validate_json(text).format
+        document = boundedjson.load([text], MANIFEST_BOUNDS)
+        version = _Version.model_validate(document).format
         if version > FORMAT:
             raise KembenchError(f"{path}: backup format {version} is newer than {FORMAT}; upgrade kembench")
-        return _Manifest.model_validate_json(text)
+        manifest = _Manifest.model_validate(document)
+    except BadJson as error:
+        raise KembenchError(f"{source}: {error}") from None
     except ValidationError as error:
-        raise explain(error, f"{path}: {MANIFEST}") from None
+        raise explain(error, source) from None
+    if len({run.id for run in manifest.runs}) < len(manifest.runs):
+        raise KembenchError(f"{source}: lists a run twice")
+    return manifest

@@ -11,12 +11,12 @@ import sqlalchemy as sa
 
 from kembench_results.store.schema import run_files
 
-PIECE_BYTES = 1 << 20
+PIECE_BYTES = 256 << 10
 
 
 def write(connection: sa.Connection, run: int, data: bytes) -> None:
     pieces = (data[start : start + PIECE_BYTES] for start in range(0, len(data), PIECE_BYTES))
-    if len(data) <= 4 * PIECE_BYTES:
+    if len(data) <= 16 * PIECE_BYTES:
         connection.execute(run_files.insert(), {"run": run, "data": data})
     elif connection.dialect.name == "postgresql":
         connection.execute(sa.text("CREATE TEMPORARY TABLE pieces (n integer, data bytea) ON COMMIT DROP"))
