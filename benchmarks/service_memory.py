@@ -1,13 +1,14 @@
-"""The server's peak memory on PostgreSQL, as synthetic files at each limit are uploaded and then viewed.
+"""The peak memory of the server and its children on PostgreSQL, with synthetic files at each limit.
 
-One server takes them all, so each figure is the peak so far. It is sampled, and counts the child processes.
+Each file is uploaded and then viewed. At the end four uploads, ten views and 32 downloads come at once.
+The memory is sampled, and pages that processes share count once.
 """
 
+import argparse
 import gzip
-import json
 import sys
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
@@ -25,7 +26,7 @@ from support.postgres import Cluster
 from support.runs import full_run, synthetic_run
 from support.server import Server
 
-TARGET_MIB = 500
+TARGET_MIB = 600
 
 
 def text(run: Run) -> bytes:
@@ -45,16 +46,19 @@ def most_samples(seed: int = 0) -> bytes:
     return text(synthetic_run(seed, rows=made)).ljust(MAX_JSON_BYTES)
 
 
-def most_rows() -> bytes:
+def most_rows(seed: int = 0) -> bytes:
     variants = [f"synthetic-{number}" for number in range(MAX_ROWS // 4)]
     return text(
-        synthetic_run(variants=variants, operations=["encaps", "decaps"], launches=12, slices=7, calls=8)
+        synthetic_run(
+            seed, variants=variants, operations=["encaps", "decaps"], launches=12, slices=7, calls=8
+        )
     )
 
 
-def most_text() -> bytes:
+def most_text(seed: int = 0) -> bytes:
     """One emoji makes Python hold a whole string at four bytes a character."""
     run = synthetic_run(
+        seed,
         variants=[f"v{n}" for n in range(BOUNDS.other_bytes // (MAX_LOG + 1000))],
         backends=["ref"],
         operations=["encaps"],
@@ -84,7 +88,17 @@ CASES: dict[str, tuple[Callable[[], bytes], int]] = {
 }
 
 
+AT_THE_LIMITS = ("the most samples and bytes", "the most rows", "the most text")
+
+
+def views(id: str) -> list[str]:
+    return [f"/runs/{id}?format=json", f"/api/v1/tables?run={id}&format=latex", f"/runs/{id}?show=builds"]
+
+
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--limits", action="store_true", help="only the files that are at a limit")
+    names = AT_THE_LIMITS if parser.parse_args().limits else CASES
     with (
         Cluster() as cluster,
         Server(url := cluster.create()) as server,
@@ -92,28 +106,46 @@ def main() -> None:
         server.watched() as held,
     ):
         headers = {"Authorization": f"Bearer {store.tokens.create('benchmark')}"}
-        client = httpx.Client(base_url=server.url, headers=headers, timeout=600)
-        print(f"{'':40}{'MiB sent':>9}{'status':>7}{'seconds':>8}{'peak MiB':>9}{'viewed':>7}")
+        client = httpx.Client(base_url=server.url, headers=headers, timeout=1800)
+        print(f"{'':48}{'seconds':>8}{'peak MiB':>9}")
 
-        def case(name: str, body: bytes, status: int, copies: int = 1) -> None:
-            start = time.perf_counter()
-            with ThreadPoolExecutor(copies) as pool:
-                answers = list(pool.map(lambda _: client.post("/api/v1/runs", content=body), range(copies)))
-                seconds, uploaded = time.perf_counter() - start, max(held)
-                if max(answer.status_code for answer in answers) != status:
-                    sys.exit(f"{name}: {answers[0].status_code} {answers[0].text}")
-            if status == 201:
-                id = json.loads(answers[0].text)["id"]
-                paths = [f"/runs/{id}", f"/api/v1/tables?run={id}", "/", *[f"/api/v1/runs/{id}/file"] * 7]
-                with ThreadPoolExecutor(len(paths)) as pool:
-                    list(pool.map(lambda path: client.get(path).raise_for_status().status_code, paths))
-            figures = f"{len(body) / 2**20:9.1f}{status:7}{seconds:8.1f}{uploaded:9.0f}{max(held):7.0f}"
-            print(f"{name:40}{figures}", flush=True)
+        def ask(request: bytes | str, status: int) -> str:
+            if isinstance(request, str):
+                with client.stream("GET", request) as download:
+                    # Slowly, so that the downloads overlap.
+                    for _ in download.raise_for_status().iter_raw(1 << 20):
+                        time.sleep(0.1)
+                return ""
+            answer = client.post("/api/v1/runs", content=request)
+            if answer.status_code != status:
+                sys.exit(f"{answer.status_code} {answer.text}")
+            return str(answer.json().get("id", ""))
 
-        for name, (make, status) in CASES.items():
-            case(name, gzip.compress(make(), 3), status)
-        case("the most samples, plain, twice at once", most_samples(1), 201, copies=2)
+        def at_once(name: str, requests: Sequence[bytes | str], status: int = 201) -> str:
+            start, first = time.perf_counter(), len(held) - 1
+            with ThreadPoolExecutor(len(requests)) as pool:
+                ids = list(pool.map(lambda request: ask(request, status), requests))
+            print(f"{name:48}{time.perf_counter() - start:8.1f}{max(held[first:]):9.0f}", flush=True)
+            return ids[0]
+
+        stored = {}
+        for name in names:
+            make, status = CASES[name]
+            if id := at_once(name, [gzip.compress(make(), 3)], status):
+                stored[name] = id
+                at_once("  viewed", [f"/runs/{id}", f"/api/v1/tables?run={id}", "/"])
+        uploads = [
+            most_samples(1),
+            *(gzip.compress(make(2), 3) for make in (most_samples, most_rows, most_text)),
+        ]
+        pages = [
+            "/leaderboard?rows=builds",
+            *(path for name in AT_THE_LIMITS for path in views(stored[name])),
+        ]
+        downloads = [f"/api/v1/runs/{stored[AT_THE_LIMITS[0]]}/file"] * 32
+        at_once("four uploads, ten views and 32 downloads", [*uploads, *pages, *downloads])
         print(f"Peak memory of the server: {max(held):.0f} MiB (target {TARGET_MIB} MiB)")
+    sys.exit(max(held) > TARGET_MIB)
 
 
 if __name__ == "__main__":

@@ -1,7 +1,9 @@
 """The dashboard as an ASGI application."""
 
 import gzip
+import io
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from http import HTTPStatus
 from pathlib import PurePath
 
@@ -18,6 +20,7 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.store import DatabaseError, NotFound, Store
 
 CACHE_BYTES = 16 << 20
+PIECE_BYTES = 256 << 10
 MAX_VALUE = 2000
 
 Draw = Callable[[PageKey], Document]
@@ -110,7 +113,11 @@ def send(request: Request, document: Document) -> Response:
     headers = {**document.headers, "Vary": "Accept-Encoding"}
     if "ETag" in headers and request.headers.get("If-None-Match") == headers["ETag"]:
         return Response(status_code=HTTPStatus.NOT_MODIFIED, headers=headers)
-    if "gzip" not in request.headers.get("Accept-Encoding", ""):
-        return Response(gzip.decompress(document.gzipped), headers=headers, media_type=document.media_type)
-    headers["Content-Encoding"] = "gzip"
-    return Response(document.gzipped, headers=headers, media_type=document.media_type)
+    packed = "gzip" in request.headers.get("Accept-Encoding", "")
+    headers |= {"Content-Encoding": "gzip"} if packed else {}
+    if packed and len(document.gzipped) <= PIECE_BYTES:
+        return Response(document.gzipped, headers=headers, media_type=document.media_type)
+    # Sent whole, a large answer would be copied for each client, and stay until that client has read it.
+    data = io.BytesIO(document.gzipped)
+    pieces = iter(partial((data if packed else gzip.GzipFile(fileobj=data)).read, PIECE_BYTES), b"")
+    return StreamingResponse(pieces, headers=headers, media_type=document.media_type)
