@@ -28,7 +28,7 @@ def add(store: Store, paths: list[Path], days: int) -> None:
 
 def written(store: Store, folder: Path) -> dict[str, float]:
     start, busy = time.monotonic(), time.process_time()
-    files = write_site(store, folder)
+    files = write_site(store, folder).files
     seconds, busy = time.monotonic() - start, time.process_time() - busy
     size = sum(path.stat().st_size for path in folder.rglob("*") if path.is_file())
     print(f"{store.count_runs()} runs, with {busy:.0f} s of CPU time:")

@@ -14,7 +14,7 @@ concurrency:
 
 jobs:
   measure:
-    name: Measure the suites and build the site
+    name: Measure and build the site
     runs-on: ubuntu-24.04
     timeout-minutes: 180
     permissions:
@@ -31,6 +31,9 @@ jobs:
             .venv/bin/kembench run --suite "$suite" --docker --label "GitHub-hosted runner" \
               --out "$RUNNER_TEMP/runs/$suite.json.gz"
           done
+          # The whole catalog too, so that a variant reaches the site as soon as it is merged.
+          .venv/bin/kembench run '*' --budget 480 --docker --label "GitHub-hosted runner" \
+            --out "$RUNNER_TEMP/runs/catalog.json.gz"
       - uses: actions/upload-artifact@v7
         if: ${{ !cancelled() }}
         with:
@@ -50,10 +53,11 @@ jobs:
       - name: Build the site
         run: |
           .venv/bin/kembench import results/runs
-          .venv/bin/kembench site "$RUNNER_TEMP/site"
+          .venv/bin/kembench site "$RUNNER_TEMP/site" --keep 300
       - uses: actions/upload-pages-artifact@v5
         with:
           path: ${{ runner.temp }}/site
+          include-hidden-files: true # they list what the next site may replace
       - name: Submit
         if: vars.KEMBENCH_URL != ''
         run: .venv/bin/kembench submit "$RUNNER_TEMP"/runs/*.json.gz --url "$SERVICE"

@@ -4,21 +4,23 @@ import asyncio
 import hashlib
 import heapq
 import html
+import math
 import posixpath
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import parse_qs, urlsplit
 
 import httpx
 
 from kembench_dashboard.app import create_dashboard
 from kembench_dashboard.cells import SET_ASIDE
+from kembench_dashboard.editions import WRITER, Editions
 from kembench_dashboard.pages import ROUTES
-from kembench_results.errors import KembenchError, UsageError
+from kembench_results import owned
+from kembench_results.errors import KembenchError
 from kembench_results.store import Store
-
-MARKER = ".kembench-site"
 
 # Users' text cannot match: in markup its quotes are entities, and in JSON they follow a backslash.
 _LINK = re.compile(r'\b(href|src)="(/[^"#]*)(#[^"]*)?"')
@@ -31,23 +33,32 @@ _FORWARD = (
 )
 
 
-def write_site(store: Store, folder: Path, progress: Callable[[int], None] = lambda _: None) -> int:
-    """Returns the number of files. Nothing is deleted, so the permanent links of earlier builds stay."""
-    try:
-        if folder.exists() and not (folder / MARKER).exists():
-            if not folder.is_dir():
-                raise UsageError(f"{folder} is not a folder")
-            if any(not path.name.startswith(".") and path.name != "CNAME" for path in folder.iterdir()):
-                raise UsageError(
-                    f"{folder} holds files that `kembench site` did not write; name an empty folder"
-                )
-        store.generation()  # A database that is down gives its own message here.
-        folder.mkdir(parents=True, exist_ok=True)
-        for name in (MARKER, ".nojekyll"):
-            (folder / name).touch()
-        return asyncio.run(_crawl(store, folder, progress))
-    except OSError as error:
-        raise KembenchError(f"cannot write {error.filename or folder}: {error.strerror}") from None
+class Written(NamedTuple):
+    """How many files are of the present, and how many of earlier sites were kept, or dropped for room."""
+
+    files: int
+    kept: int
+    dropped: int
+
+
+def write_site(
+    store: Store, folder: Path, progress: Callable[[int], None] = lambda _: None, keep: float = math.inf
+) -> Written:
+    """Writes the site whole or not at all. Up to `keep` megabytes of earlier pages stay."""
+    runs = store.runs(retracted=True, limit=None)
+    editions = Editions(folder)
+
+    def files() -> Iterator[tuple[str, owned.Content]]:
+        present = []
+        for name, content in _crawl(store):
+            present.append(name)
+            progress(len(present))
+            yield name, content
+        yield ".nojekyll", b""
+        yield from editions.carried_over(present, runs, keep * 10**6)
+
+    owned.write_folder(folder, files(), WRITER)
+    return Written(editions.present, editions.kept, editions.dropped)
 
 
 def file_of(address: str) -> str:
@@ -64,7 +75,8 @@ def file_of(address: str) -> str:
     return posixpath.join(path, hashlib.sha256(parts.query.encode()).hexdigest()[:16] + suffix)
 
 
-async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) -> int:
+def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
+    """Yields the name and content of each file that the front page leads to."""
     # In the order of their addresses, so that one run's pages follow each other and find it in the cache.
     waiting, seen = ["/"], {file_of("/")}
     menu = {file_of(route.path) for route in ROUTES}
@@ -91,17 +103,14 @@ async def _crawl(store: Store, folder: Path, progress: Callable[[int], None]) ->
         return _IMPLIED.sub(r"\1\2", relink(text, here))
 
     transport = httpx.ASGITransport(create_dashboard(store, static=True))
-    async with httpx.AsyncClient(transport=transport, base_url="http://site.invalid") as client:
+    client = httpx.AsyncClient(transport=transport, base_url="http://site.invalid")
+    with asyncio.Runner() as loop:
         while waiting:
             address = heapq.heappop(waiting)
-            response, name = await client.get(address), file_of(address)
+            response, name = loop.run(client.get(address)), file_of(address)
             # A link to a suite that cannot be read keeps the page that says so.
             if response.status_code not in (200, 422):
                 raise KembenchError(
                     f"{address} answered {response.status_code}; did the runs change meanwhile?"
                 )
-            content = page(response.text, name).encode() if name.endswith(".html") else response.content
-            (folder / name).parent.mkdir(parents=True, exist_ok=True)
-            (folder / name).write_bytes(content)
-            progress(len(seen) - len(waiting))
-    return len(seen)
+            yield name, page(response.text, name).encode() if name.endswith(".html") else response.content

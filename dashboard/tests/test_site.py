@@ -37,7 +37,7 @@ def test_the_site_is_whole_relative_and_the_same_as_the_service(tmp_path):
     with Store() as store:
         odd = synthetic_file(0, **SMALL | {"variants": ["../../Out side", "index.html"]}, cpu="Other CPU")
         visitor = Visitor(store, odd, synthetic_file(1, **SMALL))
-        count = write_site(store, site)
+        count = write_site(store, site).files
         served = visitor.page("/leaderboard")
     files = {path for path in (tmp_path / "deep").rglob("[!.]*") if path.is_file()}
     assert len(files) == count and all(site in path.parents for path in files)

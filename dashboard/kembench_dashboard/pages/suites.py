@@ -5,6 +5,7 @@ from dataclasses import replace
 from kembench_dashboard import cells, links, papers, wording
 from kembench_dashboard.page import Chart, Choice, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_results import suites
+from kembench_results.charts import plots
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound, RunInfo
 from kembench_results.tables import Table
@@ -51,7 +52,7 @@ def suite(request: PageRequest) -> Page:
         tables = drawn.cases
     else:
         tables = [*drawn.claims, *drawn.tables]
-        charts = [Chart(figure.title, figure.plot, " ".join(figure.notes)) for figure in drawn.figures]
+        charts = [Chart(figure.title, plots.plot(figure), " ".join(figure.notes)) for figure in drawn.figures]
     tables = [cells.with_evidence(table, drawn.judged) for table in tables]
 
     def address(**changes: links.Value) -> str:
