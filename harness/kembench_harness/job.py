@@ -36,6 +36,7 @@ class Tree(Record):
     )
     builds: tuple[Name, ...] | None = Field(None, description="Limits the job's selections to these builds")
     commit: Commit | None = Field(None, description="The one that it was checked out from")
+    copy_root: Path | None = Field(None, description="Holds its copied code, all of which builds may read")
     usual_checks_only: bool = Field(False, description="Spares its builds `sanitize` and `constant_time`")
 
 
