@@ -109,7 +109,7 @@ KECCAK_INLINE void keccak_rounds(keccak_word state[25])
     for (unsigned x = 0; x < 5; x++)
         parity[x] = xor3(xor3(state[x], state[x + 5], state[x + 10]), state[x + 15], state[x + 20]);
 #pragma GCC unroll 1
-    for (unsigned i = 0; i < 24; i += 2) {
+    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i += 2) {
         keccak_round(state, parity, &kb_keccak_round_constants[i]);
         keccak_round(state, parity, &kb_keccak_round_constants[i + 1]);
     }

@@ -61,7 +61,7 @@ void kb_keccak_f1600(uint64_t words[25])
     for (unsigned i = 0; i < 25; i++)
         a[i] = owing(words[i], 0, owed[i]);
 #pragma GCC unroll 1
-    for (unsigned i = 0; i < 24; i++)
+    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i++)
         folded_round(a, &kb_keccak_round_constants[i]);
     KECCAK_EACH
     for (unsigned i = 0; i < 25; i++)

@@ -3,7 +3,7 @@
 #include "common/keccak.h"
 #include "lattice/transform.h"
 
-_Static_assert(KPKE_CT_BYTES == CRYPTO_CIPHERTEXTBYTES, "the declared ct size disagrees with q and the rank");
+_Static_assert(KPKE_CT_BYTES == CRYPTO_CIPHERTEXTBYTES, "the declared ct size disagrees with the parameters");
 
 int crypto_kem_keypair(unsigned char *pk, unsigned char *sk)
 {

@@ -10,20 +10,34 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#include "choices.h"
+
 enum { N = 256, Q = LATTICE_Q };
 
 #if LATTICE_Q == 3329
 /* The NTT stops at factors of degree 2. Three bytes hold two candidates for a uniform coefficient. */
 enum { Q_BITS = 12, NTT_LAST_SPAN = 2, CANDIDATE_GROUP_BYTES = 3 };
-#define EACH_COMPRESSED_WIDTH(X) X(1) X(4) X(5) X(10) X(11)
-#define EACH_NOISE_WIDTH(X)      X(2) X(3)
+enum { USUAL_WIDTHS = 1 << 1 | 1 << 4 | 1 << 5 | 1 << 10 | 1 << 11, USUAL_ETAS = 1 << 2 | 1 << 3 };
 #elif LATTICE_Q == 7681
 enum { Q_BITS = 13, NTT_LAST_SPAN = 1, CANDIDATE_GROUP_BYTES = 2 };
-#define EACH_COMPRESSED_WIDTH(X) X(1) X(3) X(11)
-#define EACH_NOISE_WIDTH(X)      X(3) X(4) X(5)
+enum { USUAL_WIDTHS = 1 << 1 | 1 << 3 | 1 << 11, USUAL_ETAS = 1 << 3 | 1 << 4 | 1 << 5 };
 #else
 #error "LATTICE_Q must be 3329 or 7681"
 #endif
+
+/* A leaf is specialised for the usual widths and the chosen ones: these give the statement X(d) for each. */
+enum {
+    WIDTHS = (USUAL_WIDTHS | 1 << CHOSEN_DU | 1 << CHOSEN_DV | 1 << CHOSEN_DT) & ((1 << Q_BITS) - 1),
+    ETAS = USUAL_ETAS | 1 << CHOSEN_ETA1 | 1 << CHOSEN_ETA2,
+};
+// clang-format off
+#define IF_IN(set, X, d) if ((set) >> (d) & 1) { X(d) }
+#define UP_TO_5(set, X)  IF_IN(set, X, 1) IF_IN(set, X, 2) IF_IN(set, X, 3) IF_IN(set, X, 4) IF_IN(set, X, 5)
+#define EACH_NOISE_WIDTH(X) UP_TO_5(ETAS, X)
+#define EACH_COMPRESSED_WIDTH(X)                                                                             \
+    UP_TO_5(WIDTHS, X) IF_IN(WIDTHS, X, 6) IF_IN(WIDTHS, X, 7) IF_IN(WIDTHS, X, 8) IF_IN(WIDTHS, X, 9)       \
+    IF_IN(WIDTHS, X, 10) IF_IN(WIDTHS, X, 11) IF_IN(WIDTHS, X, 12)
+// clang-format on
 
 enum { POLY_BYTES = N / 8 * Q_BITS, NTT_BOUND = 22000, DOT_BOUND = 13000 };
 

@@ -57,6 +57,8 @@ class Ring:
         return sum(map(self.product, left, right)) % self.q
 
     def compress(self, f, d):
+        if d == self.bits:
+            return encode(f % self.q, d)
         return encode(((f % self.q << d) + self.q // 2) // self.q % (1 << d), d)
 
     def decompress(self, data, d):
@@ -150,7 +152,8 @@ def sha3_512(data):
 
 
 class Scheme:
-    def __init__(self, variant):
+    def __init__(self, variant, **chosen):
+        """`chosen` replaces eta1, eta2, du, dv or dt."""
         words = variant.split("-")
         self.k = k = next(int(word) for word in words if word.isdigit()) // 256
         self.old = words[0] == "kyber2018"
@@ -161,6 +164,8 @@ class Scheme:
         self.ring = ring(7681 if self.old else 3329)
         self.eta1, self.eta2 = (7 - k, 7 - k) if self.old else (3 if k == 2 else 2, 2)
         self.du, self.dv = (11, 3) if self.old else (11, 5) if k == 4 else (10, 4)
+        self.dt = 11 if self.old else 12
+        vars(self).update(chosen)
 
     def matrix(self, rho):
         rows = range(self.k)
@@ -175,16 +180,17 @@ class Scheme:
         rho, sigma = sha3_512(d if self.round3 else d + bytes([k]))
         hats = list(map(r.ntt, self.noise(sigma, 2 * k, 2 * k)))
         t = [(r.dot(row, hats[:k]) + e) % r.q for row, e in zip(self.matrix(rho), hats[k:], strict=True)]
-        pk = b"".join(r.compress(r.intt(f), 11) if self.old else encode(f, 12) for f in t) + rho
+        pk = (
+            b"".join(r.compress(r.intt(f), self.dt) if self.dt < r.bits else encode(f, r.bits) for f in t)
+            + rho
+        )
         return pk, b"".join(encode(s, r.bits) for s in hats[:k]) + pk + sha3_256(pk) + z
 
     def uncompressed(self, pk, m, coins):
         """u and v."""
         r, k = self.ring, self.k
-        if self.old:
-            t = [r.ntt(r.decompress(piece, 11)) for piece in pieces(pk[:-32], 352)]
-        else:
-            t = [decode(piece, 12) for piece in pieces(pk[:-32], 384)]
+        fields = pieces(pk[:-32], 32 * self.dt)
+        t = [r.ntt(r.decompress(f, self.dt)) if self.dt < r.bits else decode(f, r.bits) for f in fields]
         small = self.noise(coins, 2 * k + 1, k)
         y = list(map(r.ntt, small[:k]))
         columns = [*zip(*self.matrix(pk[-32:]), strict=True), t]

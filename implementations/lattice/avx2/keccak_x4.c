@@ -45,7 +45,7 @@ void keccak_f1600_x4(uint64_t *const states[4])
     words[24] = (keccak_word){a[24], b[24], c[24], d[24]};
 
     keccak_parity(parity, words);
-    for (unsigned i = 0; i < 24; i += 2) {
+    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i += 2) {
         keccak_round(other, words, parity, round_constant(i));
         keccak_round(words, other, parity, round_constant(i + 1));
     }

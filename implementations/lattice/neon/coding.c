@@ -152,7 +152,7 @@ static inline void sample_nibbles(poly *p, const uint8_t *in)
 void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
 {
 #define CASE(width)                                                                                          \
-    if (eta == (width) && (width) > 2)                                                                       \
+    if (eta == (width) && (width) != 2)                                                                      \
         read_runs(p, in, 2 * (width), AS_NOISE);
     EACH_NOISE_WIDTH(CASE)
 #undef CASE

@@ -57,7 +57,7 @@ void keccak_f1600_x2(uint64_t *const states[2])
     a[24] = (uint64x2_t){first[24], second[24]};
 
 #pragma GCC unroll 1
-    for (unsigned i = 0; i < 24; i++)
+    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i++)
         keccak_round(a, &kb_keccak_round_constants[i]);
 
 #pragma GCC unroll 12
