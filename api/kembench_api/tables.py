@@ -14,6 +14,7 @@ from kembench_dashboard.documents import Document
 from kembench_results import render, suites
 from kembench_results.cache import Cache
 from kembench_results.errors import unknown
+from kembench_results.report.suite_runs import best_runs
 from kembench_results.store import NotFound, RunInfo, Store
 from kembench_results.tables.view import Setting
 
@@ -86,8 +87,8 @@ def _suites(store: Store) -> dict[str, shapes.Suite]:
 
 
 def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
-    found = [store.suite_run(suite, machine)] if suite else store.runs(machine=machine, limit=1)
-    if info := next(iter(found), None):
+    found = best_runs(store, suite) if suite else store.runs(machine=machine, limit=1)
+    if info := next((run for run in found if machine in (None, run.machine)), None):
         return info
     of_suite = f" of the suite {suite!r}" if suite else ""
     on_machine = f" on the machine {machine!r}" if machine else ""

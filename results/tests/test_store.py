@@ -119,15 +119,15 @@ def test_an_ambiguous_prefix_lists_the_candidates(store):
         store.info("abcd")
 
 
-def test_resolve_takes_a_file_an_id_or_a_suite(store, database_url, tmp_path, monkeypatch):
+def test_resolve_takes_a_file_or_an_id(store, database_url, tmp_path, monkeypatch):
     of_suite, last, loose = small(0, suite=SuiteCopy(name="s", toml="")), small(1), small(2)
     store.add(of_suite)
     store.add(last)
     monkeypatch.chdir(tmp_path)
     loose.write(tmp_path / "loose")
     monkeypatch.setenv("KEMBENCH_DATABASE_URL", database_url)
-    found = resolve(), resolve(of_suite.id[:6]), resolve(suite="s"), resolve(suite="other")
-    assert ids(found) == ids([last, of_suite, of_suite, last])
+    found = resolve(), resolve(of_suite.id[:6])
+    assert ids(found) == ids([last, of_suite])
     with pytest.raises(NotFound, match="no such file"):
         resolve("absent.json.gz")
     monkeypatch.setenv("KEMBENCH_DATABASE_URL", "not a database")

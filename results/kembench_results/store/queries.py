@@ -195,10 +195,6 @@ class Queries:
         found = self._first_runs((runs.c.suite, runs.c.board), (runs.c.interrupted,), *among)
         return [run for board in self.boards() for run in found if run.board == board.key]
 
-    def suite_run(self, suite: str, machine: str | None = None) -> RunInfo | None:
-        """The run that speaks for a suite, wherever none is named."""
-        return next((run for run in self.suite_runs(suite) if machine in (None, run.machine)), None)
-
     def runs_holding(self, names: Collection[str], limit: int) -> list[RunInfo]:
         """Returns the runs that hold the best-founded results of the most of these variants."""
         held = sa.func.count(results.c.variant.distinct())

@@ -190,10 +190,10 @@ def _columns(retraction: Retraction | None) -> dict[str, object]:
     }
 
 
-def resolve(reference: str | Path | None = None, suite: str | None = None) -> RunFile:
+def resolve(reference: str | Path | None = None) -> RunFile:
     """The run that a command's RUN names: a file, the start of an id, or by default the user's own last.
 
-    The default prefers a run that was made for `suite`. A file is read without touching the database.
+    A file is read without touching the database.
     """
     if isinstance(reference, Path) or (reference and os.path.isfile(reference)):  # noqa: PTH113
         return runfile.read(Path(reference))
@@ -204,7 +204,7 @@ def resolve(reference: str | Path | None = None, suite: str | None = None) -> Ru
     with Store() as store:
         if reference not in (None, "latest"):
             return store.load(reference)
-        chosen = (suite and (_own_last(store, suite) or store.suite_run(suite))) or _own_last(store)
+        chosen = next(own_runs(store), None)
         return store.load(chosen.id if chosen else None)
 
 
@@ -215,7 +215,3 @@ def own_runs(store: Store, suite: str | None = None) -> Iterator[RunInfo]:
         twin = shipped_sizes.get(run.file_bytes)
         if run.sender is None and not (twin and runfile.identify(twin.read_bytes(), str(twin)) == run.id):
             yield run
-
-
-def _own_last(store: Store, suite: str | None = None) -> RunInfo | None:
-    return next(own_runs(store, suite), None)
