@@ -93,6 +93,8 @@ class Core:
     multiply_latency: int | None = None
     # The type that perf_event needs to count on this kind of core.
     pmu: int = 0
+    # False where wide vector code is known to run at full speed from its first call.
+    throttles: bool = True
 
 
 def read_fact(path: Path) -> str:
@@ -189,7 +191,10 @@ def core(cpu: int) -> Core:
         known = f"{guess} or later" if "hypervisor" in info.get("flags", "").split() else guess
     suffix = f", {kind}" if kind else ""
     name = f"{info.get('model name') or guess}{numbers}{suffix}"
-    return Core(name, known + suffix, kind, latency, int(read_fact(pmu / "type") or 0) if pmu else 0)
+    pmu_type = int(read_fact(pmu / "type") or 0) if pmu else 0
+    return Core(
+        name, known + suffix, kind, latency, pmu_type, throttles=known not in ("Zen 3", "Zen 4", "Zen 5")
+    )
 
 
 def _by_features() -> str:

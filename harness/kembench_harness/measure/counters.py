@@ -23,6 +23,8 @@ MIN_STEPS = 500
 # After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
 # stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
 WARM_UP_NS = 3_000_000
+# Enough for the caches and the branch predictor.
+SHORT_WARM_UP_NS = 500_000
 
 
 @dataclass(frozen=True)
@@ -78,7 +80,9 @@ def examine(worker: Worker, kind: Kind, core: cores.Core, request: str = "") -> 
         overhead=overhead,
         chain_cycles=latency * CHAIN_MULTIPLICATIONS * scale if latency else None,
     )
-    return Instrument(counter, scale, per_ns, {}, core.pmu)
+    return Instrument(
+        counter, scale, per_ns, {}, core.pmu, WARM_UP_NS if core.throttles else SHORT_WARM_UP_NS
+    )
 
 
 def choose(command: Sequence[str], cpu: int) -> Instrument:

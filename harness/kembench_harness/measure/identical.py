@@ -1,12 +1,22 @@
 """Plans one series for each operation's machine code, however many builds hold that code."""
 
-from collections.abc import Callable, Sequence
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
+from kembench_harness import cache
+from kembench_harness.build import graph
+from kembench_harness.build.graph import Step
 from kembench_harness.job import Job
+from kembench_harness.measure import linker
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.series import Series
+from kembench_harness.progress import Progress
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Run
+
+# What an operation runs, and what makes its inputs. Decapsulation depends on the whole build.
+ROOTS = {"keygen": ("crypto_kem_keypair",), "encaps": ("crypto_kem_keypair", "crypto_kem_enc")}
 
 
 def plan(
@@ -19,19 +29,64 @@ def plan(
         if earlier and row.samples.size and row.timed_as is None
     }
     timed: dict[object, Series] = {}
+    code = {} if job.time_identical else _code([one for one in subjects if not one.failure], operations)
     rows: dict[Ready, dict[str, Series]] = {subject: {} for subject in subjects}
     for subject in (one for one in subjects if not one.failure):
         for name in (one for one in operations(subject) if one not in subject.refusals):
             own = Series(subject, name)
-            first = own if job.time_identical else timed.setdefault(_identity(subject, name), own)
+            first = own if job.time_identical else timed.setdefault(_identity(subject, name, code), own)
             rows[subject][name] = own if (subject.key, name) in resumed else first
             first.shared |= rows[subject][name] is not own
     return rows
 
 
-def _identity(subject: Ready, operation: str) -> object:
+def _identity(subject: Ready, operation: str, code: Mapping[tuple[Ready, str], str]) -> object:
     """Returns all that decides what the operation's calls execute."""
     assert subject.binary
-    pool = subject.pool and (subject.pool.keys, subject.pool.ciphertexts, subject.pool.may_fail)
+    pool = None if operation == "keygen" else subject.pool
+    inputs = pool and (pool.keys, pool.ciphertexts, pool.may_fail)
     surroundings = subject.binary.libraries, subject.library, subject.worker_command
-    return subject.binary_digest, operation, pool, surroundings
+    return code.get((subject, operation), subject.binary_digest), operation, inputs, surroundings
+
+
+def _code(
+    subjects: Sequence[Ready], operations: Callable[[Ready], list[str]]
+) -> dict[tuple[Ready, str], str]:
+    """Returns the hash of all that keygen and encaps can reach, for the builds that may share it with others.
+
+    The linker says what that is: it is asked to drop the rest.
+    """
+
+    def family(subject: Ready) -> object:
+        return subject.description.sizes.get("pk"), subject.implementation.backend
+
+    binaries = Counter(key for key, _ in {(family(one), one.binary_digest) for one in subjects})
+    paths, batches = {}, []
+    for subject in (one for one in subjects if binaries[family(one)] > 1 and _has_plain_entries(one)):
+        assert subject.link
+        outputs = {}
+        for name in ROOTS.keys() & operations(subject):
+            path = subject.link.output.with_suffix(f".{name}")
+            paths[subject, name] = path
+            if not cache.intact(path) and (command := _only(subject.link, ROOTS[name])):
+                outputs[path] = [command]
+        if outputs:
+            batches.append(linker.batch(subject.link, outputs, {"none.map": "{ local: *; };"}))
+    graph.make(batches, Progress())
+    return {
+        key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in paths.items() if path.exists()
+    }
+
+
+def _has_plain_entries(subject: Ready) -> bool:
+    """Whether the worker calls the functions of `ROOTS`, with nothing that could set them up otherwise."""
+    own = subject.implementation
+    return bool(own.sizes and subject.link and not (own.origin or subject.members))
+
+
+def _only(link: Step, roots: Sequence[str]) -> tuple[str, ...]:
+    """Returns the command that links these functions alone, or none if they depend on `kb_configure`."""
+    words = [word for word in linker.direct(link).command if not word.startswith("--version-script")]
+    if not words or ("STT_FUNC", "kb_configure") in linker.symbols(link.output):
+        return ()
+    return (*words, "-s", "--version-script=none.map", *(f"--require-defined={name}" for name in roots))

@@ -5,8 +5,6 @@ bias becomes scatter between launches, which the interval holds.
 """
 
 import random
-import re
-import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
@@ -16,13 +14,13 @@ from kembench_harness import cache
 from kembench_harness.build import graph
 from kembench_harness.build.graph import Step
 from kembench_harness.build.subject import Built
+from kembench_harness.measure import linker
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.settings import Settings
 
 VERSION = 3
 FIXED_NOTE = "It could not be linked in other layouts, so its intervals leave out their effect of up to 3%"
-PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
 
 class Layouts:
@@ -37,19 +35,15 @@ class Layouts:
 
     def make(self, subjects: Iterable[Built], launches: Sequence[int]) -> None:
         links = {link.output: link for subject in subjects for link in _links(subject)}
-        with tempfile.TemporaryDirectory(prefix="kembench-") as scratch:
-            steps = {}
-            for link in links.values():
-                for launch in launches:
-                    output = self._path(link.output, launch)
-                    if link.output not in self._refused and not cache.intact(output):
-                        script = Path(scratch, f"{output.stem}.ld")
-                        script.write_text(_script(link, launch))
-                        # The first flag is for code that is compiled as it is linked.
-                        command = (*link.command, "-ffunction-sections", "-s", "-T", str(script))
-                        steps[Step(output, command, link.inputs)] = link.output
-            graph.make(steps, Progress())
-        self._refused |= {original for step, original in steps.items() if not step.output.exists()}
+        batches = {}
+        for link in (link for link in links.values() if link.output not in self._refused):
+            paths = {launch: self._path(link.output, launch) for launch in launches}
+            if missing := {launch: path for launch, path in paths.items() if not cache.intact(path)}:
+                scripts = {f"{launch}.ld": _script(link, launch) for launch in missing}
+                outputs = {path: _commands(link, f"{launch}.ld") for launch, path in missing.items()}
+                batches[link.output] = linker.batch(link, outputs, scripts)
+        graph.make(batches.values(), Progress())
+        self._refused |= {original for original, step in batches.items() if not step.made}
 
     def fixed(self, subject: Built) -> bool:
         return any(link.output in self._refused for link in _links(subject))
@@ -68,23 +62,24 @@ def _links(subject: Built) -> Iterator[Step]:
         yield subject.link
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=4096)
 def _pieces(link: Step) -> list[str]:
     """Returns patterns for what can move alone: our functions, assembly objects and archive members."""
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import SymbolTableSection
-
     pieces = {f"*{part.output.name}(.text)" for part in link.inputs}
-    with link.output.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
-        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
-            if not PLAIN_NAME.fullmatch(symbol.name):
-                continue
-            if symbol["st_info"]["type"] == "STT_FUNC" and symbol["st_shndx"] != "SHN_UNDEF":
-                pieces.add(f"*(.text.{symbol.name})")
-            elif symbol["st_info"]["type"] == "STT_FILE":
-                pieces.add(f"*.a:*{Path(symbol.name).stem}.*(.text)")
+    for kind, name in linker.symbols(link.output):
+        if kind == "STT_FUNC":
+            pieces.add(f"*(.text.{name})")
+        elif kind == "STT_FILE":
+            pieces.add(f"*.a:*{Path(name).stem}.*(.text)")
     return sorted(pieces)
+
+
+def _commands(link: Step, script: str) -> list[tuple[str, ...]]:
+    """Returns the quick way to link with a script, if there is one, and then the sure way."""
+    quick = linker.direct(link).command
+    # The first flag is for code that is compiled as it is linked.
+    sure = (*link.command, "-ffunction-sections")
+    return [(*command, "-s", "-T", script) for command in (quick, sure) if command]
 
 
 def _script(link: Step, launch: int) -> str:
