@@ -91,6 +91,8 @@ def direct(link: Step) -> Direct:
     unused = {"-lgcc_s"} - set(map(_option, needed))
     kept = (word for word in words if word not in unused and not word.startswith("-plugin-opt"))
     command = (program, *(str(stubs[word].output) if word in stubs else word for word in kept))
+    # The loader, for one, comes with the C library and has no option of its own.
+    command += tuple(str(stub.output) for option, stub in stubs.items() if option not in words)
     return Direct(command, tuple(stubs.values()))
 
 
@@ -100,7 +102,7 @@ def _option(library: str) -> str:
 
 
 def _needed(binary: Path) -> dict[str, list[tuple[str, str, str]]]:
-    """Returns the libraries that a binary needs, each with the version, name and type of its versioned symbols."""
+    """Returns the libraries that a binary needs, with the version, name and type of each versioned symbol."""
     from elftools.elf.dynamic import DynamicSection
     from elftools.elf.elffile import ELFFile
     from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
@@ -126,7 +128,7 @@ def _needed(binary: Path) -> dict[str, list[tuple[str, str, str]]]:
 
 
 def _stub(link: Step, program: str, library: str, symbols: Sequence[tuple[str, str, str]]) -> Step:
-    """Returns the step for a library with only these symbols. It is never loaded: the real one has its name."""
+    """Returns the step for a library with only these symbols. The real one is loaded in its place."""
     by_version, source = defaultdict(list), ""
     for version, name, kind in sorted(symbols):
         if PLAIN_NAME.fullmatch(name) and PLAIN_NAME.fullmatch(version):
