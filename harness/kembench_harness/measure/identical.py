@@ -66,10 +66,10 @@ def _code(
         assert subject.link
         outputs = {}
         for name in ROOTS.keys() & operations(subject):
-            path = subject.link.output.with_suffix(f".{name}")
+            path = subject.link.output.with_suffix(f".only-{name}")
             paths[subject, name] = path
-            if not cache.intact(path) and (command := _only(subject.link, ROOTS[name])):
-                outputs[path] = [command]
+            if not cache.intact(path) and (commands := _only(subject.link, ROOTS[name])):
+                outputs[path] = commands
         if outputs:
             batches.append(linker.batch(subject.link, outputs, {"none.map": "{ local: *; };"}))
     graph.make(batches, Progress())
@@ -84,9 +84,15 @@ def _has_plain_entries(subject: Ready) -> bool:
     return bool(own.sizes and subject.link and not (own.origin or subject.members))
 
 
-def _only(link: Step, roots: Sequence[str]) -> tuple[str, ...]:
-    """Returns the command that links these functions alone, or none if they depend on `kb_configure`."""
-    words = [word for word in linker.direct(link).command if not word.startswith("--version-script")]
-    if not words or ("STT_FUNC", "kb_configure") in linker.symbols(link.output):
-        return ()
-    return (*words, "-s", "--version-script=none.map", *(f"--require-defined={name}" for name in roots))
+def _only(link: Step, roots: Sequence[str]) -> list[tuple[str, ...]]:
+    """Returns commands that link these functions alone, or none if they may depend on `kb_configure`.
+
+    The first leaves out the libraries that only other functions may need, which would change the hash.
+    """
+    direct = linker.direct(link)
+    if not direct.command or ("STT_FUNC", "kb_configure") in linker.symbols(link.output):
+        return []
+    words = [word for word in direct.command if not word.startswith("--version-script")]
+    words += ["-s", "--version-script=none.map", *(f"--require-defined={name}" for name in roots)]
+    further = {str(stub.output) for option, stub in direct.stubs.items() if option != "-lc"}
+    return [tuple(word for word in words if word not in further), tuple(words)]

@@ -9,7 +9,7 @@ import shlex
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -52,7 +52,7 @@ class Batch(Step):
 
 def batch(link: Step, outputs: Mapping[Path, Sequence[Sequence[str]]], files: Mapping[str, str]) -> Batch:
     """Returns a step that may read what `link` may, and its stubs."""
-    stubs = direct(link).stubs
+    stubs = tuple(direct(link).stubs.values())
     read = (*link.read, *(stub.output for stub in stubs))
     first = next(iter(outputs))
     return Batch(first, link.command, stubs, read, _within(link), outputs=outputs, files=files)
@@ -67,7 +67,8 @@ class Direct:
     """The call of `ld` behind a link, without its output, or none if only the driver can make that link."""
 
     command: tuple[str, ...] = ()
-    stubs: tuple[Step, ...] = ()
+    # By the option that each replaces, such as -lc.
+    stubs: Mapping[str, Step] = field(default_factory=dict)
 
 
 @lru_cache(maxsize=4096)
@@ -93,7 +94,7 @@ def direct(link: Step) -> Direct:
     command = (program, *(str(stubs[word].output) if word in stubs else word for word in kept))
     # The loader, for one, comes with the C library and has no option of its own.
     command += tuple(str(stub.output) for option, stub in stubs.items() if option not in words)
-    return Direct(command, tuple(stubs.values()))
+    return Direct(command, stubs)
 
 
 def _option(library: str) -> str:

@@ -20,7 +20,7 @@ from kembench_results.format.model import Method
 
 MAX_LAUNCHES = 200
 MAX_READINGS = 1000
-# Layouts are linked, and the rows judged, for this many rounds at a time.
+# The rows are judged after this many rounds, and further layouts are linked for as many.
 STRIDE = 4
 # Whole runs differ by about this much more than their launches show.
 ALLOWANCE = 0.002
@@ -125,16 +125,17 @@ class Scheduler:
     def _usual_rounds(self, keep: Callable[[], None]) -> bool:
         """Gives each row its usual launches and its scan. Returns False if the budget ended meanwhile."""
         usual, due = self._preset.launches, list(self._series)
+        least = max(usual // 2, FIRST_ROUNDS)
         self._progress.stage("Measuring", usual + SCAN_ROUNDS)
         for launch in range(usual):
             due = [one for one in due if not one.long or launch < self._preset.long_launches]
-            if launch >= max(usual // 2, FIRST_ROUNDS) and launch % STRIDE == 0:
+            if launch >= least and launch % STRIDE == 0:
                 wanted = self._with_partners(one for one in due if self._gains_by_usual_launches(one))
                 due = [one for one in due if one in wanted]
-            if launch % STRIDE == 0:
-                self._link(due, range(launch, min(launch + STRIDE, usual)))
+            if launch in (0, least):
+                self._link(due, range(launch, usual if launch else least))
             self._round(due, launch, keep)
-            if launch + 1 == min(FIRST_ROUNDS, usual):
+            if launch + 1 == FIRST_ROUNDS:
                 self._scan_all(launch + 1, keep)
             if self._launcher.now() >= self._launches.deadline:
                 return False
