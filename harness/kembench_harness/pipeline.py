@@ -92,7 +92,12 @@ def measure(
     if machine.emulated() or not all(subject.toolchain.native for subject in selected):
         raise UsageError("emulated timings mean nothing; `kembench check` and `kembench kat` do work there")
 
-    with machine.exclusive(progress):
+    def build_meanwhile(cpus: list[int]) -> None:
+        with machine.pinned(*cpus):
+            building.build(selected, progress)
+        progress.stage("Waiting for the other run", 1)
+
+    with machine.exclusive(progress, cpu, build_meanwhile):
         subjects = checking.check(job, building.build(selected, progress), progress)
         failed = [subject.name for subject in subjects if subject.failure == "failed"]
         if failed and not all(subject.failure for subject in subjects):

@@ -1,6 +1,8 @@
 """Conditions that would distort a figure are named or marked."""
 
 import json
+import os
+import threading
 
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ import pytest
 from kembench_harness.host import cores, machine
 from kembench_harness.measure import calibration, counters
 from kembench_harness.measure.slices import Slice
+from kembench_harness.progress import Progress
 from kembench_results import analysis
 from kembench_results.format.model import Counter, Machine, Method, Row, machine_key
 
@@ -132,3 +135,35 @@ def test_a_ratios_interval_holds_the_timers_rounding():
     ):
         ratio = analysis.ratio([timed(head, 2 * seed, method)], [timed(base, 2 * seed + 1, method)], method)
         assert ratio.low < head / base < ratio.high
+
+
+@pytest.mark.parametrize(
+    ("flags", "siblings", "spare"), [("", "0", [1, 2]), ("hypervisor", "0,2", [1]), ("hypervisor", "0", None)]
+)
+def test_a_waiting_run_names_the_holder_and_works_only_on_other_cores(
+    tmp_path, monkeypatch, flags, siblings, spare
+):
+    (tmp_path / "cpu0/topology").mkdir(parents=True)
+    (tmp_path / "cpu0/topology/thread_siblings_list").write_text(siblings)
+    (tmp_path / "cpuinfo").write_text(f"processor: 0\nflags: {flags}\n")
+    monkeypatch.setattr(cores, "CPUS", tmp_path)
+    monkeypatch.setattr(cores, "CPUINFO", tmp_path / "cpuinfo")
+    monkeypatch.setattr(os, "sched_getaffinity", lambda pid: {0, 1, 2})
+    monkeypatch.setenv("KEMBENCH_LOCK", str(tmp_path / "lock"))
+    said, worked, waiting, progress = [], [], threading.Event(), Progress()
+    progress.say = lambda text: (said.append(text), waiting.set())
+
+    def second():
+        with machine.exclusive(progress, 0, worked.append):
+            said.append("entered")
+
+    with machine.exclusive(Progress(), cpu=0):
+        thread = threading.Thread(target=second)
+        thread.start()
+        assert waiting.wait(60)
+        said.append("left")
+    thread.join()
+    assert f"process {os.getpid()} of " in said[0]
+    assert ", since " in said[0]
+    assert said[1:] == ["left", "entered"]
+    assert worked == ([spare] if spare else [])

@@ -1,5 +1,6 @@
 """One core of this machine: its name, its kind where the CPU has two, and what its counters need."""
 
+import os
 import platform
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
@@ -127,6 +128,13 @@ def _cpus_of(folder: Path, name: str = "cpus") -> set[int]:
 def siblings(cpu: int) -> list[int]:
     """Returns the other hardware threads of the CPU's core, as far as this system sees them."""
     return sorted(_cpus_of(CPUS / f"cpu{cpu}/topology", "thread_siblings_list") - {cpu})
+
+
+def apart_from(cpu: int) -> list[int]:
+    """Returns the usable CPUs that are known to be on other cores. A virtual machine may hide which those are."""
+    if "hypervisor" in cpuinfo(cpu).get("flags", "").split() and not siblings(cpu):
+        return []
+    return sorted(os.sched_getaffinity(0) - {cpu, *siblings(cpu)})
 
 
 def busy_and_idle(cpus: Sequence[int]) -> tuple[int, int]:

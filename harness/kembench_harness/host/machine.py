@@ -1,4 +1,4 @@
-"""This machine: what it is, what state it is in, and the lock that keeps two runs apart."""
+"""This machine: what it is, and what state it is in."""
 
 import os
 import platform
@@ -7,17 +7,13 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from filelock import FileLock, Timeout
-
 from kembench_harness.host import cores, system
 from kembench_harness.host.cores import CPUS
 from kembench_harness.host.cores import read_fact as read_fact
-from kembench_harness.progress import Progress
-from kembench_results.errors import KembenchError, UsageError
+from kembench_harness.host.lock import exclusive as exclusive
+from kembench_results.errors import UsageError
 from kembench_results.format.model import Machine, one_line
 
-# One path for all users, whatever their TMPDIR.
-LOCK = "/tmp/kembench.lock"
 STATUS = Path("/proc/self/status")
 # The rest of /proc/cpuinfo's flags change with the kernel and the microcode, and would rename the machine.
 INSTRUCTION_SETS = (
@@ -94,26 +90,6 @@ def describe(cpu: int, label: str = "") -> Machine:
         label=label,
         conditions=found,
     )
-
-
-@contextmanager
-def exclusive(progress: Progress) -> Iterator[None]:
-    """Waits for any other run on this machine. KEMBENCH_LOCK names another lock file."""
-    lock = FileLock(os.environ.get("KEMBENCH_LOCK") or LOCK, mode=0o666)
-    try:
-        try:
-            lock.acquire(blocking=False)
-        except Timeout:
-            progress.say("Waiting for another run on this machine to finish")
-            lock.acquire(poll_interval=0.5)
-    except OSError as error:
-        raise KembenchError(
-            f"cannot open the lock {lock.lock_file}: {error.strerror}; set KEMBENCH_LOCK"
-        ) from None
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 @contextmanager
