@@ -17,11 +17,11 @@
 #define sigev_notify_thread_id _sigev_un._tid
 #endif
 
-enum { DEPTH = 24, MAX_STACKS = 1 << 14, SIGNAL_STACK_BYTES = 1 << 17 };
+enum { DEPTH = 32, MAX_STACKS = 1 << 14, SIGNAL_STACK_BYTES = 1 << 17 };
 
 static uint64_t (*stacks)[DEPTH];
 static size_t stack_count, depth;
-static uint64_t mean_gap_ns = 100000, jitter;
+static uint64_t mean_gap_ns = 40000, jitter;
 static timer_t timer;
 static volatile sig_atomic_t inside, unwinding;
 static sigjmp_buf unwind_failed;

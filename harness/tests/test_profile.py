@@ -61,6 +61,19 @@ def test_a_mac_keeps_what_it_calls_in_openssl_and_a_run_keeps_its_profile():
     assert "Where the cycles go" in kembench("profile", "--run", run.split()[0]).stdout
 
 
+def test_a_function_is_also_given_with_its_callees(tmp_path):
+    more = """
+    __attribute__((noinline)) void leaf(void) { spin(20000); }
+    __attribute__((noinline)) void middle(void) { leaf(); leaf(); leaf(); __asm__ volatile(""); }
+    """
+    home = toy(tmp_path, enc="void middle(void), leaf(void); middle(); leaf();", more=more)
+    records = profile("--path", home, "--operation", "encaps", *QUICKLY)
+    whole = {record["function"]: float(record["share_with_callees"]) for record in records}
+    assert total(records, "function")["middle"] < 0.1
+    assert 0.5 < whole["middle"] < 0.95 < whole["crypto_kem_enc"]
+    assert whole.get("command_profile", 0) < 0.05
+
+
 @pytest.mark.skipif(platform.machine() != "x86_64", reason="needs an x86-64 host")
 def test_assembly_that_misleads_the_unwinder_costs_only_its_callers(tmp_path):
     lying = r"""

@@ -93,6 +93,11 @@ def _only(link: Step, roots: Sequence[str]) -> list[tuple[str, ...]]:
     if not direct.command or ("STT_FUNC", "kb_configure") in linker.symbols(link.output):
         return []
     words = [word for word in direct.command if not word.startswith("--version-script")]
-    words += ["-s", "--version-script=none.map", *(f"--require-defined={name}" for name in roots)]
+    words += [
+        "-s",
+        "--sort-section=name",
+        "--version-script=none.map",
+        *(f"--require-defined={name}" for name in roots),
+    ]
     further = {str(stub.output) for option, stub in direct.stubs.items() if option != "-lc"}
     return [tuple(word for word in words if word not in further), tuple(words)]

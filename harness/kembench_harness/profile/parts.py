@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import PurePath
 
 from kembench_harness.profile.symbols import Function
@@ -24,19 +25,24 @@ USUAL: dict[Part, re.Pattern[str]] = {
 
 
 def classify(stack: Iterable[Function], mapped: Mapping[str, Part]) -> Part:
-    """The innermost function that has a part decides, but a MAC keeps the hash or cipher that it calls."""
+    """Returns the part of the innermost function that has one. A MAC keeps the hash or cipher that it calls."""
     found = [part for function in stack if (part := _of(function, mapped))]
     return "mac" if "mac" in found else next(iter(found), "other")
 
 
 def _of(function: Function, mapped: Mapping[str, Part]) -> Part | None:
-    """A manifest's word on the function, then on its file, and then the usual names. Later keys win."""
+    """Returns the part that a manifest gives the function, or else its file, or else that of its name."""
     patterns = list(mapped)[::-1]
     named = (one for one in patterns if "." not in one and fnmatchcase(function.name, one))
     filed = (one for one in patterns if "." in one and function.file and PurePath(function.file).match(one))
     if pattern := next(named, None) or next(filed, None):
         return mapped[pattern]
-    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"([a-z])([A-Z])", r"\1_\2", f"_{function.name}_").lower())
+    return _usual(function.name)
+
+
+@cache
+def _usual(name: str) -> Part | None:
+    words = re.sub(r"[^a-z0-9]+", "_", re.sub(r"([a-z])([A-Z])", r"\1_\2", f"_{name}_").lower())
     # A namespace such as PQCLEAN_KYBER768AES_AVX2_ is no word on the function.
     words = re.sub(r"^_(pqclean|pqcrystals|crypto_kem)_[a-z0-9]+(_90s)?_[a-z0-9]+(?=_.)", "", words)
     return next((part for part, usual in USUAL.items() if usual.search(words)), None)

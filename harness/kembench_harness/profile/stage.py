@@ -3,10 +3,12 @@
 import os
 import time
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from kembench_harness.build.subject import Subject
 from kembench_harness.check.subject import Checked
@@ -17,23 +19,26 @@ from kembench_harness.profile import parts, symbols
 from kembench_harness.profile.symbols import Function
 from kembench_harness.progress import Progress
 from kembench_harness.worker import ON_WALL_CLOCK, Fault, number
-from kembench_results.analysis.shares import NO_PROFILE
 from kembench_results.format.model import MAX_SAMPLED, Build, Part, Run, Sampled, one_line
 
 LAUNCHES = 8
-# Of sampling for one operation. A sample is taken about every 0.1 ms.
-SECONDS: dict[Effort, float] = {"quick": 0.4, "default": 1.6, "thorough": 8}
+# Of sampling for one operation. A sample is taken about every 0.05 ms.
+SECONDS: dict[Effort, float] = {"quick": 0.16, "default": 0.4, "thorough": 4}
 # Operations that need more than this get only two launches.
 SLOW_SECONDS = 20
 MAX_FUNCTIONS = 200
-REST = "[others]"
+REST, UNKNOWN = "[others]", "[unknown]"
 
 # Binaries and addresses in them, from the interrupted instruction outward.
-Stack = tuple[tuple[Path, int], ...]
+Stack = tuple[tuple[str, int], ...]
+Counts = NDArray[np.int64]
+Key = TypeVar("Key")
+# Samples by launch.
+Tally = dict[Key, Counts]
 
 
 def attach(job: Job, run: Run, subjects: Sequence[Checked], cpu: int, progress: Progress) -> Run:
-    """The run with a profile of each row that has samples. `subjects` are its builds, in order."""
+    """Returns the run with a profile of each row that has samples. `subjects` are its builds, in order."""
     ready = inputs.prepare(subjects, progress)
     rows = [
         row
@@ -53,13 +58,17 @@ def attach(job: Job, run: Run, subjects: Sequence[Checked], cpu: int, progress: 
 
 def _profiled(build: Build, subject: Ready, operation: str, effort: Effort, cpu: int) -> Build:
     try:
-        found = _tally(subject, operation, list(_launches(subject, operation, SECONDS[effort], cpu)))
-        if len(build.profile) + len(found) > MAX_SAMPLED:
+        own, whole = _tally(subject, operation, list(_launches(subject, operation, SECONDS[effort], cpu)))
+        found = {
+            "profile": (*build.profile, *own),
+            "profile_with_callees": (*build.profile_with_callees, *whole),
+        }
+        if max(map(len, found.values())) > MAX_SAMPLED:
             raise Fault(f"a build's profile has at most {MAX_SAMPLED:,} lines")
     except Fault as fault:
-        note = one_line(f"{NO_PROFILE} {operation}: {fault}")
-        return build.model_copy(update={"notes": (*build.notes, note)[:50]})
-    return build.model_copy(update={"profile": (*build.profile, *found)})
+        failures = {**build.profile_failures, operation: one_line(str(fault))}
+        return build.model_copy(update={"profile_failures": failures})
+    return build.model_copy(update=found)
 
 
 def _launches(subject: Ready, operation: str, seconds: float, cpu: int) -> Iterator[Counter[Stack]]:
@@ -72,14 +81,14 @@ def _launches(subject: Ready, operation: str, seconds: float, cpu: int) -> Itera
             if subject.pool:
                 subject.pool.load(worker)
             worker.send("profile", operation, launch << 20, int(seconds / LAUNCHES * 1e9))
-            yield _stacks(worker.reply(operation), Path(subject.worker_command[-1]))
+            yield _stacks(worker.reply(operation), subject.worker_command[-1])
 
 
-def _stacks(reply: Sequence[bytes], program: Path) -> Counter[Stack]:
+def _stacks(reply: Sequence[bytes], program: str) -> Counter[Stack]:
     depth, samples, *rest = reply
     code = [
         (
-            Path(os.fsdecode(file)) if file else program,
+            os.fsdecode(file) or program,
             number(bias),
             range(number(start), number(start) + number(size)),
         )
@@ -92,27 +101,60 @@ def _stacks(reply: Sequence[bytes], program: Path) -> Counter[Stack]:
         for file, bias, addresses in code
         if address - bias in addresses
     }
-    return Counter(tuple(places[address] for address in stack if address in places) for stack in raw.tolist())
+    found: Counter[Stack] = Counter()
+    for stack, count in Counter(map(tuple, raw.tolist())).items():
+        found[tuple(filter(None, map(places.get, stack)))] += count
+    return found
 
 
-def _tally(subject: Ready, operation: str, launches: Sequence[Counter[Stack]]) -> list[Sampled]:
-    stacks = {stack for launch in launches for stack in launch}
-    addresses: dict[Path, set[int]] = defaultdict(set)
-    for file, address in {place for stack in stacks for place in stack}:
+def _tally(
+    subject: Ready, operation: str, launches: Sequence[Counter[Stack]]
+) -> tuple[list[Sampled], list[Sampled]]:
+    """Returns the samples that fell in each function itself, and those that fell in it or its callees."""
+    addresses: dict[str, set[int]] = defaultdict(set)
+    for file, address in {place for launch in launches for stack in launch for place in stack}:
         addresses[file].add(address)
-    located = {file: symbols.locate(file, wanted) for file, wanted in addresses.items()}
+    located = {file: symbols.locate(Path(file), wanted) for file, wanted in addresses.items()}
+    chains: Tally[tuple[Function, ...]] = defaultdict(lambda: np.zeros(len(launches), dtype=int))
+    for index, launch in enumerate(launches):
+        for stack, count in launch.items():
+            called = _inside_build(stack, subject.worker_command[-1])
+            chains[tuple(one for file, address in called for one in located[file][address])][index] += count
+
     mapped = _mapped(subject)
-    counts: dict[tuple[Part, str], np.ndarray] = defaultdict(lambda: np.zeros(len(launches), dtype=int))
-    for stack in stacks:
-        functions = [function for file, address in stack for function in located[file][address]]
-        functions = functions or [Function("[unknown]")]
-        name = one_line(functions[0].name, 200) or REST
-        counts[parts.classify(functions, mapped), name] += [launch[stack] for launch in launches]
-    for part, name in sorted(counts, key=lambda key: -counts[key].sum())[MAX_FUNCTIONS:]:
-        counts[part, REST] += counts.pop((part, name))
+    own, whole = (
+        defaultdict[tuple[Part, str], Counts](lambda: np.zeros(len(launches), int)) for _ in range(2)
+    )
+    for chain, counts in chains.items():
+        own[parts.classify(chain, mapped), _name(chain[0]) if chain else UNKNOWN] += counts
+        for key in {(parts.classify([function], mapped), _name(function)) for function in chain}:
+            whole[key] += counts
+    for part, name in _by_size(own)[MAX_FUNCTIONS:]:
+        own[part, REST] += own.pop((part, name))
+    return _lines(operation, own, own), _lines(operation, whole, _by_size(whole)[:MAX_FUNCTIONS])
+
+
+def _inside_build(stack: Stack, worker: str) -> Stack:
+    """Returns the stack without the worker's functions that called the build, and the C library's below them."""
+    files = [file for file, _ in stack]
+    entered = max((i for i in range(1, len(files)) if files[i] == worker != files[i - 1]), default=len(files))
+    return stack[:entered]
+
+
+def _name(function: Function) -> str:
+    return one_line(function.name, 200) or REST
+
+
+def _by_size(counts: Tally[tuple[Part, str]]) -> list[tuple[Part, str]]:
+    return sorted(counts, key=lambda key: -counts[key].sum())
+
+
+def _lines(
+    operation: str, counts: Tally[tuple[Part, str]], keys: Iterable[tuple[Part, str]]
+) -> list[Sampled]:
     return [
-        Sampled(operation=operation, part=part, function=name, samples=tuple(samples.tolist()))
-        for (part, name), samples in sorted(counts.items())
+        Sampled(operation=operation, part=part, function=name, samples=tuple(counts[part, name].tolist()))
+        for part, name in sorted(keys)
     ]
 
 

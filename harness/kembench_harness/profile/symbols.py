@@ -4,9 +4,9 @@ import re
 import shutil
 import subprocess
 from collections.abc import Collection
-from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
@@ -20,8 +20,7 @@ SYSTEM_HEADER = re.compile(r"/usr/include/|.*/lib(64)?/(gcc|clang|llvm)[^ ]*/inc
 CLONE = re.compile(r"(\.(constprop|isra|part|cold|lto_priv|llvm)(\.\d+)?)+$|\(.*")
 
 
-@dataclass(frozen=True)
-class Function:
+class Function(NamedTuple):
     name: str
     file: str = ""
 
