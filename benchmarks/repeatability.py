@@ -104,7 +104,8 @@ class Bench:
         """The key generations of ML-KEM+, whose source is ML-KEM's."""
         sizes = [f"ml-kem-{size}" for size in (512, 768, 1024)]
         selectors = [f"{name}/{end}" for name in (*sizes, "ml-kem-plus-*") for end in ("ref", "avx2")]
-        [view] = self.measure(jobs.make_job(selectors, operations=["keygen"]), 1, "layout")
+        job = jobs.make_job(selectors, operations=["keygen"]).model_copy(update={"time_identical": True})
+        [view] = self.measure(job, 1, "layout")
         pairs = [(head, base) for head in view.results if (base := view.baseline(head))]
         ratios = [ratio for head, base in pairs if (ratio := view.ratio([head], [base]))]
         apart = sum(ratio.verdict in ("faster", "slower") for ratio in ratios)
@@ -126,6 +127,7 @@ class Bench:
             for copy in range(COPIES + PLANTED)
         ]
         job = jobs.make_job(["delayed"], cflags=flags, effort="thorough", **fields)
+        job = job.model_copy(update={"time_identical": True})
         same, slowed = [], []
         for view in self.measure(job, 3, "verdicts"):
             copies, planted = view.results[:COPIES], view.results[COPIES:]

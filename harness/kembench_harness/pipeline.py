@@ -17,7 +17,7 @@ from kembench_harness.profile import symbols
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
-from kembench_results.format.model import Build, Line, Record, Run
+from kembench_results.format.model import Build, Line, Record, Run, Variant
 
 SILENT = Progress()
 
@@ -26,6 +26,7 @@ class Outcome(Record):
     build: Build
     status: Literal["ok", "failed", "unsupported"]
     reason: Line = ""
+    variant: Variant | None = None
 
 
 class Outcomes(Record):
@@ -61,7 +62,10 @@ def build_one(selector: str, job: Job, progress: Progress = SILENT) -> Built:
 
 def check(job: Job, progress: Progress = SILENT) -> Outcomes:
     subjects = checking.check(job, build(_plain(job) if job.constant_time else job, progress), progress)
-    outcomes = (Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason) for s in subjects)
+    outcomes = (
+        Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason, variant=s.variant())
+        for s in subjects
+    )
     return Outcomes(outcomes=tuple(outcomes))
 
 

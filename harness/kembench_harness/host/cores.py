@@ -131,7 +131,7 @@ def siblings(cpu: int) -> list[int]:
 
 
 def apart_from(cpu: int) -> list[int]:
-    """Returns the usable CPUs that are known to be on other cores. A virtual machine may hide which those are."""
+    """Returns the usable CPUs that are known to be on other cores. A hypervisor may hide that."""
     if "hypervisor" in cpuinfo(cpu).get("flags", "").split() and not siblings(cpu):
         return []
     return sorted(os.sched_getaffinity(0) - {cpu, *siblings(cpu)})

@@ -25,7 +25,7 @@ USUAL: dict[Part, re.Pattern[str]] = {
 
 
 def classify(stack: Iterable[Function], mapped: Mapping[str, Part]) -> Part:
-    """Returns the part of the innermost function that has one. A MAC keeps the hash or cipher that it calls."""
+    """Returns the part of the innermost function that has one. A MAC keeps the hash that it calls."""
     found = [part for function in stack if (part := _of(function, mapped))]
     return "mac" if "mac" in found else next(iter(found), "other")
 

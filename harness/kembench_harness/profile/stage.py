@@ -135,7 +135,7 @@ def _tally(
 
 
 def _inside_build(stack: Stack, worker: str) -> Stack:
-    """Returns the stack without the worker's functions that called the build, and the C library's below them."""
+    """Returns the stack without the worker's functions that called the build, and all below them."""
     files = [file for file, _ in stack]
     entered = max((i for i in range(1, len(files)) if files[i] == worker != files[i - 1]), default=len(files))
     return stack[:entered]
