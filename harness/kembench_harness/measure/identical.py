@@ -74,7 +74,9 @@ def _code(
             batches.append(linker.batch(subject.link, outputs, {"none.map": "{ local: *; };"}))
     graph.make(batches, Progress())
     return {
-        key: hashlib.sha256(path.read_bytes()).hexdigest() for key, path in paths.items() if path.exists()
+        key: hashlib.sha256(path.read_bytes()).hexdigest()
+        for key, path in paths.items()
+        if cache.intact(path)
     }
 
 
@@ -100,4 +102,5 @@ def _only(link: Step, roots: Sequence[str]) -> list[tuple[str, ...]]:
         *(f"--require-defined={name}" for name in roots),
     ]
     further = {str(stub.output) for option, stub in direct.stubs.items() if option != "-lc"}
+    further |= {word for word in words if word.startswith("-l") and word not in ("-lc", "-lgcc")}
     return [tuple(word for word in words if word not in further), tuple(words)]
