@@ -3,6 +3,7 @@
 #include <stdio.h>
 
 #include "crypto_kem.h"
+#include "kpke.h"
 #include "randombytes.h"
 #include "suite.h"
 
@@ -27,8 +28,8 @@ int lattice_draw_xof(size_t arg, uint64_t n)
 int lattice_draw_poly(size_t arg, uint64_t n)
 {
     (void)arg, (void)n;
-    randombytes(output, 32 * DU);
-    poly_decompress(polys, output, DU);
+    randombytes(output, 32 * 11);
+    poly_decompress(polys, output, 11);
     return 0;
 }
 
@@ -85,7 +86,15 @@ int lattice_matrix(size_t arg)
     return 0;
 }
 
-#ifdef CRYPTO_CIPHERTEXTBYTES /* a primitive that is built from these parts has no KEM to run */
+/* Where the manifest gives no sizes, transform.h works them out, and this leaves room for a tag. */
+#ifndef CRYPTO_CIPHERTEXTBYTES
+#define CRYPTO_PUBLICKEYBYTES  KPKE_PK_BYTES
+#define CRYPTO_SECRETKEYBYTES  SK_BYTES
+#define CRYPTO_CIPHERTEXTBYTES (KPKE_CT_BYTES + 1024)
+#define CRYPTO_BYTES           32
+#endif
+
+/* A primitive that is built from these parts has no KEM, and the linker drops this function. */
 int lattice_count_calls(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)
 {
     (void)in, (void)in_len;
@@ -113,4 +122,3 @@ int lattice_count_calls(uint8_t *out, size_t *out_len, const uint8_t *in, size_t
                                          operations[i], functions[call], counts[i][call]);
     return status;
 }
-#endif
