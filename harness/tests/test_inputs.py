@@ -192,11 +192,23 @@ def test_a_strangers_manifest_grants_nothing_outside_its_folder(tmp_path):
     assert value(home) == 3
 
 
-def test_sources_reach_their_repository_and_their_links(tmp_path):
-    write(tmp_path / "project" / "common" / "n.h", "#define N 3")
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_sources_reach_other_sources_through_parents_and_links(tmp_path, cc):
+    need(cc)
+    write(tmp_path / "common" / "n.h", '#include "deeper/three.h"')
+    write(tmp_path / "common" / "deeper" / "three.h", "#define N 3")
     write(tmp_path / "elsewhere" / "m.h", "#define M 4")
-    (tmp_path / "project" / ".git").mkdir()
-    code = '#include "../common/n.h"\n#include "m.h"\nint value(void) { return N + M; }'
-    home = variant(tmp_path / "project", code)
-    (home / "m.h").symlink_to(tmp_path / "elsewhere" / "m.h")
-    assert value(home) == 7
+    home = variant(
+        tmp_path, '#include "../common/n.h"\n#include "linked/m.h"\nint value(void) { return N + M; }'
+    )
+    (home / "linked").symlink_to(tmp_path / "elsewhere")
+    assert value(home, cc) == 7
+
+
+@pytest.mark.usefixtures("confined")
+def test_sources_reach_nothing_else_that_way(tmp_path):
+    write(tmp_path / "token", "3")
+    for name, included in (("parent", "../token"), ("link", "n.h")):
+        home = toy(tmp_path, name, more=f'int n =\n#include "{included}"\n;')
+        (home / "n.h").symlink_to(tmp_path / "token")
+        assert "Permission denied" in built(home).reason

@@ -13,6 +13,22 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_results.settings import Settings, shipped
 
 OPTION = re.compile(r"^(?:@|-[\w-]*)")
+DENIED = re.compile(r"error: (?:cannot open file ')?(/.*?)'?: Permission denied")
+SOURCE_SUFFIXES = {
+    ".c",
+    ".cc",
+    ".cpp",
+    ".cxx",
+    ".h",
+    ".hh",
+    ".hpp",
+    ".inc",
+    ".i",
+    ".s",
+    ".S",
+    ".def",
+    ".macros",
+}
 
 
 def named_by(implementation: Implementation) -> list[Path]:
@@ -37,16 +53,11 @@ def named_in(words: Iterable[str]) -> list[Path]:
 
 
 def granted(named: Iterable[Path], within: Sequence[Path] | None) -> list[Path]:
-    """Returns what a step that names these places may read. A stranger's job gets nothing beyond `within`.
-
-    A project's sources reach each other through `..` and links, so its repository counts as named too.
-    """
+    """Returns what a step that names these places may read. A stranger's job gets nothing beyond `within`."""
     cache, ours = Settings().cache_dir, (shipped("harness/driver"), shipped("implementations"))
     places = dict.fromkeys(named)
     folders = [place for place in places if place.is_dir() and not _lies_in(place, (cache, *ours))]
     places |= dict.fromkeys(target for folder in folders for target in _link_targets(folder))
-    for repository in {found for folder in folders if (found := _repository(folder))}:
-        places |= dict.fromkeys(path for path in repository.iterdir() if not _is_private(path))
     if within is None:
         return [place for place in places if not _holds_home(place)]
     entries = (cache.resolve() / "builds", cache.resolve() / "libraries")
@@ -55,21 +66,27 @@ def granted(named: Iterable[Path], within: Sequence[Path] | None) -> list[Path]:
     return [*within, *(p for p in real if _lies_in(p, limits) or _lies_in(p.parent, entries))]
 
 
+def sources_nearby(log: str) -> list[Path]:
+    """Returns the sources beside one that a compiler was denied, if it was reached through `..` or a link."""
+    for name in DENIED.findall(log):
+        path, real = Path(name), Path(os.path.realpath(name))
+        if real != path:
+            with suppress(OSError):
+                found = [one for one in real.parent.iterdir() if _is_source(one)]
+                return found if real in found else []
+    return []
+
+
+def _is_source(path: Path) -> bool:
+    return path.suffix in SOURCE_SUFFIXES and not path.name.startswith(".") and not path.is_symlink()
+
+
 def _lies_in(path: Path, folders: Iterable[Path]) -> bool:
     return any(map(path.is_relative_to, folders))
 
 
 def _holds_home(folder: Path) -> bool:
     return Path.home().resolve().is_relative_to(folder.resolve())
-
-
-def _is_private(path: Path) -> bool:
-    return path.name.startswith(".") or path.is_symlink()
-
-
-def _repository(folder: Path) -> Path | None:
-    found = next((above for above in (folder, *folder.parents) if os.path.exists(above / ".git")), None)
-    return None if found is None or _holds_home(found) else found
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:

@@ -74,6 +74,7 @@ class Session:
         self._was_intact = functools.cache(cache.intact)
         self._kept: set[Path] = set()
         self._running: set[subprocess.Popen[bytes]] = set()
+        self._nearby: frozenset[Path] = frozenset()
         self._stopping = False
         self.lock = threading.Lock()
 
@@ -85,8 +86,19 @@ class Session:
     ) -> tuple[bool, str]:
         """Runs a compiler in `scratch`. Returns whether it wrote its output there, and its messages."""
         within = next((one.within for one in (step, *step.inputs) if one.within is not None), None)
-        read = access.granted([*step.read, *access.named_in(step.command)], within)
-        confined = confinement.confined([*command, "-o", name], read, [scratch])
+        named = access.granted([*step.read, *access.named_in(step.command)], within)
+        while True:
+            read = {*named, *(self._nearby if within is None else ())}
+            worked, log = self._start(confinement.confined([*command, "-o", name], read, [scratch]), scratch)
+            output = scratch / name
+            # A project's sources reach each other through `..` and links, which no manifest lists.
+            nearby = [] if worked or within is not None else access.sources_nearby(log)
+            if read.issuperset(nearby):
+                return worked and output.is_file() and not output.is_symlink(), log or "no message\n"
+            with self.lock:
+                self._nearby = self._nearby.union(nearby)
+
+    def _start(self, confined: Sequence[str], scratch: Path) -> tuple[bool, str]:
         with tempfile.TemporaryFile(dir=scratch) as messages:
             with self.lock:
                 if self._stopping:
@@ -105,9 +117,7 @@ class Session:
             with self.lock:
                 self._running.remove(process)
             messages.seek(0)
-            log = messages.read(MAX_LOG_BYTES).decode(errors="replace")
-        output = scratch / name
-        return status == 0 and output.is_file() and not output.is_symlink(), log or "no message\n"
+            return status == 0, messages.read(MAX_LOG_BYTES).decode(errors="replace")
 
     def keep(self, scratch: Path, output: Path) -> None:
         """Outputs appear by renaming, so any number of processes may share one cache."""

@@ -10,14 +10,15 @@ from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.foreign import needs
 from kembench_harness.build.subject import Subject
 from kembench_harness.build.toolchain import Toolchain
-from kembench_harness.catalog import Catalog
+from kembench_harness.catalog import Catalog, combiners
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
 
-MAX_MEMBER_DEPTH = 4
+# A combiner's members, with theirs.
+MAX_MEMBERS = 1024
 
 
 def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | None:
@@ -41,6 +42,8 @@ def select(job: Job) -> list[Subject]:
     """A selector may be missing from some of the job's trees, but not from all."""
     system.require_linux()
     chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
+    if len({chain.name for chain in chains}) < len(chains):
+        raise UsageError("two compiler lines differ only in a folder, so tables could not tell them apart")
     catalogs = [(tree, Catalog(tree.folder, job.paths_of(tree))) for tree in job.trees]
     subjects: dict[BuildKey, Subject] = {}
     wanted: dict[BuildKey, tuple[str, ...]] = defaultdict(tuple)
@@ -53,7 +56,8 @@ def select(job: Job) -> list[Subject]:
                 except UsageError as error:
                     errors.append(error)
                     continue
-                within = (catalog.root, *map(Path.resolve, job.paths_of(tree))) if job.untrusted else None
+                own = filter(None, (catalog.root, tree.copy_root, *job.paths_of(tree)))
+                within = tuple(map(Path.resolve, own)) if job.untrusted else None
                 found = [each for each in found if tree.builds is None or each.name in tree.builds]
                 for each, chain in itertools.product(found, chains):
                     one = Subject(each, chain, tree.revision, job.timeout, within=within)
@@ -65,17 +69,18 @@ def select(job: Job) -> list[Subject]:
     return [replace(subject, wanted=wanted[key]) for key, subject in subjects.items()]
 
 
-def resolve(subject: Subject, catalog: Catalog, depth: int = 0) -> Subject:
-    """With its members, and unsupported if it or any of them is."""
+def resolve(subject: Subject, catalog: Catalog) -> Subject:
+    """Returns the subject with its members, and unsupported if it or any of them is."""
+    if catalog.size(subject.implementation) > MAX_MEMBERS:
+        limits = f"deeper than {combiners.MAX_DEPTH}, or number more than {MAX_MEMBERS:,} in all"
+        return subject.refused("failed", f"members go round in a circle, or {limits}")
     if reason := unavailable(subject.implementation, subject.toolchain):
         return subject.refused("unsupported", reason)
-    if depth > MAX_MEMBER_DEPTH:
-        return subject.refused("failed", f"members go round in a circle, or deeper than {MAX_MEMBER_DEPTH}")
     try:
         found = catalog.members(subject.implementation)
     except KembenchError as error:
         return subject.refused("unsupported", str(error))
-    members = tuple(resolve(replace(subject, implementation=one), catalog, depth + 1) for one in found)
+    members = tuple(resolve(replace(subject, implementation=one), catalog) for one in found)
     # One request to a combiner may call each member many times.
     timeout = subject.timeout * max(1, len(members))
     return replace(subject, members=members, timeout=timeout).unless_refused(members)

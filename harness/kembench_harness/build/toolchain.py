@@ -15,6 +15,7 @@ from kembench_harness.host import machine, system
 from kembench_harness.job import Compiler
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
+from kembench_results.redaction import without_paths
 
 DEFAULT_FLAGS = "-O3"
 SWEEP_COMPILERS = ("gcc", "clang")
@@ -114,7 +115,7 @@ def name_of(compiler: Compiler) -> str:
     short = Path(program).name
     if short != program and shutil.which(short) != program:
         short += "@" + hashlib.sha256(program.encode()).hexdigest()[:4]
-    name = one_line(shlex.join([short, *rest, *flags]))
+    name = one_line(without_paths(shlex.join([short, *rest, *flags])))
     if len(name) > 200:
         raise UsageError("a compiler line may have at most 200 characters")
     return name
