@@ -8,11 +8,12 @@ import re
 import shutil
 import subprocess
 import tomllib
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+from kembench_harness import confinement
 from kembench_harness.build.graph import digest
 from kembench_harness.cache import provide
 from kembench_harness.host import machine, system
@@ -123,11 +124,7 @@ NAMES = (*_RECIPES, "openssl")
 
 # A build exports one symbol, and some of the libraries' assembly does not say that its stack is data.
 _LINK = ("-Wl,--exclude-libs,ALL", "-Wl,--gc-sections", "-Wl,-z,noexecstack")
-# These would change a library behind the back of its cache key.
-_IGNORED_VARIABLES = re.compile(
-    r"CC|ASM|(C|CPP|ASM|LD|RUST)FLAGS|DESTDIR|CMAKE_(GENERATOR|TOOLCHAIN).*|LIBCRUX_.*"
-    r"|CARGO_(ENCODED_RUSTFLAGS|BUILD_TARGET|PROFILE_.*)"
-)
+_HEADER_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 
 def missing(name: str) -> str | None:
@@ -221,16 +218,37 @@ def _build(name: str, work: Path, folder: Path) -> None:
     shutil.rmtree(work)
 
 
-def _run(work: Path, command: Sequence[str], **variables: str) -> str:
-    inherited = {key: value for key, value in os.environ.items() if not _IGNORED_VARIABLES.fullmatch(key)}
+def _cargo(work: Path, *arguments: str) -> str:
+    """Runs a command of cargo that only fetches. It needs the network and the user's settings."""
+    return _run(work, ["cargo", *arguments], ["cargo", *arguments], work, os.environ)
+
+
+def _confined(work: Path, command: Sequence[str], read: Sequence[Path] = (), **variables: str) -> None:
+    """Runs a library's own build. The user's search paths would change it behind the back of its key."""
+    clean = confinement.environment(work)
+    clean = {name: value for name, value in clean.items() if name not in _HEADER_PATHS} | variables
+    # Cargo reads settings from every folder above the one that it starts in.
+    _run(work, command, confinement.confined(command, read, [work]), Path("/"), clean)
+
+
+def _run(
+    work: Path, shown: Sequence[str], command: Sequence[str], start: Path, env: Mapping[str, str]
+) -> str:
     done = subprocess.run(
-        command, cwd=work, env=inherited | variables, capture_output=True, errors="replace", check=False
+        command,
+        cwd=start,
+        env=env,
+        stdin=subprocess.DEVNULL,
+        capture_output=True,
+        errors="replace",
+        check=False,
     )
     if done.returncode != 0:
         log = work / "failure.log"
         log.write_text(done.stdout + done.stderr)
         tail = "\n".join((done.stderr.strip() or done.stdout).splitlines()[-15:])
-        raise KembenchError(f"`{' '.join(command[:2])}` failed while building a library ({log}):\n{tail}")
+        failure = f"`{' '.join(shown[:2])}` failed while building a library ({log}):\n{tail}"
+        raise KembenchError(f"{failure}\n{confinement.advice(tail)}".strip())
     return done.stdout
 
 
@@ -246,7 +264,7 @@ def _fetch(crate: _Crate, work: Path) -> Path:
         '[lib]\npath = "lib.rs"\n'
         f'[dependencies]\n{crate.name} = {{ version = "={crate.version}", default-features = false }}\n'
     )
-    packages = json.loads(_run(work, ["cargo", "metadata", "--format-version=1"]))["packages"]
+    packages = json.loads(_cargo(work, "metadata", "--format-version=1"))["packages"]
     checksum = next(each["checksum"] for each in _locked_packages(work) if each["name"] == crate.name)
     if checksum != crate.sha256:
         raise KembenchError(
@@ -258,27 +276,34 @@ def _fetch(crate: _Crate, work: Path) -> Path:
 def _build_c(recipe: _Recipe, crate: Path, work: Path) -> None:
     import ninja
 
+    program = Path(ninja.BIN_DIR, "ninja").resolve()
     configure = [
-        *("cmake", "-S", str(crate / recipe.project if recipe.project else work), "-B", "build", "-GNinja"),
-        f"-DCMAKE_MAKE_PROGRAM={Path(ninja.BIN_DIR) / 'ninja'}",
+        *("cmake", "-S", str(crate / recipe.project if recipe.project else work), "-GNinja"),
+        f"-B{work / 'build'}",
+        f"-DCMAKE_MAKE_PROGRAM={program}",
         "-DCMAKE_BUILD_TYPE=Release",
         "-DCMAKE_POSITION_INDEPENDENT_CODE=ON",
         f"-DCMAKE_INSTALL_PREFIX={work / 'installed'}",
         "-DCMAKE_INSTALL_LIBDIR=lib",
         *(option.format(crate=crate) for option in recipe.options),
     ]
-    _run(work, configure)
-    _run(work, ["cmake", "--build", "build", "--target", "install", f"-j{len(os.sched_getaffinity(0))}"])
+    read, jobs = [crate, program], len(os.sched_getaffinity(0))
+    _confined(work, configure, read)
+    _confined(work, ["cmake", "--build", str(work / "build"), "--target", "install", f"-j{jobs}"], read)
 
 
 def _build_rust(recipe: _Recipe, work: Path) -> None:
     # A throwaway lock file tells us what cargo calls its registry, which completes the pinned one.
-    _run(work, ["cargo", "generate-lockfile"])
+    _cargo(work, "generate-lockfile")
     registry = _locked_packages(work)[0]["source"]
     pinned = (work / "crates.lock").read_text().replace('"REGISTRY"', f'"{registry}"')
     (work / "Cargo.lock").write_text(pinned)
-    build = ["cargo", "build", "--release", "--locked", "--target-dir=target"]
-    _run(work, build, RUSTFLAGS="-C target-cpu=native")
+    home = work / "cargo"
+    home.mkdir()
+    vendored = _cargo(work, "vendor", "--locked", "--respect-source-config", str(work / "vendor"))
+    (home / "config.toml").write_text(vendored)
+    build = ["cargo", "build", "--release", "--frozen", f"--manifest-path={work / 'Cargo.toml'}"]
+    _confined(work, build, CARGO_HOME=str(home), RUSTFLAGS="-C target-cpu=native")
     (work / "installed" / "lib").mkdir(parents=True)
     shutil.copy(work / "target" / "release" / recipe.archive, work / "installed" / "lib")
 
