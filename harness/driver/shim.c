@@ -10,6 +10,9 @@
 #pragma weak kb_facts
 #pragma weak kb_configure
 
+/* Adds the operations that the manifest declares, if there are any. */
+__attribute__((weak)) int kb_declare(kb_descriptor *descriptor, const kb_host *host);
+
 static const kb_host *host;
 
 /* NIST submissions expect an int and SUPERCOP's expect nothing; returning 0 serves both. */
@@ -46,6 +49,8 @@ __attribute__((visibility("default"))) const kb_descriptor *kembench_describe(co
         .facts = kb_facts,
     };
     if (kb_configure && kb_configure(&descriptor, host) != 0)
+        return NULL;
+    if (kb_declare && kb_declare(&descriptor, host) != 0)
         return NULL;
     return &descriptor;
 }

@@ -9,7 +9,7 @@ from functools import cache
 from pathlib import Path
 
 from kembench_harness import confinement, kinds
-from kembench_harness.build import access, inputs, providers
+from kembench_harness.build import access, declared, inputs, providers
 from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.graph import Step, digest
 from kembench_harness.build.reports import first_error as first_error
@@ -83,8 +83,12 @@ class Planner:
             self.object(source, toolchain, compile_flags, folders, roots)
             for source in (*subject.sources, self.driver / "shim.c")
         ]
+        if subject.operation:
+            source = declared.source(subject, all(path.suffix in CXX_SUFFIXES for path in subject.sources))
+            searched = (*declared.folders(subject), *folders)
+            objects.append(self.object(source, toolchain, compile_flags, searched, roots))
         libraries = [*provided.ldflags, *(f"-l{name}" for name in subject.libraries)]
-        if any(source.suffix in CXX_SUFFIXES for source in subject.sources):
+        if any(step.command[-1].endswith(CXX_SUFFIXES) for step in objects):
             libraries.append("-lstdc++")
         step = self.link(".so", toolchain, [*self.link_options(flags), *flags], objects, libraries)
         settings = digest(sorted(defines(subject)), subject.cflags, provided.digest)
@@ -103,7 +107,11 @@ class Planner:
             flags += [f"-U{macro}" for macro in ARCHITECTURE_MACROS.get(toolchain.architecture, ())]
             flags += ["-nostdinc", *(f"-D{macro}" for macro in ARCHITECTURE_MACROS[str(architecture)])]
         folders, roots = self.folders(subject), self.roots(subject)
-        return [self.scan(source, toolchain, flags, folders, roots) for source in subject.sources]
+        steps = [self.scan(source, toolchain, flags, folders, roots) for source in subject.sources]
+        if subject.operation:
+            searched = (*declared.folders(subject), *folders)
+            steps.append(self.scan(declared.source(subject), toolchain, flags, searched, roots))
+        return steps
 
     def link_options(self, flags: Sequence[str]) -> list[str]:
         exports = self.driver / "exports.map"

@@ -1,7 +1,7 @@
 """Lists the files that a build reads, for bundles, other machines and reviews."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kembench_harness.build import graph, providers
@@ -25,7 +25,10 @@ class Sources:
 
 def plan(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Plan:
     planning = linking.plan if subject.implementation.origin else Planner.plan
-    return planning(planner, subject.implementation, subject.toolchain, say)
+    planned = planning(planner, subject.implementation, subject.toolchain, say)
+    if declared := subject.implementation.operation:
+        return replace(planned, source_digest=graph.digest(planned.source_digest, declared))
+    return planned
 
 
 def read_by(plan: Plan, planner: Planner) -> tuple[str, frozenset[Path]]:
@@ -70,7 +73,10 @@ def scanned(
     planner = planner or Planner()
     scans = [planner.scans(found, toolchain) for found in implementations]
     graph.make((step for steps in scans for step in steps), Progress())
-    return list(map(_files, scans))
+    generated = f"{planner.cache}/"
+    return [
+        {p: sha for p, sha in _files(steps).items() if not str(p).startswith(generated)} for steps in scans
+    ]
 
 
 def _files(steps: Iterable[graph.Step]) -> dict[Path, str]:

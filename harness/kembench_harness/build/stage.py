@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from kembench_harness import confinement
-from kembench_harness.build import graph, inputs, planner, reports, sources, unused
+from kembench_harness.build import declared, graph, inputs, planner, reports, sources, unused
 from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.foreign import needs
 from kembench_harness.build.planner import Plan, Planner
@@ -94,6 +94,7 @@ def _made(subject: Built, plan: Plan, worker: Path, steps: Planner) -> Built:
 
 
 def _failed(subject: S, reason: str, log: str) -> S:
+    reason = declared.advice(subject.implementation, log) or reason
     return subject.refused("failed", "; ".join(filter(None, (reason, confinement.advice(log)))), log)
 
 
