@@ -102,7 +102,7 @@ def test_a_bad_manifest_names_its_fault(tmp_path, old, new, cause):
 @pytest.mark.parametrize("typed", ["IND\N{EN DASH}CCA2", " ind cca2", "IND\N{NON-BREAKING HYPHEN}CCA2"])
 def test_a_claim_of_ind_cca_counts_however_it_is_typed(tmp_path, typed):
     catalog = Catalog(tree(tmp_path, FAMILY.replace("level = 5", f'security = "{typed}"')))
-    assert catalog.matching("demo-2-a")[0].describe().security == "IND-CCA2"
+    assert catalog.matching("demo-2-a")[0].describe().notion == "IND-CCA"
 
 
 def test_includes_cannot_go_round_in_a_circle(tmp_path):

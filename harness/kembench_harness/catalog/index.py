@@ -1,7 +1,9 @@
 """All implementations that can be built, and the selectors that pick among them."""
 
+import math
 import shlex
 from collections.abc import Collection, Iterable, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
@@ -14,7 +16,7 @@ from kembench_results.settings import shipped
 # What a manifest that only adds back ends takes from the one that defines the variant.
 VARIANT_KEYS = (
     *("kind", "title", "sizes", "level", "security", "claimed", "caveat", "baseline", "failure_rate"),
-    *("kat1_sha256", "kat3_tampered_sha256", "kat_fields", "parent"),
+    *("kat1_sha256", "kat3_tampered_sha256", "kat_fields", "parent", "estimates"),
 )
 
 
@@ -39,10 +41,12 @@ class Catalog:
         self._given = {name: self._all[name] for name in self._given}
         self._given = combiners.with_backends(self._given.values(), self._all.values())
         self._all = combiners.with_backends(self._all.values(), self._all.values())
+        self._variants = combiners.by_variant(self._all.values())
+        self._sizes: dict[tuple[str, int], float] = {}
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))
-        return [discovery.complete(found) for path in manifests for found in manifest.expand(path, self.root)]
+        return [discovery.complete(found) for found in manifest.expand_all(manifests, self.root)]
 
     def _outside(self, path: Path) -> list[Implementation]:
         if not path.is_dir():
@@ -80,7 +84,9 @@ class Catalog:
     def matching(self, selector: str) -> list[Implementation]:
         """Every match of `VARIANT[/BACKEND]`, those that are off by default included."""
         variant, _, backend = selector.strip().lower().partition("/")
-        named = [found for found in self._all.values() if fnmatchcase(found.variant, variant)]
+        named = self._variants.get(variant) or [
+            found for found in self._all.values() if fnmatchcase(found.variant, variant)
+        ]
         if not named:
             raise unknown("variant", variant, (found.variant for found in self._all.values()))
         matches = [found for found in named if fnmatchcase(found.backend, backend or "*")]
@@ -105,6 +111,17 @@ class Catalog:
                 if _usual(found) or not usual or (names_backend and found.backend not in usual):
                     chosen[found.name] = found
         return list(chosen.values())
+
+    def size(self, combiner: Implementation, depth: int = 0) -> float:
+        """Returns how many members it has, with theirs. That is infinite if they nest too deep."""
+        if depth > combiners.MAX_DEPTH:
+            return math.inf
+        if (combiner.name, depth) not in self._sizes:
+            members = []
+            with suppress(KembenchError):
+                members = self.members(combiner)
+            self._sizes[combiner.name, depth] = sum(1 + self.size(one, depth + 1) for one in members)
+        return self._sizes[combiner.name, depth]
 
     def members(self, combiner: Implementation) -> list[Implementation]:
         """A combiner's ingredients. One without a back end takes the combiner's, or its only one.

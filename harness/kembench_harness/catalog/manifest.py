@@ -1,15 +1,17 @@
 """Reads a family's manifest and expands it to implementations."""
 
 import itertools
+import math
 import os
 import re
-from collections.abc import Callable, Hashable, Iterator
-from functools import lru_cache
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
 
 from pydantic import BeforeValidator, Field, StringConstraints, ValidationError
 
+from kembench_harness.catalog.operation import MAX_OPERATIONS, Operation, OperationName
 from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError
 from kembench_results.format import claims
@@ -19,6 +21,10 @@ from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_
 FORMAT = 1
 MAX_INCLUDE_DEPTH = 8
 MAX_VARIANTS = 1000
+MAX_BACKENDS = 64
+# The manifests of one folder may expand to this many values in all. A build counts as some more.
+MAX_VALUES = 300_000
+VALUES_PER_BUILD = 40
 NAME = r"^[a-z0-9][a-z0-9._+-]{0,99}$"
 # The back end of a combiner that names none, until the catalog gives it those of its first member.
 OF_FIRST_MEMBER = "*"
@@ -28,6 +34,11 @@ T = TypeVar("T")
 
 def _lower(value: Any) -> Any:
     return value.strip().lower() if isinstance(value, str) else value
+
+
+def _values(axis: Any) -> Any:
+    """An axis whose values set no keys may be a list of them."""
+    return {str(value): {} for value in axis} if isinstance(axis, list) else axis
 
 
 Lower = BeforeValidator(_lower)
@@ -75,6 +86,7 @@ class Keys(ProjectKeys):
         default_factory=dict
     )
     answers: tuple[Answer, ...] = ()
+    operation: dict[OperationName, Operation] = Field(default_factory=dict, max_length=MAX_OPERATIONS)
     directory: Path | None = None
     sources: tuple[Path, ...] = ()
     include_dirs: tuple[Path, ...] = ()
@@ -94,19 +106,28 @@ class Keys(ProjectKeys):
     variable_time_keygen: bool = False
     public_functions: tuple[Macro, ...] = ()
     failure_rate: Annotated[float, Field(ge=0, le=0.25)] = 0
+    estimates: dict[Macro, Annotated[float, Field(ge=-1e12, le=1e12)]] = Field(
+        default_factory=dict, max_length=40
+    )
     provider: str = ""
     adds_backends: bool = False
 
 
 class Layer(Keys):
     include: tuple[str, ...] = ()
-    backend: dict[Slug, "Layer"] = Field(default_factory=dict)
+    backend: dict[Slug, "Layer"] = Field(default_factory=dict, max_length=MAX_BACKENDS)
+
+    @cached_property
+    def size(self) -> int:
+        """About how many values it sets. A long text counts as several."""
+        text = self.model_dump_json(exclude={"backend", "axis", "variant"}, exclude_unset=True)
+        return 1 + len(self.backend) + text.count(",") + len(text) // 100
 
 
 class Manifest(Layer):
     format: Literal[1] = 1
     name: Annotated[str, Lower] = ""
-    axis: dict[Macro, dict[Slug, Layer]] = Field(default_factory=dict)
+    axis: dict[Macro, Annotated[dict[Slug, Layer], BeforeValidator(_values)]] = Field(default_factory=dict)
     variant: dict[Slug, Layer] = Field(default_factory=dict)
 
 
@@ -133,6 +154,7 @@ class Implementation(Keys):
         return self.notion == "IND-CCA"
 
     def describe(self) -> Variant:
+        failure = {"failure_log2": round(math.log2(self.failure_rate), 2)} if self.failure_rate else {}
         return Variant(
             title=self.title,
             kind=self.kind,
@@ -143,15 +165,24 @@ class Implementation(Keys):
             notion=claims.notion(self.security),
             claimed=self.claimed,
             caveat=self.caveat,
+            estimates=self.estimates | failure,
             known_answers=self.kat1_sha256 or "",
         )
 
 
 class _Disk:
-    """Notes all that an expansion asks of the disk, so that it can be kept while the answers hold."""
+    """Notes all that an expansion asks of the disk, so that it can be kept while the answers hold.
 
-    def __init__(self) -> None:
+    It also counts the values that the expansion handles, since a few small files can multiply each other.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self.path, self.values = path, 0
         self._answers: dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any] = {}
+
+    def count(self, values: int) -> None:
+        self.values += values
+        _limit(self.path, self.values)
 
     def ask(self, question: Callable[..., T], *about: Hashable) -> T:
         if (question, about) not in self._answers:
@@ -166,15 +197,45 @@ class _Disk:
             return False
 
 
+def _limit(path: Path, values: int) -> None:
+    if values > MAX_VALUES:
+        raise KembenchError(
+            f"{path}: with its includes, axes and back ends, and the folder's other manifests, "
+            f"it expands to more than the limit of {MAX_VALUES:,} values"
+        )
+
+
 def expand(path: Path, root: Path) -> list[Implementation]:
-    if not _expand(path, root)[1].unchanged():
-        _expand.cache_clear()
-    return list(_expand(path, root)[0])
+    """Returns the builds that a manifest describes. `root` is the tree of shared code."""
+    return expand_all([path], root)
+
+
+def expand_all(paths: Iterable[Path], root: Path) -> list[Implementation]:
+    """Returns the builds of a folder's manifests, which share one limit."""
+    builds, values = [], 0
+    for path in paths:
+        cached = _expand.cache_info().hits
+        found, disk = _expand(path, root)
+        if _expand.cache_info().hits > cached and not disk.unchanged():
+            _expand.cache_clear()
+            found, disk = _expand(path, root)
+        builds += found
+        _limit(path, values := values + disk.values)
+    return builds
+
+
+def of_fragments(paths: Sequence[Path], backend: str, root: Path) -> tuple[Implementation, bool]:
+    """Returns what these fragments alone say of a back end, and whether they define it."""
+    path = root / "manifest.toml"
+    disk = _Disk(path)
+    layers = list(_with_includes(path, Layer(include=tuple(map(str, paths))), root, disk, {}))
+    defined = any(backend in layer.backend for _, layer in layers)
+    return _merge("", backend, layers, {}, path, root, disk), defined
 
 
 @lru_cache(maxsize=1024)
 def _expand(path: Path, root: Path) -> tuple[list[Implementation], _Disk]:
-    disk = _Disk()
+    disk = _Disk(path)
     manifest = _read(path, disk)
     if not manifest.name:
         raise KembenchError(f"{path}: name is missing")
@@ -197,14 +258,9 @@ def _expand(path: Path, root: Path) -> tuple[list[Implementation], _Disk]:
             backends = {OF_FIRST_MEMBER: None}
         if not backends:
             raise KembenchError(f"{path}: {name} has no back end; add a table such as [backend.ref]")
-        for backend in backends:
-            specific = [
-                part
-                for file, layer in layers
-                if backend in layer.backend
-                for part in _with_includes(file, layer.backend[backend], root, disk, values)
-            ]
-            found.append(_merge(name, backend, [*layers, *specific], values, path, root, disk))
+        if len(backends) > MAX_BACKENDS:
+            raise KembenchError(f"{path}: {name} has more than the limit of {MAX_BACKENDS} back ends")
+        found += [_merge(name, backend, layers, values, path, root, disk) for backend in backends]
     if strays := sorted(set(manifest.variant) - variants):
         raise KembenchError(
             f"{path}: [variant.{strays[0]}] is not among the names that {manifest.name} gives"
@@ -240,6 +296,7 @@ def _with_includes(
 ) -> Iterator[tuple[Path, Layer]]:
     if depth > MAX_INCLUDE_DEPTH:
         raise KembenchError(f"{path}: includes go round in a circle, or deeper than {MAX_INCLUDE_DEPTH}")
+    disk.count(1 + len(layer.include))
     for name in layer.include:
         target = disk.ask(_included, _fill(name, values), path, root)
         if not target:
@@ -261,6 +318,8 @@ def _fill(value: Any, values: dict[str, str]) -> Any:
         return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), value) if "{" in value else value
     if isinstance(value, tuple):
         return tuple(_fill(item, values) for item in value)
+    if isinstance(value, Operation):
+        return value.model_copy(update=_fill(dict(value), values))
     if isinstance(value, dict):
         return {key: _fill(item, values) for key, item in value.items()}
     return value
@@ -275,6 +334,13 @@ def _merge(
     root: Path,
     disk: _Disk,
 ) -> Implementation:
+    layers = layers + [
+        part
+        for file, layer in layers
+        if backend in layer.backend
+        for part in _with_includes(file, layer.backend[backend], root, disk, values)
+    ]
+    disk.count(VALUES_PER_BUILD + sum(layer.size for _, layer in layers))
     merged: dict[str, Any] = {}
     for file, layer in layers:
         for key in layer.model_fields_set & Keys.model_fields.keys():
@@ -284,10 +350,11 @@ def _merge(
             elif key == "directory":
                 value = normalized(file.parent / _fill(str(value), values))
             if isinstance(value, tuple):
-                value = merged.get(key, ()) + value
+                merged.setdefault(key, []).extend(value)
             elif isinstance(value, dict):
-                value = merged.get(key, {}) | value
-            merged[key] = value
+                merged.setdefault(key, {}).update(value)
+            else:
+                merged[key] = value
     for key in {"sources", "include_dirs", "libraries", "features"} & merged.keys():
         merged[key] = tuple(dict.fromkeys(merged[key]))
     if missing := merged.get("sizes") and {"pk", "sk", "ct", "ss"} - merged["sizes"].keys():
