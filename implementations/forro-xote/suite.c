@@ -67,8 +67,8 @@ void suite_noise(batch *b, poly *noise, unsigned count, unsigned wide, const uin
     (void)b;
     if (count == 0)
         return;
-    forro_state planned[ENCRYPT_NOISE * ETA1];
-    uint8_t stream[ENCRYPT_NOISE * ETA1 * FORRO_BLOCK];
+    forro_state planned[ENCRYPT_NOISE * WIDEST_ETA];
+    uint8_t stream[ENCRYPT_NOISE * WIDEST_ETA * FORRO_BLOCK];
     unsigned blocks = 0;
     for (unsigned n = 0; n < count; n++) {
         const unsigned eta = n < wide ? ETA1 : ETA2;

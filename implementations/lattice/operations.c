@@ -2,6 +2,8 @@
 
 #include <stdio.h>
 
+#include "common/keccak.h"
+#include "crypto_declassify.h"
 #include "crypto_kem.h"
 #include "kpke.h"
 #include "randombytes.h"
@@ -12,6 +14,8 @@ uint8_t lattice_input[64];
 static _Alignas(32) uint8_t output[XOF_SQUEEZE_ROOM];
 static _Alignas(32) xof_state xof;
 static poly polys[MATRIX_ENTRIES];
+static poly_factor factors[K];
+static _Alignas(64) uint8_t timed_pk[KPKE_PK_BYTES], timed_sk[SK_BYTES], timed_ct[KPKE_CT_BYTES];
 
 int lattice_draw(size_t arg, uint64_t n)
 {
@@ -31,6 +35,27 @@ int lattice_draw_poly(size_t arg, uint64_t n)
     randombytes(output, 32 * 11);
     poly_decompress(polys, output, 11);
     return 0;
+}
+
+/* A ciphertext, its vector in the first K polynomials, and that vector as factors. */
+int lattice_draw_vector(size_t arg, uint64_t n)
+{
+    (void)n;
+    randombytes(timed_ct, sizeof timed_ct);
+    lattice_decompress_vector(arg);
+    for (unsigned i = 0; i < K; i++)
+        poly_prepare(&factors[i], &polys[i]);
+    return 0;
+}
+
+int lattice_draw_keys(size_t arg, uint64_t n)
+{
+    return lattice_draw(arg, n) | lattice_indcpa_keygen(arg) | lattice_draw(arg, n);
+}
+
+int lattice_draw_ciphertext(size_t arg, uint64_t n)
+{
+    return lattice_draw_keys(arg, n) | lattice_indcpa_encrypt(arg);
 }
 
 int lattice_xof_absorb(size_t arg)
@@ -83,6 +108,117 @@ int lattice_matrix(size_t arg)
     batch_init(&hashes);
     suite_matrix(&hashes, polys, lattice_input, 0);
     batch_wait_all(&hashes);
+    return 0;
+}
+
+int lattice_basemul(size_t arg)
+{
+    (void)arg;
+    poly_prepare(factors, polys);
+    poly_dot(&polys[K], polys, factors, 1);
+    return 0;
+}
+
+int lattice_basemul_vector(size_t arg)
+{
+    (void)arg;
+    poly_dot(&polys[K], polys, factors, K);
+    return 0;
+}
+
+int lattice_noise(size_t arg)
+{
+    (void)arg;
+    batch hashes;
+    batch_init(&hashes);
+    suite_noise(&hashes, polys, 1, 1, lattice_input);
+    batch_wait_all(&hashes);
+    return 0;
+}
+
+int lattice_compress(size_t arg)
+{
+    (void)arg;
+    kpke_write_part(timed_ct, polys, DV);
+    return 0;
+}
+
+int lattice_decompress(size_t arg)
+{
+    (void)arg;
+    kpke_read_part(polys, timed_ct, DV);
+    return 0;
+}
+
+int lattice_compress_vector(size_t arg)
+{
+    (void)arg;
+    for (size_t i = 0; i < K; i++)
+        kpke_write_part(timed_ct + i * 32 * DU, &polys[i], DU);
+    return 0;
+}
+
+int lattice_decompress_vector(size_t arg)
+{
+    (void)arg;
+    for (size_t i = 0; i < K; i++)
+        kpke_read_part(&polys[i], timed_ct + i * 32 * DU, DU);
+    return 0;
+}
+
+/* K-PKE.KeyGen alone. kpke_keypair cannot stand for it, since that weaves H(pk) into the sampling. */
+int lattice_indcpa_keygen(size_t arg)
+{
+    (void)arg;
+    uint8_t rho_sigma[2 * SEED_BYTES];
+    kb_sha3_512(rho_sigma, lattice_input, SEED_BYTES);
+    crypto_declassify(rho_sigma, SEED_BYTES); /* rho is part of the public key */
+    memcpy(timed_pk + KPKE_PK_BYTES - SEED_BYTES, rho_sigma, SEED_BYTES);
+
+    batch hashes;
+    poly noise[KEYGEN_NOISE], t;
+    batch_init(&hashes);
+    suite_matrix(&hashes, polys, rho_sigma, 0);
+    suite_noise(&hashes, noise, KEYGEN_NOISE, KEYGEN_NOISE, rho_sigma + SEED_BYTES);
+    batch_wait_all(&hashes);
+    for (size_t i = 0; i < K; i++) {
+        poly_ntt(&noise[i]);
+        poly_encode(timed_sk + i * POLY_BYTES, &noise[i]);
+        poly_prepare(&factors[i], &noise[i]);
+    }
+    for (size_t i = 0; i < K; i++) {
+        poly_dot(&t, &polys[K * i], factors, K);
+        if ((int)DT < (int)Q_BITS)
+            poly_intt(&t);
+        else
+            poly_ntt(&noise[K + i]);
+        poly_add(&t, &noise[K + i]);
+        kpke_write_part(timed_pk + i * 32 * DT, &t, DT);
+    }
+    return 0;
+}
+
+int lattice_verify_keys(size_t arg)
+{
+    (void)arg;
+    uint8_t pk[KPKE_PK_BYTES], sk[SK_BYTES];
+    kpke_keypair(pk, sk, lattice_input, SEED_BYTES, lattice_input);
+    return memcmp(pk, timed_pk, sizeof pk) != 0 || memcmp(sk, timed_sk, KPKE_SK_BYTES) != 0;
+}
+
+int lattice_indcpa_encrypt(size_t arg)
+{
+    (void)arg;
+    kpke_encryption e;
+    kpke_begin(&e, timed_pk);
+    kpke_encrypt(&e, timed_ct, lattice_input, lattice_input + 32);
+    return 0;
+}
+
+int lattice_indcpa_decrypt(size_t arg)
+{
+    (void)arg;
+    kpke_decrypt(output, timed_ct, timed_sk);
     return 0;
 }
 

@@ -1,8 +1,10 @@
 /* ML-KEM+: decapsulation checks a MAC instead of encrypting again.
  * A key pair must not decapsulate more than once; see docs/schemes/lattice.md. */
 #include "common/keccak.h"
-#include "lattice/transform.h"
 #include "mac/mac.h"
+
+#define LATTICE_TAG_BYTES KB_MAC_TAG_BYTES
+#include "lattice/transform.h"
 
 _Static_assert(KPKE_CT_BYTES + KB_MAC_TAG_BYTES == CRYPTO_CIPHERTEXTBYTES, "the declared ct size is wrong");
 

@@ -122,6 +122,12 @@ def test_any_change_to_a_ciphertext_gives_the_rejection_key(variant, backend):
             assert worker.dec(bad, sk) == (0, scheme.rejection_key(sk[-32:], bad))
 
 
+TEST_SPEED_ROWS = (
+    *("basemul", "basemul-vector", "noise", "compress", "decompress", "compress-vector", "decompress-vector"),
+    *("indcpa-keygen", "indcpa-encrypt", "indcpa-decrypt"),
+)
+
+
 @pytest.mark.parametrize(
     ("variant", "own"),
     [
@@ -135,7 +141,7 @@ def test_any_change_to_a_ciphertext_gives_the_rejection_key(variant, backend):
 def test_parts_are_operations_that_are_off_by_default(variant, own, backend, sanitize):
     with start(variant, backend, sanitize) as worker:
         flags = worker.describe().operations
-        for name in {"xof-absorb", "xof-squeeze", "prf", "ntt", "intt", "matrix"} | own:
+        for name in {"xof-absorb", "xof-squeeze", "prf", "ntt", "intt", "matrix", *TEST_SPEED_ROWS} | own:
             assert not flags[name] & 1
             worker.request("slice", name, 0, 0, 2, 1, 1)
 
