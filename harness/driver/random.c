@@ -4,7 +4,7 @@
 #include <string.h>
 
 static enum { BY_WORDS, AS_STREAM, FROM_SCHEDULER } mode;
-static uint64_t state, drawn, spare;
+static uint64_t state, drawn, spare, streamed, flipped;
 static unsigned spare_bytes;
 
 /* A Weyl sequence through a multiply-and-shift mixer: a few cycles for 8 bytes, and no secret. */
@@ -25,6 +25,14 @@ void random_seed(uint64_t seed)
 {
     mode = BY_WORDS;
     state = mix(seed + 1);
+}
+
+void random_stream(uint64_t seed, uint64_t flipped_bit)
+{
+    random_seed(seed);
+    mode = AS_STREAM;
+    streamed = spare_bytes = 0;
+    flipped = flipped_bit;
 }
 
 uint64_t random_drawn(void)
@@ -52,7 +60,7 @@ static void stream(uint8_t *out, size_t len)
             spare = next_word();
             spare_bytes = sizeof spare;
         }
-        out[i] = (uint8_t)spare;
+        out[i] = (uint8_t)(spare ^ (uint64_t)(streamed++ == flipped / 8) << flipped % 8);
     }
 }
 
@@ -83,7 +91,7 @@ void random_bytes(uint8_t *out, size_t len)
 void command_random(const message *m)
 {
     if (m->count > 1)
-        random_seed(wire_number(m, 1));
-    mode = m->count > 1 ? AS_STREAM : FROM_SCHEDULER;
-    spare_bytes = 0;
+        random_stream(wire_number(m, 1), NO_BIT);
+    else
+        mode = FROM_SCHEDULER;
 }

@@ -1,6 +1,7 @@
 /* The process that holds one build. It answers the scheduler's requests until its pipe closes. */
 #define _GNU_SOURCE
 #include "worker.h"
+#include "kem/trials.h"
 
 #include <alloca.h>
 #include <errno.h>
@@ -37,8 +38,10 @@ static const struct {
     {"dec-changed", command_dec_changed},
     {"describe", command_describe},
     {"enc", command_enc},
+    {"encapsulations", command_encapsulations},
     {"exchange", command_exchange},
     {"extend", command_extend},
+    {"flip-randomness", command_flip_randomness},
     {"footprint", command_footprint},
     {"function", command_function},
     {"hang-up", command_hang_up},
@@ -54,6 +57,7 @@ static const struct {
     {"round-trips", command_round_trips},
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
+    {"soil-heap", command_soil_heap},
     {"step", command_step},
     {"step-verdict", command_step_verdict},
     {"store-key", command_store_key},

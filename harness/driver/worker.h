@@ -31,6 +31,9 @@ void report_crashes(void);
 /* random.c: cheap seeded bytes for timing, or the scheduler's own for known answers. */
 void random_bytes(uint8_t *out, size_t len);
 void random_seed(uint64_t seed);
+/* Gives the same bytes however they are cut into calls, with one bit flipped unless that is NO_BIT. */
+#define NO_BIT UINT64_MAX
+void random_stream(uint64_t seed, uint64_t flipped_bit);
 uint64_t random_drawn(void);
 void command_random(const message *m);
 

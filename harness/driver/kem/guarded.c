@@ -2,14 +2,19 @@
  * pattern. Placement 0 ends at the page, which stops reads too; placement 1 is at an odd address. */
 #define _GNU_SOURCE
 #include "../worker.h"
+#include "trials.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
-enum { MAX_BUFFERS = 3, MARGIN = 65, SOILED_STACK = 256 << 10 };
+enum { MAX_BUFFERS = 3, MARGIN = 65, SOILED_STACK = 256 << 10, SOIL = 0x5a };
+/* glibc keeps up to 7 freed blocks of each of 64 sizes for its thread, and hands those out as they are. */
+enum { CACHED_SIZES = 64, CACHED_BLOCKS = 7 };
 
 typedef struct {
     const char *name;
@@ -35,8 +40,38 @@ static uint8_t pattern(const buffer *b, size_t index)
 static __attribute__((noinline)) void soil_stack(void)
 {
     uint8_t below[SOILED_STACK];
-    memset(below, placement ? 0x5a : 0, sizeof below);
+    memset(below, placement ? SOIL : 0, sizeof below);
     __asm__ volatile("" : : "r"(below) : "memory");
+}
+
+static void *held[CACHED_SIZES * CACHED_BLOCKS];
+
+/* Has malloc fill new blocks with this byte, once the blocks that it would not fill are out of its cache. */
+static void soil_heap(uint8_t filler)
+{
+    for (size_t i = 0; i < sizeof held / sizeof *held; i++)
+        held[i] = malloc(24 + 16 * (i / CACHED_BLOCKS));
+#ifdef M_PERTURB
+    mallopt(M_PERTURB, (uint8_t)~filler);
+#else
+    (void)filler;
+#endif
+}
+
+static void restore_heap(void)
+{
+#ifdef M_PERTURB
+    mallopt(M_PERTURB, 0);
+#endif
+    for (size_t i = 0; i < sizeof held / sizeof *held; i++)
+        free(held[i]);
+}
+
+/* soil-heap() fills every block that is allocated from now on. */
+void command_soil_heap(const message *m)
+{
+    (void)m;
+    soil_heap(SOIL);
 }
 
 static void say(const char *text)
@@ -114,6 +149,7 @@ static void inspect(const buffer *b)
 /* Replies with the return value and the outputs. */
 static void finish(int status)
 {
+    restore_heap();
     sigaction(SIGSEGV, &earlier_handler, NULL);
     wire_put_number((uint64_t)(int64_t)status);
     for (size_t i = 0; i < buffer_count; i++) {
@@ -131,6 +167,7 @@ void command_keypair(const message *m)
 {
     begin("keypair", m);
     uint8_t *pk = output("pk", subject->pk_bytes), *sk = output("sk", subject->sk_bytes);
+    soil_heap(placement ? SOIL : 0);
     soil_stack();
     finish(stored_keypair(subject, pk, sk));
 }
@@ -141,6 +178,7 @@ void command_enc(const message *m)
     begin("enc", m);
     uint8_t *ct = output("ct", subject->ct_bytes), *ss = output("ss", subject->ss_bytes);
     const uint8_t *pk = input("pk", subject->pk_bytes, wire_field(m, 2));
+    soil_heap(placement ? SOIL : 0);
     soil_stack();
     finish(subject->enc(ct, ss, pk));
 }
@@ -152,6 +190,7 @@ void command_dec(const message *m)
     uint8_t *ss = output("ss", subject->ss_bytes);
     const uint8_t *ct = input("ct", subject->ct_bytes, wire_field(m, 2));
     const uint8_t *sk = input("sk", subject->sk_bytes, wire_field(m, 3));
+    soil_heap(placement ? SOIL : 0);
     soil_stack();
     finish(subject->dec(ss, ct, sk));
 }

@@ -1,5 +1,6 @@
 /* Many KEM calls in one request, for the checks that would otherwise spend their time in the pipe. */
 #define _GNU_SOURCE
+#include "trials.h"
 #include "../worker.h"
 
 #include <inttypes.h>
@@ -60,7 +61,7 @@ static void copy_field(uint8_t *out, size_t len, const message *m, size_t index)
 }
 
 /* round-trips(first key seed, keys, first enc seed, trips for each key[, pk, sk])
- *   -> (key seed, enc seed, fingerprint of pk, fingerprint of ss, whether dec failed) for each, in one field
+ *   -> (key seed, enc seed, fingerprints of pk, sk, ct and ss, whether dec failed) for each, in one field
  * A key pair that is given is used in place of new ones. */
 void command_round_trips(const message *m)
 {
@@ -71,13 +72,13 @@ void command_round_trips(const message *m)
     uint8_t *ct = allocate(subject->ct_bytes);
     uint8_t *sent = allocate(subject->ss_bytes), *received = allocate(subject->ss_bytes);
     struct trip {
-        uint64_t key, seed, pk, ss, failed;
+        uint64_t key, seed, pk, sk, ct, ss, failed;
     } *trips = allocate(keys * each * sizeof *trips), *next = trips;
 
     watch_for_crashes();
     for (uint64_t key = first_key; key < first_key + keys; key++) {
         snprintf(last_words, sizeof last_words, "kembench: in keypair with seed %" PRIu64 "\n", key);
-        random_seed(key);
+        random_stream(key, NO_BIT);
         if (m->count > 5) {
             copy_field(pk, subject->pk_bytes, m, 5);
             copy_field(sk, subject->sk_bytes, m, 6);
@@ -85,17 +86,20 @@ void command_round_trips(const message *m)
             fail("keypair returned an error with seed %" PRIu64, key);
         }
         const uint64_t pk_print = fingerprint(pk, subject->pk_bytes);
+        const uint64_t sk_print = fingerprint(sk, subject->sk_bytes);
         for (uint64_t i = 0; i < each; i++, seed++) {
             snprintf(last_words, sizeof last_words,
                      "kembench: with keypair seed %" PRIu64 " and enc seed %" PRIu64 "\n", key, seed);
-            random_seed(seed);
+            random_stream(seed, NO_BIT);
             if (subject->enc(ct, sent, pk) != 0)
                 fail("enc returned an error with keypair seed %" PRIu64 " and enc seed %" PRIu64, key, seed);
             for (size_t j = 0; j < subject->ss_bytes; j++)
                 received[j] = (uint8_t)~sent[j];
             const int failed =
                 subject->dec(received, ct, sk) != 0 || memcmp(sent, received, subject->ss_bytes) != 0;
-            *next++ = (struct trip){key, seed, pk_print, fingerprint(sent, subject->ss_bytes), failed};
+            const uint64_t ct_print = fingerprint(ct, subject->ct_bytes);
+            const uint64_t ss_print = fingerprint(sent, subject->ss_bytes);
+            *next++ = (struct trip){key, seed, pk_print, sk_print, ct_print, ss_print, failed};
         }
     }
     stop_watching();
@@ -106,6 +110,68 @@ void command_round_trips(const message *m)
     free(sent);
     free(received);
     free(trips);
+}
+
+/* encapsulations(pk, first seed, count) -> ct || ss for each, in one field */
+void command_encapsulations(const message *m)
+{
+    require_kem();
+    const uint64_t first = wire_number(m, 2), count = wire_number(m, 3);
+    const size_t ct_bytes = subject->ct_bytes, ss_bytes = subject->ss_bytes;
+    uint8_t *pk = allocate(subject->pk_bytes), *ct = allocate(ct_bytes), *ss = allocate(ss_bytes);
+    uint8_t *results = allocate(count * (ct_bytes + ss_bytes)), *result = results;
+    copy_field(pk, subject->pk_bytes, m, 1);
+    for (uint64_t seed = first; seed < first + count; seed++, result += ct_bytes + ss_bytes) {
+        random_stream(seed, NO_BIT);
+        if (subject->enc(ct, ss, pk) != 0)
+            fail("enc returned an error with seed %" PRIu64, seed);
+        memcpy(result, ct, ct_bytes);
+        memcpy(result + ct_bytes, ss, ss_bytes);
+    }
+    wire_put(results, count * (ct_bytes + ss_bytes));
+    free(pk);
+    free(ct);
+    free(ss);
+    free(results);
+}
+
+/* flip-randomness(seed, numbers of bits[, pk]) -> (a fingerprint for each bit, last output, last bytes drawn)
+ * Runs keypair, or enc if a pk is given, with each of those bits of the randomness flipped in turn. The
+ * output is pk, or ss for enc. */
+void command_flip_randomness(const message *m)
+{
+    require_kem();
+    const uint64_t seed = wire_number(m, 1);
+    const size_t count = wire_field(m, 2).len / sizeof(uint64_t);
+    const int encapsulates = m->count > 3;
+    uint8_t *pk = allocate(subject->pk_bytes), *sk = allocate(subject->sk_bytes);
+    uint8_t *ct = allocate(subject->ct_bytes), *ss = allocate(subject->ss_bytes);
+    const uint8_t *output = encapsulates ? ss : pk;
+    const size_t output_bytes = encapsulates ? subject->ss_bytes : subject->pk_bytes;
+    uint64_t *prints = allocate((count + 1) * sizeof *prints), bit = NO_BIT, drawn = 0;
+    if (encapsulates)
+        copy_field(pk, subject->pk_bytes, m, 3);
+    for (size_t i = 0; i < count; i++) {
+        memcpy(&bit, wire_field(m, 2).data + i * sizeof bit, sizeof bit);
+        random_stream(seed, bit);
+        const uint64_t before = random_drawn();
+        if ((encapsulates ? subject->enc(ct, ss, pk) : subject->keypair(pk, sk)) != 0)
+            fail("%s returned an error for valid input", encapsulates ? "enc" : "keypair");
+        drawn = random_drawn() - before;
+        prints[i] = fingerprint(output, output_bytes);
+    }
+    uint8_t *randomness = allocate(drawn + 1);
+    random_stream(seed, bit);
+    random_bytes(randomness, drawn);
+    wire_put(prints, count * sizeof *prints);
+    wire_put(output, output_bytes);
+    wire_put(randomness, drawn);
+    free(pk);
+    free(sk);
+    free(ct);
+    free(ss);
+    free(prints);
+    free(randomness);
 }
 
 /* dec-changed(ct, sk, what ss holds before each call, change...)
