@@ -1,4 +1,4 @@
-"""Tables of the catalog and of its checks. Internal."""
+"""The table of the catalog, and the summary of many failed builds. Internal."""
 
 import re
 from collections import defaultdict
@@ -10,9 +10,7 @@ from typing import Any
 from kembench_harness.build import selection, toolchain
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
-from kembench_harness.check.gates import constant_time
 from kembench_harness.job import Compiler
-from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_results.tables import Cell, Column, Section, Table, cells
 
 SIZES = ("pk", "sk", "ct", "ss")
@@ -36,6 +34,7 @@ def entries(selectors: Sequence[str], paths: Sequence[Path]) -> list[dict[str, A
                 "reason": subject.reason,
                 "default": found.default and not found.provider,
                 "features": list(found.features),
+                "parent": found.parent.name if found.parent else "",
                 **found.describe().model_dump(),
             }
         )
@@ -58,7 +57,10 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
                     tone="muted",
                 ),
                 *(cells.number((first["sizes"] or {}).get(name)) for name in SIZES[:3]),
-                Cell(first["security"]),
+                Cell(
+                    first["security"]
+                    or (first["parent"] and f"unproven if it differs from {first['parent']}")
+                ),
             ]
         )
     columns = [
@@ -76,29 +78,8 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
     return Table("Variants", columns, [Section(rows)], notes)
 
 
-def checks_table(report: Outcomes) -> Table:
-    several = len({outcome.build.toolchain.name for outcome in report.outcomes}) > 1
-    rows = [
-        [
-            Cell(f"{outcome.build.variant}/{outcome.build.backend}"),
-            *([Cell(outcome.build.toolchain.name)] if several else []),
-            Cell(outcome.status, tone="good")
-            if outcome.status == "ok"
-            else Cell(outcome.status, mark=outcome.status),
-            Cell(outcome.reason or _covered(outcome)),
-        ]
-        for outcome in report.outcomes
-    ]
-    columns = [Column("Build"), *([Column("Toolchain")] if several else []), Column("Status")]
-    statuses = [outcome.status for outcome in report.outcomes]
-    summary = ", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses))
-    causes = by_cause((f"{o.build.variant}/{o.build.backend}", o.status, o.reason) for o in report.outcomes)
-    columns.append(Column("Detail", wraps=True))
-    return Table("Checks", columns, [Section(rows)], [f"{summary}.", *causes])
-
-
 def by_cause(builds: Iterable[tuple[str, str, str]]) -> list[str]:
-    """Of many builds, each a name, status and reason: a line for each cause, the commonest first."""
+    """Returns a line for each cause of failure, if there are many builds: each a name, status and reason."""
     listed = list(builds)
     groups: dict[tuple[str, str], list[str]] = defaultdict(list)
     for name, status, reason in listed if len(listed) >= MANY_BUILDS else ():
@@ -112,20 +93,8 @@ def by_cause(builds: Iterable[tuple[str, str, str]]) -> list[str]:
 
 
 def _cause(reason: str) -> str:
-    """Without the places, numbers and digests that differ from one folder to the next."""
+    """Returns it without the places, numbers and digests that differ from one folder to the next."""
     if reason.startswith("does not compile"):
         return "does not compile"
     reason = re.sub(r"(?<!\S)/\S+", "FILE", reason.partition(";")[0])
     return re.sub(r"\b(?:[0-9a-f]{16,}|(?<!returns )\d+(?:,\d{3})*)\b", "N", reason).rstrip(".")
-
-
-def _covered(outcome: Outcome) -> str:
-    checks = outcome.build.checks
-    passed = ", ".join(check.name for check in checks if check.outcome == "passed")
-    skipped = (f"skipped {check.name}: {check.detail}" for check in checks if check.outcome == "skipped")
-    limits = (check.detail.partition("; ")[2] for check in checks if check.name == constant_time.NAME)
-    unused = (
-        check.detail for check in checks if check.outcome == "passed" and "; not used: " in check.detail
-    )
-    notes = (note.rstrip(".") for note in outcome.build.notes)
-    return "; ".join([passed, *filter(None, limits), *unused, *skipped, *notes])

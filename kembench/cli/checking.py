@@ -29,13 +29,21 @@ def list_(selectors: o.Selectors = None, paths: o.Paths = None, as_json: o.Json 
 
 @commands.command()
 @o.grouped
-def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = False) -> None:
+def check(
+    how: o.Building,
+    selectors: o.Selectors = None,
+    effort: Annotated[
+        o.Effort, typer.Option(help="thorough gives the checks ten times the time, or more.")
+    ] = o.Effort.default,
+    details: Annotated[bool, typer.Option("--details", help="List every check of every build.")] = False,
+    as_json: o.Json = False,
+) -> None:
     """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
-    from kembench import listing
+    from kembench import check_report
     from kembench_results.render import terminal
     from kembench_results.tables.beside import beside
 
-    ended = how.check(how.job(selectors))
+    ended = how.check(how.job(selectors, effort=effort))
     reports = {name: report for name, report in ended.items() if not isinstance(report, KembenchError)}
     failed = len(reports) < len(ended)
     for name, report in ended.items():
@@ -51,7 +59,7 @@ def check(how: o.Building, selectors: o.Selectors = None, as_json: o.Json = Fals
     elif as_json:
         print(reports[""].model_dump_json(indent=2))
     elif reports:
-        tables = {name: listing.checks_table(report) for name, report in reports.items()}
+        tables = {name: check_report.table(report, details) for name, report in reports.items()}
         keys = min([column.title for column in table.columns].index("Status") for table in tables.values())
         terminal.show([beside(tables, keys)])
     if failed:
