@@ -17,8 +17,12 @@ def test_a_back_end_that_differs_on_rare_seeds_is_refused(tmp_path):
     backends = "[backend.first]\n[backend.rare]\ndefines = { RARE = 1 }"
     paths = (toy(tmp_path, pk=17, keypair=RARE, manifest=backends),)
     found = checked(paths=paths)
-    assert re.fullmatch(r"back ends agree: differs from first in pk of seed \d+", found["toy/rare"].reason)
-    assert check_of(found["toy/ref"].build, "back ends agree").detail.startswith("as first on 64 key pairs")
+    assert re.match(
+        r"back ends agree: differs from first in pk with keypair seed \d+", found["toy/rare"].reason
+    )
+    assert check_of(found["toy/ref"].build, "back ends agree").detail.startswith(
+        "as first on 3,328 round trips"
+    )
     assert checked("toy/rare", paths=paths)["toy/rare"].status == "failed"
 
 

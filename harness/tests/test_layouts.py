@@ -16,6 +16,7 @@ from kembench_harness.job import Job
 from kembench_harness.progress import Progress
 from kembench_results.errors import UsageError
 from support import directories as d
+from support.planted import check_of
 
 CASES = Path(__file__).parent / "fixtures" / "layouts"
 SUMMED = (
@@ -146,10 +147,10 @@ def test_an_answer_file_that_is_not_used_is_named(tmp_path):
     files = {"api.h": d.api(), "kem.c": d.kem(["api.h", "randombytes.h", "fips202.h"], "shake256")}
     d.write(tmp_path, files | {"KAT/big.rsp": record.replace("pk = ", "pk = 00"), "KAT/small.RSP": record})
     [outcome] = d.checked(tmp_path).values()
-    assert d.answers(outcome) == (
-        "the first records of small.RSP; not used: KAT/big.rsp (its pk has 17 bytes, not 16)"
+    assert d.answers(outcome) == "1 record of small.RSP"
+    assert check_of(outcome.build, "known answers").exemptions == (
+        "not used: KAT/big.rsp (its pk has 17 bytes, not 16)",
     )
-    assert outcome.build.notes == ("kembench supplies Keccak, and the headers fips202.h.",)
 
 
 def test_members_by_scheme(tmp_path):
@@ -189,11 +190,11 @@ def test_what_dec_leaves_in_ss_beside_an_error_is_no_rejection_secret(tmp_path):
     source = d.kem(["api.h", "randombytes.h", "fips202.h", "string.h"], "shake256")
     for old, new in (
         ("randombytes(sk, 16);", "randombytes(sk, 48);"),
-        ("randombytes(ct, 20);", "randombytes(ct, 12); shake256(ct + 12, 8, ct, 12);"),
+        ("randombytes(ct, 20);", "randombytes(ct, 16); shake256(ct + 16, 4, ct, 16);"),
         (
-            "secret(ss, ct, sk);",
-            "secret(ss, ct, sk); unsigned char tag[8]; shake256(tag, 8, ct, 12);"
-            "if (memcmp(tag, ct + 12, 8)) { ss[0] ^= sk[20]; return -1; }",
+            "~sk[i];\n    secret(ss, ct, pk);",
+            "~sk[i]; secret(ss, ct, pk); unsigned char tag[4]; shake256(tag, 4, ct, 16);"
+            "if (memcmp(tag, ct + 16, 4)) { ss[0] ^= sk[20]; return -1; }",
         ),
     ):
         source = source.replace(old, new)
@@ -214,7 +215,7 @@ def test_a_table_that_a_header_also_defines_keeps_its_values(tmp_path):
         "PQCkemKAT_16.rsp": d.first_record(),
     }
     [found] = d.checked(d.write(tmp_path / "toy", files)).values()
-    assert d.answers(found) == "the first records of PQCkemKAT_16.rsp"
+    assert d.answers(found) == "1 record of PQCkemKAT_16.rsp"
     assert not any("same function" in note for note in found.build.notes)
 
 

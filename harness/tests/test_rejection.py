@@ -25,9 +25,9 @@ WRONG = {
     "never-rejects": ({SELECT: "memcpy(ss, good, 32);"}, "not rejected.* 64 to 95 of sk"),
     "skips-a-byte": ({COMPARE: f"if (i != 41) {COMPARE}"}, "with byte 41 changed is not rejected"),
     "skips-the-last-byte": ({COMPARE: f"if (i != 63) {COMPARE}"}, "with byte 63 changed is not rejected"),
-    "skips-a-bit": ({COMPARE: "differ |= (ct[i] ^ again[i]) & 0xbf;"}, NOT_REJECTED),
+    "skips-a-bit": ({COMPARE: "differ |= (ct[i] ^ again[i]) & 0xdf;"}, NOT_REJECTED),
     "xors": ({COMPARE: "differ ^= ct[i] ^ again[i];"}, NOT_REJECTED),
-    "accepts-garbage": ({SELECT: "memcpy(ss, differ && differ != 0x7f ? bad : good, 32);"}, NOT_REJECTED),
+    "accepts-garbage": ({SELECT: "memcpy(ss, differ && differ != 0x3f ? bad : good, 32);"}, NOT_REJECTED),
     "constant-z": ({DRAW_Z: "memset(sk + Z, 0, 32);"}, "rejection depends on nothing secret"),
     "public-z": ({DRAW_Z: "memcpy(sk + Z, pk, 32);"}, "rejection depends on nothing secret"),
     "hashed-pk-z": ({DRAW_Z: "kb_sha3_256(sk + Z, pk, 32);"}, "rejection depends on nothing secret"),
@@ -86,10 +86,11 @@ class TestRejection:
     def test_a_sound_way_passes(self, outcomes, name):
         outcome = outcomes[f"{name}/ref"]
         assert outcome.status == "ok", outcome.reason
-        assert RIGHT[name][1] in check_of(outcome.build, "tampered ciphertext").detail
+        check = check_of(outcome.build, "tampered ciphertext")
+        assert RIGHT[name][1] in " ".join([check.detail, *check.exemptions])
 
     def test_a_hybrid_may_have_a_part_without_rejection_but_no_gap(self, outcomes):
         hybrid = outcomes["hybrid/ref"]
         assert hybrid.status == "ok", hybrid.reason
-        assert "32 bytes of a part without rejection" in check_of(hybrid.build, "tampered ciphertext").detail
+        assert check_of(hybrid.build, "tampered ciphertext").exemptions == ("a part of ct without rejection",)
         refused_for(outcomes["hybrid-gap/ref"], NOT_REJECTED)

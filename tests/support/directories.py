@@ -22,7 +22,7 @@ int KEYPAIR(unsigned char *pk, unsigned char *sk)
 {
     randombytes(sk, 16);
     for (int i = 0; i < 16; i++)
-        pk[i] = sk[i];
+        pk[i] = ~sk[i];
     return 0;
 }
 int ENC(unsigned char *ct, unsigned char *ss, const unsigned char *pk)
@@ -33,7 +33,10 @@ int ENC(unsigned char *ct, unsigned char *ss, const unsigned char *pk)
 }
 int DEC(unsigned char *ss, const unsigned char *ct, const unsigned char *sk)
 {
-    secret(ss, ct, sk);
+    unsigned char pk[16];
+    for (int i = 0; i < 16; i++)
+        pk[i] = ~sk[i];
+    secret(ss, ct, pk);
     return 0;
 }
 """
@@ -67,15 +70,19 @@ def answers(outcome):
     return next(check.detail for check in outcome.build.checks if check.name == "known answers")
 
 
+def public(key):
+    return bytes(byte ^ 255 for byte in key)
+
+
 def secret(ct, key):
-    return hashlib.shake_256(bytes(ct) + key).digest(32)
+    return hashlib.shake_256(bytes(ct) + public(key)).digest(32)
 
 
 def first_record():
     seed = NistDrbg()(48)
     generator = NistDrbg(seed)
     key, ct = generator(16), generator(20)
-    fields = {"seed": seed, "pk": key, "sk": key, "ct": ct, "ss": secret(ct, key)}
+    fields = {"seed": seed, "pk": public(key), "sk": key, "ct": ct, "ss": secret(ct, key)}
     return "count = 0\n" + "".join(f"{name} = {data.hex().upper()}\n" for name, data in fields.items())
 
 
@@ -115,7 +122,7 @@ def checksumsmall():
     state = bytes(32)
     for at in range(0, 8 * 36, 36):
         key, ct = stream[at : at + 16], bytearray(stream[at + 16 : at + 36])
-        for data in (key, key, ct, secret(ct, key), secret(ct, key)):
+        for data in (public(key), key, ct, secret(ct, key), secret(ct, key)):
             state = absorbed(state, data)
         for _ in range(3):
             step, place = next(draws), next(draws) % 20

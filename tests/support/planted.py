@@ -14,7 +14,7 @@ TRANSFORMS = {"ml-kem": "my-ml-kem/ml_kem.c", "kyber": "my-xote/kyber.c"}
 NEW_VARIANT = 'sizes = { pk = 1184, sk = 2400, ct = 1088, ss = 32 }\nsecurity = "IND-CCA2"'
 
 # The Fujisaki-Okamoto transform over an insecure encryption that corrects errors, as a lattice's does.
-# sk is s, pk and z. Each of ct's 64 bytes has a bit of the message on top, and noise below.
+# sk is s, pk and z. Each of ct's 64 bytes has two bits of the message on top, and noise below.
 TOY = r"""
 #include "common/keccak.h"
 #include "crypto_kem.h"
@@ -31,11 +31,11 @@ static void hash(uint8_t *out, size_t len, const uint8_t *a, size_t a_len, const
     kb_shake256(out, len, both, a_len + b_len);
 }
 
-static void encrypt(uint8_t *ct, const uint8_t m[8], const uint8_t *pk)
+static void encrypt(uint8_t *ct, const uint8_t m[16], const uint8_t *pk)
 {
-    hash(ct, CT, m, 8, pk, 32);
+    hash(ct, CT, m, 16, pk, 32);
     for (int i = 0; i < CT; i++)
-        ct[i] = (ct[i] & 0x7f) | ((m[i / 8] ^ pk[i / 8]) >> i % 8 & 1) << 7;
+        ct[i] = (ct[i] & 0x3f) | ((m[i / 4] ^ pk[i / 4]) >> i % 4 * 2 & 3) << 6;
 }
 
 int crypto_kem_keypair(unsigned char *pk, unsigned char *sk)
@@ -50,7 +50,7 @@ int crypto_kem_keypair(unsigned char *pk, unsigned char *sk)
 int crypto_kem_enc(unsigned char *ct, unsigned char *ss, const unsigned char *pk)
 {
     uint8_t m[32] = {0};
-    randombytes(m, 8);
+    randombytes(m, 16);
     encrypt(ct, m, pk);
     hash(ss, 32, m, 32, ct, CRYPTO_CIPHERTEXTBYTES);
     return 0;
@@ -62,7 +62,7 @@ int crypto_kem_dec(unsigned char *ss, const unsigned char *ct, const unsigned ch
     for (int i = 0; i < 32; i++)
         pk[i] = ~sk[S + i];
     for (int i = 0; i < CT; i++)
-        m[i / 8] |= ((ct[i] >> 7) ^ (pk[i / 8] >> i % 8 & 1)) << i % 8;
+        m[i / 4] |= ((ct[i] >> 6) ^ (pk[i / 4] >> i % 4 * 2 & 3)) << i % 4 * 2;
     encrypt(again, m, pk);
     for (int i = 0; i < CT; i++)
         differ |= ct[i] ^ again[i];

@@ -54,10 +54,15 @@ def of_ciphertext(size: int) -> Iterator[Change]:
             yield Change(place, noise(generator, 1) if bit is None else bytes([1 << bit]))
 
 
-def spread(size: int) -> list[int]:
-    """Returns all offsets: the ends first, mixed with steps of the golden ratio, which fill evenly."""
+def evenly(size: int) -> Iterator[int]:
+    """Yields each number below `size`, in steps of the golden ratio, which fill evenly wherever they stop."""
     step = next(step for step in range(int(0.618 * size), 2 * size + 1) if math.gcd(step, size) == 1)
-    even = [index * step % size for index in range(size)]
+    return (index * step % size for index in range(size))
+
+
+def spread(size: int) -> list[int]:
+    """Returns each offset below `size`: evenly, but with those at both ends early."""
+    even = list(evenly(size))
     ends = [place for index in range(min(END_BYTES, size)) for place in (size - 1 - index, index)]
     start = [place for pair in zip(ends, even, strict=False) for place in pair]
     return list(dict.fromkeys([*start, *even]))

@@ -2,6 +2,7 @@
 
 import hashlib
 import random
+import time
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Self
@@ -118,6 +119,17 @@ class KeyBytes:
                         break
                     self._found.add(place)
         self.spare = {place for run in runs(self._found) if len(run) >= SECRET_BYTES for place in run}
+
+    def needed(self, enough: int, seconds: float) -> tuple[set[int], bool]:
+        """Returns secret offsets that a valid ciphertext needs, up to `enough`, and if all were tried."""
+        found: set[int] = set()
+        blocks = (block for block in self._left if not self.constant.issuperset(block))
+        deadline = time.monotonic() + seconds * self._trial.time_factor
+        while len(found) < enough and time.monotonic() < deadline:
+            if (block := next(blocks, None)) is None:
+                return found, True
+            found |= set(block) - self._ignored([block])
+        return found, False
 
     def _ignored(self, blocks: Sequence[range]) -> set[int]:
         for exchange in self._trial.sample.exchanges[:WITNESSES]:

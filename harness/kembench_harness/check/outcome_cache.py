@@ -11,6 +11,7 @@ from kembench_harness import cache
 from kembench_harness.build import toolchain
 from kembench_harness.build.graph import digest
 from kembench_harness.build.subject import Built
+from kembench_harness.catalog.foreign import rsp_files
 from kembench_harness.check.subject import Covered, Skipped
 from kembench_harness.host import machine
 from kembench_results.settings import Settings
@@ -18,7 +19,7 @@ from kembench_results.settings import Settings
 T = TypeVar("T")
 OUTCOME = TypeAdapter(tuple[bool, Covered | str | None])
 # Keys of a manifest that only say where the code lies, or how to show it.
-IRRELEVANT = {"manifests", "root", "sources", "include_dirs", "title", "caveat", "timed_work", "baseline"}
+IRRELEVANT = {"manifests", "root", "sources", "include_dirs", "title", "caveat", "timed_work"}
 
 
 def remembered(subject: Built, question: object, shape: TypeAdapter[T], find: Callable[[], T]) -> T:
@@ -47,14 +48,13 @@ def passed_before(
 
 def _identity(subject: Built) -> tuple[Any, ...]:
     own = subject.implementation
-    responses = own.origin.responses if own.origin else ()
     return (
         subject.binary_digest,
         subject.worker_command,
         subject.library,
         toolchain.openssl_version(subject.toolchain.command) if "crypto" in own.libraries else "",
         own.model_dump_json(exclude=IRRELEVANT),
-        [(path.stat().st_size, path.stat().st_mtime_ns) for path in responses if path.exists()],
+        [(path.stat().st_size, path.stat().st_mtime_ns) for path in rsp_files.of(own) if path.exists()],
         [_identity(member) for member in subject.members],
     )
 

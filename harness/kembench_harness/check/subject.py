@@ -1,5 +1,7 @@
 """A build with what the gates found, and its record in a run."""
 
+import math
+import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -8,13 +10,15 @@ from typing import Literal, Self
 from kembench_harness.build.subject import Built, Failure
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.worker import ON_WALL_CLOCK, Description, Fault, Worker
-from kembench_results.format import model
+from kembench_results.format import claims, model
 from kembench_results.format.model import one_line
+from kembench_results.format.supported import supported
 
-VALIDATION = "key validation"
+VALIDATION, PARENT = "key validation", "parent's claim"
 # What follows this in a check's detail is what its pass does not speak for.
 EXEMPT = "; exempt: "
-MAX_EXEMPTIONS = 200
+MAX_EXEMPTIONS, MAX_LIBRARIES = 200, 100
+RUNTIME = re.compile(r"|c|m|dl|rt|pthread|gcc_s|stdc\+\+|ld-.*|asan|ubsan")
 Outcome = Literal["passed", "partial", "failed", "skipped"]
 
 
@@ -31,6 +35,15 @@ class Covered:
     exemptions: tuple[str, ...] = ()
     note: str = ""
 
+    @classmethod
+    def joined(cls, parts: Sequence[Self]) -> Self:
+        """Returns what several parts of one gate have covered together."""
+        return cls(
+            "; ".join(part.detail for part in parts if part.detail),
+            ", ".join(part.reached for part in parts if part.reached),
+            tuple(exemption for part in parts for exemption in part.exemptions),
+        )
+
 
 class Skipped(Exception):
     """The check does not apply, for the reason given."""
@@ -42,6 +55,8 @@ class Checked(Built):
     checks: tuple[model.Check, ...] = ()
     # The tree's variant whose first record someone else's folder gives.
     twin: Implementation | None = None
+    # The digest of its first known-answer record, where its manifest has none.
+    first_record: str = ""
     constant_time: tuple[model.ConstantTime, ...] = ()
     exemptions: tuple[model.Exemption, ...] = ()
     extensions: tuple[Path, ...] = ()
@@ -78,7 +93,7 @@ class Checked(Built):
             name=name,
             outcome=outcome,
             detail=model.as_log(detail),
-            reached=reached,
+            reached=one_line(reached),
             exemptions=tuple(map(one_line, exemptions))[:MAX_EXEMPTIONS],
         )
         return replace(self, checks=(*self.checks, check))
@@ -109,11 +124,29 @@ class Checked(Built):
         return any(check.name == name and check.outcome == "passed" for check in self.checks)
 
     def variant(self) -> model.Variant:
-        """Returns the manifest's description, with the sizes that the build reports where it gives none."""
-        described = self.implementation.describe()
-        if described.sizes is None and self.description.sizes:
-            return described.model_copy(update={"sizes": model.Sizes(**self.description.sizes)})
-        return described
+        """Returns the manifest's description, with the inherited claim and the sizes that were found."""
+        own = self.implementation
+        update: dict[str, object] = {"known_answers": own.kat1_sha256 or self.first_record}
+        if own.parent and own.parent.security and not own.security:
+            same, unproven = self.passed(PARENT), claims.UNPROVEN.format(parent=own.parent.name)
+            security, claimed = (own.parent.security, own.parent.claimed) if same else (unproven, "")
+            update |= {
+                "security": security,
+                "notion": claims.notion(security),
+                "claimed": own.claimed or claimed,
+            }
+        if not own.sizes and self.description.sizes:
+            update["sizes"] = model.Sizes(**self.description.sizes)
+        described = own.describe()
+        if own.failure_rate:
+            update["estimates"] = {"failure_log2": math.log2(own.failure_rate), **described.estimates}
+        return supported(described.model_copy(update=update))
+
+    def _libraries(self) -> tuple[str, ...]:
+        """Returns the names of the shared libraries that it links, such as `crypto`, besides the runtime."""
+        files = self.binary.needed() if self.binary else []
+        names = (re.sub(r"^(.*/)?(lib)?|\.so\b.*", "", one_line(file, 200)) for file in files)
+        return tuple(dict.fromkeys(name for name in names if not RUNTIME.fullmatch(name)))[:MAX_LIBRARIES]
 
     def record(self) -> model.Build:
         return model.Build(
@@ -136,5 +169,6 @@ class Checked(Built):
             exemptions=self.exemptions,
             log=model.as_log(self.log),
             code_bytes=self.code_bytes,
+            libraries=self._libraries(),
             facts=self.description.facts,
         )

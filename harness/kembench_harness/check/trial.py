@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import islice
 from typing import NamedTuple, TypeVar
@@ -29,12 +29,13 @@ class Exchange(NamedTuple):
 
 @dataclass(frozen=True)
 class Sample:
-    """A key pair, the seconds that it took, and ciphertexts that dec has confirmed."""
+    """A key pair, the seconds that it took, and ciphertexts that dec has confirmed, with their seeds."""
 
     pk: bytes
     sk: bytes
-    keypair_seconds: float
+    keypair_seconds: float = field(compare=False)
     exchanges: tuple[Exchange, ...]
+    seeds: tuple[int, ...]
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Trial:
     @cached_property
     def sample(self) -> Sample:
         with self.start() as worker:
-            return self.draw(worker)
+            return self._draw(worker)
 
     @cached_property
     def other_pair(self) -> tuple[bytes, bytes] | None:
@@ -67,25 +68,31 @@ class Trial:
         with self.start() as worker:
             return keypair(worker, OTHER_KEY_SEED)
 
-    def draw(self, worker: Worker) -> Sample:
+    def _draw(self, worker: Worker) -> Sample:
         started = worker.spent_seconds()
         pk, sk = keypair(worker, KEY_SEED)
         seconds = worker.spent_seconds() - started
-        exchanges = []
+        exchanges = {}
         for seed in range(FIRST_ENC_SEED, FIRST_ENC_SEED + MAX_ATTEMPTS):
             ct, ss = encapsulate(worker, pk, seed)
             status, received = worker.dec(ct, sk)
             if not status and received == ss:
-                exchanges.append(Exchange(ct, ss))
+                exchanges[seed] = Exchange(ct, ss)
             elif not self.subject.implementation.failure_rate:
                 kat.succeed("dec", status)
                 raise Fault(f"dec gave another ss than enc, with keypair seed {KEY_SEED} and enc seed {seed}")
             if len(exchanges) == ENCAPSULATIONS:
-                return Sample(pk, sk, seconds, tuple(exchanges))
+                return Sample(pk, sk, seconds, tuple(exchanges.values()), tuple(exchanges))
         raise Fault(f"dec gave another ss than enc for most of {MAX_ATTEMPTS} ciphertexts")
 
     def batches(
-        self, worker: Worker, items: Iterable[T], seconds: float, least: int = 0, longest: float = math.inf
+        self,
+        worker: Worker,
+        items: Iterable[T],
+        seconds: float,
+        least: int = 0,
+        longest: float = math.inf,
+        largest: int = MAX_BATCH,
     ) -> Iterator[list[T]]:
         """Yields the items in growing batches, until the worker has spent `seconds` on them.
 
@@ -98,7 +105,7 @@ class Trial:
             spent = max(worker.spent_seconds() - started, 1e-6)
             if spent >= self.time_factor * (seconds if done >= least else longest):
                 return
-            size = max(1, min(4 * size, MAX_BATCH, int(BATCH_SECONDS * done / spent)))
+            size = max(1, min(4 * size, largest, int(BATCH_SECONDS * done / spent)))
 
 
 def keypair(worker: Worker, seed: int) -> tuple[bytes, bytes]:

@@ -1,6 +1,7 @@
 """Sources for a build's randombytes during checks. Each is called with the size of one request."""
 
 import hashlib
+import io
 from collections.abc import Callable
 
 from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
@@ -56,3 +57,9 @@ class ShakeStream:
         if self._used > len(self._stream):
             self._stream = self._shake.digest(2 * self._used)
         return self._stream[self._used - size : self._used]
+
+
+def starting_with(data: bytes) -> Source:
+    """Returns a source that hands out these bytes, and then a fixed stream."""
+    start, more = io.BytesIO(data), ShakeStream()
+    return lambda size: (given := start.read(size)) + more(size - len(given))

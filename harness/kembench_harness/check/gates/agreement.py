@@ -9,15 +9,14 @@ from dataclasses import replace
 from functools import cache, partial
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
 from kembench_harness.build import selection
 from kembench_harness.build import stage as building
 from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.check import kat, outcome_cache, stored_keys, transcript
-from kembench_harness.check.subject import Checked, Skipped
+from kembench_harness.check import stored_keys, transcript
+from kembench_harness.check.gates import descriptor, known_answers
+from kembench_harness.check.subject import Checked, Covered, Skipped
 from kembench_harness.check.transcript import Transcript
 from kembench_harness.check.trial import Trial
 from kembench_harness.job import Job
@@ -26,7 +25,6 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault
 
 NAME = "back ends agree"
-TEXT = TypeAdapter(str)
 
 
 def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
@@ -42,7 +40,11 @@ def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Che
 
     groups = _groups(list(judged.values()), catalog)
     added = {s.key: s for group in groups for s in group if not isinstance(s, Checked)}
-    built = [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
+    built = (
+        [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
+        if added
+        else []
+    )
     # The check of tampered ciphertexts has been over every byte of those that claim IND-CCA.
     compared = {
         subject.key: not all(other.implementation.claims_cca for other in group)
@@ -52,6 +54,9 @@ def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Che
     transcripts: dict[tuple[str, ...], Transcript] = {}
 
     def collect(subject: Checked, tracked: Tracked) -> Checked:
+        subject = subject if subject.checks else descriptor.read(Trial(subject, tracked))
+        if subject.failure:
+            return subject
         try:
             transcripts[subject.key] = transcript.of(
                 Trial(subject, tracked, job.effort == "thorough"), compared[subject.key]
@@ -81,15 +86,7 @@ def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
         for found in catalog.matching("*")
         if not found.origin and found.variant != own.variant and found.sizes == subject.description.sizes
     ]
-
-    def digest(count: int, tampered: bool) -> str:
-        def find() -> str:
-            with tracked(subject.start()) as worker:
-                records = kat.records(worker, count, tampered=tampered, rng=kat.rng(own), may_fail=True)
-                return kat.sha256(records, tampered)
-
-        return outcome_cache.remembered(subject, ("records", count), TEXT, find)
-
+    digest = partial(known_answers.digest, Trial(subject, tracked))
     first = digest(1, tampered=False) if candidates else ""
     if not (twin := next((found for found in candidates if found.kat1_sha256 == first), None)):
         return subject
@@ -155,7 +152,7 @@ def _anchored(
     return ordered
 
 
-def _compare(subject: Checked, transcripts: dict[Checked, Transcript]) -> str:
+def _compare(subject: Checked, transcripts: dict[Checked, Transcript]) -> Covered:
     def label(other: Subject) -> str:
         own = other.implementation
         name = own.backend if own.variant == subject.implementation.variant else own.name
@@ -165,10 +162,8 @@ def _compare(subject: Checked, transcripts: dict[Checked, Transcript]) -> str:
     if subject is not anchor:
         if difference := mine.difference(transcripts[anchor]):
             raise Fault(f"differs from {label(anchor)} in {difference}")
-        return f"as {label(anchor)} on {mine.reach(transcripts[anchor])}"
+        return mine.compared(transcripts[anchor], label(anchor))
     if not (agreeing := [other for other in others if not mine.difference(transcripts[other])]):
         raise Skipped("no other build gives its bytes; the others were refused")
-    least = min(
-        (transcripts[other] for other in agreeing), key=lambda one: (len(one.outputs), len(one.changed))
-    )
-    return f"as {', '.join(map(label, agreeing))} on {mine.reach(least)}"
+    least = min((transcripts[other] for other in agreeing), key=mine.extent)
+    return mine.compared(least, ", ".join(map(label, agreeing)))

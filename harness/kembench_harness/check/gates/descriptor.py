@@ -1,27 +1,24 @@
 """A loaded build is what its manifest says."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 from kembench_harness.check import stored_keys
 from kembench_harness.check.gates import calls
 from kembench_harness.check.subject import Checked
-from kembench_harness.job import Job
+from kembench_harness.check.trial import Trial
 from kembench_harness.kinds import PROTOCOLS
-from kembench_harness.parallel import in_workers
-from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
 
 NAME = "descriptor"
 
 
-def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
-    """Returns the builds with their stored keys, and the sizes, operations and facts that they report."""
-    keyed = [Checked.of(stored_keys.attach(subject, progress)) for subject in subjects]
-    return in_workers("Loading", keyed, lambda s, worker: calls.add_facts(_read(s, worker), worker), progress)
+def read(trial: Trial) -> Checked:
+    """Returns the build with the sizes, operations and facts that it reports."""
+    with trial.start() as worker:
+        return calls.add_facts(_described(trial.subject, worker), worker)
 
 
-def _read(subject: Checked, worker: Worker) -> Checked:
+def _described(subject: Checked, worker: Worker) -> Checked:
     declared = subject.implementation.sizes
     try:
         found = subject.kind.complete(worker.describe())

@@ -1,14 +1,13 @@
 """Inputs that random ones never are: unlucky matrix seeds, and keys that must be refused."""
 
 import hashlib
-import io
 import random
 
 from kembench_harness.check import kat
 from kembench_harness.check.subject import Skipped
 from kembench_harness.check.trial import Sample, Trial
 from kembench_harness.worker import Fault, Worker
-from kembench_harness.worker.randomness import ShakeStream
+from kembench_harness.worker.randomness import starting_with
 
 Q, N, POLY_BYTES, SEED_BYTES = 3329, 256, 384, 32
 # The bytes of K-PKE's ciphertext, by rank. A transform may append more.
@@ -39,7 +38,7 @@ def _encode(coefficients: list[int]) -> bytes:
     return packed.to_bytes(len(coefficients) * 3 // 2, "little")
 
 
-def _decode(data: bytes) -> list[int]:
+def decode(data: bytes) -> list[int]:
     packed = int.from_bytes(data, "little")
     return [packed >> shift & 0xFFF for shift in range(0, 8 * len(data), 12)]
 
@@ -47,7 +46,7 @@ def _decode(data: bytes) -> list[int]:
 def rank(pk: bytes) -> int:
     """Returns the rank of an honest public key if it is laid out as ML-KEM's, or else 0."""
     found, rest = divmod(len(pk) - SEED_BYTES, POLY_BYTES)
-    return found if not rest and found in CT_BYTES and max(_decode(pk[:-SEED_BYTES])) < Q else 0
+    return found if not rest and found in CT_BYTES and max(decode(pk[:-SEED_BYTES])) < Q else 0
 
 
 def public_key(size: int, rho: bytes) -> bytes:
@@ -57,8 +56,7 @@ def public_key(size: int, rho: bytes) -> bytes:
 
 def encapsulate(worker: Worker, pk: bytes) -> tuple[int, bytes, bytes]:
     """Runs enc with the message 00 01 .. 1f."""
-    message, more = io.BytesIO(bytes(range(32))), ShakeStream()
-    worker.use(lambda size: (start := message.read(size)) + more(size - len(start)))
+    worker.use(starting_with(bytes(range(32))))
     return worker.enc(pk)
 
 

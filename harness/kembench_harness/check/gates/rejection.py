@@ -25,6 +25,7 @@ class Rejection:
     summary: str
     scrambled: bytes | None = None
     composed: bool = False
+    complete: bool = True
 
 
 def study(trial: Trial, probes: Sequence[Change], results: Sequence[Result]) -> Rejection:
@@ -64,7 +65,9 @@ class _Study:
                 f"for nothing reads the random {key_bytes.named(p for run in unread for p in run)} of sk"
             )
         if not key.complete:
-            return Rejection("no rejection secret was found in the part of sk that time allowed")
+            return Rejection(
+                "no rejection secret was found in the part of sk that time allowed", complete=False
+            )
         return Rejection("no bytes of sk serve rejection alone")
 
     def _dec(self, change: Change, sk: bytes) -> Result | None:

@@ -1,20 +1,21 @@
 """Both sides get one secret, one seed gives the same bytes twice, and keys matter."""
 
-from kembench_harness.check.trial import FIRST_ENC_SEED, Trial, encapsulate
+from kembench_harness.check.trial import FIRST_ENC_SEED, KEY_SEED, Trial, encapsulate, keypair
 from kembench_harness.worker import Fault, Worker
 
 
 def check(trial: Trial) -> str:
-    """Makes the sample again, with buffers that are placed and prefilled differently."""
+    """Makes the sample again, with buffers elsewhere and other bytes in them, the stack and the heap."""
     first = trial.sample
     with trial.start() as worker:
         worker.placement = 1
-        again = trial.draw(worker)
-    require_same(worker, "keypair", "pk", first.pk, again.pk)
-    require_same(worker, "keypair", "sk", first.sk, again.sk)
-    for one, other in zip(first.exchanges, again.exchanges, strict=True):
-        require_same(worker, "enc", "ct", one.ct, other.ct)
-        require_same(worker, "enc", "ss", one.ss, other.ss)
+        pk, sk = keypair(worker, KEY_SEED)
+        _require_same(trial, worker, "keypair", {"pk": (first.pk, pk), "sk": (first.sk, sk)})
+        for seed, honest in zip(first.seeds, first.exchanges, strict=True):
+            ct, ss = encapsulate(worker, pk, seed)
+            _require_same(trial, worker, "enc", {"ct": (honest.ct, ct), "ss": (honest.ss, ss)})
+            status, received = worker.dec(ct, sk)
+            _require_same(trial, worker, "dec", {"ss": (ss, b"" if status else received)})
     count = len(first.exchanges)
     if len({ss for _, ss in first.exchanges}) < count:
         raise Fault("enc gave the same ss for different randomness")
@@ -30,15 +31,22 @@ def unwritten(worker: Worker, first: bytes, again: bytes) -> str:
     return f"byte {differing[0]}" if len(differing) == 1 else f"bytes {differing[0]}..{differing[-1]}"
 
 
-def require_same(worker: Worker, operation: str, name: str, first: bytes, again: bytes) -> None:
-    if first == again:
-        return
-    if place := unwritten(worker, first, again):
-        raise Fault(f"{operation} leaves {place} of {name} unwritten")
-    raise Fault(
-        f"{operation} is not deterministic under a fixed generator: it has another source of "
-        "randomness, reads uninitialised memory or leaves part of an output unwritten"
-    )
+def _require_same(
+    trial: Trial, worker: Worker, operation: str, outputs: dict[str, tuple[bytes, bytes]]
+) -> None:
+    for name, (first, again) in outputs.items():
+        if first == again:
+            continue
+        if again and (place := unwritten(worker, first, again)):
+            raise Fault(f"{operation} leaves {place} of {name} unwritten")
+        if Trial(trial.subject, trial.tracked).sample == trial.sample:
+            raise Fault(
+                f"{operation} reads uninitialised memory: its {name} depends on what the stack, the heap or "
+                "its output held before, or on where its buffers lie"
+            )
+        raise Fault(
+            f"{operation} is not deterministic under a fixed generator: it has another source of randomness"
+        )
 
 
 def check_keys(trial: Trial) -> str | None:

@@ -19,8 +19,9 @@ from kembench_harness.worker import Fault, Worker
 from kembench_harness.worker.randomness import ShakeStream
 
 PROBES = 8
-# Two rounds over the bytes, or all bits of a short ciphertext, may take the longer time.
-SECONDS, LONG_SECONDS, SHORT_CT_CHANGES = 0.25, 2.0, 2048
+# The check is complete after two rounds over the bytes, or all bits of a short ciphertext. That may take the
+# longer time, or any if it is thorough. A fast build goes on for the shorter time.
+SECONDS, LONG_SECONDS, SHORT_CT_CHANGES = 0.05, 2.0, 2048
 # Standard deviations. An honest secret is further off once in 10^11 times.
 TOLERANCE = 7
 # Shorter secrets may be alike by chance.
@@ -40,11 +41,13 @@ def check(trial: Trial) -> Covered:
         sweep = _Sweep(trial, worker)
         wanted = byte_changes.of_ciphertext(size)
         sweep.begin(list(islice(wanted, PROBES)))
-        least = max(byte_changes.MIXED + 2 * size, SHORT_CT_CHANGES)
+        every = byte_changes.MIXED + len(byte_changes.ROUNDS) * size
+        least = max(byte_changes.MIXED + 2 * size, min(every, SHORT_CT_CHANGES))
         exchanges = cycle(sample.exchanges)
-        for batch in trial.batches(worker, wanted, SECONDS, least, LONG_SECONDS):
+        longest = math.inf if trial.thorough else LONG_SECONDS
+        for batch in trial.batches(worker, wanted, SECONDS, least - PROBES, longest):
             sweep.run(next(exchanges), batch)
-    return sweep.conclude()
+    return sweep.conclude(least)
 
 
 class _Sweep:
@@ -188,19 +191,26 @@ class _Sweep:
                 f"{leaning.argmax() // 8} of the true one, or bits of it"
             )
 
-    def conclude(self) -> Covered:
+    def conclude(self, wanted: int) -> Covered:
         self._require_no_trace()
         if len(self.secrets) == 1 and len(self.differences) > 1 and not self.at_random:
             raise Fault("claims IND-CCA, but dec returns 0 and one fixed ss for every changed ciphertext")
         size = len(self.trial.sample.exchanges[0].ct)
-        reach = f"all {size:,}" if len(self.places) == size else f"{len(self.places):,} of its {size:,}"
-        covered = f"{self.count:,} changes to ct, in {reach} bytes; {self.rejection.summary}"
+        extent = f"all {size:,}" if len(self.places) == size else f"{len(self.places):,} of its {size:,}"
+        covered = f"{self.count:,} changes to ct, in {extent} bytes; {self.rejection.summary}"
         exempt = []
         if self.unguarded:
             exempt.append("a part of ct without rejection")
         if self.recognisable:
             exempt.append("two changed ciphertexts get one secret, so rejection is in effect explicit")
-        return Covered(covered, exemptions=tuple(exempt))
+        reached = "" if self.rejection.complete else "part of sk searched"
+        if self.count < wanted:
+            changes, places = (
+                f"{self.count:,} of {wanted:,} changes",
+                f"{len(self.places):,} of {size:,} bytes",
+            )
+            reached = places if len(self.places) < size else changes
+        return Covered(covered, reached, tuple(exempt))
 
 
 def _not_written(change: Change) -> Fault:
