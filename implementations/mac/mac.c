@@ -90,6 +90,12 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     return 0;
 }
 
+#elif defined(KB_MAC_X86) && defined(KB_MAC_POLY1305)
+#include "x86/poly1305.h"
+#elif defined(KB_MAC_X86) && defined(KB_MAC_GMAC)
+#include "x86/gmac.h"
+#elif defined(KB_MAC_X86)
+#include "x86/cmac.h"
 #else
 
 int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], const uint8_t *message,
