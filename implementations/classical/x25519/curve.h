@@ -1,4 +1,5 @@
-/* X25519 of RFC 7748, on OpenSSL's arithmetic. Not for several threads at once.
+/* X25519 of RFC 7748. Not for several threads at once. Multiples of the base point are our own, unless
+ * X25519_BY_OPENSSL is defined. Those of other points are OpenSSL's, whose assembly portable C cannot beat.
  *
  * The EVP functions look up the algorithm and make a context for every key, which would be timed with
  * the curve. So this calls the functions of OpenSSL's default provider itself, and keeps what can be kept.
@@ -13,6 +14,7 @@
 #include <openssl/provider.h>
 #include <string.h>
 
+#include "base_point.h"
 #include "common/keccak.h"
 #include "crypto_declassify.h"
 #include "randombytes.h"
@@ -81,22 +83,33 @@ static inline const x25519_library *x25519_open(void)
     return &the;
 }
 
-/* Draws a scalar, and computes its public point. */
-static inline int x25519_generate(uint8_t scalar[X25519_BYTES], uint8_t point[X25519_BYTES])
+static inline int x25519_public_point(uint8_t point[X25519_BYTES], uint8_t scalar[X25519_BYTES])
 {
+#ifdef X25519_BY_OPENSSL
     const x25519_library *x = x25519_open();
     void *key = x ? x->new_key(x->provider) : NULL;
     if (!key)
         return -1;
-    randombytes(scalar, X25519_BYTES);
     const OSSL_PARAM given[] = {OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PRIV_KEY, scalar, X25519_BYTES),
                                 OSSL_PARAM_END};
     OSSL_PARAM wanted[] = {OSSL_PARAM_octet_string(OSSL_PKEY_PARAM_PUB_KEY, point, X25519_BYTES),
                            OSSL_PARAM_END};
     const int done = x->import(key, OSSL_KEYMGMT_SELECT_KEYPAIR, given) && x->get(key, wanted);
     x->free_key(key);
-    crypto_declassify(point, X25519_BYTES); /* it is sent as pk or ct */
     return done ? 0 : -1;
+#else
+    x25519_of_base_point(point, scalar);
+    return 0;
+#endif
+}
+
+/* Draws a scalar, and computes its public point. */
+static inline int x25519_generate(uint8_t scalar[X25519_BYTES], uint8_t point[X25519_BYTES])
+{
+    randombytes(scalar, X25519_BYTES);
+    const int status = x25519_public_point(point, scalar);
+    crypto_declassify(point, X25519_BYTES); /* it is sent as pk or ct */
+    return status;
 }
 
 /* z = X25519(scalar, point). Returns 0; or, with z all zeros, X25519_ZERO or -1. */
