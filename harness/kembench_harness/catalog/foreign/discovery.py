@@ -11,6 +11,8 @@ from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError, UsageError
 
 MAX_FOLDERS = 100_000
+# Any build may name files of vectors.
+PROJECT_KEYS = ProjectKeys.model_fields.keys() - {"known_answers"}
 
 
 def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation]) -> list[Implementation]:
@@ -51,7 +53,7 @@ def _claimed(found: Implementation) -> list[Path]:
 
 def complete(found: Implementation) -> Implementation:
     """Gives an origin to a manifest that describes another project. What the manifest says wins."""
-    if not found.directory and not found.model_fields_set & ProjectKeys.model_fields.keys():
+    if not found.directory and not found.model_fields_set & PROJECT_KEYS:
         return found
     manifest = found.manifests[0]
     if found.directory and not found.directory.is_dir():

@@ -11,6 +11,44 @@ from kembench_results.errors import KembenchError
 
 DESCRIPTIONS = ("META.yml", "checksumsmall", "checksumbig", "goal-indcpa", "goal-indcca2")
 SYSTEM = ("/usr/include", "/usr/lib", "/usr/local/include")
+OF_SCHEME = ("META.yml", "checksumsmall", "checksumbig", "goal-indcpa", "goal-indcca2")
+# A folder's convention is told by these, if only by their being there.
+OF_FOLDER = (
+    *("api.h", "kem.h", "params.h", "rng.h", "PQCgenKAT_kem.c", "architectures", "implementors"),
+    *("goal-constbranch", "goal-constindex"),
+)
+
+
+def descriptions(subject: Implementation) -> list[Path]:
+    """Returns the files by which kembench recognises, builds and checks it, other than its sources."""
+    if not (origin := subject.origin):
+        return []
+    found = [*origin.responses, origin.folder / origin.header]
+    if origin.convention != "project":
+        found += [origin.folder / name for name in OF_FOLDER]
+        found += [(origin.home or origin.folder.parent) / name for name in OF_SCHEME]
+    found += [*filter(None, [origin.commands]), *origin.archives]
+    return [path for path in dict.fromkeys(found) if path.is_file()]
+
+
+def borrowed(subject: Implementation) -> list[Path]:
+    """Returns the folders outside its own from which it may take code. This runs no compiler."""
+    if not (origin := subject.origin):
+        return []
+    found = [*(origin.parts or ())]
+    if origin.commands and origin.commands.is_file():
+        listed = commands.read(origin.commands, origin.folder)
+        found += [folder for one in listed for folder in (one.source.parent, *one.folders)]
+    if origin.tree and origin.convention == "pqclean":
+        found.append(origin.tree / "common")
+    elif origin.tree:
+        texts = map(files.text_of, files.of(origin, subject.exclude))
+        found += [origin.tree / name for name in supercop.SHARED]
+        found += _subroutines(origin.tree, (name for text in texts for name in files.INCLUDE.findall(text)))
+    outside = (
+        path for path in found if not path.is_relative_to(origin.folder) and not path.is_relative_to("/usr")
+    )
+    return [path for path in dict.fromkeys(outside) if path.is_dir()]
 
 
 def of(subject: Implementation) -> list[Path]:
