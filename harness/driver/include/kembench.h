@@ -58,6 +58,10 @@ typedef struct kb_descriptor {
     const kb_function *functions;
     const kb_fact *facts;
     const struct kb_protocol *protocols; /* see kembench_protocol.h */
+    const kb_fact *parameters;
+    /* NULL, or enc and dec with the scheme's checks of their keys inside. */
+    int (*enc_checked)(uint8_t *ct, uint8_t *ss, const uint8_t *pk);
+    int (*dec_checked)(uint8_t *ss, const uint8_t *ct, const uint8_t *sk);
 } kb_descriptor;
 
 /* A key pair of the subject, and a ciphertext for it with its secret. */
@@ -89,6 +93,11 @@ const kb_descriptor *kembench_describe(const kb_host *host);
 extern const kb_operation kb_operations[];
 extern const kb_function kb_functions[];
 extern const kb_fact kb_facts[];
+/* Further facts, which shared code gives about itself. */
+extern const kb_fact kb_parameters[];
+/* The operations encaps-checked and decaps-checked. */
+int kb_enc_checked(uint8_t *ct, uint8_t *ss, const uint8_t *pk);
+int kb_dec_checked(uint8_t *ss, const uint8_t *ct, const uint8_t *sk);
 /* Runs last, for a subject whose sizes or tables are known only when it is loaded. 0 is success. */
 int kb_configure(kb_descriptor *descriptor, const kb_host *host);
 
