@@ -121,4 +121,4 @@ def test_ml_kem_is_held_to_acvp_and_wycheproof_files(tmp_path, names, keys, caus
         assert check.detail.startswith(
             "3 records of acvp.json; 1 record of wycheproof.json.gz; 1 record of p"
         )
-        assert check.exemptions == ("the invalid keys of wycheproof.json.gz, without validates_inputs",)
+        assert check.exemptions == ("not used: invalid keys, which need validates_inputs",)

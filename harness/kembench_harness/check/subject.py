@@ -41,7 +41,7 @@ class Covered:
         return cls(
             "; ".join(part.detail for part in parts if part.detail),
             ", ".join(part.reached for part in parts if part.reached),
-            tuple(exemption for part in parts for exemption in part.exemptions),
+            tuple(dict.fromkeys(exemption for part in parts for exemption in part.exemptions)),
         )
 
 

@@ -93,7 +93,7 @@ class Reader:
             done += 1
         if not done:
             raise Unusable("it holds only invalid keys, and the manifest does not say validates_inputs")
-        exemptions = (f"the invalid keys of {path.name}, without validates_inputs",) * untried
+        exemptions = ("not used: invalid keys, which need validates_inputs",) * untried
         return Covered(f"{done:,} record{'s' * (done > 1)} of {path.name}", exemptions=exemptions)
 
     def _read(self, path: Path, beside: Sequence[Path]) -> Iterator[Vector]:
