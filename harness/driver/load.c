@@ -8,6 +8,9 @@
 
 enum { MAX_LOADED = 512 };
 
+static const kb_descriptor *loaded[MAX_LOADED];
+static size_t loaded_count;
+
 static void draw(uint8_t *out, size_t len)
 {
     const size_t taken = draw_supplied(out, len);
@@ -46,30 +49,33 @@ static void add_part(const kb_descriptor *part)
     subject_add_operations(round_trip_operations(part->protocols));
 }
 
+const kb_descriptor *loaded_build(size_t index)
+{
+    return index < loaded_count ? loaded[index] : NULL;
+}
+
 /* load(path, member...): members are the numbers of earlier loads. The last load is the subject. */
 void command_load(const message *m)
 {
-    static const kb_descriptor *loaded[MAX_LOADED];
-    static size_t count;
-    if (count == MAX_LOADED)
+    if (loaded_count == MAX_LOADED)
         fail("more than %d members", MAX_LOADED);
     const size_t member_count = m->count - 2;
     const kb_descriptor **members = allocate(member_count * sizeof(void *));
     for (size_t i = 0; i < member_count; i++) {
         const uint64_t index = wire_number(m, 2 + i);
-        if (index >= count)
+        if (index >= loaded_count)
             fail("member %zu is not loaded", i);
         members[i] = loaded[index];
     }
-    loaded[count] = open_build(wire_text(m, 1), members, member_count);
-    subject_set(loaded[count]);
+    loaded[loaded_count] = open_build(wire_text(m, 1), members, member_count);
+    subject_set(loaded[loaded_count]);
     /* The build's own operations come first, so that they can replace the general ones. */
     add_part(subject);
     if (subject->keypair) {
         subject_add_operations(kem_operations);
         subject_add_operations(exchange_operations);
     }
-    wire_put_number(count++);
+    wire_put_number(loaded_count++);
 }
 
 /* extend(path) loads a build whose one member is the subject. What it offers becomes the subject's. */

@@ -72,7 +72,7 @@ void random_bytes(uint8_t *out, size_t len)
         return;
     }
 #ifdef KB_VALGRIND
-    const uint8_t *const start = out;
+    uint8_t *const start = out;
 #endif
     for (; len >= 8; out += 8, len -= 8) {
         const uint64_t word = next_word();

@@ -9,7 +9,7 @@
 
 #include "kem/parties.h"
 
-enum { MAX_PARTS = 8, MAX_TABLES = 2 * MAX_PARTS + 2 };
+enum { MAX_PARTS = 8, MAX_TABLES = 2 * MAX_PARTS + 3 };
 
 const kb_descriptor *subject;
 uint8_t *stack_bottom;
@@ -104,6 +104,8 @@ void command_describe(const message *m)
         for (const kb_function *f = parts[i]->functions; f && f->name; f++)
             put_entry("function", f->name, 0);
         for (const kb_fact *f = parts[i]->facts; f && f->name; f++)
+            put_entry("fact", f->name, f->value);
+        for (const kb_fact *f = parts[i]->parameters; f && f->name; f++)
             put_entry("fact", f->name, f->value);
     }
 }

@@ -49,6 +49,8 @@ static const struct {
     {"load", command_load},
     {"load-keys", command_load_keys},
     {"make-keys", command_make_keys},
+    {"memcheck-kem", command_memcheck_kem},
+    {"memcheck-operation", command_memcheck_operation},
     {"party-close", command_party_close},
     {"party-step", command_party_step},
     {"pin", command_pin},
@@ -58,13 +60,11 @@ static const struct {
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
     {"soil-heap", command_soil_heap},
-    {"step", command_step},
-    {"step-verdict", command_step_verdict},
     {"store-key", command_store_key},
     {"test-counter", command_test_counter},
-    {"trace", command_trace},
     {"trace-kem", command_trace_kem},
-    {"watch-divisions", command_watch_divisions},
+    {"trace-operation", command_trace_operation},
+    {"trace-skip", command_trace_skip},
 };
 
 static void answer(const message *m)

@@ -22,6 +22,8 @@ void require_kem(void);
 uintptr_t loaded_at(const char *path);
 
 /* load.c */
+/* NULL after the last. */
+const kb_descriptor *loaded_build(size_t index);
 void command_load(const message *m);
 void command_extend(const message *m);
 
@@ -47,9 +49,6 @@ void command_round_trips(const message *m);
 void command_dec_changed(const message *m);
 void command_cpu_time(const message *m);
 
-/* kem/divisions.c */
-void command_watch_divisions(const message *m);
-
 /* kem/pool.c: the keys and ciphertexts that samples rotate over. Samples are numbered in blocks of
  * SAMPLE_BLOCK, one block per slice. */
 enum { SAMPLE_BLOCK = 32 };
@@ -66,22 +65,23 @@ int stored_keypair(const kb_descriptor *kem, uint8_t *pk, uint8_t *sk);
 void command_store_key(const message *m);
 
 /* secrets.c: marks for the constant-time check. */
-void mark_secret(const void *data, size_t len);
+void mark_secret(void *data, size_t len);
 void mark_public(const void *data, size_t len);
 
 /* memcheck.c */
-void command_trace(const message *m);
-void command_trace_kem(const message *m);
+void command_memcheck_kem(const message *m);
+void command_memcheck_operation(const message *m);
 
-/* stepping.c */
-void command_step(const message *m);
-void command_step_verdict(const message *m);
+/* trace/operations.c */
+void command_trace_kem(const message *m);
+void command_trace_operation(const message *m);
+void command_trace_skip(const message *m);
 
 /* kem/checksum.c */
 void command_salsa_chain(const message *m);
 
 /* kem/operations.c and kem/exchange.c: the operations that every KEM has. */
-extern const kb_operation kem_operations[], exchange_operations[];
+extern const kb_operation kem_operations[], checked_operations[], exchange_operations[];
 enum { OPERATION_ON_WALL_CLOCK = 1 << 16 };
 void command_exchange(const message *m);
 void command_attach(const message *m);

@@ -108,7 +108,9 @@ def _check_members(subjects: Sequence[Checked], job: Job, progress: Progress) ->
     def concluded(subject: Checked) -> Checked:
         own = [checked[member.key] for member in subject.members]
         notes = dict.fromkeys(f"{member.name}: {note}" for member in own for note in member.notes)
-        return replace(subject, notes=(*subject.notes, *notes)[:MAX_NOTES]).unless_refused(own)
+        return replace(
+            subject, members=tuple(own), notes=(*subject.notes, *notes)[:MAX_NOTES]
+        ).unless_refused(own)
 
     return [concluded(subject) for subject in subjects]
 
@@ -116,11 +118,6 @@ def _check_members(subjects: Sequence[Checked], job: Job, progress: Progress) ->
 def _check_sanitized(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
     twins = [Checked.of(twin) for twin in sanitizers.twins(subjects, progress)]
     return sanitizers.conclude(subjects, _through(OWN_GATES, twins, job, progress))
-
-
-def _check_constant_time(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
-    trace = partial(constant_time.run, constant_time.marking_worker(progress))
-    return in_threads("Tracing secrets", subjects, trace, progress)
 
 
 def _attach_keys(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
@@ -181,8 +178,6 @@ GATES: tuple[Step, ...] = (
     *OWN_GATES,
     JointGate(agreement.NAME, _is_kem, agreement.check, sees_failed=True),
     JointGate(sanitizers.NAME, lambda s, job: job.sanitize and _is_strict(s, job), _check_sanitized),
-    JointGate(
-        constant_time.NAME, lambda s, job: job.constant_time and _is_strict(s, job), _check_constant_time
-    ),
+    JointGate(constant_time.NAME, _always, partial(constant_time.check, _is_strict), sees_failed=True),
     JointGate("protocols", protocols.applies, lambda due, _, progress: protocols.prepare(due, progress)),
 )

@@ -1,37 +1,27 @@
-"""Follows the secrets through the build that is timed: under Valgrind, or else step by step."""
+"""Gives each build its constant-time outcomes and exemptions, and refuses a leak if the job asks for that."""
 
-import re
-import shutil
-import tempfile
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import partial
-from pathlib import Path
 
-from kembench_harness.build import stage as building
-from kembench_harness.build.subject import Built
-from kembench_harness.check import disassembly, memcheck, outcome_cache, source_paths, stepping, stored_keys
-from kembench_harness.check.disassembly import Instruction
-from kembench_harness.check.gates import divisions
-from kembench_harness.check.gates.divisions import Division
-from kembench_harness.check.memcheck import Complaint, Frame
-from kembench_harness.check.subject import EXEMPT, Checked, Skipped
-from kembench_harness.host import system
-from kembench_harness.parallel import Tracked
+from pydantic import TypeAdapter
+
+from kembench_harness.check import outcome_cache, stored_keys
+from kembench_harness.check.constant_time import divisions, exemptions, keys, memcheck, source_paths, tracing
+from kembench_harness.check.constant_time.tracing import Traced
+from kembench_harness.check.subject import Checked
+from kembench_harness.check.trial import THOROUGH_TIME_FACTOR
+from kembench_harness.job import Job
+from kembench_harness.parallel import Tracked, in_threads
 from kembench_harness.progress import Progress
-from kembench_harness.worker import Binary, Fault, Worker
-from kembench_results.errors import KembenchError
+from kembench_harness.worker import Fault, Worker
+from kembench_results.format.model import ConstantTime, Exemption
 
 NAME = "constant time"
-DIVISIONS = "divisions"
-SLOWDOWN = 10
-KINDS = {"UninitCondition": "a branch depends on a secret", "UninitValue": "an address depends on a secret"}
-# The worker has memcheck look at what a build declassifies.
-DECLASSIFIED = "ClientCheck"
-OPENSSL = re.compile(r"/libcrypto[^/]*$")
+MAX_EXEMPTIONS = 5000
 DECLARE = (
-    "If such a value is public, as a matrix seed is, call crypto_declassify on it, or list the function "
-    "under public_functions in a manifest, which may name the folder with `directory`."
+    "If such a value is public, as a rejected sample is, call crypto_declassify on it. A manifest can exempt "
+    "public_functions or set variable_time_keygen, and it may name someone else's folder with `directory`."
 )
 KEYGEN_ONLY = (
     "; all in key generation. If it only samples public values there, declare that with crypto_declassify, "
@@ -39,185 +29,132 @@ KEYGEN_ONLY = (
 )
 
 
-def require_tools() -> None:
-    for program, package in (("valgrind", "valgrind"), ("objdump", "binutils")):
-        if not shutil.which(program):
-            raise KembenchError(f"--constant-time needs {program}: {system.install(package)}")
+@dataclass(frozen=True)
+class _Examined:
+    """`outcomes` has one entry for each operation, and `leaks` all that were found."""
+
+    outcomes: tuple[ConstantTime, ...]
+    leaks: tuple[ConstantTime, ...] = ()
+    exemptions: tuple[Exemption, ...] = ()
+    remark: str = ""
 
 
-def marking_worker(progress: Progress) -> str:
-    """The timing worker, but for the marks. The builds that it loads are the same."""
-    require_tools()
-    headers = Path(shutil.which("valgrind") or "").resolve().parents[1] / "include"
-    return building.plain_worker(progress, ("-DKB_VALGRIND", f"-idirafter{headers}"))[0]
+EXAMINED = TypeAdapter(_Examined)
 
 
-def run(program: str, subject: Checked, tracked: Tracked) -> Checked:
-    readable = subject.toolchain.native and not subject.implementation.provider
-    code = disassembly.read(subject) if readable else []
-    found = divisions.find(subject, code)
-    # The detail names files and lines, which the binary's digest leaves out.
-    question = (NAME, program, subject.source_digest, sorted(source_paths.files(subject)))
-    gate = partial(_check, subject, program, code, tracked)
-    subject = subject.after(NAME, partial(outcome_cache.passed_before, subject, question, gate))
-    if not readable:
-        return subject
-    if not found:
-        return subject.noting(DIVISIONS, "passed", "none")
-    detail = f"make sure that no secret reaches these: {divisions.listed(found)}"
-    if subject.failure:
-        subject = replace(subject, log=f"{subject.log}\nDivisions: {detail}")
-    # A secret may reach one on a path that was not traced, so a list is no pass.
-    return subject.noting(DIVISIONS, "skipped", detail).remarking(divisions.note(found))
+def check(
+    strict: Callable[[Checked, Job], bool], subjects: Sequence[Checked], job: Job, progress: Progress
+) -> list[Checked]:
+    """With `--constant-time`, those that are `strict` also run under Valgrind, and fail if they leak."""
+    asked = {subject for subject in subjects if job.constant_time and strict(subject, job)}
+    program = memcheck.marking_worker(progress) if asked else ""
+    patience = THOROUGH_TIME_FACTOR if job.effort == "thorough" else 1
+
+    def one(subject: Checked, tracked: Tracked) -> Checked:
+        return _check(subject, program if subject in asked else "", patience, tracked)
+
+    def listed(subject: Checked) -> Checked:
+        found = (*exemptions.of_build(subject, unbuilt=subject in asked), *subject.exemptions)
+        return replace(subject, exemptions=tuple(dict.fromkeys(found))[:MAX_EXEMPTIONS])
+
+    traced = in_threads("Tracing secrets", subjects, one, progress)
+    asked |= {after for before, after in zip(subjects, traced, strict=True) if before in asked}
+    return list(map(listed, traced))
 
 
-def _providers(subject: Built) -> list[str]:
-    below = (name for member in subject.members for name in _providers(member))
-    return [name for name in (subject.implementation.provider, *below) if name]
+def _check(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> Checked:
+    # The outcomes name files and lines, which the binary's digest leaves out.
+    files = sorted(source_paths.files(subject).values())
+    question = (NAME, valgrind_worker, patience, subject.source_digest, files)
+    examine = partial(_examine, subject, valgrind_worker, patience, tracked)
+    try:
+        found = outcome_cache.remembered(subject, question, EXAMINED, examine)
+    except Fault as fault:
+        found = _unchecked(subject, f"while it was traced, {fault}")
+    subject = replace(subject, constant_time=found.outcomes, exemptions=found.exemptions)
+    if not found.leaks:
+        return _noting_no_leak(subject, found)
+    more = len(found.leaks) - 1
+    reason = str(found.leaks[0]) + (f" (and {more} more)" if more else "")
+    if not valgrind_worker:
+        return subject.noting(NAME, "failed", reason)
+    if all(leak.operation == "keygen" for leak in found.leaks):
+        reason += KEYGEN_ONLY
+    return subject.failing(NAME, Fault(reason, "\n".join([*map(str, found.leaks), DECLARE])))
 
 
-def _check(subject: Checked, program: str, code: Sequence[Instruction], tracked: Tracked) -> str:
-    if not subject.toolchain.native:
-        raise Skipped("Valgrind cannot run a build for another architecture")
-    if libraries := _providers(subject):
-        raise Skipped(f"the insides of the library {libraries[0]} are out of scope")
-    follow, binary = _under_valgrind, stored_keys.for_tracing(subject)
-    trace = follow(subject, program, binary, code, tracked)
-    # The other checks have run the same code on the CPU itself.
-    if trace.unknown_instruction and not trace.leaks:
-        if subject.toolchain.architecture != "x86_64":
-            raise Skipped("Valgrind cannot run one of its instructions")
-        follow, binary = _stepped, stored_keys.for_tracing(subject, always=subject.description.large)
-        trace = follow(subject, program, binary, code, tracked)
-    if trace.leaks:
-        reason = next(iter(trace.leaks)) + (
-            f" (and {len(trace.leaks) - 1} more)" if len(trace.leaks) > 1 else ""
-        )
-        if subject.kind.has_records and not binary.key:
-            rest = follow(subject, program, stored_keys.for_tracing(subject, always=True), code, tracked)
-            if rest.covered and not rest.leaks:
-                reason += KEYGEN_ONLY
-        raise Fault(reason, "\n".join([*map("".join, trace.leaks.items()), DECLARE]))
-    if trace.stopped:
-        raise Fault(f"while traced, {trace.stopped}", trace.stopped.log)
-    if not trace.covered:
-        raise Skipped("it draws no randomness, so nothing in it is known to be secret")
-    passed = f"no branch or address of its own code depends on a secret in {trace.covered}"
-    if follow is _stepped:
-        passed += ", by a comparison of its steps under 3 sets of secrets, since Valgrind cannot run it"
-    exempt = list(trace.exemptions(binary))
-    return f"{passed}{EXEMPT}{', '.join(exempt)}" if exempt else passed
+def _noting_no_leak(subject: Checked, found: _Examined) -> Checked:
+    clear = [one for one in found.outcomes if one.outcome == "none found"]
+    if not clear:
+        return subject.noting(NAME, "skipped", "; ".join(dict.fromkeys(one.reason for one in found.outcomes)))
+    excused = (tracing.NO_SECRET, tracing.EXEMPT)
+    left = [one for one in found.outcomes if one not in clear and not one.reason.endswith(excused)]
+    answer = " ".join(["no leak found", *{one.reason for one in clear} - {""}])
+    sets = ", ".join(f"{one.sets:,} in {one.operation}" for one in clear)
+    detail = "; ".join([answer, *map(str, left)]) + f"\nSets of secrets: {sets}. {found.remark}".rstrip()
+    reached = f"{len(clear)} of {len(clear) + len(left)} operations" if left else ""
+    return subject.noting(NAME, "partial" if left else "passed", detail, reached)
 
 
-@dataclass
-class _Trace:
-    """What following the secrets showed. `leaks` has the callers of each."""
-
-    subject: Checked
-    covered: str = ""
-    stopped: Fault | None = None
-    unknown_instruction: bool = False
-    leaks: dict[str, str] = field(default_factory=dict)
-    declassified: set[str] = field(default_factory=set)
-    public_functions: set[str] = field(default_factory=set)
-    in_openssl: set[Frame] = field(default_factory=set)
-
-    def add(self, complaint: Complaint, watched: dict[int, Division]) -> None:
-        subject, frames = self.subject, complaint.frames
-        own = [place for frame in frames if (place := _place(subject, frame))]
-        if division := watched.get(frames[0].address):
-            if not self._declared([division.place.rpartition(" ")[2]]):
-                self.leaks[f"a division takes a secret: {division}"] = ""
-        elif complaint.kind == DECLASSIFIED:
-            self.declassified.update(place.rpartition(" in ")[0] or place for place in own[:1])
-        elif any(OPENSSL.search(frame.library) for frame in _before_own(subject, frames)):
-            self.in_openssl.add(frames[0])
-        elif not self._declared([frame.function for frame in frames]):
-            first, *callers = own or [frames[0].function or Path(frames[0].library).name]
-            what = KINDS.get(complaint.kind, complaint.what)
-            self.leaks[f"{what} at {first}"] = "".join(f"\n    called from {place}" for place in callers[:3])
-
-    def _declared(self, functions: Sequence[str]) -> bool:
-        """A function's name in a binary may have a namespace before it, and the compiler's suffix after."""
-        names = {
-            name
-            for name in _public_functions(self.subject)
-            if any(re.fullmatch(rf"(\w*_)?{name}(\..*)?", function) for function in functions)
-        }
-        self.public_functions |= names
-        return bool(names)
-
-    def exemptions(self, binary: Binary) -> Iterator[str]:
-        if binary.key:
-            yield "key generation"
-        yield from (f"the function {name}, as its manifest asks" for name in sorted(self.public_functions))
-        yield from (f"crypto_declassify at {place}" for place in sorted(self.declassified))
-        if self.in_openssl:
-            yield f"{len(self.in_openssl)} reported inside OpenSSL"
+def _unchecked(subject: Checked, reason: str) -> _Examined:
+    names = tracing.operations(subject) or [NAME]
+    return _Examined(tuple(tracing.unchecked(name, reason) for name in names))
 
 
-def _under_valgrind(
-    subject: Checked, program: str, binary: Binary, code: Sequence[Instruction], tracked: Tracked
-) -> _Trace:
-    trace, watched = _Trace(subject), {}
-    with tempfile.TemporaryDirectory(prefix="kembench-") as scratch:
-        report = Path(scratch) / "report.xml"
-        try:
-            with tracked(
-                Worker(memcheck.command(program, report), binary, SLOWDOWN * subject.timeout)
-            ) as worker:
-                watched = divisions.watch(subject, worker, divisions.find(subject, code))
-                trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
-        except Fault as fault:
-            trace.stopped = fault
-        elements = memcheck.read(report)
-    trace.unknown_instruction = memcheck.met_unknown_instruction(elements)
-    for complaint in memcheck.complaints(elements):
-        trace.add(complaint, watched)
-    return trace
+def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> _Examined:
+    if subject.toolchain.sanitize:
+        return _unchecked(subject, "this build has the sanitizers; --constant-time checks one without them")
+    if subject.implementation.provider == "openssl":
+        return _unchecked(subject, "all its work is done inside OpenSSL, which is not traced")
+    if not tracing.operations(subject):
+        return _unchecked(subject, "it has no usual operations")
+    kem_keys = keys.make(subject, tracked) if subject.kind.has_records else None
+    binary, timeout = stored_keys.for_tracing(subject), memcheck.SLOWDOWN * subject.timeout
+    with tracked(Worker(subject.worker_command, binary, timeout)) as worker:
+        traced = tracing.trace(subject, worker, kem_keys, patience)
+    outcomes = [_with_members(subject, one) for one in traced]
+    leaks = [one for one in outcomes if one.outcome == "leak"]
+    exempt = [exemptions.PUBLIC_SEED] * any(one.public_seed for one in traced)
+    exempt += [exemptions.OPENSSL] * any(one.openssl for one in traced)
+    exempt += [one for member in _members(subject) for one in member.exemptions]
+    remark = ""
+    if valgrind_worker and subject.toolchain.native and not _uses_library(subject):
+        # Memcheck cannot be told of a seed that the build does not declare.
+        seeded = any(exemptions.PUBLIC_SEED in member.exemptions for member in _members(subject))
+        spared = {o.operation for o in outcomes if o.reason.endswith((tracing.NO_SECRET, tracing.EXEMPT))}
+        spared |= {t.outcome.operation for t in traced if t.public_seed or (seeded and t.members)}
+        names = [one.operation for one in outcomes if one.operation not in spared]
+        reported, stopped = memcheck.run(subject, valgrind_worker, names, kem_keys, tracked)
+        remark = f"Valgrind stopped: {stopped}." if stopped else f"Valgrind followed {', '.join(names)}."
+        leaks += [one for one in reported if (one.operation, one.place) not in map(_where, leaks)]
+        outcomes = [next((leak for leak in leaks if leak.operation == o.operation), o) for o in outcomes]
+        exempt += divisions.find(subject)
+    return _Examined(tuple(outcomes), tuple(leaks), tuple(exempt), remark)
 
 
-def _stepped(
-    subject: Checked, program: str, binary: Binary, code: Sequence[Instruction], tracked: Tracked
-) -> _Trace:
-    trace = _Trace(subject)
-    with tracked(Worker((program,), binary, SLOWDOWN * subject.timeout)) as worker:
-        # A step can take 25 µs on a virtual machine, so first see at full speed if there is any secret.
-        if not subject.kind.trace(worker, subject.description, bool(binary.key)):
-            return trace
-    with tracked(Worker((program,), binary, SLOWDOWN * subject.timeout)) as worker:
-        stepping.begin(subject, worker, code)
-        trace.covered = subject.kind.trace(worker, subject.description, bool(binary.key))
-        leak = stepping.leak(subject, worker, code)
-    if leak and _public_functions(subject):
-        raise Skipped(f"Valgrind cannot run it, and stepping cannot exempt public_functions: {leak}")
-    if leak:
-        trace.leaks[leak] = ""
-    return trace
+def _where(leak: ConstantTime) -> tuple[str, object]:
+    return leak.operation, leak.place
 
 
-def _public_functions(subject: Built) -> set[str]:
-    return set(subject.implementation.public_functions).union(*map(_public_functions, subject.members))
+def _members(subject: Checked) -> list[Checked]:
+    return [member for member in subject.members if isinstance(member, Checked)]
 
 
-def _binaries(subject: Built) -> set[str]:
-    own = {subject.binary.path.name} if subject.binary else set()
-    return own.union(*map(_binaries, subject.members))
+def _uses_library(subject: Checked) -> bool:
+    return bool(subject.implementation.provider) or any(map(_uses_library, _members(subject)))
 
 
-def _before_own(subject: Built, frames: list[Frame]) -> Iterator[Frame]:
-    """The innermost frames, in libraries. What libc does for a build, as in memcmp, is its own."""
-    for frame in frames:
-        if Path(frame.library).name in _binaries(subject):
-            return
-        yield frame
-
-
-def _place(subject: Built, frame: Frame) -> str | None:
-    """None outside the build, and inside the compiler's own inline functions."""
-    if Path(frame.library).name not in _binaries(subject):
-        return None
-    if not frame.file:
-        return frame.function
-    file = source_paths.source(subject, frame.file)
-    return file and f"{file}:{frame.line} in {frame.function}"
+def _with_members(subject: Checked, traced: Traced) -> ConstantTime:
+    """Returns the worst outcome of a combiner's operation and of the members' operations that it called."""
+    own = traced.outcome
+    outcomes = [own]
+    for member in subject.members:
+        roles = {role for file, role in traced.members if member.binary and file == str(member.binary.path)}
+        known = member.constant_time if isinstance(member, Checked) else ()
+        if roles and not known:
+            outcomes.append(tracing.unchecked(own.operation, f"its member {member.name} was not checked"))
+        for found in known:
+            if found.outcome != "none found" and roles & {found.operation, ""}:
+                reason = f"in {found.operation} of its member {member.name}, {found.reason}"
+                outcomes.append(found.model_copy(update={"operation": own.operation, "reason": reason}))
+    return min(outcomes, key=lambda found: ("leak", "not checked", "none found").index(found.outcome))

@@ -1,0 +1,1 @@
+"""The constant-time check. gates/constant_time.py puts these parts together."""

@@ -1,0 +1,182 @@
+"""Has the worker compare a build's traces under many sets of secrets. driver/trace/ does the tracing."""
+
+import os
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from kembench_harness.check import stored_keys
+from kembench_harness.check.constant_time import exemptions, source_paths
+from kembench_harness.check.constant_time.keys import Keys
+from kembench_harness.check.subject import Checked
+from kembench_harness.worker import Worker, crashes, number
+from kembench_results.format.model import ConstantTime, SourceLine, one_line
+
+SETS = 1000
+# Of CPU time: for all of a build's sets beyond the first few, and for one call that is not traced.
+BUDGET_SECONDS, LONGEST_SECONDS = 0.36, 2.0
+PLACES = 8
+LEAKS = {
+    "branch": "a branch depends on a secret",
+    "address": "an address depends on a secret",
+    "division": "a division takes a secret",
+}
+NO_SECRET = "it draws no randomness, so nothing in it is known to be secret"
+EXEMPT = "its manifest exempts it"
+OBSTACLES = {
+    "unsupported": "code cannot be traced on this machine",
+    "no secret": NO_SECRET,
+    "slow": "one call takes too long; --effort thorough allows more",
+    "threads": "it works in other threads, which are not traced",
+    "unknown": "the tracer does not know an instruction",
+    "altered": "it gives another result when it is traced",
+    "unsteady": "its path differs between two calls with the same secrets",
+    "crashed": "it crashes or hangs with other secrets",
+}
+OPENSSL = re.compile(r"lib(crypto|ssl)\.so\.")
+SYSTEM_LIBRARY = re.compile(r"(lib(c|m|gcc_s|stdc\+\+|pthread)\.so|ld-linux|linux-vdso)")
+
+
+class Address(NamedTuple):
+    file: str
+    offset: int
+
+
+@dataclass
+class Traced:
+    """One operation's outcome, and what it does not speak for. `members` are (file, operation) pairs."""
+
+    outcome: ConstantTime
+    public_seed: bool = False
+    openssl: bool = False
+    members: set[tuple[str, str]] = field(default_factory=set)
+
+
+def operations(subject: Checked) -> Sequence[str]:
+    return subject.kind.usual_operations or subject.description.self_verifying
+
+
+def trace(subject: Checked, worker: Worker, keys: Keys | None, patience: int) -> list[Traced]:
+    """Returns the outcome of each operation. Members are called untraced: they have their own outcomes."""
+    assert subject.binary
+    for member in subject.binary.members:
+        worker.request("trace-skip", str(member.path))
+    if offsets := list(_public_functions(subject)):
+        worker.request("trace-skip", str(subject.binary.path), *offsets)
+    names = operations(subject)
+    budget, longest = int(1e9 * BUDGET_SECONDS * patience / max(len(names), 1)), int(1e9 * LONGEST_SECONDS)
+
+    def ask(command: str, name: str, part: int, parts: int, *inputs: bytes) -> Traced:
+        sets = SETS * patience // parts
+        worker.send(command, name, part * sets, sets + part, budget // parts, longest * patience, *inputs)
+        return _read(subject, name, worker.reply(name))
+
+    def operation(name: str) -> Traced:
+        if not keys:
+            return ask("trace-operation", name, 0, 1)
+        if name == "keygen" and (stored_keys.slow(subject) or subject.implementation.variable_time_keygen):
+            return Traced(unchecked(name, EXEMPT))
+        if name != "decaps":
+            return ask("trace-kem", name, 0, 1, keys.pk)
+        valid = ask("trace-kem", name, 0, 2, keys.pk, keys.ct, keys.mask, *keys.sks)
+        if valid.outcome.outcome != "none found":
+            return valid
+        changed = keys.ct[:-1] + bytes([keys.ct[-1] ^ 1])
+        return _joined(valid, ask("trace-kem", name, 1, 2, keys.pk, changed, keys.mask, *keys.sks))
+
+    return [_if_compared(operation(name)) for name in names]
+
+
+def unchecked(operation: str, reason: str) -> ConstantTime:
+    return ConstantTime(operation=operation, outcome="not checked", reason=one_line(reason))
+
+
+def _joined(first: Traced, second: Traced) -> Traced:
+    """Both start from the same key, which counts once."""
+    outcome = second.outcome.model_copy(update={"sets": max(first.outcome.sets + second.outcome.sets - 1, 0)})
+    seed, openssl = first.public_seed or second.public_seed, first.openssl or second.openssl
+    return Traced(outcome, seed, openssl, first.members | second.members)
+
+
+def _if_compared(traced: Traced) -> Traced:
+    found = traced.outcome
+    if found.outcome == "none found" and found.sets < 2:
+        return Traced(unchecked(found.operation, "it returns another status with any other secret"))
+    return traced
+
+
+def _read(subject: Checked, operation: str, reply: list[bytes]) -> Traced:
+    verdict, (sets, public_seed, on_heap) = reply[0].decode(errors="replace"), map(number, reply[1:4])
+    located, called = reply[4 : 4 + 2 * PLACES], reply[4 + 2 * PLACES :]
+    pairs = zip(located[::2], located[1::2], strict=True)
+    addresses = [Address(os.fsdecode(file), number(offset)) for file, offset in pairs]
+    untraced = {(os.fsdecode(f), role.decode()) for f, role in zip(called[::3], called[2::3], strict=True)}
+    member_files = {str(member.binary.path) for member in subject.members if member.binary}
+    openssl = any(OPENSSL.match(Path(file).name) for file, _ in untraced)
+    called_members = {pair for pair in untraced if pair[0] in member_files}
+    if ("", "keygen") in untraced:
+        called_members |= {(file, "keygen") for file in member_files}
+    if openssl and not called_members:
+        # OpenSSL calls them in a TLS handshake, where the tracer does not see it.
+        called_members = {(file, "") for file in member_files}
+    limit = "outside OpenSSL" if openssl else ""
+    traced = Traced(
+        ConstantTime(operation=operation, outcome="none found", reason=limit, sets=sets),
+        public_seed=bool(public_seed),
+        openssl=openssl,
+        members=called_members,
+    )
+    if verdict == "same":
+        return traced
+    place, functions = _locate(subject, addresses)
+    if verdict not in LEAKS:
+        traced.outcome = unchecked(operation, f"{OBSTACLES.get(verdict, verdict)} {place}")
+    elif any(exemptions.is_among(name, subject.implementation.public_functions) for name in functions):
+        traced.outcome = unchecked(
+            operation, f"a public function was inlined, and traces part there, {place}"
+        )
+    elif on_heap and (traced.openssl or subject.members):
+        traced.outcome = unchecked(operation, f"code that is not traced may have moved a buffer {place}")
+    else:
+        library = SYSTEM_LIBRARY.match(Path(addresses[0].file).name)
+        reason = LEAKS[verdict] + (f" in {library[1].removesuffix('.so')}, called" if library else "")
+        traced.outcome = ConstantTime(
+            operation=operation, outcome="leak", reason=reason, place=place, sets=sets
+        )
+    return traced
+
+
+def _locate(subject: Checked, addresses: Sequence[Address]) -> tuple[SourceLine, list[str]]:
+    """Returns the place of the first address that is not the system's, and the functions inlined there."""
+    # The worker names the files, and it runs other people's code.
+    own = set(map(Path.resolve, subject.binary.files())) if subject.binary else set()
+    named: list[str] = []
+    for file, offset in addresses:
+        if Path(file).resolve() in own:
+            frames = crashes.frames(Path(file), offset)
+            functions = [frame.function for frame in frames]
+            if place := source_paths.own_line(subject, frames):
+                return place, functions
+            if frames and not named:
+                named = functions
+            if frames and file == addresses[0].file:
+                break
+    return SourceLine(function=one_line(named[0] if named else "")), named
+
+
+def _public_functions(subject: Checked) -> Iterator[int]:
+    if not (names := subject.implementation.public_functions):
+        return
+    from elftools.elf.elffile import ELFFile
+    from elftools.elf.sections import SymbolTableSection
+
+    assert subject.binary
+    with subject.binary.path.open("rb") as file:
+        table = ELFFile(file).get_section_by_name(".symtab")
+        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
+            # The compiler reaches a function's cold part by a jump, from the middle of the function.
+            is_entry = symbol["st_info"]["type"] == "STT_FUNC" and ".cold" not in symbol.name
+            if is_entry and exemptions.is_among(symbol.name, names):
+                yield symbol["st_value"]
