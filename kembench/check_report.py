@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from kembench.listing import EXAMPLES, by_cause
 from kembench_harness.pipeline import Outcomes
 from kembench_results.format.build_key import BuildKey
-from kembench_results.format.model import Build, Check
+from kembench_results.format.model import Build
 from kembench_results.tables import Cell, Column, Section, Table
 
 # Without these a pass says less than a reader would think, so the short line names them if they are skipped.
@@ -23,15 +23,17 @@ def table(report: Outcomes, details: bool = False) -> Table:
             Cell("ok", tone="good") if outcome.status == "ok" else Cell(outcome.status, mark=outcome.status)
         )
         rows.append([*names, status, Cell(outcome.reason or "; ".join(_summary(build)))])
-        for check in build.checks if details else ():
-            label = [Cell(f"{BuildKey.of(build).name}: {check.name}"), *names[1:]]
-            rows.append([*label, Cell(check.outcome, tone="muted"), Cell(_in_full(check))])
+        for name, word, text in _details(build) if details else ():
+            label = Cell(f"{BuildKey.of(build).name}: {name}")
+            rows.append([label, *names[1:], Cell(word, tone="muted"), Cell(text)])
     columns = [Column("Build"), *([Column("Toolchain")] if several else []), Column("Status")]
     statuses = [outcome.status for outcome in report.outcomes]
     notes = [", ".join(f"{statuses.count(status)} {status}" for status in dict.fromkeys(statuses)) + "."]
     notes += by_cause((BuildKey.of(one.build).name, one.status, one.reason) for one in report.outcomes)
     if any(check.outcome == "partial" for one in report.outcomes for check in one.build.checks):
-        notes.append("A partial check found no fault, but ran out of time; `--effort thorough` goes further.")
+        notes.append(
+            "A partial check found no fault, but did not finish; `--effort thorough` gives it more time."
+        )
     if not details:
         notes[0] += " `--details` lists every check."
     return Table("Checks", [*columns, Column("Detail", wraps=True)], [Section(rows)], notes)
@@ -53,7 +55,11 @@ def _summary(build: Build) -> Iterator[str]:
     yield from (note.rstrip(".") for note in build.notes)
 
 
-def _in_full(check: Check) -> str:
-    reached = [f"ran out of time after {check.reached}"] * bool(check.reached)
-    exempt = [f"exempt: {', '.join(check.exemptions)}"] * bool(check.exemptions)
-    return "; ".join([check.detail, *reached, *exempt])
+def _details(build: Build) -> Iterator[tuple[str, str, str]]:
+    """Yields each check's name, outcome and whole text, and then what is exempt from constant time."""
+    for check in build.checks:
+        reached = [f"reached {check.reached}"] * bool(check.reached)
+        exempt = [f"exempt: {', '.join(check.exemptions)}"] * bool(check.exemptions)
+        yield check.name, check.outcome, "; ".join([check.detail, *reached, *exempt])
+    for exemption in build.exemptions:
+        yield "constant time", "exempt", str(exemption)

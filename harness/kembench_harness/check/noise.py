@@ -1,6 +1,7 @@
 """Recovers the noise from a key pair of ML-KEM's form, where a slip in the sampler leaves no other trace."""
 
 import hashlib
+from collections.abc import Sequence
 from functools import cache
 
 import numpy as np
@@ -19,6 +20,15 @@ LARGEST = 64
 # ML-KEM's mean is 0 and its variance at least 1. Over two keys of rank 2, these are 6 standard errors off.
 MAX_MEAN, MIN_VARIANCE = 0.25, 0.75
 XOF_BYTES = 1008
+# The roots of unity of the specifications, and the degree of the NTT's factors.
+NTT = {3329: (17, 2), 7681: (62, 1)}
+
+
+def secrets(keys: Sequence[bytes], q: int, rank: int) -> Polys | None:
+    """Returns a row of centred coefficients for each sk, or None if they are too short."""
+    if len(keys[0]) < (size := N * rank * q.bit_length() // 8):
+        return None
+    return _coefficients(_fields(b"".join(key[:size] for key in keys), q), q).reshape(len(keys), -1)
 
 
 def check(trial: Trial) -> str:
@@ -52,11 +62,12 @@ def _noise(rank: int, pk: bytes, sk: bytes) -> dict[str, Polys]:
     a = np.array([[_uniform(rho + bytes([j, i])) for j in range(rank)] for i in range(rank)])
     even = a[..., 0] * s[..., 0] + a[..., 1] * s[..., 1] * ROOTS
     odd = a[..., 0] * s[..., 1] + a[..., 1] * s[..., 0]
-    return {"s": _inverse_ntt(s), "e": _inverse_ntt(t - np.stack([even, odd], -1).sum(axis=1) % Q)}
+    return {"s": _coefficients(s, Q), "e": _coefficients(t - np.stack([even, odd], -1).sum(axis=1) % Q, Q)}
 
 
-def _fields(data: bytes) -> Polys:
-    return np.array(hard_inputs.decode(data))
+def _fields(data: bytes, q: int = Q) -> Polys:
+    bits = np.unpackbits(np.frombuffer(data, np.uint8), bitorder="little")
+    return bits.reshape(-1, q.bit_length()) @ (1 << np.arange(q.bit_length()))
 
 
 def _uniform(seed: bytes) -> Polys:
@@ -64,15 +75,18 @@ def _uniform(seed: bytes) -> Polys:
     return candidates[candidates < Q][:N].reshape(-1, 2)
 
 
-def _inverse_ntt(polys: Polys) -> Polys:
-    return np.reshape((_interpolation() @ polys + Q // 2) % Q - Q // 2, (len(polys), N))
+def _coefficients(transformed: Polys, q: int) -> Polys:
+    """Returns the centred coefficients of polynomials in the NTT domain, a row for each."""
+    degree = NTT[q][1]
+    # Doubles hold these sums exactly, and multiply faster than integers.
+    product = _inverse_ntt(q) @ transformed.reshape(-1, N // degree, degree).astype(float)
+    return np.reshape((product.astype(np.int64) + q // 2) % q - q // 2, (-1, N))
 
 
 @cache
-def _interpolation() -> Polys:
-    """Returns the matrix whose row j holds root^-j / 128 for each root."""
-    inverses = np.array([pow(int(root), -1, Q) for root in ROOTS])
-    rows = [np.full(N // 2, pow(N // 2, -1, Q))]
-    while len(rows) < N // 2:
-        rows.append(rows[-1] * inverses % Q)
-    return np.array(rows)
+def _inverse_ntt(q: int) -> NDArray[np.float64]:
+    root, degree = NTT[q]
+    count = N // degree
+    exponents = np.array([2 * int(f"{i:0{count.bit_length() - 1}b}"[::-1], 2) + 1 for i in range(count)])
+    scaled_powers = np.array([pow(root, -i, q) * pow(count, -1, q) % q for i in range(2 * count)], float)
+    return scaled_powers[np.outer(np.arange(count), exponents) % (2 * count)]

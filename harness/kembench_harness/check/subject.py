@@ -1,6 +1,5 @@
 """A build with what the gates found, and its record in a run."""
 
-import math
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
@@ -137,10 +136,7 @@ class Checked(Built):
             }
         if not own.sizes and self.description.sizes:
             update["sizes"] = model.Sizes(**self.description.sizes)
-        described = own.describe()
-        if own.failure_rate:
-            update["estimates"] = {"failure_log2": math.log2(own.failure_rate), **described.estimates}
-        return supported(described.model_copy(update=update))
+        return supported(own.describe().model_copy(update=update))
 
     def _libraries(self) -> tuple[str, ...]:
         """Returns the names of the shared libraries that it links, such as `crypto`, besides the runtime."""

@@ -15,7 +15,7 @@ from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.check import stored_keys, transcript
-from kembench_harness.check.gates import descriptor, known_answers
+from kembench_harness.check.gates import descriptor, estimates, known_answers
 from kembench_harness.check.subject import Checked, Covered, Skipped
 from kembench_harness.check.transcript import Transcript
 from kembench_harness.check.trial import Trial
@@ -54,7 +54,12 @@ def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Che
     transcripts: dict[tuple[str, ...], Transcript] = {}
 
     def collect(subject: Checked, tracked: Tracked) -> Checked:
-        subject = subject if subject.checks else descriptor.read(Trial(subject, tracked))
+        # An anchor that the job did not ask for has been through no gate.
+        if not subject.checks:
+            subject = descriptor.read(Trial(subject, tracked))
+            subject = (
+                estimates.attach(Trial(subject, tracked)) if estimates.applies(subject, job) else subject
+            )
         if subject.failure:
             return subject
         try:

@@ -1,19 +1,16 @@
 """A build of the lattice core gets its parameters' estimates, and must have the noise that they assume."""
 
 import math
-from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache
 
 import numpy as np
 from numpy.typing import NDArray
 
-from kembench_harness.check import lattice
-from kembench_harness.check.lattice import N, Parameters
+from kembench_harness.check import lattice, noise
+from kembench_harness.check.lattice import Parameters
 from kembench_harness.check.subject import Checked, Skipped
 from kembench_harness.check.trial import Trial, keypair
 from kembench_harness.job import Job
-from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault
 
 NAME, NOISE = "estimates", "noise distribution"
@@ -22,8 +19,6 @@ RAREST_MET, MOST_FAILURES = 2.0**-40, 0.25
 KEYS, FIRST_SEED = 48, 3_000_000
 # Standard deviations. Chance goes so far once in 10^9 tests.
 FAR = 6.5
-# The roots of unity of the specifications, and the degree of the NTT's factors.
-NTT = {3329: (17, 2), 7681: (62, 1)}
 
 
 def applies(subject: Checked, job: Job) -> bool:
@@ -40,12 +35,9 @@ def _parameters(subject: Checked) -> Parameters | None:
     return None if declared else Parameters.among(subject.description.facts)
 
 
-def attach(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
-    """Returns the builds with their estimates, and with the failure rate that the other gates allow."""
-    return [_attach(subject) for subject in subjects]
-
-
-def _attach(subject: Checked) -> Checked:
+def attach(trial: Trial) -> Checked:
+    """Returns the build with its estimates, and with the failure rate that the other gates allow."""
+    subject = trial.subject
     own, parameters = subject.implementation, _parameters(subject)
     found = (lattice.estimates(parameters) if parameters else {}) | own.estimates
     rate = 2.0 ** min(found.get("failure_log2", -math.inf), 0)
@@ -67,7 +59,7 @@ def check_noise(trial: Trial) -> str:
     assert parameters
     with trial.start() as worker:
         keys = [keypair(worker, FIRST_SEED + number)[1] for number in range(KEYS)]
-    eta, secrets = parameters.eta1, _secrets(keys, parameters)
+    eta, secrets = parameters.eta1, noise.secrets(keys, parameters.q, parameters.rank)
     # Keys with secrets as large as this would not decapsulate.
     if secrets is None or np.abs(secrets).mean() > parameters.q / 16:
         raise Skipped("sk does not begin with the secret in the specification's encoding")
@@ -97,25 +89,3 @@ def _flaw(secrets: NDArray[np.int64], eta: int) -> str:
     if np.abs(products).max() > (FAR + 1) * eta / 2 * math.sqrt(secrets.size):
         return f"coefficients that lie {np.abs(products).argmax() + 1} apart depend on each other"
     return ""
-
-
-def _secrets(keys: Sequence[bytes], parameters: Parameters) -> NDArray[np.int64] | None:
-    """A row of centred coefficients for each key, or None if the keys are too short."""
-    q, width = parameters.q, parameters.q.bit_length()
-    if len(keys[0]) < (size := N * parameters.rank * width // 8):
-        return None
-    bits = np.unpackbits(np.frombuffer(b"".join(key[:size] for key in keys), np.uint8), bitorder="little")
-    degree = NTT[q][1]
-    residues = (bits.reshape(-1, width) @ (1 << np.arange(width))).reshape(-1, N // degree, degree)
-    # Doubles hold these sums exactly, and multiply faster than integers.
-    coefficients = (_inverse_ntt(q) @ residues.astype(float)).astype(np.int64)
-    return ((coefficients + q // 2) % q - q // 2).reshape(len(keys), -1)
-
-
-@cache
-def _inverse_ntt(q: int) -> NDArray[np.float64]:
-    root, degree = NTT[q]
-    count = N // degree
-    exponents = np.array([2 * int(f"{i:0{count.bit_length() - 1}b}"[::-1], 2) + 1 for i in range(count)])
-    scaled_powers = np.array([pow(root, -i, q) * pow(count, -1, q) % q for i in range(2 * count)], float)
-    return scaled_powers[np.outer(np.arange(count), exponents) % (2 * count)]

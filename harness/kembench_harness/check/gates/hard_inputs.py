@@ -38,7 +38,7 @@ def _encode(coefficients: list[int]) -> bytes:
     return packed.to_bytes(len(coefficients) * 3 // 2, "little")
 
 
-def decode(data: bytes) -> list[int]:
+def _decode(data: bytes) -> list[int]:
     packed = int.from_bytes(data, "little")
     return [packed >> shift & 0xFFF for shift in range(0, 8 * len(data), 12)]
 
@@ -46,7 +46,7 @@ def decode(data: bytes) -> list[int]:
 def rank(pk: bytes) -> int:
     """Returns the rank of an honest public key if it is laid out as ML-KEM's, or else 0."""
     found, rest = divmod(len(pk) - SEED_BYTES, POLY_BYTES)
-    return found if not rest and found in CT_BYTES and max(decode(pk[:-SEED_BYTES])) < Q else 0
+    return found if not rest and found in CT_BYTES and max(_decode(pk[:-SEED_BYTES])) < Q else 0
 
 
 def public_key(size: int, rho: bytes) -> bytes:
