@@ -11,6 +11,7 @@ from kembench_harness.check.gates import (
     agreement,
     constant_time,
     descriptor,
+    estimates,
     hard_inputs,
     known_answers,
     parent,
@@ -152,6 +153,7 @@ def _is_strict(subject: Checked, job: Job) -> bool:
 OWN_GATES: tuple[Step, ...] = (
     JointGate("stored keys", _always, _attach_keys),
     Reading(descriptor.NAME, _always, descriptor.read),
+    Reading(estimates.NAME, estimates.applies, estimates.attach),
     Gate("function answers", lambda s, _: bool(s.implementation.answers), known_answers.check_functions),
     Gate("operations", lambda s, job: not _is_kem(s, job), known_answers.check_operations),
     Gate("known answers", _is_kem, known_answers.check),
@@ -165,6 +167,7 @@ OWN_GATES: tuple[Step, ...] = (
     Gate("repeated parts", _claims_security, repeats.check),
     Gate("secret key", _claims_security, secret_key.check),
     Gate("randomness", _claims_security, randomness.check),
+    Gate(estimates.NOISE, estimates.has_core_noise, estimates.check_noise),
     Gate("hard inputs", _is_kem, hard_inputs.check_seeds),
     Gate(
         VALIDATION,
