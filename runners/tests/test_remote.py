@@ -126,7 +126,7 @@ def test_compare_and_check_have_a_column_for_each_machine(lab, variant, tmp_path
     [
         (("--on", f"ssh://lab?python=/{ODD_NAME}"), 1, "lab lacks Python 3.11 or later"),
         (("--on", "ssh://lab", "--cc", "absent;$(x)"), 1, "lab lacks the compiler absent;$(x)"),
-        (("--on", "ssh://lab?cache=/usr/cache"), 1, "cannot write in /usr/cache: Permission denied"),
+        (("--on", "ssh://lab?cache=/usr/cache"), 1, "cannot work in /usr/cache: Permission denied"),
         (("--on", "ssh://lab", "ml-kem-769"), 2, "did you mean ml-kem-768"),
     ],
 )

@@ -68,7 +68,7 @@ class Session:
         self._open = {self._output: self.unread, self._errors: self._complaints}
         self._handed_back: dict[Tag, bytes] = {}
         self.reached: set[bytes] = set()
-        self.answered = False
+        self.answered = self.beating = False
 
     def __enter__(self) -> Self:
         return self
@@ -166,6 +166,8 @@ class Session:
                         return None
                 case Tag.PROGRESS, payload:
                     self._show(payload)
+                case Tag.HEARTBEAT, _:
+                    self.beating = True
                 case Tag.LIMIT, payload:
                     self.reached.add(payload[:1])
                 case Tag.KEPT, payload:

@@ -27,11 +27,13 @@ from kembench_runners.protocol.wire import Call, Frame, RemoteRequest, Tag
 POLL_SECONDS = 0.2
 # After Ctrl-C, how long a job has to hand in what it finished.
 GRACE_SECONDS = 15
+HEARTBEAT_SECONDS = 10
+_SENDING = threading.Lock()
 
 
 def _send(tag: Tag, payload: bytes) -> None:
     """Sends a frame. A lost connection shows at the input too, and is handled there."""
-    with suppress(OSError):
+    with _SENDING, suppress(OSError):
         sys.stdout.buffer.write(wire.packed(tag, payload))
         sys.stdout.flush()
 
@@ -145,10 +147,17 @@ class Agent:
         shutil.rmtree(self._folder, ignore_errors=True)
 
 
+def _beat() -> None:
+    while True:
+        _send(Tag.HEARTBEAT, b"")
+        time.sleep(HEARTBEAT_SECONDS)
+
+
 def main() -> None:
     frames = wire.frames(0)
     try:
         if first := next(frames, None):
+            threading.Thread(target=_beat, daemon=True).start()
             Agent(RemoteRequest.model_validate_json(first[1]), frames).serve()
     except (KembenchError, OSError) as error:
         # Not as the job's last word, which would let the user's side give it up.

@@ -52,6 +52,8 @@ def prepare(cache: Path, key: str) -> None:
     parts = cache / "remote" / "parts"
     (cache / "remote").mkdir(mode=0o700, parents=True, exist_ok=True)
     parts.mkdir(exist_ok=True)
+    if os.statvfs(parts).f_flag & os.ST_NOEXEC:
+        raise OSError(0, "its file system does not let programs run (noexec)")
     started = cache / "remote" / "jobs" / key / "started"
     greeting = {
         "cache": str(cache),
@@ -93,7 +95,7 @@ def main(chosen: str, key: str) -> None:
             raise OSError(0, "Python cannot import from a folder with a colon in its name")
         prepare(cache, key)
     except OSError as error:
-        send(b"F", f"cannot write in {cache}: {error.strerror}; choose another folder with ?cache=FOLDER")
+        send(b"F", f"cannot work in {cache}: {error.strerror}; choose another folder with ?cache=FOLDER")
         return
     os.execv(sys.executable, [sys.executable, "-s", "-P", "-m", "kembench_runners.places.ssh.agent"])
 

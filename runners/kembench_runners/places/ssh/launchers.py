@@ -96,7 +96,9 @@ class Batch:
 
     def _ask(self) -> None:
         self._asked = time.monotonic()
-        done = _slurm(["squeue", "--noheader", "--states=all", f"--name={self.handle}", "--format=%T %i %R"])
+        # Without --all, even one's own job is not shown in a hidden partition.
+        shown = ["--all", "--noheader", "--states=all", f"--name={self.handle}", "--format=%T %i %R"]
+        done = _slurm(["squeue", *shown])
         if done.returncode != 0:
             return  # The controller is away for now, and the job runs on.
         state, _, rest = (done.stdout.strip() or "GONE").partition(" ")

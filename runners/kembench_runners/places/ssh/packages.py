@@ -117,20 +117,27 @@ def _copy(installed: metadata.Distribution, archive: tarfile.TarFile) -> None:
 def _fetch(name: str, version: str, machine: Greeting, archive: tarfile.TarFile) -> None:
     """Adds the version that is installed here, or else the newest that has a wheel for that machine."""
     pip = [sys.executable, "-m", "pip"] if find_spec("pip") else [shutil.which("pip3") or "pip"]
-    options = ["--no-deps", "--only-binary=:all:", "--no-compile", "--disable-pip-version-check"]
+    options = ["--no-deps", "--only-binary=:all:", "--disable-pip-version-check"]
     options += [f"--python-version={_version(machine)}", "--implementation=cp", f"--abi={machine.abi}"]
     options += [f"--platform={platform}" for platform in platforms(machine)]
+
+    def call(command: str, *arguments: str) -> subprocess.CompletedProcess[str]:
+        words = [*pip, command, *options, *arguments]
+        try:
+            return subprocess.run(words, input="", capture_output=True, errors="replace", check=False)
+        except FileNotFoundError:
+            raise KembenchError(f"fetching {name} for another machine needs pip here") from None
+
     for requirement in (f"{name}=={version}", name):
         with tempfile.TemporaryDirectory(prefix="kembench-package-") as folder:
-            command = [*pip, "install", *options, f"--target={folder}", requirement]
-            try:
-                done = subprocess.run(
-                    command, stdin=subprocess.DEVNULL, capture_output=True, errors="replace", check=False
+            # An older pip's `install` holds Requires-Python against the Python here; `download` does not.
+            if (done := call("download", f"--dest={folder}", requirement)).returncode == 0:
+                wheel, target = str(next(Path(folder).glob("*.whl"))), f"--target={folder}/files"
+                done = call(
+                    "install", "--no-index", "--no-compile", "--ignore-requires-python", target, wheel
                 )
-            except FileNotFoundError:
-                raise KembenchError(f"fetching {name} for another machine needs pip here") from None
             if done.returncode == 0:
-                archive.add(folder, ".", filter=_wanted)
+                archive.add(f"{folder}/files", ".", filter=_wanted)
                 return
     cause = "\n".join(done.stderr.strip().splitlines()[-3:])
     raise KembenchError(
