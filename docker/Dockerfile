@@ -38,8 +38,10 @@ RUN --mount=type=secret,id=ca_bundle,mode=0444 \
     set -eu; \
     if [ -s /run/secrets/ca_bundle ]; then set -- -o Acquire::https::CaInfo=/run/secrets/ca_bundle; fi; \
     apt-get "$@" update; \
+    arm="gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user"; \
+    if [ "$(uname -m)" != x86_64 ]; then arm=; fi; \
     DEBIAN_FRONTEND=noninteractive apt-get "$@" install -y --no-install-recommends \
-        gcc g++ clang libclang-rt-dev libc6-dev libssl-dev libgmp-dev libntl-dev valgrind; \
+        gcc g++ clang libclang-rt-dev libc6-dev libssl-dev libgmp-dev libntl-dev valgrind make cmake $arm; \
     rm -rf /var/lib/apt/lists/*
 
 FROM compilers AS library-builder

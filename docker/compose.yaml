@@ -47,7 +47,10 @@ services:
     <<: *service
     build: {<<: *build, target: service}
     restart: unless-stopped
-    environment: *owner
+    environment:
+      <<: *owner
+      KEMBENCH_HOSTS: ${KEMBENCH_HOSTS:-},service
+      FORWARDED_ALLOW_IPS: ${FORWARDED_ALLOW_IPS:-127.0.0.1}
     ports: ["${KEMBENCH_LISTEN:-127.0.0.1:8000}:8000"]
     depends_on:
       database: {condition: service_healthy}

@@ -7,8 +7,8 @@ import typer
 
 from kembench.cli import options as o
 from kembench.cli import showing as s
-from kembench.cli.output import emit, note
-from kembench_results.errors import KembenchError, UsageError
+from kembench.cli.output import emit, field, note
+from kembench_results.errors import UsageError
 
 commands = typer.Typer()
 
@@ -27,13 +27,34 @@ def bundle(
     anonymous: s.Anonymous = False,
 ) -> None:
     """Pack a run, its suite and its exact sources, for reviewers to measure again."""
+    from kembench_results.owned import check_output
     from kembench_results.store import resolve
     from kembench_runners.artifact.bundle import pack
 
-    if run and out.resolve() == Path(run).resolve():
-        raise UsageError(f"--out {out} is the run file itself")
-    emit([pack(resolve(run), note, paths or (), anonymous)], out)
+    given = [Path(run)] if run else []
+    check_output(out, given)
+    packed = pack(resolve(run), note, paths or (), anonymous)
+    emit([packed.data], out, given)
+    _show(packed.sources)
     note(f"The bundle is in {out}. Reviewers measure it with: kembench rerun {out.name}")
+
+
+def _show(sources: dict[str, Path]) -> None:
+    """Prints the files of the user's own folders, and counts the others."""
+    from kembench_results.settings import shipped
+
+    own = {name: path for name, path in sources.items() if name.startswith("paths/")}
+    for name, path in sorted(own.items()):
+        behind = f"  (from {path.resolve()})" if path.resolve() != path else ""
+        print(field(f"{name}{behind}"))
+    tree = sum(path.is_relative_to(shipped("implementations")) for path in sources.values())
+    others = len(sources) - len(own) - tree
+    counts = {
+        "of your folders": len(own),
+        "of kembench's implementations": tree,
+        "of their revisions": others,
+    }
+    print(f"Packed the run and these files: {', '.join(f'{n} {what}' for what, n in counts.items() if n)}.")
 
 
 @commands.command()
@@ -42,13 +63,18 @@ def rerun(
     how: o.Measuring,
     file: Annotated[Path, typer.Argument(help="What `kembench bundle` wrote.", show_default=False)],
     unit: s.Unit = None,
+    trust: Annotated[
+        bool,
+        typer.Option("--trust", help="Treat its code as your own, and run it even if nothing confines it."),
+    ] = False,
     out: o.RunOut = None,
 ) -> None:
     """Check a bundle, measure its sources, and print the authors' figures beside yours.
 
-    This compiles and runs the bundle's code; --docker confines it.
+    Its code runs confined. Where the kernel cannot do that, it needs --docker or --trust.
     """
     from kembench.cli.running import conclude
+    from kembench_results.owned import check_output
     from kembench_results.render import terminal
     from kembench_results.report import check_choices
     from kembench_runners.artifact import archive, rerunning
@@ -56,16 +82,21 @@ def rerun(
     if how.paths:
         raise UsageError("a bundle brings its own sources, so --path has no effect")
     check_choices(unit, (), 1 + len(how.places))
+    if out:
+        check_output(out, [file])
     with archive.opened(file) as opened:
-        executed = how.execute_all(rerunning.job(opened, how.job()), out)
+        executed = how.execute_all(rerunning.job(opened, how.job(), trust), out)
     files = [each.file for each in executed]
-    terminal.show(rerunning.report(opened.run, files, unit).named())
+    report = rerunning.report(opened.run, files, unit)
+    terminal.show(report.named())
     if changed := rerunning.other_sources(opened.run, files):
         version = opened.run.run.environment.kembench
-        raise KembenchError(
-            f"the source digests of {', '.join(changed[:5])} are not the authors', who had kembench {version}"
-        )
+        names = ", ".join(changed[:5])
+        note(f"error: the source digests of {names} are not the authors', who had kembench {version}")
+        conclude(*executed)
+        raise typer.Exit(1)
     note("The source digests are the authors'.")
+    print(rerunning.conclusion(report))
     conclude(*executed)
 
 

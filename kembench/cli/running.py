@@ -25,7 +25,7 @@ def conclude(*ended: "Executed") -> None:
     from kembench_results.format.build_key import BuildKey
 
     for executed in ended:
-        run = executed.file.run
+        run = executed.private
         endings = dict.fromkeys(range(len(run.builds)), ("ok", ""))
         for row in reversed(run.rows):
             if row.failure in ("failed", "unsupported") and endings[row.build][0] != "failed":

@@ -11,18 +11,20 @@ from pathlib import Path
 from typing import TypeVar
 
 from kembench_harness.job import Job
-from kembench_harness.pipeline import Outcomes
+from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_harness.progress import Progress
+from kembench_results import owned, redaction
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
-from kembench_results.settings import Settings
-from kembench_runners import journal, places
+from kembench_results.settings import Settings, shipped
+from kembench_runners import commits, journal, places
 from kembench_runners.journal import Journal, Ticket
 from kembench_runners.places import LOCAL
 from kembench_runners.places.local import Child
 from kembench_runners.protocol.attempt import Attempt
+from kembench_runners.protocol.wire import Action
 
 Done = TypeVar("Done")
 Measure = Callable[[Job, Attempt], Run]
@@ -47,6 +49,8 @@ class Executed:
     """A finished run. `problems` are what went wrong after measuring; the file is safe all the same."""
 
     file: RunFile
+    # With the paths and the logs that the file leaves out, for the user's own terminal.
+    private: Run
     path: Path | None
     problems: tuple[str, ...]
     stopped: bool = False  # By a time limit or a fault, and not by the user.
@@ -54,6 +58,11 @@ class Executed:
     @property
     def failed(self) -> bool:
         return bool(self.problems) or any(row.failure == "failed" for row in self.file.run.rows)
+
+
+def outcomes(action: Action, job: Job, progress: Progress, on: str = LOCAL) -> tuple[Outcome, ...]:
+    """Builds, or builds and checks, in one place."""
+    return places.place(on).check(job, Attempt(progress), action).outcomes
 
 
 def check(job: Job, reporter: Reporter, on: Sequence[str] = (LOCAL,)) -> dict[str, Outcomes | KembenchError]:
@@ -73,9 +82,11 @@ def execute(
     run are added to the last run's problems.
     """
 
+    measured = commits.of(job)
+
     def measure(where: str, name: str, place: places.Place, attempt: Attempt) -> Executed:
         own = job.model_copy(update={"label": f"{job.label} {name}".strip()}) if name else job
-        ticket = Ticket(job=own, on=where)
+        ticket = Ticket(job=own, on=where, commits=measured)
         if resume:
             begun, attempt.earlier = journal.like(own, where)
             ticket = begun.model_copy(update={"job": own})
@@ -103,6 +114,7 @@ def carry_out(ticket: Ticket, measure: Measure, attempt: Attempt, delivery: Deli
     """Measures one job in one place, with a journal from which it can be continued, and delivers the run."""
     out, submit = delivery.out, delivery.submit
     if out:
+        owned.check_output(out)
         _refuse_unwritable(out)
     if submit:
         from kembench_runners import client
@@ -115,17 +127,19 @@ def carry_out(ticket: Ticket, measure: Measure, attempt: Attempt, delivery: Deli
     attempt.away = notes.begun and places.is_remote(ticket.on)
     with notes.opened():
         try:
-            file = runfile.pack(measure(ticket.job, attempt))
+            run = commits.recorded(measure(ticket.job, attempt), ticket.commits)
         except (KembenchError, KeyboardInterrupt) as error:
             if attempt.away and isinstance(error, KembenchError):
                 raise KembenchError(f"{error}\nThe run is kept there. Bring it home with: {again}") from None
             if not attempt.away and not notes.has_launches:
                 journal.drop(ticket.key)
             raise
+        run = run.model_copy(update={"purpose": ticket.job.purpose})
+        file = runfile.pack(redaction.publishable(run, _folders(ticket.job)))
         problems = [attempt.stopped] if attempt.stopped else []
         if not (delivery.store or out):
             journal.drop(ticket.key)
-            return Executed(file, None, tuple(problems), bool(attempt.stopped))
+            return Executed(file, run, None, tuple(problems), bool(attempt.stopped))
         path, problems = _write(file, out)
         notes.close(file)
     attempt.progress.say(f"Run {file.id[:12]} is in {path}")
@@ -133,7 +147,14 @@ def carry_out(ticket: Ticket, measure: Measure, attempt: Attempt, delivery: Deli
         problems.append(f"{attempt.stopped}\nThe run holds what was finished. Continue it with: {again}")
     if delivery.store:
         problems += _deliver(file, path, submit, attempt.progress)
-    return Executed(file, path, tuple(problems), bool(attempt.stopped))
+    return Executed(file, run, path, tuple(problems), bool(attempt.stopped))
+
+
+def _folders(job: Job) -> list[Path]:
+    """Returns the folders from which the paths in a run's messages start."""
+    given = [path for tree in job.trees for path in job.paths_of(tree)]
+    given += [tree.folder or shipped("implementations") for tree in job.trees]
+    return [*given, *(path.resolve() for path in given)]
 
 
 def _named(path: Path, name: str) -> Path:

@@ -20,6 +20,7 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Record, Run
 from kembench_results.settings import Settings
+from kembench_runners.commits import Commits
 from kembench_runners.protocol.attempt import new_key
 
 # How long and how well to measure may change when a run is continued.
@@ -27,10 +28,11 @@ EFFORT = ("effort", "precision", "budget")
 
 
 class Ticket(Record):
-    """A job, its place, and the command line that asked for it."""
+    """A job, its place, the commits of its code, and the command line that asked for it."""
 
     job: Job
     on: str
+    commits: Commits = Field(default_factory=dict)
     key: str = Field(default_factory=new_key, pattern=r"^[0-9a-f]+$")
     command: tuple[str, ...] = Field(default_factory=lambda: tuple(map(_encodable, sys.argv[1:])))
 

@@ -27,6 +27,7 @@ from kembench_runners.places.container.image import runner_image
 from kembench_runners.protocol import own_code, wire
 from kembench_runners.protocol.attempt import Attempt
 from support.runs import synthetic_run
+from support.toy import toy
 
 ENGINE = {"NCPU": os.cpu_count(), "MemoryLimit": True, "PidsLimit": True, "CPUSet": True}
 PODMAN = {
@@ -117,7 +118,7 @@ def test_a_container_does_not_choose_its_image_label_or_origin(engine):
 )
 def test_quiet_levels_come_back_only_if_valid_and_from_shipped_code(engine, tmp_path, levels, outside, kept):
     engine(frame(b"V", levels) + frame(b"R", synthetic_run(1).model_dump_json().encode()))
-    (tmp_path / "variant").mkdir()
+    toy(tmp_path, "variant")
     measure(Job(paths=[tmp_path / "variant"] if outside else []))
     assert (levels_file().exists() and levels_file().read_bytes()) == (kept and levels)
 
@@ -198,6 +199,22 @@ def test_wrong_calls(engine, monkeypatch, tmp_path):
         check(Job())
 
 
+@pytest.mark.parametrize(
+    ("state", "confine", "lifted"),
+    [("via prctl and seccomp", "1", True), ("via prctl and seccomp", "0", False), ("via prctl", "1", False)],
+)
+def test_a_filter_that_would_slow_timed_code_gives_way_only_to_our_own(
+    tmp_path, monkeypatch, state, confine, lifted
+):
+    (tmp_path / "state").write_text(f"Mitigation: Speculative Store Bypass disabled {state}")
+    monkeypatch.setattr("kembench_runners.places.container.engine.STORE_BYPASS", tmp_path / "state")
+    monkeypatch.setenv("KEMBENCH_CONFINE", confine)
+    found = Engine("docker", False, os.cpu_count())
+    timed, other = (found.run_command("name", [0], ContainerSettings(), timed) for timed in (True, False))
+    assert ("--security-opt=seccomp=unconfined" in timed) == lifted
+    assert any(word.endswith("seccomp.json") for word in other)
+
+
 def test_without_docker(monkeypatch):
     monkeypatch.setenv("PATH", str(Path(sys.executable).parent))
     with pytest.raises(KembenchError, match="need the `docker` command"):
@@ -205,27 +222,27 @@ def test_without_docker(monkeypatch):
 
 
 def test_a_folder_travels_without_hidden_files_or_what_its_links_point_to(tmp_path):
-    folder = tmp_path / "variant"
-    (folder / "ref").mkdir(parents=True)
-    (folder / "ref/kem.c").write_text("int x;")
+    folder = toy(tmp_path)
     (folder / ".env").write_text("a secret")
     (tmp_path / "key").write_text("a secret")
-    (folder / "file").symlink_to(tmp_path / "key")
+    (folder / "key.h").symlink_to(tmp_path / "key")
     (folder / "folder").symlink_to(tmp_path)
-    os.mkfifo(folder / "pipe")
-    job, (archive,) = place.packed(Job(paths=[folder], trees=[Tree(folder=folder)]), print)
-    with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
-        sent = {str(Path("/tmp", each.name).relative_to(job.paths[0])): each.issym() for each in opened}
-    assert sent == {"file": True, "folder": True, "ref/kem.c": False}
-    assert b"a secret" not in gzip.decompress(archive)
-    assert job.trees[0].folder == job.paths[0]
+    os.mkfifo(folder / "pipe.h")
+    for asked in (Job(paths=[folder]), Job(trees=[Tree(folder=folder)])):
+        job, (archive,) = place.packed(asked, print)
+        with tarfile.open(fileobj=io.BytesIO(archive)) as opened:
+            sent = {Path("/tmp", each.name) for each in opened if not each.isdir()}
+        there = job.trees[0].folder or job.paths[0]
+        assert sent == {there / "manifest.toml", there / "toy.c"}
+        assert b"a secret" not in gzip.decompress(archive)
 
-    (folder / "ref/kem.c").write_text("int y;")
-    assert place.packed(Job(paths=[folder]), print)[0].paths != job.paths
-    with (folder / "huge").open("wb") as sparse:
+    before = place.packed(Job(paths=[folder]), print)[0].paths
+    toy(tmp_path, more="int y;")
+    assert place.packed(Job(paths=[folder]), print)[0].paths != before
+    with (folder / "huge.h").open("wb") as sparse:
         sparse.truncate(129 << 20)
     with pytest.raises(UsageError, match="128 MiB"):
-        place.packed(job.model_copy(update={"paths": (folder,)}), print)
+        place.packed(Job(trees=[Tree(folder=folder)]), print)
 
 
 @given(st.lists(st.tuples(st.sampled_from(wire.Tag), st.binary())), st.integers(0, 200))

@@ -17,13 +17,14 @@ from hypothesis import strategies as st
 
 import kembench as package
 from kembench_harness.host import system
-from kembench_harness.job import Job
-from kembench_results.errors import UsageError
+from kembench_harness.job import Job, Selection
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_runners import places
-from kembench_runners.places.ssh import packages
+from kembench_runners.places.ssh import client, packages
 from kembench_runners.places.ssh.address import Address
 from kembench_runners.protocol import files
+from kembench_runners.protocol.attempt import Attempt
 from kembench_runners.protocol.wire import Greeting
 from support.cli import COMMAND, kembench
 from support.lab import stalling
@@ -91,6 +92,14 @@ def test_no_address_adds_an_option_to_ssh(rest):
     assert all(not word.startswith("-") and shlex.quote(word) == word for word in words[1::2])
 
 
+def test_a_machine_whose_heartbeat_stops_counts_as_lost(monkeypatch):
+    monkeypatch.setattr(client, "SILENCE_SECONDS", 0.1)
+    with client._Connection(Address.parse("slurm://"), Attempt()) as connection:
+        connection.unsent += rb"printf 'H\0\0\0\0\0\0\0\0'; exec cat" + b"\n"
+        with pytest.raises(KembenchError, match="was lost: it is silent"):
+            connection.reply()
+
+
 def test_places_of_one_name_are_numbered():
     assert places.names(["ssh://a:1", "local", "ssh://a:2"]) == ["a (1)", "local", "a (2)"]
 
@@ -121,19 +130,31 @@ def test_an_installed_package_is_copied_only_if_it_runs_there(tmp_path, tag, the
     assert packages.fits(metadata.PathDistribution(tmp_path), there) == fits
 
 
-def test_what_a_build_reads_beside_its_folder_goes_along_unless_it_is_hidden(tmp_path):
-    for name in ("shared", ".private"):
-        (tmp_path / name).mkdir()
-        (tmp_path / name / "extra.h").write_text(name)
-    (tmp_path / "unrelated.c").write_text("")
-    folder = toy(tmp_path, manifest='include_dirs = ["../shared", "../.private"]')
-    said = []
-    job, archives = files.packed(Job(paths=[folder]), Path("/there"), said.append)
+@pytest.mark.parametrize("compile_here", [True, False])
+def test_what_a_build_reads_goes_along_unless_it_is_hidden(tmp_path, compile_here):
+    work = tmp_path / "work"
+    for name in (
+        "shared/extra.h",
+        "shared/arm.h",
+        ".private/key.h",
+        "unrelated.c",
+        "toy/notes.txt",
+        "toy/idea.c",
+    ):
+        (work / name).parent.mkdir(parents=True, exist_ok=True)
+        (work / name).write_text("")
+    code = '#include "extra.h"\n#include "key.h"\n#ifdef __aarch64__\n#include "arm.h"\n#endif'
+    folder = toy(work, manifest='include_dirs = ["../shared", "../.private"]', more=code)
+    toy(folder, "unpublished")
+    said, asked = [], Job(paths=[folder], selections=[Selection(selectors=["toy"])])
+    job, archives = files.packed(asked, Path("/there"), said.append, compile_here=compile_here)
     ((name, data),) = archives.items()
     with tarfile.open(fileobj=io.BytesIO(data)) as archive:
-        assert sorted(archive.getnames()) == ["shared/extra.h", "toy/manifest.toml", "toy/toy.c"]
-    assert job.paths == (Path("/there", name, "toy"),)
-    assert said == [f"Also sending what the build reads: {tmp_path / 'shared'}"]
+        sent = {each.name.removeprefix("1/work/") for each in archive if each.isfile()}
+    unread = set() if compile_here else {"toy/idea.c", "toy/unpublished/toy.c"}
+    assert sent == {"shared/arm.h", "shared/extra.h", "toy/manifest.toml", "toy/toy.c", *unread}
+    assert job.paths == (Path("/there", name, "1/work/toy"),)
+    assert said == [f"Also sending what the build reads in {work / 'shared'}"]
 
 
 @pytest.mark.full

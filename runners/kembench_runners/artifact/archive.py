@@ -16,13 +16,14 @@ from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 from kembench_harness.job import Compiler, Effort, Job, Selection, Tree
 from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
-from kembench_results.format.model import Line, Record
+from kembench_results.format.model import Line, Name, Record
 from kembench_results.format.runfile import RunFile
 from kembench_results.textfile import explain
 
 MAX_BYTES = 128 << 20
 MAX_UNPACKED_BYTES = 256 << 20
 MAX_FILES = 20_000
+MAX_TREES = 100
 MAX_CONTENTS_BYTES = 8 << 20
 CONTENTS, RUN = "bundle.json", "run.json.gz"
 
@@ -51,21 +52,33 @@ class Contents(Record):
     command: Line = ""
     selections: tuple[Selection, ...] = Field(min_length=1, max_length=10_000)
     toolchains: tuple[Toolchain, ...] = Field(min_length=1, max_length=100)
-    trees: dict[Line, Inside] = Field(min_length=1, max_length=10, description="By revision")
+    trees: dict[Line, Inside] = Field(min_length=1, max_length=MAX_TREES, description="By revision")
     paths: tuple[Inside, ...] = Field((), max_length=100)
+    earlier_paths: dict[Line, Annotated[tuple[Inside, ...], Field(max_length=100)]] = Field(
+        default_factory=dict, max_length=MAX_TREES, description="By revision, where they are not `paths`"
+    )
+    builds: dict[Line, Annotated[tuple[Name, ...], Field(max_length=10_000)]] = Field(
+        default_factory=dict, max_length=MAX_TREES, description="By revision, where it has only some"
+    )
     effort: Effort = "default"
     profile: bool = False
+    programs: tuple[Inside, ...] = Field((), max_length=MAX_FILES, description="Files that a build may run")
     files: dict[Inside, Annotated[str, StringConstraints(max_length=64)]] = Field(
         default_factory=dict, max_length=MAX_FILES, description="SHA-256 of each"
     )
 
     def job(self, folder: Path) -> Job:
+        def tree(revision: str, name: str) -> Tree:
+            own = self.earlier_paths.get(revision)
+            paths = None if own is None else tuple(folder / path for path in own)
+            builds = self.builds.get(revision)
+            return Tree(revision=revision, folder=folder / name, paths=paths, builds=builds, copy_root=folder)
+
         return Job(
+            untrusted=True,
             selections=self.selections,
             compilers=tuple(Compiler(cc=each.cc, cflags=each.cflags) for each in self.toolchains),
-            trees=tuple(
-                Tree(revision=revision, folder=folder / name) for revision, name in self.trees.items()
-            ),
+            trees=tuple(tree(revision, name) for revision, name in self.trees.items()),
             paths=tuple(folder / name for name in self.paths),
             effort=self.effort,
             profile=self.profile,
@@ -81,9 +94,13 @@ def check_size(count: int, size: int) -> None:
 
 
 def packed(contents: Contents, files: Mapping[str, bytes]) -> bytes:
-    """The same files always give the same bytes: there are no dates and no owners."""
+    """Returns the archive. It has no dates or owners, so the same files always give the same bytes."""
     digests = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
-    listing = contents.model_copy(update={"files": digests}).model_dump_json(indent=1).encode()
+    # Without these, the first release that had bundles can read it.
+    unused = {name for name in ("earlier_paths", "builds", "programs") if not getattr(contents, name)}
+    listing = (
+        contents.model_copy(update={"files": digests}).model_dump_json(indent=1, exclude=unused).encode()
+    )
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in {CONTENTS: listing, **dict(sorted(files.items()))}.items():
@@ -134,7 +151,7 @@ def opened(source: bytes | Path) -> Iterator[Opened]:
 
 
 def _unpack(data: bytes, folder: Path) -> Contents:
-    """Only listed files are written, and all as plain files, so none can be a link."""
+    """Writes the listed files, all as plain files, so that none can be a link."""
     if len(data) > MAX_BYTES:
         raise KembenchError(f"a bundle has at most {MAX_BYTES >> 20} MiB")
     # Each entry's header is counted before zipfile makes an object of it.
@@ -161,4 +178,6 @@ def _unpack(data: bytes, folder: Path) -> Contents:
                 raise KembenchError(f"{name} has changed since the bundle was made")
             (folder / name).parent.mkdir(parents=True, exist_ok=True)
             (folder / name).write_bytes(file)
+        for name in set(contents.programs) & contents.files.keys():
+            (folder / name).chmod(0o755)
     return contents

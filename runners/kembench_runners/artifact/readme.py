@@ -13,14 +13,16 @@ This archive holds the measurements of a paper and the exact sources from which 
 
 ## Measuring again
 
-You need Linux, Python 3.11 or later, a C compiler and kembench {version}. Pass the archive as it is:
+You need Linux, Python 3.11 or later, a C compiler and kembench {version}. To install kembench, get that
+release's source from the repository that the paper cites, and run `pip install .` in its folder. Then pass
+the archive as it is:
 
     kembench rerun BUNDLE.zip
 
 The command checks the digest of every file, builds and tests the code, measures it, and prints the authors'
 figures beside yours. Times differ between machines, so compare the changes and ratios.
 
-It compiles and runs the authors' code. To confine that code to a container, add `--docker`.
+The authors' code runs confined: it cannot read your files or reach the network.
 
 ## Contents
 

@@ -8,14 +8,14 @@ from pathlib import Path
 from kembench_harness import pipeline
 from kembench_harness.build.planner import SIZE_MACROS
 from kembench_harness.build.subject import Built
-from kembench_harness.catalog.includes import INCLUDE
 from kembench_harness.check.foreign import references
 from kembench_harness.job import Job
 from kembench_harness.progress import Progress
-from kembench_results.atomic import drafted
+from kembench_results import owned
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
 from kembench_results.settings import shipped
+from kembench_runners.protocol.inputs import INCLUDE
 
 ROUNDS = {"checksumsmall": 8, "checksumbig": 64}
 ARCHITECTURES = {"x86_64": "amd64", "aarch64": "aarch64"}
@@ -44,13 +44,8 @@ def write(job: Job, folder: Path, progress: Progress) -> list[Path]:
                 raise KembenchError(f"{built.name} gives another {name} than the variant's other back ends")
     if not primitives:
         raise KembenchError("none of these builds runs here")
-    if taken := [folder / name for name in primitives if (folder / name).exists()]:
-        raise UsageError(f"{taken[0]} exists already; remove it first")
     for name, files in primitives.items():
-        with drafted(folder / name) as draft:
-            for path, data in files.items():
-                (draft / path).parent.mkdir(parents=True, exist_ok=True)
-                (draft / path).write_bytes(data)
+        owned.write_folder(folder / name, files, "supercop")
     return [folder / name for name in primitives]
 
 
@@ -93,8 +88,8 @@ def _files(built: Built) -> Iterator[tuple[str, bytes]]:
         """Respells each include from where the file now lies, since SUPERCOP adds no folder to search."""
 
         def include(found: re.Match[bytes]) -> bytes:
-            name = (found[1] or b"").decode(errors="replace")
-            for folder in (path.parent, *own.include_dirs, own.root, headers) if name else ():
+            name = found[1].decode(errors="replace")
+            for folder in (path.parent, *own.include_dirs, own.root, headers):
                 if (target := Path(os.path.normpath(folder / name))) in used:
                     start = found[0][: found.start(1) - found.start() - 1]
                     return start + f'"{os.path.relpath(place(target), Path(place(path)).parent)}"'.encode()

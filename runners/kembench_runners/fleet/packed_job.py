@@ -29,7 +29,7 @@ class PackedJob(Record):
 
     @classmethod
     def of(cls, job: Job, say: Callable[[str], None]) -> "PackedJob":
-        seen, archives = place.packed(job, say)
+        seen, archives = place.packed(job, say, compile_here=True)
         if (size := sum(map(len, archives))) > MAX_BYTES:
             raise UsageError(
                 f"the job's files take {size / (1 << 20):.1f} MiB when compressed, and the fleet's limit is "

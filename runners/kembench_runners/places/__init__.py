@@ -11,6 +11,7 @@ from kembench_runners.places.container.place import InContainer
 from kembench_runners.places.local import ThisProcess
 from kembench_runners.places.ssh.address import Address
 from kembench_runners.protocol.attempt import Attempt
+from kembench_runners.protocol.wire import Action
 
 LOCAL = "local"
 ENGINES = ("docker", "podman")
@@ -19,7 +20,7 @@ ENGINES = ("docker", "podman")
 class Place(Protocol):
     def measure(self, job: Job, attempt: Attempt) -> Run: ...
 
-    def check(self, job: Job, attempt: Attempt) -> pipeline.Outcomes: ...
+    def check(self, job: Job, attempt: Attempt, action: Action = "check") -> pipeline.Outcomes: ...
 
 
 def is_remote(on: str) -> bool:

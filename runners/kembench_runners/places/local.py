@@ -7,7 +7,7 @@ from kembench_harness.job import Job
 from kembench_harness.pipeline import Outcomes
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
-from kembench_runners.protocol import results
+from kembench_runners.protocol import actions, results
 from kembench_runners.protocol.attempt import Attempt
 from kembench_runners.protocol.session import Deadline, Reply, Session
 from kembench_runners.protocol.wire import ENTRY, Action
@@ -19,10 +19,12 @@ class ThisProcess:
             if attempt.keep:
                 attempt.keep(run.model_dump_json().encode())
 
+        actions.require_confinement(job)
         return pipeline.measure(job, attempt.progress, attempt.earlier, keep)
 
-    def check(self, job: Job, attempt: Attempt) -> Outcomes:
-        return pipeline.check(job, attempt.progress)
+    def check(self, job: Job, attempt: Attempt, action: Action = "check") -> Outcomes:
+        actions.require_confinement(job)
+        return actions.outcomes(action, job, attempt.progress)
 
 
 class Child:
@@ -34,8 +36,8 @@ class Child:
     def measure(self, job: Job, attempt: Attempt) -> Run:
         return runfile.parse(self._ask("measure", job, attempt).result, "the result").run
 
-    def check(self, job: Job, attempt: Attempt) -> Outcomes:
-        return results.outcomes(self._ask("check", job, attempt), Session.subject)
+    def check(self, job: Job, attempt: Attempt, action: Action = "check") -> Outcomes:
+        return results.outcomes(self._ask(action, job, attempt), Session.subject)
 
     def _ask(self, action: Action, job: Job, attempt: Attempt) -> Reply:
         with Session([sys.executable, *ENTRY], attempt) as session:

@@ -26,7 +26,7 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Run, one_line
 from kembench_results.settings import Settings
-from kembench_runners.protocol import wire
+from kembench_runners.protocol import actions, wire
 from kembench_runners.protocol.wire import SCRATCH, Assignment, Call, Frame, Limit, Tag
 
 # The kernel counts each time that a limit bites: cgroup v2's file, then v1's, and the line in it.
@@ -144,14 +144,13 @@ def _carry_out(
             keep(run.model_dump_json().encode())
 
     os.environ.update({str(name): value for name, value in assignment.variables.items()})
+    if not assignment.contained:
+        actions.require_confinement(assignment.job)
     before = _cached() if assignment.hand_back else []
-    result = ""
-    if assignment.action == "build":
-        pipeline.build(assignment.job, answers)
-    elif assignment.action == "check":
-        result = pipeline.check(assignment.job, answers).model_dump_json()
-    else:
+    if assignment.action == "measure":
         result = pipeline.measure(assignment.job, answers, earlier, keep_run).model_dump_json()
+    else:
+        result = actions.outcomes(assignment.action, assignment.job, answers).model_dump_json()
     if assignment.hand_back:
         files = _cached()
         if files != before and sum(path.stat().st_size + 1024 for path in files) < wire.MAX_CACHE_BYTES:

@@ -51,6 +51,8 @@ class Tag(Enum):
     SETUP = b"S"
     REQUEST = b"D"
     FORGET = b"X"
+    # From the agent, at any time. ssh's own test does nothing on a master connection that is already open.
+    HEARTBEAT = b"H"
 
 
 _LONGEST = {

@@ -14,7 +14,9 @@ from typing import Any
 from pydantic import Field, ValidationError
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from kembench_harness import confinement
 from kembench_harness.host import machine
+from kembench_harness.host.cores import read_fact
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.model import one_line
 from kembench_results.settings import shipped
@@ -22,6 +24,7 @@ from kembench_runners.protocol.wire import SCRATCH
 
 USER = "10001:10001"
 ANSWER_SECONDS = 120
+STORE_BYPASS = Path("/sys/devices/system/cpu/vulnerabilities/spec_store_bypass")
 # Each compiler takes memory and processes, and the limits do not grow with the machine.
 MAX_CORES = 8
 # The cgroup controllers that the limits need, by the names in Docker's `info`.
@@ -128,9 +131,12 @@ class Engine:
             raise UsageError(f"--cpu {wanted}: the container engine has only CPUs 0 to {self.cpus - 1}")
         return self.cpus - 1 if wanted is None else wanted
 
-    def run_command(self, name: str, cpus: Sequence[int], settings: ContainerSettings) -> list[str]:
+    def run_command(
+        self, name: str, cpus: Sequence[int], settings: ContainerSettings, timed: bool
+    ) -> list[str]:
         """Returns `docker run` up to the image. It mounts nothing, and only the scratch is writable."""
         memory = settings.container_memory_mib
+        profile = "unconfined" if timed and self._filter_slows() else shipped("docker") / "seccomp.json"
         return [
             *(self.program, "run", "--rm", "--interactive", "--init", "--pull=never", "--log-driver=none"),
             f"--name={name}",
@@ -140,7 +146,7 @@ class Engine:
             f"--user={USER}",
             "--cap-drop=ALL",
             "--security-opt=no-new-privileges",
-            f"--security-opt=seccomp={shipped('docker') / 'seccomp.json'}",
+            f"--security-opt=seccomp={profile}",
             f"--memory={memory}m",
             f"--memory-swap={memory}m",
             f"--pids-limit={settings.container_processes}",
@@ -152,6 +158,14 @@ class Engine:
             f"--env=KEMBENCH_HOME={SCRATCH / 'home'}",
             *(self._podman_options() if self.podman else []),
         ]
+
+    def _filter_slows(self) -> bool:
+        """Whether the engine's filter would turn speculative store bypass off, and ours can take its place.
+
+        That is so before Linux 5.16, and runc before 1.2 refuses the flag against it. The filter with which
+        kembench confines compilers and workers has the flag.
+        """
+        return self._is_here and "seccomp" in read_fact(STORE_BYPASS) and not confinement.missing()
 
     def _podman_options(self) -> list[str]:
         """Returns options that stop Podman adding writable folders, passing proxies and raising limits."""

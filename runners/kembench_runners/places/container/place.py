@@ -34,9 +34,9 @@ _Readings = Annotated[list[Positive], Field(max_length=REMEMBERED)]
 _LEVELS: TypeAdapter[dict[str, list[float]]] = TypeAdapter(dict[Name, _Readings])
 
 
-def packed(job: Job, say: Callable[[str], None]) -> tuple[Job, list[bytes]]:
+def packed(job: Job, say: Callable[[str], None], compile_here: bool = False) -> tuple[Job, list[bytes]]:
     """Returns the job as a container sees it, and the archives of its folders."""
-    seen, archives = files.packed(job, SCRATCH, say, nested=True)
+    seen, archives = files.packed(job, SCRATCH, say, nested=True, compile_here=compile_here)
     return seen, list(archives.values())
 
 
@@ -58,9 +58,9 @@ class InContainer:
                 _remember(reply.levels)
         return run
 
-    def check(self, job: Job, attempt: Attempt) -> Outcomes:
+    def check(self, job: Job, attempt: Attempt, action: Action = "check") -> Outcomes:
         engine = Engine.find(self._program)
-        reply = _Containers(engine, job, attempt).run("check", engine.cores())
+        reply = _Containers(engine, job, attempt).run(action, engine.cores())
         return results.outcomes(reply, _Container.subject)
 
 
@@ -118,7 +118,13 @@ class _Container(Session):
         self._engine, self._settings = engine, settings
         self._name = f"kembench-{action}-{os.getpid()}-{uuid.uuid4().hex[:8]}"
         super().__init__(
-            [*engine.run_command(self._name, cpus, settings), "--entrypoint=python", image, *ENTRY], attempt
+            [
+                *engine.run_command(self._name, cpus, settings, timed=action == "measure"),
+                "--entrypoint=python",
+                image,
+                *ENTRY,
+            ],
+            attempt,
         )
 
     def stop(self) -> None:

@@ -1,11 +1,14 @@
 """This side of a job on another machine: connects, sends what is missing there, and follows the job."""
 
 import json
+import math
 import os
+import platform
 import shlex
 import shutil
 import sys
 import threading
+import time
 from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
@@ -28,6 +31,7 @@ from kembench_runners.protocol.session import KILLED, Reply, Session
 from kembench_runners.protocol.wire import Action, Greeting, RemoteRequest, Tag
 
 PYTHONS = ("python3", "python3.14", "python3.13", "python3.12", "python3.11")
+SILENCE_SECONDS, SLOW_LOGIN_SECONDS = 60, 20
 # A silent connection counts as dropped after a minute. The rest is the user's own configuration.
 SSH = ("ssh", "-T", "-oServerAliveInterval=15", "-oServerAliveCountMax=4", "-oRemoteCommand=none")
 
@@ -70,8 +74,8 @@ class Remote:
         reply, commit = self._ask("measure", job, attempt)
         return results.run(reply, self._address.name, job, commit=commit)
 
-    def check(self, job: Job, attempt: Attempt) -> Outcomes:
-        return results.outcomes(self._ask("check", job, attempt)[0], self._address.name)
+    def check(self, job: Job, attempt: Attempt, action: Action = "check") -> Outcomes:
+        return results.outcomes(self._ask(action, job, attempt)[0], self._address.name)
 
     def _ask(self, action: Action, job: Job, attempt: Attempt) -> tuple[Reply, str]:
         """Follows the job that the machine holds under the attempt's key, or else starts it."""
@@ -142,7 +146,8 @@ def _supply(connection: "_Connection", machine: Greeting, job: Job) -> Job:
         kembench: partial(own_code.archive, code),
     }
     if machine.job_commit is None:
-        job, sources = files.packed(job, Path(machine.cache, "remote", "parts"), say)
+        there, alike = Path(machine.cache, "remote", "parts"), machine.architecture == platform.machine()
+        job, sources = files.packed(job, there, say, compile_here=alike)
         parts |= {name: partial(bytes, archive) for name, archive in sources.items()}
     for name, make in parts.items():
         if name not in machine.parts:
@@ -164,13 +169,21 @@ class _Connection(Session):
         if address.ssh and not shutil.which("ssh"):
             raise KembenchError("--on needs OpenSSH's `ssh` command, which is not on the PATH")
         self.subject, self._greeted = address.name, False
+        self._heard = time.monotonic()
         shell = [*SSH, *address.ssh, "sh"] if address.ssh else ["sh"]
         # Ctrl-C reaches all that share our terminal, and the connection must live to pass it on.
         super().__init__(["sh", "-c", 'trap "" INT; exec "$@"', "sh", *shell], attempt)
 
     def greet(self, script: str) -> Greeting:
         self.unsent += os.fsencode(script)
+        slow = time.monotonic() + SLOW_LOGIN_SECONDS
         while (start := self.unread.find(_MARK.encode())) < 0:
+            if time.monotonic() > slow:
+                slow = math.inf
+                self.attempt.progress.say(
+                    f"Still waiting for {self.subject} to run `sh`. It may be asking for a password, "
+                    "or a start-up file such as .bashrc may replace the shell"
+                )
             del self.unread[: -len(_MARK)]
             self._wait()
         del self.unread[: start + len(_MARK)]
@@ -183,6 +196,16 @@ class _Connection(Session):
             return Greeting.model_validate_json(frame[1])
         except ValidationError as error:
             raise KembenchError(str(explain(error, f"{self.subject}'s greeting"))) from None
+
+    def exchange(self) -> bool:
+        before = len(self.unread)
+        more = super().exchange()
+        if len(self.unread) > before or not self.beating:
+            self._heard = time.monotonic()
+        elif time.monotonic() - self._heard > SILENCE_SECONDS:
+            self.process.terminate()
+            raise KembenchError(f"the connection to {self.subject} was lost: it is silent")
+        return more
 
     def flush(self) -> None:
         while self.unsent:
