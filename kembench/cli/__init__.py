@@ -2,6 +2,7 @@
 
 import atexit
 import gc
+import os
 import signal
 from importlib import import_module
 from typing import Annotated
@@ -20,7 +21,7 @@ app = typer.Typer(
 
 # Each has a Typer named `commands`.
 MODULES = (
-    *("adopting", "artifacts", "authoring", "caching", "checking", "comparing", "doctor", "fleet"),
+    *("adopting", "artifacts", "authoring", "caching", "checking", "comparing", "doctor", "fleet", "history"),
     *("profiling", "provider", "reproducing", "reviewing", "running", "service", "showing", "site", "stored"),
 )
 for module in MODULES:
@@ -46,6 +47,8 @@ def _options(
 
 def main() -> None:
     """Exit status: 0 done, 1 something failed, 2 wrong call."""
+    # NumPy's threads take long to start, and would spin beside a measurement.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     # A stopped CI job or container ends as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most objects come from imports and live to the end. Searching them for cycles slows a short run.

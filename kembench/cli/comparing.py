@@ -39,7 +39,7 @@ def compare(
     \b
     compare BASE HEAD                     two selectors
     compare SELECTOR --cc gcc --cc clang  two toolchains
-    compare SELECTOR... --base REV        two revisions of implementations/
+    compare SELECTOR... --base REV        two revisions of the repository that holds the code
     compare SELECTOR                      variants and their baselines
     """
     from kembench_results.render import render, terminal
@@ -48,7 +48,8 @@ def compare(
     from kembench_runners.comparison import choosing
     from kembench_runners.comparison import compare as comparison
 
-    plan = choosing.comparison(how.job(operations=operations), selectors or (), base, head)
+    job = how.job(operations=operations, fail_above=fail_above, time_identical=time_identical)
+    plan = choosing.comparison(job, selectors or (), base, head)
     ended = how.execute_all(plan.job, out)
     lines, drawn = [], {}
     for view in (RunView.of(executed.file) for executed in ended):
@@ -63,6 +64,8 @@ def compare(
     conclude(*ended)
     if reason := comparison.nothing_compared(lines):
         raise KembenchError(reason)
+    if fail_above is not None and (unsure := sum(line.undecided(fail_above) for line in lines)):
+        note(f"{unsure} of {len(lines)} rows could not be told from the limit in time; raise --budget")
     if fail_above is not None and (slow := sum(line.exceeds(fail_above) for line in lines)):
         note(f"error: {slow} of {len(lines)} rows are more than {fail_above:g}% slower")
         raise typer.Exit(1)

@@ -9,12 +9,14 @@ from kembench_runners.comparison import compare, revisions
 
 
 def comparison(job: Job, selectors: Sequence[str], base: str | None, head: str | None) -> compare.Comparison:
-    """Of two revisions, two selectors or two toolchains; or else of variants with their baselines."""
+    """Plans to compare two revisions, selectors or toolchains, or else variants with their baselines."""
     if head and not base:
         raise UsageError("--head needs --base")
+    job = job.model_copy(update={"purpose": "compare"})
     chosen = jobs.or_default(selectors, job.paths)
     if base:
-        return compare.of_trees(job, chosen, revisions.tree(base), revisions.tree(head))
+        project = revisions.Project(job, chosen)
+        return compare.of_trees(job, project.selectors, project.tree(base), project.tree(head))
     if len(selectors) == 2:
         return compare.of_selectors(job, *selectors)
     if len(set(job.compilers)) > 1:

@@ -1,52 +1,208 @@
-"""The implementations folder as it is, or as it was at a git revision."""
+"""The code of a git repository as it is, or as it was at a revision."""
 
-import subprocess
+import hashlib
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from kembench_harness import cache
-from kembench_harness.host import system
-from kembench_harness.job import Tree
+from kembench_harness.catalog import Catalog
+from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.host import provenance, system
+from kembench_harness.host.provenance import git
+from kembench_harness.job import Job, Tree
 from kembench_results.errors import KembenchError, UsageError
-from kembench_results.settings import Settings, checkout
+from kembench_results.format.model import Commit
+from kembench_results.settings import Settings, checkout, shipped
+from kembench_runners import commits
+from kembench_runners.protocol import inputs
 
 WORKING_TREE = "working tree"
+SHORT = 12
+_DESCRIPTIONS = (".toml", ".json")
 
 
-def _git(folder: Path, *arguments: str) -> bytes | None:
-    try:
-        done = subprocess.run(["git", "-C", folder, *arguments], capture_output=True, check=False)
-    except FileNotFoundError:
-        raise KembenchError(f"comparing revisions needs git: {system.install('git')}") from None
-    return None if done.returncode else done.stdout
+class Project:
+    """The repository that holds what a job builds: that of its `paths`, or else a clone of kembench.
+
+    A revision is checked out in the cache, with the manifests that lie outside the repository placed around
+    it as they are around the working tree. So the same relative paths lead to that revision's code.
+    """
+
+    def __init__(self, job: Job, selectors: Sequence[str] = ()) -> None:
+        if not shutil.which("git"):
+            raise KembenchError(f"comparing revisions needs git: {system.install('git')}")
+        self._paths = tuple(path.resolve() for path in job.paths)
+        self.selectors = list(selectors)
+        self._given: list[Implementation] = []
+        if not self._paths:
+            self.root = _clone()
+            self._folder: Path | None = self.root / "implementations"
+            self._code = [self._folder]
+            return
+        catalog = Catalog(paths=self._paths)
+        self._given = catalog.everything()
+        self.selectors = [own for selector in selectors for own in self._own(selector, catalog)]
+        chosen = catalog.select(self.selectors)
+        self.root = _repository(chosen)
+        self._code = list(dict.fromkeys(f for found in chosen for f in commits.code_folders(found)))
+        self._folder = catalog.root if provenance.repositories(catalog.root)[:1] == [self.root] else None
+        if self._folder and not provenance.tracks(self.root, [self._folder]):
+            self._folder = None  # kembench is installed in the project's folder.
+
+    def _own(self, selector: str, catalog: Catalog) -> list[str]:
+        """Narrows a wildcard to the project's variants, if it matches any of them."""
+        given, (_, slash, backend) = {found.name for found in self._given}, selector.partition("/")
+        matched = (found.variant for found in catalog.matching(selector) if found.name in given)
+        return [f"{variant}{slash}{backend}" for variant in dict.fromkeys(matched)] or [selector]
+
+    def commit(self, revision: str) -> Commit:
+        if not (found := provenance.describe(self.root, revision)):
+            raise UsageError(
+                f"{revision!r} is not a revision of {self.root}; a shallow clone may need `git fetch`"
+            )
+        return found
+
+    def tree(self, revision: str | Commit | None) -> Tree:
+        """Checks a revision out. None is the working tree, with its uncommitted changes."""
+        if revision is None:
+            state = provenance.working_tree(self.root, self._code)
+            return Tree(revision=WORKING_TREE, folder=self._folder, commit=state)
+        commit = self.commit(revision) if isinstance(revision, str) else revision
+        lent = self._lent(commit.id)
+        top = Path(os.path.commonpath([self.root, *self._paths, *(path.parent for path in lent)])).parent
+        hashed = hashlib.sha256(repr((self.root, self._paths)).encode())
+        for path in lent:
+            hashed.update(os.fsencode(path) + hashlib.sha256(path.read_bytes()).digest())
+        copy = Settings().cache_dir / "revisions" / f"{commit.id}-{hashed.hexdigest()[:12]}"
+
+        def make(draft: Path) -> None:
+            part = "" if self._paths else "implementations"
+            _check_out(self.root, commit.id, draft / self.root.relative_to(top), part)
+            for path in lent:
+                data = path.read_bytes()
+                if path.suffix in _DESCRIPTIONS:
+                    data = data.replace(bytes(self.root), bytes(copy / self.root.relative_to(top)))
+                (target := draft / path.relative_to(top)).parent.mkdir(parents=True, exist_ok=True)
+                if not os.path.lexists(target):
+                    target.write_bytes(data)
+                    shutil.copymode(path, target)
+
+        cache.provide(copy, make)
+        folder = self._folder and copy / self._folder.relative_to(top)
+        tree = Tree(revision=commit.id[:SHORT], folder=folder, paths=(), commit=commit, copy_root=copy)
+        paths = (copy / path.relative_to(top) for path in self._paths)
+        return tree.model_copy(update={"paths": tuple(p for p in paths if self._holds_code(tree, p, copy))})
+
+    def _lent(self, commit: str) -> list[Path]:
+        """Returns the files that a revision takes from the working tree: manifests, and never its code."""
+        listed = git(self.root, "ls-tree", "-r", "-t", "-z", "--name-only", commit) if self._given else ""
+        had = {self.root, *(self.root / name for name in (listed or "").split("\0"))}
+        described = [path for path in had if path.name == "manifest.toml"]
+        submodules = [path for path in had if path != self.root and (path / ".git").exists()]
+        lent: set[Path] = set()
+        for found in (one for one in self._given if one.manifests[0].name == "manifest.toml"):
+            home = found.manifests[0].parent
+            given = next(path for path in self._paths if home.is_relative_to(path))
+            code = [found.origin.folder] if found.origin else found.sources
+            if not any(path in had or any(map(path.is_relative_to, submodules)) for path in code):
+                continue  # Its code is new.
+            if found.origin and found.origin.commands and found.origin.commands not in had:
+                lent.add(found.origin.commands)
+            if any(path.is_relative_to(given) for path in described):
+                continue
+            lent.update(path for path in found.manifests if not path.is_relative_to(found.root))
+            beside = inputs.entries(home) if home not in had else ()
+            for path in (*beside, *inputs.might_read(found)):
+                in_repository = path.is_relative_to(self.root)
+                own = home not in had and path.is_relative_to(home) and not self.root.is_relative_to(home)
+                if path.is_file() and not path.is_relative_to(found.root) and (own or not in_repository):
+                    lent.add(path)
+            for archive in found.origin.archives if found.origin else ():
+                if archive in lent:
+                    raise UsageError(
+                        f"{archive} was built from the working tree; to compare revisions, give "
+                        f"{found.manifests[0]} the command that builds it"
+                    )
+        return sorted(lent)
+
+    def _holds_code(self, tree: Tree, path: Path, copy: Path) -> bool:
+        """Whether a path has builds at this revision. One that would build the working tree is refused."""
+        with suppress(UsageError):
+            try:
+                given = Catalog(tree.folder, [path]).everything()
+            except UsageError:
+                raise
+            except KembenchError as error:
+                raise KembenchError(f"at {tree.revision}: {error}") from None
+            for found in given:
+                for named in map(Path.resolve, inputs.named(found)):
+                    elsewhere = (copy.resolve(), found.root, shipped("harness"))
+                    if named.is_relative_to(self.root) and not any(map(named.is_relative_to, elsewhere)):
+                        raise KembenchError(
+                            f"at {tree.revision}, {found.name} names {named} in the working tree; "
+                            "its manifest must give that path from its own folder"
+                        )
+            return True
+        return False
 
 
-def repository() -> Path:
-    """The clone that the user is in, or else the one that this code runs from."""
-    for start in filter(None, (Path.cwd(), checkout())):
-        top = (_git(start, "rev-parse", "--show-toplevel") or b"").decode().strip()
-        if top and (Path(top) / "implementations").is_dir():
-            return Path(top)
-    raise UsageError("comparing revisions works inside a clone of kembench")
+def _clone() -> Path:
+    """Returns the clone of kembench that the user is in, or else the one that this code runs from."""
+    here = provenance.repositories(Path.cwd())
+    for root in here[:1] or filter(None, [checkout()]):
+        if (root / "implementations").is_dir() and (root / ".git").exists():
+            return root
+    raise UsageError("name the code whose revisions to compare with --path, or work in a clone of kembench")
 
 
-def tree(revision: str | None) -> Tree:
-    """None is the working tree, with its uncommitted changes."""
-    root = repository()
-    if revision is None:
-        return Tree(revision=WORKING_TREE, folder=root / "implementations")
-    named = _git(root, "rev-parse", "--verify", "--quiet", "--end-of-options", f"{revision}^{{commit}}")
-    if not named:
-        raise UsageError(f"{revision!r} is not a revision of {root}; a shallow clone may need `git fetch`")
-    commit = named.decode().strip()
+def _repository(chosen: Sequence[Implementation]) -> Path:
+    holders: dict[Path, str] = {}
+    for found in {(*commits.code_folders(one), one.manifests[0]): one for one in chosen}.values():
+        folders = commits.code_folders(found)
+        if not (root := commits.repository(found)) or _ignored(root, folders[0]):
+            raise UsageError(
+                f"{found.name} has no revisions: its code, in {folders[0]}, is in no git repository"
+            )
+        holders.setdefault(root, found.name)
+    if len(holders) > 1:
+        both = " and ".join(f"{name} in {root}" for root, name in list(holders.items())[:2])
+        raise UsageError(f"a revision belongs to one repository, but the code lies in several: {both}")
+    return next(iter(holders))
 
-    def unpack(draft: Path) -> None:
-        archive = _git(root, "archive", commit, "implementations")
-        if not archive:
-            raise UsageError(f"revision {revision} has no implementations folder")
-        draft.mkdir()
-        command = ["tar", "-x", "--no-same-owner", "--strip-components=1", "-C", str(draft)]
-        if subprocess.run(command, input=archive, check=False).returncode:
-            raise KembenchError(f"cannot unpack revision {revision} in {draft.parent}")
 
-    folder = cache.provide(Settings().cache_dir / "revisions" / commit, unpack)
-    return Tree(revision=commit[:12], folder=folder)
+def _ignored(root: Path, folder: Path) -> bool:
+    folder = folder.resolve()
+    return git(root, "check-ignore", "--quiet", folder) is not None and not provenance.tracks(root, [folder])
+
+
+def _check_out(repository: Path, commit: str, target: Path, part: str = "") -> None:
+    """Writes a commit's files, or those of its folder `part`, and its submodules' at their own commits."""
+    (target / part).mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix="kembench-index-") as scratch:
+        env = {"GIT_INDEX_FILE": f"{scratch}/index", "GIT_WORK_TREE": str(target / part)}
+        for command in (
+            ("read-tree", "--no-recurse-submodules", f"{commit}:{part}"),
+            ("checkout-index", "--all"),
+        ):
+            if git(repository, "-c", "core.sparseCheckout=false", *command, env=env) is None:
+                lacking = f"; it may have no {part} folder" if part else "; it may need `git fetch` there"
+                raise UsageError(f"cannot check out {commit[:SHORT]} of {repository}{lacking}")
+    for name, pinned in _submodules(repository, commit, part):
+        # One that has been removed since is still in git's own folder. One that was never fetched is unused.
+        kept = repository / (git(repository, "rev-parse", "--git-path", f"modules/{name}") or name)
+        if (repository / name / ".git").exists():
+            _check_out(repository / name, pinned, target / name)
+        elif (kept / "HEAD").exists():
+            _check_out(kept, pinned, target / name)
+
+
+def _submodules(repository: Path, commit: str, part: str) -> Iterator[tuple[str, str]]:
+    env = {"GIT_WORK_TREE": str(repository)}
+    for line in (git(repository, "ls-tree", "-r", "-z", commit, part or ".", env=env) or "").split("\0"):
+        if line.startswith("160000 "):
+            entry, _, name = line.partition("\t")
+            yield name, entry.split()[2]
