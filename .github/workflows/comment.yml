@@ -25,15 +25,4 @@ jobs:
       - uses: actions/checkout@v7
         with:
           persist-credentials: false
-      - run: make setup
-      # Without an artifact, the comment says that there is no report.
-      - uses: actions/download-artifact@v8
-        continue-on-error: true
-        with:
-          name: review
-          path: ${{ runner.temp }}/review
-          run-id: ${{ github.event.workflow_run.id }}
-          github-token: ${{ github.token }}
-      - run: .venv/bin/kembench comment "$RUNNER_TEMP/review/review.json"
-        env:
-          GITHUB_TOKEN: ${{ github.token }}
+      - uses: ./

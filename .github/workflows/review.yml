@@ -22,19 +22,7 @@ jobs:
         with:
           fetch-depth: 2
           persist-credentials: false
-      - run: make setup
-      - run: .venv/bin/kembench review --base HEAD^1 --docker --out "$RUNNER_TEMP/review" >>"$GITHUB_STEP_SUMMARY"
-      - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
-        with:
-          name: review
-          path: ${{ runner.temp }}/review/review.json
-      - uses: actions/upload-artifact@v7
-        if: ${{ !cancelled() }}
-        with:
-          name: run
-          path: ${{ runner.temp }}/review/run.json.gz
-          if-no-files-found: ignore
+      - uses: ./
 
   runs:
     name: Validate the committed runs

@@ -17,27 +17,34 @@ MAX_SUMMARY_BYTES = 1_000_000
 
 @commands.command()
 def review(
+    selectors: o.Selectors = None,
     base: Annotated[
         str, typer.Option(metavar="REV", help="The revision that the change starts from.")
     ] = "main",
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help="Write review.json and the run file here.")
     ] = None,
+    paths: o.Paths = None,
+    cc: o.Cc = None,
+    cflags: o.Cflags = None,
     effort: o.EffortOption = o.Effort.default,
+    budget: o.Budget = None,
     timeout: o.Timeout = o.TIMEOUT,
     docker: o.Docker = False,
 ) -> None:
     """Check and time the variants that the working tree changes, and print the report as Markdown."""
     from kembench.cli import bars
+    from kembench_results.format.build_key import BuildKey
     from kembench_runners.jobs import make_job
-    from kembench_runners.review import findings, process
+    from kembench_runners.review import process, report
 
-    job = make_job(effort=effort.value, timeout=timeout)
+    job = make_job(paths=paths, cc=cc, cflags=cflags, effort=effort.value, budget=budget, timeout=timeout)
     with bars.shown() as progress:
-        found, refused, executed = process.review(job, base, progress, "docker" if docker else "local", out)
-    for build in refused:
-        print_log(f"{build.variant}/{build.backend}", build.log)
-    sys.stdout.write(findings.markdown(found, MAX_SUMMARY_BYTES))
+        reviewed = process.review(job, selectors or (), base, progress, "docker" if docker else "local", out)
+    for build in reviewed.refused:
+        print_log(f"{BuildKey.of(build).name} ({build.toolchain.name})", build.log)
+    found, executed = reviewed.review, reviewed.executed
+    sys.stdout.write(report.markdown(found, MAX_SUMMARY_BYTES))
     if executed and (executed.problems or executed.file.run.interrupted):
         conclude(executed)
     if found.problem:

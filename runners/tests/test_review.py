@@ -4,36 +4,44 @@ import json
 import re
 import shutil
 import subprocess
-import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from urllib.parse import parse_qsl, urlsplit
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kembench_harness.job import Tree
+from kembench_harness.build import toolchain
+from kembench_harness.catalog import Catalog
+from kembench_harness.job import Compiler
 from kembench_results.format import runfile
 from kembench_results.format.model import one_line
-from kembench_results.settings import shipped
-from kembench_runners.review import changes, findings, github
+from kembench_runners.review import changes, findings, github, report
 from support.cli import kembench
+from support.github import mock_hub
 from support.planted import check_of
 from support.tools import need
 from support.toy import toy
 
-SHA = "a" * 40
-BOT = {"login": "github-actions[bot]"}
+# A toy that claims a notion must not have its secret key as its public key.
+MASKED = {
+    "keypair": "for (int i = 0; i < 16; i++) pk[i] = ~sk[i];",
+    "dec": "for (int i = 0; i < 16; i++) ss[i] ^= 255;",
+}
 
 
 def test_shared_code_affects_its_users_and_their_combiners_only(tmp_path):
-    base, head = Tree(), Tree(folder=shutil.copytree(shipped("implementations"), tmp_path / "head"))
-    assert changes.affected(base, head) == []
-    with (head.folder / "lattice/avx2/ntt.c").open("a") as file:
-        file.write("\n")
-    names = {found.name for found in changes.affected(base, head)}
-    assert {"ml-kem-768/avx2", "ml-kem-plus-512-gmac/avx2", "skem-basic-cpa/avx2"} <= names
-    assert not {"ml-kem-768/ref", "mceliece-348864/avx2", "skem-basic-cpa/ref"} & names
+    for name, code in {"user": '#include "shared.h"', "other": '#if 0\n#include "shared.h"\n#endif'}.items():
+        toy(tmp_path / "base", name, more=code)
+    toy(tmp_path / "base", "both", 'members = ["user", "other"]')
+    (tmp_path / "base/shared.h").write_text("")
+    base, head = Catalog(tmp_path / "base"), Catalog(shutil.copytree(tmp_path / "base", tmp_path / "head"))
+
+    def affected(chain):
+        return {found.variant for found in changes.affected(base, head, head.everything(), chain)}
+
+    assert affected(toolchain.resolve(Compiler())) == affected(None) == set()
+    (head.root / "shared.h").write_text("\n")
+    assert affected(toolchain.resolve(Compiler())) == {"user", "both"}
+    assert affected(None) == {"user", "both", "other"}
 
 
 def committed(tmp_path):
@@ -67,7 +75,7 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
     claims = (
         'baseline = "kept"\ncaveat = "A toy."\nsecurity = "IND-CPA"\nlevel = 1\npublic_functions = ["spin"]'
     )
-    toy(tree, "added", manifest=claims, pk=20, enc="spin(1000 + ss[0]);")
+    toy(tree, "added", manifest=claims, pk=20, enc="spin(1000 + ss[0]);", **MASKED)
     toy(tree, "leaky", enc="spin(ss[0]);")
     text = kembench(*arguments, cwd=tmp_path, status=1).stdout
     assert text.startswith("## kembench: 1 build failed")
@@ -76,8 +84,8 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
         part in shown for part in ("`leaky/ref` | failed", "`added/ref` against `kept/ref`", "added: A toy.")
     )
     assert re.search(r"`added/ref` \| `IND-CPA` \| 1 \| 20 \| 16 \| 16 \| 16 \| [\d,]+ \| [\d,]+ \|", shown)
-    assert "| `added/ref` | `constant time: the function spin, as its manifest asks` |" in shown
-    assert "`tampered ciphertext: it does not claim IND-CCA`" in shown
+    assert re.search(r"\*\*new exemption\*\* \| `added/ref` \| `constant time` \|  \| `[^`]*spin", shown)
+    assert "`tampered ciphertext: it does not claim IND-CCA`" in folded
     assert "`edited/ref` | `encaps`" not in shown
     builds = runfile.read(tmp_path / "out/run.json.gz").run.builds
     [added] = [build for build in builds if build.variant == "added"]
@@ -96,72 +104,28 @@ def timing(verdict, build="a/ref"):
 def test_a_forks_text_stays_inside_code_spans(text):
     text = one_line(f"@{text}")
     found = findings.Review(
-        gates=(findings.Gate(build=text, status="failed", detail=text, exempted=(text,)),),
+        gates=(findings.Gate(build=text, target=text, status="failed", detail=text, exempted=(text,)),),
         newcomers=(findings.Newcomer(build=text, security=text),),
+        alerts=(findings.Alert(build=text, kind="claim", what=text, before=text, after=text),),
+        footprints=(findings.Footprint(build=text, what=text, base=0, head=1),),
         problem=text,
         timings=(timing("slower", text),),
         notes=(text,),
     )
     plain = found.model_dump_json().replace(json.dumps(text), '"x"')
     shapes = (
-        re.sub(r"`[^`|<\\\n]+`", "CODE", findings.markdown(one, 10_000))
+        re.sub(r"`[^`|<\\\n]+`", "CODE", report.markdown(one, 10_000))
         for one in (found, findings.Review.model_validate_json(plain))
     )
     assert len(set(shapes)) == 1
 
 
-class Mock(BaseHTTPRequestHandler):
-    def answer(self):
-        address, state = urlsplit(self.path), self.server
-        query, path = dict(parse_qsl(address.query)), address.path.removeprefix("/repos/org/kembench")
-        status, reply = 200, {}
-        if self.headers["Authorization"] != "Bearer token":
-            status, reply = 403, {"message": "Resource not accessible by integration"}
-        elif self.command == "GET":
-            listed = {"/pulls": state.pulls.get(query.get("head"), []), "/issues/7/comments": state.comments}[
-                path
-            ]
-            size = min(int(query.get("per_page", 30)), 100)
-            reply = listed[(int(query.get("page", 1)) - 1) * size :][:size]
-        else:
-            body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))["body"]
-            if len(body) > 65_536:
-                status = 422
-            elif (self.command, path) == ("POST", "/issues/7/comments"):
-                state.comments.append({"id": len(state.comments), "user": BOT, "body": body})
-            else:
-                state.comments[int(path.removeprefix("/issues/comments/"))]["body"] = body
-        self.send_response(status)
-        self.end_headers()
-        self.wfile.write(json.dumps(reply).encode())
-
-    do_GET = do_POST = do_PATCH = answer
-
-    def log_message(self, *_):
-        pass
-
-
 @pytest.fixture
 def hub(tmp_path, monkeypatch):
-    run = {"id": 5, "event": "pull_request", "head_sha": SHA, "head_branch": "a&b"}
-    event = {"workflow_run": {**run, "head_repository": {"full_name": "fork/kembench"}}}
-    (tmp_path / "event.json").write_text(json.dumps(event))
-    with ThreadingHTTPServer(("127.0.0.1", 0), Mock) as server:
-        server.pulls = {"fork:a&b": [{"number": 7, "head": {"sha": SHA}}]}
-        # Anyone can copy the marker.
-        server.comments = [{"id": n, "user": {"login": "someone"}, "body": github.MARKER} for n in range(250)]
-        address = f"http://127.0.0.1:{server.server_port}"
-        variables = {
-            "API_URL": address,
-            "SERVER_URL": address,
-            "REPOSITORY": "org/kembench",
-            "TOKEN": "token",
-        }
-        for name, value in {**variables, "EVENT_PATH": str(tmp_path / "event.json")}.items():
-            monkeypatch.setenv(f"GITHUB_{name}", value)
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with mock_hub(tmp_path) as server:
+        for name, value in server.variables.items():
+            monkeypatch.setenv(name, value)
         yield server
-        server.shutdown()
 
 
 def written(folder, *timings):

@@ -10,7 +10,7 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.textfile import explain, read_text
-from kembench_runners.review import findings
+from kembench_runners.review import findings, report
 
 MARKER = "<!-- kembench review -->"
 AUTHOR = "github-actions[bot]"
@@ -39,6 +39,7 @@ class Repository(BaseModel):
 class WorkflowRun(BaseModel):
     id: int
     event: str
+    conclusion: str | None = None
     head_sha: Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{40,64}$")]
     head_branch: str
     head_repository: Repository
@@ -64,6 +65,8 @@ def comment(path: Path) -> str:
         raise explain(error, str(context.event_path)) from None
     if run.event != "pull_request":
         return "Not a pull request's run: nothing posted."
+    if run.conclusion == "cancelled":
+        return "The run was cancelled: nothing posted."
 
     headers = {
         "Authorization": f"Bearer {context.token.get_secret_value()}",
@@ -91,7 +94,7 @@ def comment(path: Path) -> str:
 def _body(path: Path, run: WorkflowRun, link: str) -> str:
     footer = f"For {run.head_sha[:12]}, as reported by [the pull request's own job]({link})."
     try:
-        return f"{MARKER}\n{findings.markdown(findings.read(path), MAX_COMMENT - len(MARKER) - 1, footer)}"
+        return f"{MARKER}\n{report.markdown(findings.read(path), MAX_COMMENT - len(MARKER) - 1, footer)}"
     except KembenchError:
         # The cause would quote the file. An earlier comment must not stay as if it were current.
         return f"{MARKER}\n## kembench: no report\n\nThe job's log says why.\n\n{footer}\n"
