@@ -30,6 +30,7 @@ SEAL = re.compile(rb"[0-9a-f]{64}")
 # A run that is still going may need what it used at its start.
 SPARED_SECONDS = 24 * 3600
 TRIM_SECONDS = 600
+_ITSELF = Path()
 
 
 def _seal_of(path: Path) -> Path:
@@ -43,22 +44,27 @@ def _files(path: Path) -> list[Path]:
 def _hash(path: Path) -> bytes:
     whole = hashlib.sha256()
     for file in _files(path):
-        with file.open("rb") as stream:
+        with file.open("rb", buffering=0) as stream:
             runs = bool(os.fstat(stream.fileno()).st_mode & 0o100)
-            whole.update(f"{file.relative_to(path)!r} {runs}".encode())
-            whole.update(hashlib.file_digest(stream, "sha256").digest())
+            whole.update(f"{_ITSELF if file is path else file.relative_to(path)!r} {runs}".encode())
+            # hashlib.file_digest spends longer on its buffer than on a small object.
+            content = hashlib.sha256()
+            while part := stream.read(1 << 16):
+                content.update(part)
+            whole.update(content.digest())
     return whole.hexdigest().encode()
 
 
 def intact(path: Path) -> bool:
-    """Whether a file or folder is there as it was sealed. This counts as a use."""
+    """Returns whether a file or folder is there as it was sealed. This counts as a use."""
+    seal = _seal_of(path)
     try:
-        if _seal_of(path).read_bytes() != _hash(path):
+        if seal.read_bytes() != _hash(path):
             return False
     except OSError:
         return False
     with suppress(OSError):
-        _seal_of(path).touch()
+        os.utime(seal)
     return True
 
 
@@ -68,7 +74,7 @@ def seal(path: Path) -> None:
 
 
 def provide(path: Path, make: Callable[[Path], object]) -> Path:
-    """`path`, which `make` writes under another name unless it is intact. Other processes wait for that."""
+    """Returns `path`. Unless it is intact, `make` writes it under another name, while other processes wait."""
     if not intact(path):
         with FileLock(path.with_name(f"{path.name}.lock")):
             if not intact(path):

@@ -79,6 +79,7 @@ class Disk:
         self.content, self.stamp, self.text = cache(content), cache(stamp), cache(_text)
         self.words, self._listing, self._exists = cache(self._words), cache(_listing), cache(os.path.exists)
         self._lines, self._parse = cache(_lines), cache(_parse)
+        self._by_start = cache(_by_start)
         self._current: dict[tuple[Inputs, object], bool] = {}
 
     def _words(self, path: str) -> frozenset[bytes]:
@@ -86,23 +87,19 @@ class Disk:
 
     def present(self, folders: Iterable[str], names: Iterable[str], roots: Roots) -> list[str]:
         """Returns each of the names that exists in any of the folders."""
-        by_start = defaultdict(list)
-        for name in names:
-            by_start[name.partition("/")[0]].append(name)
-        return sorted(
-            f"{folder}/{name}"
-            for folder in folders
-            for place in [roots.local(folder)]
-            for start in by_start.keys() & self._listing(place)
-            for name in by_start[start]
-            if name == start or self._exists(f"{place}/{name}")
-        )
+        sought = self._by_start(tuple(names))
+        found = []
+        for folder in folders:
+            place = roots.local(folder)
+            for start in self._listing(place).intersection(sought):
+                found += [f"{folder}/{n}" for n in sought[start] if n == start or self._exists(f"{place}/{n}")]
+        return sorted(found)
 
     def is_current(self, inputs: Inputs, roots: Roots) -> bool:
         if (inputs, roots.names) not in self._current:
             self._current[inputs, roots.names] = (
                 all(self.content(roots.local(path)) == was for path, was in inputs.own.items())
-                and all(self.stamp(path) == was for path, was in inputs.system.items())
+                and list(map(self.stamp, inputs.system)) == list(inputs.system.values())
                 and self.present(inputs.folders, inputs.names, roots) == inputs.present
             )
         return self._current[inputs, roots.names]
@@ -165,6 +162,14 @@ def _text(path: str) -> bytes:
         return re.sub(rb"\\\r?\n", b"", Path(path).read_bytes())
     except OSError:
         return b""
+
+
+def _by_start(names: Iterable[str]) -> dict[str, list[str]]:
+    """Groups relative paths by their first part."""
+    grouped = defaultdict(list)
+    for name in names:
+        grouped[name.partition("/")[0]].append(name)
+    return grouped
 
 
 def _listing(folder: str) -> frozenset[str]:

@@ -134,16 +134,19 @@ def missing(name: str) -> str | None:
     recipe = _recipe(name)
     if lacking := set(recipe.features) - machine.features():
         return f"{name} needs a CPU with {', '.join(sorted(lacking)).upper()}"
-    if shutil.which("cc") and _folder(name).is_dir():
+    in_runner = os.environ.get("KEMBENCH_IN_RUNNER")
+    absent = _absent(("cargo", "cmake", "cc") if recipe.crate else ("cargo", "cc"), os.environ.get("PATH"))
+    if not (absent or in_runner) or ("cc" not in absent and _folder(name).is_dir()):
         return None
-    if os.environ.get("KEMBENCH_IN_RUNNER"):
+    if in_runner:
         return _not_in_image(name)
-    tools = ("cargo", "cmake", "cc") if recipe.crate else ("cargo", "cc")
-    absent = [tool for tool in tools if not shutil.which(tool)]
-    if not absent:
-        return None
     lines = {"cargo": system.install_cargo(), "cmake": system.install("cmake"), "cc": system.install("gcc")}
     return f"{name} needs {' and '.join(absent)}: {'; '.join(lines[tool] for tool in absent)}"
+
+
+@cache
+def _absent(tools: tuple[str, ...], search_path: str | None) -> list[str]:
+    return [tool for tool in tools if not shutil.which(tool, path=search_path)]
 
 
 def _not_in_image(name: str) -> str:

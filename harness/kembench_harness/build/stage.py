@@ -1,5 +1,6 @@
 """Builds subjects, and the workers that load them."""
 
+import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cache
@@ -18,6 +19,7 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.errors import KembenchError
 
+SHARED_LIBRARY = re.compile(r"\.so[.\d]*$")
 S = TypeVar("S", bound=Subject)
 
 
@@ -79,7 +81,8 @@ def _made(subject: Built, plan: Plan, worker: Path, steps: Planner) -> Built:
     binary = Binary(plan.step.output, tuple(member.binary for member in subject.members if member.binary))
     digest, code_bytes = planner.inspect(binary.path)
     # A shared library of the user's can change while the build that loads it stays the same.
-    loaded = [inputs.content(str(library)) for library in binary.libraries or ()]
+    shared = {*(binary.libraries or ()), *(path for path in files if SHARED_LIBRARY.search(path.name))}
+    loaded = sorted(inputs.content(str(library)) for library in shared)
     return replace(
         subject,
         link=plan.step,
