@@ -8,6 +8,9 @@
 #pragma weak kb_operations
 #pragma weak kb_functions
 #pragma weak kb_facts
+#pragma weak kb_parameters
+#pragma weak kb_enc_checked
+#pragma weak kb_dec_checked
 #pragma weak kb_configure
 
 /* Adds the operations that the manifest declares, if there are any. */
@@ -47,10 +50,17 @@ __attribute__((visibility("default"))) const kb_descriptor *kembench_describe(co
         .operations = kb_operations,
         .functions = kb_functions,
         .facts = kb_facts,
+        .parameters = kb_parameters,
+        .enc_checked = kb_enc_checked,
+        .dec_checked = kb_dec_checked,
     };
     if (kb_configure && kb_configure(&descriptor, host) != 0)
         return NULL;
     if (kb_declare && kb_declare(&descriptor, host) != 0)
         return NULL;
+#ifdef KB_VALIDATES_INPUTS
+    descriptor.enc_checked = descriptor.enc;
+    descriptor.dec_checked = descriptor.dec;
+#endif
     return &descriptor;
 }

@@ -14,7 +14,6 @@ class Kind:
 
     # What its rows are called if it could not be loaded and the job names no operation.
     usual_operations: tuple[str, ...] = ()
-    gates: tuple[str, ...] = ("operations",)
     # Whether it has NIST's known-answer records, on which its back ends must agree.
     has_records = False
     keeps_member_keys = False
@@ -43,14 +42,11 @@ class Stateful(Kind):
 
 class Kem(Kind):
     usual_operations = ("keygen", "encaps", "decaps")
-    gates = (
-        *("known answers", "round trip", "keys matter", "rare failures"),
-        *("tampered ciphertext", "hard inputs", "key validation"),
-    )
     has_records = True
 
     def macros(self, implementation: Implementation) -> dict[str, int]:
-        return {"KB_KEM": 1} if implementation.sizes else {}
+        wanted = {"KB_KEM": implementation.sizes, "KB_VALIDATES_INPUTS": implementation.validates_inputs}
+        return {name: 1 for name, holds in wanted.items() if holds}
 
     def complete(self, found: Description) -> Description:
         if not found.sizes:
