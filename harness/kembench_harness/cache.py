@@ -74,7 +74,7 @@ def seal(path: Path) -> None:
 
 
 def provide(path: Path, make: Callable[[Path], object]) -> Path:
-    """Returns `path`. Unless it is intact, `make` writes it under another name, while other processes wait."""
+    """Returns `path`. Unless it is intact, `make` writes it under another name while others wait."""
     if not intact(path):
         with FileLock(path.with_name(f"{path.name}.lock")):
             if not intact(path):

@@ -9,7 +9,7 @@ import sys
 
 import pytest
 
-from kembench_harness import pipeline
+from kembench_harness import confinement, pipeline
 from kembench_harness.build import providers
 from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
@@ -34,9 +34,9 @@ printf '[[package]]\\nname = "oqs-sys"\\nsource = "registry"\\nchecksum = "%s"\\
 echo '{"packages": [{"name": "oqs-sys", "manifest_path": "/crate/Cargo.toml"}]}'
 """
 CMAKE = """
-echo "cmake $1 $CFLAGS" >> "$CALLS"
-[ -z "$BREAK" ] || { echo "error: no space left" >&2; exit 1; }
-[ "$1" != --build ] || { sleep 0.3; mkdir -p installed/lib; : > installed/lib/liboqs.a; }
+echo "cmake $1 $CFLAGS" >> "$CALLS" || exit 1
+[ ! -e "$CALLS.break" ] || { echo "error: no space left" >&2; exit 1; }
+[ "$1" != --build ] || { sleep 0.3; cd "$2/.."; mkdir -p installed/lib; : > installed/lib/liboqs.a; }
 """
 PINNED = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"
 
@@ -44,11 +44,11 @@ PINNED = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
     for name, script in (("cargo", CARGO), ("cmake", CMAKE)):
-        (tmp_path / name).write_text(f"#!/bin/sh{script}")
+        (tmp_path / name).write_text(f"#!/bin/sh\nCALLS={tmp_path}/calls{script}")
         (tmp_path / name).chmod(0o755)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
     monkeypatch.setenv("KEMBENCH_CACHE", str(tmp_path / "cache"))
-    monkeypatch.setenv("CALLS", str(tmp_path / "calls"))
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")
     monkeypatch.setenv("CHECKSUM", PINNED)
     return tmp_path / "calls"
 
@@ -71,13 +71,22 @@ def test_a_crate_other_than_the_pinned_one_is_not_built(calls, monkeypatch):
     assert "cmake" not in calls.read_text()
 
 
-def test_a_failed_build_shows_its_cause_and_is_not_kept(calls, monkeypatch):
-    monkeypatch.setenv("BREAK", "1")
+def test_a_failed_build_shows_its_cause_and_is_not_kept(calls):
+    calls.with_suffix(".break").touch()
     with pytest.raises(KembenchError, match="no space left"):
         providers.prepare("liboqs", print)
-    monkeypatch.delenv("BREAK")
+    calls.with_suffix(".break").unlink()
     assert providers.prepare("liboqs", print).version == "liboqs 0.13.0"
     assert "--build" in calls.read_text()
+
+
+def test_a_librarys_build_is_confined(calls, monkeypatch):
+    monkeypatch.delenv("KEMBENCH_CONFINE")
+    if reason := confinement.missing():
+        lacking(reason)
+    with pytest.raises(KembenchError, match="confinement denied it writing"):
+        providers.prepare("liboqs", print)
+    assert calls.read_text().split() == ["cargo"]
 
 
 def test_without_its_tools_a_back_end_is_listed_with_the_line_to_install_them(tmp_path):

@@ -92,7 +92,9 @@ class Disk:
         for folder in folders:
             place = roots.local(folder)
             for start in self._listing(place).intersection(sought):
-                found += [f"{folder}/{n}" for n in sought[start] if n == start or self._exists(f"{place}/{n}")]
+                found += [
+                    f"{folder}/{n}" for n in sought[start] if n == start or self._exists(f"{place}/{n}")
+                ]
         return sorted(found)
 
     def is_current(self, inputs: Inputs, roots: Roots) -> bool:
@@ -106,7 +108,7 @@ class Disk:
 
     def records(self, index: str) -> Iterable[Inputs]:
         """Returns what earlier calls of a command read, the latest first."""
-        return filter(None, map(self._parse, self._lines(index)))
+        return filter(None, map(self._parse, tuple(self._lines(index))))
 
     def record(self, index: str, inputs: Inputs) -> None:
         """Adds to what a command's index holds. If two processes race, one record is lost and made again."""

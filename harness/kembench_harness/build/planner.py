@@ -15,6 +15,7 @@ from kembench_harness.build.graph import Step, digest
 from kembench_harness.build.reports import first_error as first_error
 from kembench_harness.build.steps import DEFINE, Compile, Link
 from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.cache import provide
 from kembench_harness.catalog import architectures
 from kembench_harness.catalog.includes import Closure, Scanner
 from kembench_harness.catalog.manifest import Implementation
@@ -240,8 +241,17 @@ def _installed(compiler: str) -> tuple[str, ...]:
     return (*SYSTEM, f"{prefix}/bin/", *(f"{path}/" for path in parts))
 
 
-def inspect(binary: Path) -> tuple[str, int]:
-    """The digest of what gets loaded, which ignores paths and comments, and the bytes of code and tables."""
+def inspect(binary: Path, folder: Path) -> tuple[str, int]:
+    """Returns the digest of what gets loaded, without paths and comments, and the bytes of code and tables.
+
+    Reading ELF is slow, so the answer is kept in `folder`.
+    """
+    kept = folder / f"{inputs.content(str(binary))[:32]}.sections"
+    loaded, size = provide(kept, lambda draft: draft.write_text(_sections(binary))).read_text().split()
+    return loaded, int(size)
+
+
+def _sections(binary: Path) -> str:
     from elftools.elf.constants import SH_FLAGS
     from elftools.elf.elffile import ELFFile
 
@@ -255,4 +265,4 @@ def inspect(binary: Path) -> tuple[str, int]:
                 loaded.update(section.data() if stored else b"")
                 if section.name.startswith((".text", ".rodata", ".data")):
                     code_bytes += section["sh_size"]
-    return loaded.hexdigest(), code_bytes
+    return f"{loaded.hexdigest()} {code_bytes}"

@@ -1,5 +1,6 @@
 """Builds subjects, and the workers that load them."""
 
+import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -78,11 +79,16 @@ def _made(subject: Built, plan: Plan, worker: Path, steps: Planner) -> Built:
         return subject
     if log := plan.step.log:
         return _failed(subject, f"does not compile: {reports.first_error(log)}", log)
-    binary = Binary(plan.step.output, tuple(member.binary for member in subject.members if member.binary))
-    digest, code_bytes = planner.inspect(binary.path)
+    shared = {path for path in files if SHARED_LIBRARY.search(path.name)}
+    # Only a build that names a shared library or a folder for them can load one from outside the system.
+    named = (
+        shared or re.search(r"rpath|-R|\.so\b|@", " ".join(plan.step.command)) or "LD_RUN_PATH" in os.environ
+    )
+    members = tuple(member.binary for member in subject.members if member.binary)
+    binary = Binary(plan.step.output, members, libraries=None if named else ())
+    digest, code_bytes = planner.inspect(binary.path, steps.cache)
     # A shared library of the user's can change while the build that loads it stays the same.
-    shared = {*(binary.libraries or ()), *(path for path in files if SHARED_LIBRARY.search(path.name))}
-    loaded = sorted(inputs.content(str(library)) for library in shared)
+    loaded = sorted(inputs.content(str(library)) for library in shared.union(binary.libraries or ()))
     return replace(
         subject,
         link=plan.step,
@@ -91,7 +97,7 @@ def _made(subject: Built, plan: Plan, worker: Path, steps: Planner) -> Built:
         binary_digest=sources.with_members(
             digest, [*(one.binary_digest for one in subject.members), *loaded]
         ),
-        code_bytes=code_bytes + sum(planner.inspect(library)[1] for library in plan.shared),
+        code_bytes=code_bytes + sum(planner.inspect(library, steps.cache)[1] for library in plan.shared),
         notes=(*plan.notes, *unused.notes(subject, plan.step, files, steps)),
     )
 

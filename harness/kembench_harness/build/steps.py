@@ -19,6 +19,7 @@ from pathlib import Path
 from kembench_harness.build import access, reports
 from kembench_harness.build.graph import Session, Step, digest
 from kembench_harness.build.inputs import WORD, Disk, Inputs, Roots, content, plain_path
+from kembench_results.errors import KembenchError
 
 DEFINE = re.compile(r"-D(\w+)")
 PROBED = re.compile(rb'__has_(?:include(?:_next)?|embed)\s*\(\s*["<]([^">\n]+)')
@@ -109,7 +110,13 @@ class Tracked(Step):
     def _candidates(self, disk: Disk) -> Iterator[tuple[Inputs, Path]]:
         for inputs in disk.records(self._index()):
             if disk.is_current(inputs, self.roots):
-                yield inputs, self._named(inputs.digest, self.defines_read(inputs, disk))
+                known = len(inputs.macros)
+                output = self._named(inputs.digest, self.defines_read(inputs, disk))
+                if len(inputs.macros) > known:
+                    # So that the next run need not search the headers for these macros.
+                    with suppress(KembenchError):
+                        disk.record(self._index(), inputs)
+                yield inputs, output
 
     def restore(self, session: Session) -> bool:
         self.disk = session.disk
