@@ -13,7 +13,6 @@ from kembench.cli import app
 from kembench_api.intake import Limits
 from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
-from kembench_results.settings import Settings
 from kembench_runners.places.container.engine import ContainerSettings
 from support.cli import kembench
 from support.tools import need
@@ -115,9 +114,7 @@ def test_the_manual_has_every_variable_and_no_other():
         if "fixtures" not in file.parts and file.suffix not in (".c", ".h")
     }
     settings = {
-        f"KEMBENCH_{field.upper()}"
-        for module in (Settings, ContainerSettings, Limits)
-        for field in module.model_fields
+        f"KEMBENCH_{field.upper()}" for module in (ContainerSettings, Limits) for field in module.model_fields
     }
     product = (text for file, text in texts.items() if "tests" not in file.relative_to(ROOT).parts)
     documented = variables("".join(page.read_text() for page in PAGES))

@@ -54,12 +54,11 @@ def confined(
     if reason:
         return list(command)
     program = shutil.which(command[0]) if os.sep not in command[0] else command[0]
-    readable = [*_existing(SYSTEM), *read, *_folders(settings.allow)]
-    for name in SEARCH_PATHS if tools else ("LD_LIBRARY_PATH", "OPENSSL_CONF", "OPENSSL_MODULES"):
-        readable += _folders(os.environ.get(name, ""))
+    named = SEARCH_PATHS if tools else ("LD_LIBRARY_PATH", "OPENSSL_CONF", "OPENSSL_MODULES")
+    allowed = os.pathsep.join(filter(None, (settings.allow, *map(os.environ.get, named))))
+    readable = [*_existing(SYSTEM), *read, *_folders(allowed)]
     if tools:
         readable += _toolchains(os.environ.get("PATH", ""))
-        readable += _existing((str(Path.home() / ".rustup"),))
     if program and Path(program).is_absolute():
         readable += _installation(Path(program))
     rules = [*(("-r", path) for path in dict.fromkeys(readable)), *(("-w", path) for path in write)]
@@ -159,7 +158,7 @@ def _folders(search_path: str) -> Iterator[Path]:
 @functools.cache
 def _toolchains(search_path: str) -> tuple[Path, ...]:
     folders = (Path(name) for name in search_path.split(os.pathsep) if Path(name).is_absolute())
-    return tuple(part for folder in folders for part in _toolchain(folder))
+    return (Path.home() / ".rustup", *(part for folder in folders for part in _toolchain(folder)))
 
 
 @functools.cache

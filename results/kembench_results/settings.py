@@ -1,24 +1,19 @@
 """Where things are: the user's folders, the database and the files that ship with kembench."""
 
+import os
 from pathlib import Path
 
 import platformdirs
-from pydantic import PositiveInt
-from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from kembench_results.errors import UsageError
 
 
-class Settings(BaseSettings):
-    """Read from KEMBENCH_* variables each time that one is made."""
+class Settings:
+    """Reads the KEMBENCH_* variables when asked. Every command needs them, so this imports little."""
 
-    model_config = SettingsConfigDict(env_prefix="KEMBENCH_", env_ignore_empty=True)
-
-    home: Path | None = None
-    cache: Path | None = None
-    cache_megabytes: PositiveInt = 5000
-    database_url: str | None = None
-    confine: bool = True
-    # What confined code may read besides, separated as in PATH.
-    allow: str = ""
+    @property
+    def home(self) -> Path | None:
+        return Path(name) if (name := os.environ.get("KEMBENCH_HOME")) else None
 
     @property
     def data_dir(self) -> Path:
@@ -26,8 +21,29 @@ class Settings(BaseSettings):
 
     @property
     def cache_dir(self) -> Path:
-        default = self.home / "cache" if self.home else platformdirs.user_cache_path("kembench")
-        return (self.cache or default).absolute()
+        if name := os.environ.get("KEMBENCH_CACHE"):
+            return Path(name).absolute()
+        return (self.home / "cache" if self.home else platformdirs.user_cache_path("kembench")).absolute()
+
+    @property
+    def cache_megabytes(self) -> int:
+        text = os.environ.get("KEMBENCH_CACHE_MEGABYTES", "").strip() or "5000"
+        if not text.isdecimal() or not int(text):
+            raise UsageError(f"KEMBENCH_CACHE_MEGABYTES must be a whole number above 0, not {text!r}")
+        return int(text)
+
+    @property
+    def database_url(self) -> str | None:
+        return os.environ.get("KEMBENCH_DATABASE_URL") or None
+
+    @property
+    def confine(self) -> bool:
+        return os.environ.get("KEMBENCH_CONFINE") != "0"
+
+    @property
+    def allow(self) -> str:
+        """What confined code may read besides, separated as in PATH."""
+        return os.environ.get("KEMBENCH_ALLOW", "")
 
 
 def checkout() -> Path | None:

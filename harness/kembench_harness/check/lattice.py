@@ -97,7 +97,8 @@ def _values(law: Law) -> NDArray[np.int64]:
 
 def _law(values: NDArray[np.int64], chances: Law) -> Law:
     widest = int(np.abs(values).max())
-    return np.bincount(values.ravel() + widest, chances.ravel(), 2 * widest + 1).astype(float)
+    law: Law = np.bincount(values.ravel() + widest, chances.ravel(), 2 * widest + 1).astype(float)
+    return law
 
 
 def _rounding(q: int, width: int) -> Law:

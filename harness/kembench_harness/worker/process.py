@@ -1,5 +1,6 @@
 """The scheduler's end of a worker process."""
 
+import fcntl
 import os
 import re
 import select
@@ -23,6 +24,7 @@ from kembench_results.errors import KembenchError
 from kembench_results.format.model import MAX_LOG, as_log
 
 MAX_FIELD_BYTES = 1 << 29
+PIPE_BYTES = 1 << 20
 MAX_FIELDS = 10_000
 LARGE_PAIR_BYTES = 128 << 10
 # The flags of kembench.h and worker.h.
@@ -105,6 +107,9 @@ class Worker:
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         their_input, self._requests = os.pipe()
         self._replies, their_output = os.pipe()
+        # Key pools go through the pipes. The system may refuse larger ones.
+        with suppress(OSError):
+            fcntl.fcntl(self._requests, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._closed = False
         self._poll = select.poll()
         self._poll.register(self._replies, select.POLLIN)

@@ -2,10 +2,8 @@
 
 import hashlib
 from datetime import UTC
-from typing import Annotated, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-import numpy as np
-from numpy.typing import NDArray
 from pydantic import (
     AwareDatetime,
     BaseModel,
@@ -18,6 +16,15 @@ from pydantic import (
     WithJsonSchema,
     model_validator,
 )
+
+# Manifests use these types too, and listing them should not wait for NumPy.
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Integers = NDArray[np.int64]
+else:
+    Integers = Any
 
 FORMAT = 1
 KEM_OPERATIONS = ("keygen", "encaps", "decaps")
@@ -34,8 +41,10 @@ Purpose = Literal["", "compare", "review", "history"]
 Status = Literal["ok", "noisy", "failed", "unsupported", "not measured"]
 
 
-def _counts(value: Any) -> NDArray[np.int64]:
+def _counts(value: Any) -> Integers:
     """Lists become arrays at once: a million Python integers take 36 MB."""
+    import numpy as np
+
     if isinstance(value, np.ndarray):
         whole = value.ndim == 1 and (value.dtype.kind == "i" or value.size == 0)
     else:
@@ -55,7 +64,7 @@ def _counts(value: Any) -> NDArray[np.int64]:
 
 
 Counts = Annotated[
-    NDArray[np.int64],
+    Integers,
     PlainValidator(_counts),
     PlainSerializer(lambda array: array.tolist()),
     WithJsonSchema({"type": "array", "items": {"type": "integer", "minimum": 0}, "maxItems": MAX_SAMPLES}),
@@ -69,7 +78,7 @@ Positive = Annotated[float, Field(ge=1e-9, le=1e19)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 
-def _none() -> NDArray[np.int64]:
+def _none() -> Integers:
     return _counts([])
 
 
@@ -89,7 +98,9 @@ def as_log(text: str) -> str:
 
 
 class Record(BaseModel):
-    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False)
+    """A command needs few of the records, so each gets its validator when it is first used."""
+
+    model_config = ConfigDict(frozen=True, extra="forbid", allow_inf_nan=False, defer_build=True)
 
 
 class Counter(Record):
@@ -333,7 +344,7 @@ class Tail(Record):
     def _consistent(self) -> Self:
         if not len(self.position) == len(self.cost) == len(self.quiet) <= self.calls:
             raise ValueError("position, cost and quiet must have one entry per dear call")
-        if not np.count_nonzero(self.quiet) <= self.quiet_calls <= self.calls:
+        if not (self.quiet != 0).sum() <= self.quiet_calls <= self.calls:
             raise ValueError("quiet_calls must lie between the quiet dear calls and all calls")
         return self
 
