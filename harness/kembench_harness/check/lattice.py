@@ -88,7 +88,7 @@ def block_size(parameters: Parameters) -> int:
 
 def binomial(eta: int) -> Law:
     """Returns the centred binomial distribution."""
-    return np.array([math.comb(2 * eta, ones) for ones in range(2 * eta + 1)], float) / 4.0**eta
+    return np.array([math.comb(2 * eta, ones) / 4**eta for ones in range(2 * eta + 1)])
 
 
 def _values(law: Law) -> NDArray[np.int64]:

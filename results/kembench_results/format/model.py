@@ -220,7 +220,7 @@ class ConstantTime(Record):
 
     def __str__(self) -> str:
         if self.outcome == "none found":
-            return f"no leak found in {self.operation}"
+            return f"no leak found in {self.operation} {self.reason}".strip()
         return (
             f"{self.operation}{' not checked' * (self.outcome != 'leak')}: {self.reason} {self.place}".strip()
         )
