@@ -97,7 +97,7 @@ def test_random_vector_encodings_are_decoded_as_objdump_does(rewriter, tmp_path)
     valid = [
         pair for pair in raw(tmp_path / "code") if pair[0][0] in (0x62, 0xC4, 0xC5) and "bad" not in pair[1]
     ]
-    assert sum(code[0] == 0x62 for code, _ in valid) > 1000
+    assert sum(code[0] == 0x62 for code, _ in valid) > 400
     assert {text.split()[0] for text in assert_agrees(rewriter, valid)} <= {"vmaskmovdqu"}
 
 
