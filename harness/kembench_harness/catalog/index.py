@@ -124,10 +124,10 @@ class Catalog:
         return self._sizes[combiner.name, depth]
 
     def members(self, combiner: Implementation) -> list[Implementation]:
-        """A combiner's ingredients. One without a back end takes the combiner's, or its only one.
+        """Returns a combiner's members. One without a back end takes the combiner's, or its only one.
 
         If it lacks that one, it takes the one that uses most of the combiner's CPU features and no other,
-        such as `neon` for `neon-sha3`, or `avx2` for `avx512`.
+        such as `neon` for `neon-sha3`, or `avx2` for `avx512`, or else its portable one.
         """
         schemes.require(combiner)
         found = []
@@ -139,6 +139,7 @@ class Catalog:
             same = [match for match in matches if match.backend == combiner.backend]
             within = [match for match in matches if set() < set(match.features) <= set(combiner.features)]
             same = same or sorted(within, key=lambda match: len(match.features))[-1:]
+            same = same or [match for match in matches if _usual(match) and not match.features]
             if len(same or matches) > 1:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
             [one] = same or matches
