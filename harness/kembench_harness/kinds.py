@@ -3,10 +3,9 @@
 from dataclasses import replace
 
 from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.worker import Description, Fault, Worker, number
+from kembench_harness.worker import Description, Fault
 
 PROTOCOLS = ("ke", "uake", "ake")
-TRACED_ENCAPSULATIONS = 2
 
 
 class Kind:
@@ -22,18 +21,10 @@ class Kind:
         return {}
 
     def complete(self, found: Description) -> Description:
-        """What a loaded build said of itself, with the facts that follow. A `Fault` if it is another kind."""
+        """Returns a build's description with the facts that follow. Raises if it is of another kind."""
         if not found.operations:
             raise Fault("the build has no operations: define kb_operations")
         return found
-
-    def trace(self, worker: Worker, description: Description, stored_key: bool) -> str:
-        """Runs it with its secrets marked. Returns what that covered, or nothing if it had no secret."""
-        drawn = 0
-        for name in description.self_verifying:
-            worker.send("trace", name)
-            drawn += number(worker.reply(name)[0])
-        return f"{len(description.self_verifying)} operations" if drawn else ""
 
 
 class Stateful(Kind):
@@ -56,11 +47,6 @@ class Kem(Kind):
         for protocol, sent, answered in zip(PROTOCOLS, (pk, pk + ct, pk + ct), (ct, ct, 2 * ct), strict=True):
             facts |= {f"{protocol}-client-tx": sent, f"{protocol}-server-tx": answered}
         return replace(found, facts=facts)
-
-    def trace(self, worker: Worker, description: Description, stored_key: bool) -> str:
-        worker.send("trace-kem", TRACED_ENCAPSULATIONS)
-        worker.reply("a round trip")
-        return "enc and dec" if stored_key else "keypair, enc and dec"
 
 
 _KINDS = {"kem": Kem(), "primitive": Kind(), "stateful": Stateful()}
