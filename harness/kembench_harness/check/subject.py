@@ -14,8 +14,6 @@ from kembench_results.format.model import one_line
 from kembench_results.format.supported import supported
 
 VALIDATION, PARENT = "key validation", "parent's claim"
-# What follows this in a check's detail is what its pass does not speak for.
-EXEMPT = "; exempt: "
 MAX_EXEMPTIONS, MAX_LIBRARIES = 200, 100
 RUNTIME = re.compile(r"|c|m|dl|rt|pthread|gcc_s|stdc\+\+|ld-.*|asan|ubsan")
 Outcome = Literal["passed", "partial", "failed", "skipped"]
