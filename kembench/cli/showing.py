@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 
 commands = typer.Typer()
 
-Format = Literal["csv", "latex", "macros", "markdown", "json", "html"]
+Format = Literal["csv", "latex", "macros", "markdown", "json", "html", "github-action-benchmark", "bencher"]
 Runs = Annotated[
     list[str] | None,
     Argument(
@@ -54,7 +54,7 @@ Width = Annotated[
     Option(
         "--width",
         metavar="WIDTH",
-        help="Of the paper's column: ieee, acm, llncs, a4, or a length such as 8.5cm.",
+        help="Of the paper's column: ieee, acm, llncs, iacrtrans, a4, or a length such as 8.5cm.",
     ),
 ]
 Wide = Annotated[bool, Option("--wide", help="Span both columns of the paper; a table becomes a table*.")]
@@ -132,7 +132,10 @@ def export(
     names: Tables = None,
     standalone: Annotated[bool, Option("--standalone", help="LaTeX or HTML as a whole document.")] = False,
     samples: Annotated[bool, Option("--samples", help="Every raw sample, as CSV.")] = False,
-    setup: Annotated[bool, Option("--setup", help="The experimental set-up, as a paragraph.")] = False,
+    setup: Annotated[bool, Option("--setup", help="The experimental set-up, in a few sentences.")] = False,
+    method: Annotated[
+        bool, Option("--method", help="The set-up with every flag and the whole method.")
+    ] = False,
     notes: Notes = None,
     bare: Annotated[bool, Option("--bare", help="Only the LaTeX tabular.")] = False,
     wide: Wide = False,
@@ -151,11 +154,12 @@ def export(
     from kembench_results.render import latex, markdown, tex
     from kembench_results.report import exports
 
+    setup = setup or method
     if samples + setup + bool(names) > 1:
         raise UsageError("give only one of --samples, --setup and --table")
     if samples and format != "csv":
         raise UsageError("--samples are written as CSV only")
-    if setup and format in ("json", "html", "macros"):
+    if setup and format not in ("csv", "latex", "markdown"):
         raise UsageError("--setup is written as plain text, or with --format latex or markdown")
     if standalone and (setup or format not in ("latex", "html")):
         raise UsageError("--standalone is for tables in --format latex or html")
@@ -179,7 +183,8 @@ def export(
         emit(exports.samples(report), out, how.inputs)
     elif setup:
         escapes = {"latex": tex.prose, "markdown": markdown.escape}
-        emit([escapes[format](report.setup) if format in escapes else report.setup, "\n"], out, how.inputs)
+        text = report.setup(full=method)
+        emit([escapes[format](text) if format in escapes else text, "\n"], out, how.inputs)
     else:
         emit([exports.export(report, format, names or (), standalone, style)], out, how.inputs)
 
@@ -205,12 +210,10 @@ def figure(
     from kembench_results.format.model import one_line
     from kembench_results.render import latex
 
-    formats = {suffix: format for format, suffix in files.SUFFIXES.items()}
-    if out.suffix.lower() not in formats:
-        raise UsageError(f"--out {out} must end in one of {', '.join(formats)}")
+    format = files.format_of(out)
     style = latex.style(wide=wide, width=width)
     report = how.report()
     drawn = report.figure(name)
     note_dropped_latex(report)
-    emit([files.draw(drawn, formats[out.suffix.lower()], style)], out, how.inputs)
+    emit([files.draw(drawn, format, style)], out, how.inputs)
     emit(f"{one_line(text)}\n" for text in drawn.notes)

@@ -8,6 +8,7 @@ In `release-0.2` the sender is featured, and the run has a suite, a profile, a l
 import csv
 import gzip
 import hashlib
+import re
 import sqlite3
 from contextlib import closing
 from pathlib import Path
@@ -102,7 +103,8 @@ def test_a_suite_draws_the_same_numbers():
     now = exports.export(Report(suites.of_run(file.run), file), "macros").splitlines()
     then = [line for line in (SECOND / "macros.tex").read_text().splitlines() if "my-kem" in line]
     assert len(then) > 20
-    assert set(then) <= set(now)
+    # A zero has lost its sign since.
+    assert {re.sub(r"\{\+(?=0(\.0)?(\\%)?\})", "{", line) for line in then} <= set(now)
 
 
 def test_a_bundle_builds_and_its_manifests_give_their_recorded_answers():

@@ -137,10 +137,9 @@ def test_every_output_has_the_builds_notes(format, drawn):
 def test_runs_stand_side_by_side_and_are_never_divided():
     [table] = Report(suite(), run(), beside=[run(3, "Other(R) CPU @ 2GHz", "e")]).tables
     assert [column.name for column in table.columns] == [
-        *("Variant", "ct (bytes)"),
-        *("Example Decaps (cycles)", "Other Decaps (cycles)"),
+        *("Variant", "Example Decaps (cycles)", "Other Decaps (cycles)", "ct (bytes)"),
     ]
-    assert texts(table)[1] == ["new", "784", "128,000 (-36.0%)", "384,000 (-36.0%)"]
+    assert texts(table)[1] == ["new", "128,000 (-36.0%)", "384,000 (-36.0%)", "784"]
     assert "different sources of new/ref" in table.to_latex(notes="none")
 
 
@@ -150,7 +149,7 @@ def test_cpus_of_one_name_are_told_apart_by_their_design():
         for name in ("icelake", "Sapphire Rapids")
     )
     [table] = Report(suite(), first, beside=[second]).tables
-    assert [column.name for column in table.columns[2:]] == [
+    assert [column.name for column in table.columns[1:3]] == [
         "Ice Lake Decaps (cycles)",
         "Sapphire Rapids Decaps (cycles)",
     ]
@@ -164,7 +163,7 @@ def test_compilers_are_columns_on_request_or_by_the_suite():
     [own] = Report(
         suite(SUITE.replace('title = "Main"', 'title = "Main"\nacross = "toolchain"')), file
     ).tables
-    assert (own.name, texts(own)[0]) == ("p-main-ref", ["old", "768", "200,000", "400,000"])
+    assert (own.name, texts(own)[0]) == ("p-main-ref", ["old", "200,000", "400,000", "768"])
 
 
 def test_back_ends_are_columns_on_request():
@@ -212,7 +211,7 @@ def test_anonymous_output_names_nobody():
     file = run(toolchains=("gcc -I/home/alice/include",), **named)
     report = Report(suite(), file, anonymous=True)
     text = (
-        report.setup
+        report.setup(full=True)
         + exports.tidy_data(report, "csv")
         + exported(report, notes="all")
         + exports.export(report, "macros")
@@ -224,7 +223,9 @@ def test_the_setup_gives_each_back_ends_flags_and_admits_rows_that_were_never_qu
     file = made_up({"a/ref": {"encaps": 1000}, "a/avx2": {"encaps": {"median": 500, "noisy": True}}})
     flags = Compilation(name="gcc -O3", version="12.2.0", flags="-mavx2 -mbmi2 -O3")
     builds = (file.run.builds[0], file.run.builds[1].model_copy(update={"toolchain": flags}))
-    setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup
+    setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup(
+        full=True
+    )
     assert "compiled with gcc 12.2.0 and -O3; the avx2 back end adds -mavx2 -mbmi2." in setup
     assert "For 1 of the 2 results it never was" in setup
 
@@ -233,7 +234,9 @@ def test_the_setup_names_the_variants_whose_flags_differ():
     file = made_up({"a/ref": {"encaps": 1000}, "b/ref": {"encaps": 500}})
     flags = Compilation(name="gcc -O3", version="12.2.0", flags="-fwrapv -O3")
     builds = (file.run.builds[0], file.run.builds[1].model_copy(update={"toolchain": flags}))
-    setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup
+    setup = Report(None, type(file)(file.id, file.run.model_copy(update={"builds": builds}), b"")).setup(
+        full=True
+    )
     assert "and -O3; the ref back end of b adds -fwrapv." in setup
     assert "more than a millisecond" not in setup
 
@@ -270,7 +273,7 @@ def test_numbers_print_in_the_text_and_a_name_that_is_not_true_stops_latex(tmp_p
 
 def test_bars_stand_at_the_measured_heights():
     picture = pgfplots.picture(Report(suite(), run(), "kcycles").figure(), latex.PLAIN)
-    assert re.findall(r",0\) rectangle \([-0-9.e]+,(\d+)\)", picture) == ["100", "110", "200", "128"]
+    assert re.findall(r",0\) rectangle \(axis cs:[-0-9.e]+,(\d+)\)", picture) == ["100", "110", "200", "128"]
     assert "Bars" not in picture
     parts = Report(None, run()).figure("parts")
     assert {s.name: s.points[0].value for s in parts.series if s.points[0].value} == {

@@ -44,10 +44,10 @@ def view():
 def test_the_change_is_against_the_baseline_on_the_same_back_end(view):
     plus = run_table(view).sections[1]
     assert [(str(row[-1]), row[-1].tone) for row in plus.rows] == [
-        ("+0.0%", None),
+        ("0.0%", None),
         ("-80.0%", "good"),
         ("", None),
-        ("~+20%", None),
+        ("~+20.0%", None),
     ]
 
 

@@ -2,11 +2,16 @@
 
 import json
 from collections.abc import Sequence
+from dataclasses import dataclass
 from html import escape
 from importlib import resources
+from importlib.util import find_spec
+from pathlib import Path
 from typing import Any
 
 from kembench_results.charts import Figure, images, pgfplots, plots
+from kembench_results.errors import UsageError
+from kembench_results.owned import output_file
 from kembench_results.render.html import page
 from kembench_results.render.table_data import Style
 
@@ -55,3 +60,42 @@ def draw(figure: Figure, format: str, style: Style) -> bytes:
         if format == "pgfplots"
         else images.image(figure, format, style)
     )
+
+
+def format_of(path: Path) -> str:
+    """Returns the format that a file's name asks for."""
+    formats = {suffix: format for format, suffix in SUFFIXES.items()}
+    if path.suffix.lower() not in formats:
+        raise UsageError(f"{path} must end in one of {', '.join(formats)}")
+    return formats[path.suffix.lower()]
+
+
+@dataclass(frozen=True, repr=False)
+class Drawing:
+    """A figure that shows itself in a notebook."""
+
+    figure: Figure
+    style: Style
+
+    @property
+    def notes(self) -> list[str]:
+        """What its caption should say."""
+        return self.figure.notes
+
+    def save(self, path: str | Path) -> None:
+        """Writes a .pdf, an .svg, or a .tex for pgfplots."""
+        data = draw(self.figure, format_of(Path(path)), self.style)
+        with output_file(Path(path)) as file:
+            file.write(data)
+
+    def to_plotly(self) -> plots.Plot:
+        """Returns what `plotly.graph_objects.Figure` takes."""
+        return _on_paper(self.figure)
+
+    def __repr__(self) -> str:
+        return f"<Figure {self.figure.title!r} of {len(self.figure.points)} values>"
+
+    def _repr_mimebundle_(self, **_: object) -> dict[str, Any]:
+        if find_spec("matplotlib"):
+            return {"image/svg+xml": draw(self.figure, "svg", self.style).decode()}
+        return {"application/vnd.plotly.v1+json": self.to_plotly()}

@@ -1,10 +1,11 @@
 """Where everything in a printed figure goes, so that pgfplots and Matplotlib draw the same picture."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
-from kembench_results.charts import Figure, Point
+from kembench_results.charts import Figure, Point, labels
+from kembench_results.charts.labels import NEAR, Spot
 from kembench_results.charts.model import needs_log
 from kembench_results.render import fitting
 from kembench_results.tables import cells
@@ -14,6 +15,10 @@ Y_AXIS = 50  # Points for its title and numbers.
 ASPECT = 0.62
 TALLEST = 210
 LINE = 9.5
+LABEL = 0.9  # The width of a label's type, as a share of the axes'.
+ABOVE = Spot(0, NEAR, 0, 1)
+# A name further than this from its point is hard to follow, so the points get numbers instead.
+FURTHEST_NAME = 50
 
 
 @dataclass(frozen=True)
@@ -44,7 +49,7 @@ class Label:
     text: str
     x: float
     y: float
-    side: str  # Where it stands from that spot: above, below, left or right.
+    spot: Spot = ABOVE
 
 
 @dataclass(frozen=True)
@@ -58,6 +63,7 @@ class Geometry:
     height: float
     upright: bool  # Whether the places' names must be turned to fit.
     legend_columns: int
+    key: list[str]  # Lines under a scatter whose points have numbers in place of their names.
 
 
 def _axis(title: str, values: Sequence[float], from_zero: bool, room: float = 0.08) -> Axis:
@@ -98,36 +104,39 @@ def _placed(figure: Figure, breadth: float) -> list[list[Placed]]:
 def _extent(figure: Figure, placed: Placed) -> tuple[float, float]:
     if figure.kind == "box":
         return placed.point.box[0], placed.point.box[-1]
-    error = (placed.point.error or 0) if figure.kind == "bar" else 0
+    error = (placed.point.error or 0) if figure.kind != "stack" else 0
     return placed.top - error, placed.top + error
 
 
-def _named(every: list[Placed], x: Axis, y: Axis, width: float, height: float) -> list[Label]:
-    """Each point's name, on the side where it covers least of the others and stays within the axes."""
-    spots = [(x.share(placed.x) * width, y.share(placed.top) * height) for placed in every]
-    taken = [(left - 2, low - 2, left + 2, low + 2) for left, low in spots]
-    labels = []
-    for placed, (left, low) in zip(every, spots, strict=True):
-        text = ("~" if placed.point.noisy else "") + placed.point.place
-        long = 0.9 * fitting.span(text)
-        sides = {
-            "right": (left + 3, low - 4, left + 3 + long, low + 4),
-            "left": (left - 3 - long, low - 4, left - 3, low + 4),
-            "above": (left - long / 2, low + 3, left + long / 2, low + 11),
-            "below": (left - long / 2, low - 11, left + long / 2, low - 3),
-        }
-        costs = {
-            side: sum(_overlap(box, other) for other in taken) - 10 * _overlap(box, (0, 0, width, height))
-            for side, box in sides.items()
-        }
-        side = min(costs, key=lambda each: round(costs[each]))
-        taken.append(sides[side])
-        labels.append(Label(text, placed.x, placed.top, side))
-    return labels
+def _named(
+    every: list[Placed], x: Axis, y: Axis, width: float, height: float
+) -> tuple[list[Label], list[str]]:
+    """Labels the points with their names or, where those have no room, with numbers and a key to them."""
 
+    def at(placed: Placed, across: float = 0, up: float = 0) -> tuple[float, float]:
+        return x.share(placed.x + across) * width, y.share(placed.top + up) * height
 
-def _overlap(one: Sequence[float], other: Sequence[float]) -> float:
-    return math.prod(max(min(one[i + 2], other[i + 2]) - max(one[i], other[i]), 0) for i in (0, 1))
+    bars = []
+    for placed in every:
+        for across, up in ((placed.point.x_error or 0, 0), (0, placed.point.error or 0)):
+            (left, bottom), (right, top) = at(placed, -across, -up), at(placed, across, up)
+            bars += [(left - 0.5, bottom - 0.5, right + 0.5, top + 0.5)] if across or up else []
+
+    def labelled(names: Mapping[str, str], furthest: float) -> list[Label]:
+        texts = ["~" * placed.point.noisy + names[placed.point.place] for placed in every]
+        widths = [LABEL * fitting.span(text) for text in texts]
+        spots = labels.place(list(map(at, every)), widths, bars, (1, 1, width - 1, height - 1), furthest)
+        return [
+            Label(text, p.x, p.top, spot) for text, p, spot in zip(texts, every, spots, strict=True) if spot
+        ]
+
+    names = {placed.point.place: placed.point.place for placed in every}
+    if len(found := labelled(names, FURTHEST_NAME)) == len(every):
+        return found, []
+    numbers = {name: str(number) for number, name in enumerate(names, 1)}
+    entries = (f"{number}: {name}".replace(" ", "\0") for name, number in numbers.items())
+    key = fitting.wrapped("; ".join(entries), width / LABEL)
+    return labelled(numbers, height), [line.replace("\0", " ") for line in key]
 
 
 def geometry(figure: Figure, line: float) -> Geometry:
@@ -141,7 +150,12 @@ def geometry(figure: Figure, line: float) -> Geometry:
     height = min(ASPECT * width, TALLEST)
     places = figure.places
     if figure.counted:
-        x = _axis(figure.x_title, [placed.x for placed in every], from_zero=False, room=0.12)
+        x = _axis(
+            figure.x_title,
+            [p.x + side * (p.point.x_error or 0) for p in every for side in (-1, 1)],
+            from_zero=False,
+            room=0.12,
+        )
         if figure.kind == "line" and x.log:
             x = Axis(x.title, x.low, x.high, {int(place): place for place in places}, log=True)
         room = width / max(len(x.ticks), 1)
@@ -154,14 +168,15 @@ def geometry(figure: Figure, line: float) -> Geometry:
     upright = any(fitting.span(part) > room - 2 for text in x.ticks.values() for part in text.split("\n"))
     if upright:
         x = Axis(x.title, x.low, x.high, {at: text.replace("\n", " ") for at, text in x.ticks.items()}, x.log)
+    key: list[str] = []
     if figure.kind == "scatter":
-        labels = _named(every, x, y, width, height)
+        texts, key = _named(every, x, y, width, height)
     else:
         # A stack has one mark, on its top.
         marked = {placed.x for placed in every if placed.point.noisy}
         tops = {placed.x if figure.kind != "line" else id(placed): placed for placed in every}.values()
         doubted = [p for p in tops if p.point.noisy or (figure.kind == "stack" and p.x in marked)]
-        labels = [Label("~", placed.x, _extent(figure, placed)[1], "above") for placed in doubted]
+        texts = [Label("~", placed.x, _extent(figure, placed)[1]) for placed in doubted]
     entry = 24 + max(fitting.span(own.name) for own in figure.series)
     rows = math.ceil(len(series) / max(int(width // entry), 1))
-    return Geometry(series, breadth, x, y, labels, width, height, upright, math.ceil(len(series) / rows))
+    return Geometry(series, breadth, x, y, texts, width, height, upright, math.ceil(len(series) / rows), key)

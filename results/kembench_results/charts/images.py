@@ -7,19 +7,13 @@ from importlib import import_module
 from typing import Any
 
 from kembench_results.charts import Figure
-from kembench_results.charts.geometry import LINE, Axis, Geometry, Placed, geometry
+from kembench_results.charts.geometry import LINE, Axis, Geometry, Label, Placed, geometry
 from kembench_results.charts.model import COLOURS
 from kembench_results.errors import KembenchError
 from kembench_results.render import fitting, tex
 from kembench_results.render.table_data import Style
 
 MARKS = "osD^pX"
-SIDES = {
-    "above": ((0, 2.5), "center", "bottom"),
-    "below": ((0, -2.5), "center", "top"),
-    "left": ((-3.5, 0), "right", "center"),
-    "right": ((3.5, 0), "left", "center"),
-}
 # A Times that comes with Matplotlib, embedded as TrueType since publishers refuse Type 3.
 SETTINGS = {
     "font.family": ["STIXGeneral", "DejaVu Serif"],
@@ -58,6 +52,8 @@ def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index:
     )
     if figure.kind in ("line", "scatter"):
         line = "-" if figure.kind == "line" else "none"
+        errors = ([p.point.error or 0 for p in own], [p.point.x_error or 0 for p in own])
+        axes.errorbar(x, tops, *errors, fmt="none", color=colour, lw=0.5)
         return axes.plot(x, tops, color=colour, marker=MARKS[index % len(MARKS)], ms=3.5, ls=line, lw=0.8)[0]
     if figure.kind == "box":
         low, first, median, third, high = zip(*(placed.point.box for placed in own), strict=True)
@@ -66,19 +62,28 @@ def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index:
         axes.hlines(median, [each - half for each in x], [each + half for each in x], colour, lw=1)
         heights = [top - bottom for bottom, top in zip(first, third, strict=True)]
         return axes.bar(x, heights, 2 * half, first, color=f"{colour}59", edgecolor=colour, lw=0.5)
-    errors = [placed.point.error or 0 for placed in own] if figure.kind == "bar" else None
+    bars = [placed.point.error or 0 for placed in own] if figure.kind == "bar" else None
     values, bottoms = [placed.point.value for placed in own], [placed.bottom for placed in own]
     return axes.bar(
         x,
         values,
         laid.breadth,
         bottoms,
-        yerr=errors,
+        yerr=bars,
         color=colour,
         edgecolor="white",
         lw=0.3,
         error_kw={"lw": 0.6},
     )
+
+
+def _label(axes: Any, label: Label) -> None:
+    dx, dy, across, up = label.spot
+    place = {"xy": (label.x, label.y), "xytext": (dx, dy), "textcoords": "offset points"}
+    sides = {"ha": ("right", "center", "left")[across + 1], "va": ("top", "center", "bottom")[up + 1]}
+    axes.annotate(label.text, **place, **sides, size=7)
+    if label.spot.far:
+        axes.annotate("", **place, arrowprops={"arrowstyle": "-", "lw": 0.3, "color": "0.5", "shrinkA": 0})
 
 
 def image(figure: Figure, format: str, chosen: Style) -> bytes:
@@ -95,10 +100,13 @@ def image(figure: Figure, format: str, chosen: Style) -> bytes:
         else LINE * max((n.count("\n") for n in names), default=0)
     )
     above = 12 * -(-len(figure.series) // laid.legend_columns) if legend else 0
-    size = (line - 0.5) / 72.27, (laid.height + 32 + below + above) / 72.27
+    below += 28 + LINE * len(laid.key)
+    width, height = line - 0.5, laid.height + below + above + 4
+    # The axes get the size that the labels were placed for.
+    area = (width - laid.width - 3) / width, below / height, laid.width / width, laid.height / height
     with matplotlib.rc_context(matplotlib.rcParamsDefault | {"backend": "agg"} | SETTINGS):
-        canvas = import_module("matplotlib.figure").Figure(figsize=size, layout="constrained")
-        axes = canvas.add_subplot(axisbelow=True)
+        canvas = import_module("matplotlib.figure").Figure(figsize=(width / 72.27, height / 72.27))
+        axes = canvas.add_axes(area, axisbelow=True)
         handles = [_series(axes, figure, laid, own, index) for index, own in enumerate(laid.series)]
         _axis(axes, "x", laid.x)
         _axis(axes, "y", laid.y)
@@ -107,10 +115,8 @@ def image(figure: Figure, format: str, chosen: Style) -> bytes:
         axes.tick_params("x", labelrotation=90 if laid.upright else 0)
         axes.grid(axis="y", color="0.88", lw=0.4)
         for label in laid.labels:
-            offset, across, down = SIDES[label.side]
-            axes.annotate(
-                label.text, (label.x, label.y), offset, textcoords="offset points", ha=across, va=down, size=7
-            )
+            _label(axes, label)
+        canvas.text(area[0], 2 / height, "\n".join(laid.key), size=7, va="bottom")
         if legend:
             spacing = {
                 "handlelength": 1.2,

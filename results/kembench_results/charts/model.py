@@ -89,15 +89,8 @@ class Figure:
     def notes(self) -> list[str]:
         """What a caption should say."""
         keys = [BOX_KEY] if self.kind == "box" else []
-        if self.kind in ("bar", "scatter") and any(point.error or point.x_error for point in self.points):
+        if self.kind not in ("box", "stack") and any(point.error or point.x_error for point in self.points):
             keys.append(BAR_KEY)
         if any(point.noisy for point in self.points):
             keys.append(LEGEND["noisy"])
         return [*keys, *kept(self.remarks, NOTE_KINDS if self.style.notes is None else self.style.notes)]
-
-    @property
-    def plot(self) -> dict[str, object]:
-
-        from kembench_results.charts import plots
-
-        return plots.plot(self)

@@ -6,7 +6,8 @@ from collections.abc import Iterator, Sequence
 from kembench_results.analysis import Result, shares
 from kembench_results.charts.model import Figure, Kind, Point, Series, quantiles
 from kembench_results.errors import UsageError
-from kembench_results.tables import cells, provenance
+from kembench_results.format.build_key import BuildKey
+from kembench_results.tables import caveats, cells, provenance
 from kembench_results.tables.view import RunView, Setting
 
 MAX_POINTS = 200
@@ -43,13 +44,18 @@ def figure(name: str, view: RunView, results: Sequence[Result]) -> Figure:
             f"a figure holds at most {MAX_POINTS} values, not {count}; choose rows with --select"
         )
 
-    caveats: dict[str, dict[str, None]] = defaultdict(dict)
-    for build in (result.build for result in timed):
-        for note in (*cells.security_notes(view.run.variants[build.variant]), *cells.build_notes(build)):
-            caveats[note][view.name(build.variant)] = None
-    notes = [f"{', '.join(names)}: {note}" for note, names in caveats.items()]
+    noted: dict[str, dict[str, None]] = defaultdict(dict)
+    variants = {view.name(result.build.variant): view.run.variants[result.build.variant] for result in timed}
+    for result in timed:
+        build, variant = result.build, view.name(result.build.variant)
+        for note in (*cells.security_notes(variants[variant]), *cells.build_notes(build)):
+            noted[note][variant] = None
+        if result.figures.empty:
+            noted[cells.EMPTY][f"{variant} {result.row.operation}"] = None
+    notes = [*caveats.about(noted, set(variants)), *caveats.failure_notes(variants)]
+    notes += caveats.timing_remarks(timed)
     absent = (result for result in results if cells.absent(result.figures))
-    notes += [f"{r.build.variant}/{r.build.backend} {r.row.operation} is {r.figures.status}." for r in absent]
+    notes += [f"{BuildKey.of(r.build).name} {r.row.operation} is {r.figures.status}." for r in absent]
     x_title, y_title = "", unit
     if name == "size":
         x_title = "Public key and ciphertext (bytes)"
@@ -96,7 +102,8 @@ def _sizes(_: str, view: RunView, timed: Sequence[Result], factor: float) -> Ite
                 sum(r.figures.median or 0 for r in own),
                 any(r.figures.status == "noisy" for r in own),
             )
+            error = sum(cells.error_of(result.figures) or 0 for result in own)
             yield (
                 " ".join(_setting(own[0], timed)),
-                Point(view.name(variant), total * factor, None, noisy, sizes.pk + sizes.ct),
+                Point(view.name(variant), total * factor, error * factor or None, noisy, sizes.pk + sizes.ct),
             )

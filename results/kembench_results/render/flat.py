@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from itertools import compress
 
-from kembench_results.render.table_data import Cell, Column, TableData
+from kembench_results.render.table_data import Cell, Column, TableData, kept
 
 Value = str | float | None
 
@@ -44,23 +44,32 @@ def flatten(table: TableData) -> tuple[list[str], list[list[Value]]]:
     detailed = any(section.detail for section in table.sections)
     names = list(compress([table.section_heading, "Detail"], [titled, detailed]))
     for index, (column, changed) in enumerate(zip(table.columns, changes, strict=True)):
-        percent = {row[index].suffix[-1:] for row in table.rows if row[index].value is not None} == {"%"}
+        numbers = [row[index] for row in table.rows if row[index].value is not None]
+        percent = numbers and all(cell.percent or cell.suffix.endswith("%") for cell in numbers)
         names.append(f"{column.name} (%)" if percent else column.name)
         if changed:
             names.append(f"{column.group} {column.title} change (%)".strip())
 
+    bounded = [i for i in range(len(table.columns)) if any(row[i].interval for row in table.rows)]
+    ends = [f"{table.columns[index].name} {end}" for index in bounded for end in ("from", "to")]
     rows = []
     for section in table.sections:
         for row in section.rows:
             values: list[Value] = list(compress([section.title.text, section.detail], [titled, detailed]))
-            notes = list(section.title.notes)
+            notes = [*_caveats(table), *section.title.notes]
             for column, changed, cell in zip(table.columns, changes, row, strict=True):
                 values.append(plain(cell.value) if column.numeric else str(cell))
                 if changed:
                     values.append(plain(cell.change))
                 notes += [*_words(column, cell), *cell.notes]
-            rows.append([*values, " ".join(dict.fromkeys(notes))])
-    return _distinct([*names, "Notes"]), rows
+            intervals = (plain(end) for index in bounded for end in row[index].interval or (None, None))
+            rows.append([*values, " ".join(dict.fromkeys(notes)), *intervals])
+    return _distinct([*names, "Notes", *ends]), rows
+
+
+def _caveats(table: TableData) -> list[str]:
+    """Returns the notes on the whole table that each of its lines must carry."""
+    return list(kept(table.notes, ["security"]))
 
 
 def _words(column: Column, cell: Cell) -> list[str]:
@@ -91,7 +100,7 @@ def tables_csv(tables: Sequence[TableData]) -> str:
         for section in table.sections:
             for row in section.rows:
                 place = [table.name, section.title.text, " / ".join(str(cell) for cell in row[:keys])]
-                shared = [note for cell in (section.title, *row[:keys]) for note in cell.notes]
+                shared = _caveats(table) + [note for cell in (section.title, *row[:keys]) for note in cell.notes]
                 for column, cell in zip(table.columns[keys:], row[keys:], strict=True):
                     notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
                     shown = [cell.value, cell.change, str(cell), cell.mark, notes]

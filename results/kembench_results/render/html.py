@@ -5,7 +5,7 @@ from functools import cache
 from html import escape
 from itertools import starmap
 
-from kembench_results.render.table_data import Cell, TableData, safe_link
+from kembench_results.render.table_data import Cell, TableData, safe_link, with_powers
 
 STYLE = """
 .kb-table { margin: 1.5em 0; }
@@ -25,6 +25,11 @@ STYLE = """
 """
 
 
+def typeset(text: str) -> str:
+    """Escapes text for the body of an element, with powers of two raised."""
+    return with_powers(text, escape, "<sup>{}</sup>".format)
+
+
 def page(title: str, body: str) -> str:
     return (
         '<!doctype html>\n<html lang="en">\n<meta charset="utf-8">\n'
@@ -42,8 +47,8 @@ def draw(table: TableData) -> str:
     label = escape(table.title or table.name)
     lines.append(f'<div class="kb-scroll" tabindex="0" role="group" aria-label="{label}">')
     lines += [Grid(table).draw(), "</div>"]
-    notes = [f"<sup>{letter}</sup> {escape(text)}" for text, letter in table.footnotes.items()]
-    notes += map(escape, table.remarks)
+    notes = [f"<sup>{letter}</sup> {typeset(text)}" for text, letter in table.footnotes.items()]
+    notes += map(typeset, table.remarks)
     if notes:
         lines += ['<ul class="kb-notes">', *(f"<li>{note}</li>" for note in notes), "</ul>"]
     if table.facts:
@@ -73,7 +78,7 @@ class Grid:
         for section in table.sections:
             lines.append("<tbody>")
             if section.title.text:
-                detail = f' <span class="detail">{escape(section.detail)}</span>' if section.detail else ""
+                detail = f' <span class="detail">{typeset(section.detail)}</span>' if section.detail else ""
                 title, span = self.content(section.title) + detail, len(table.columns)
                 lines.append(f'<tr class="section"><th scope="rowgroup" colspan="{span}">{title}</th></tr>')
             lines += map(self.row, section.rows)
@@ -101,7 +106,7 @@ class Grid:
         return f' class="{escape(names)}"' if names else ""
 
     def content(self, cell: Cell) -> str:
-        text = escape(str(cell))
+        text = typeset(str(cell))
         if text and safe_link(cell.link):
             text = f'<a href="{escape(cell.link)}">{text}</a>'
         if cell.strong:

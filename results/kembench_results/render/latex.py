@@ -12,7 +12,7 @@ from kembench_results.render.fitting import Fitted
 from kembench_results.render.table_data import NOTE_KINDS, Cell, Column, Section, Style, TableData
 from kembench_results.render.tex import escape
 
-__all__ = ["PLAIN", "document", "escape", "floats", "fragments", "sign", "style"]
+__all__ = ["PLAIN", "document", "escape", "floats", "fragments", "style"]
 
 PLAIN = Style()
 PACKAGES = r"\usepackage{array,booktabs}"
@@ -246,12 +246,12 @@ def _letters(table: TableData, cell: Cell) -> str:
 
 def _cell(table: TableData, cell: Cell, size: int) -> str:
     text = cell.latex or (tex.signed if cell.value is None else tex.number)(cell.text)
-    text = sign(cell) + text
+    text = _sign(cell) + text
     if cell.strong:
         text = rf"{{\bfseries\boldmath {text}}}"
     suffix = tex.number(cell.suffix).replace(" ", "~")
     return f"{text}{' & ' if size == 2 else ''}{suffix}{_letters(table, cell)}"
 
 
-def sign(cell: Cell) -> str:
+def _sign(cell: Cell) -> str:
     return tex.NOISY if cell.mark == "noisy" else escape(cell.sign)

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Iterable, Iterator
 
-from kembench_results.render import latex, tex
+from kembench_results.render import tex
 from kembench_results.render.flat import key_columns
 from kembench_results.render.table_data import Cell, TableData
 
@@ -14,6 +14,7 @@ PREAMBLE = r"""% Write \kb{NAME} for a figure. Each line below gives a name and 
 \ifdefined\kb\else
 \protected\def\kb#1{\ifcsname kb:#1\endcsname\csname kb:#1\endcsname\else
   \PackageError{kembench}{No figure is named `#1'}{The names are in the file of macros.}\fi}
+\providecommand\kbnoisy{\textsuperscript{\,noisy}}
 \def\kbdefine#1{\expandafter\gdef\csname kb:#1\endcsname}
 \fi
 """
@@ -48,7 +49,9 @@ def define(figures: Iterable[Named]) -> str:
     texts: dict[str, set[str]] = {}
     for key, cell in figures:
         write = tex.escape if cell.value is None else tex.number
-        text = latex.sign(cell) + write(cell.text) + tex.number(cell.suffix).replace(" ", "~")
+        text = write(cell.text) + tex.number(cell.suffix).replace(" ", "~")
+        # In a sentence, a tilde would read as "about".
+        text = rf"{text}\kbnoisy{{}}" if cell.mark == "noisy" else tex.escape(cell.sign) + text
         texts.setdefault(key, set()).add(text)
     lines = (
         rf"\kbdefine{{{key}}}{{{min(found)}}}" if len(found) == 1 else f"% {key} is ambiguous"

@@ -4,15 +4,18 @@ import re
 from collections.abc import Iterable
 from urllib.parse import quote
 
-from kembench_results.render.table_data import Cell, TableData, safe_link
+from kembench_results.render.table_data import Cell, TableData, safe_link, with_powers
 
 _ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;", "@": "&#64;"}
 
 
 def escape(text: str) -> str:
     """Escapes text for a cell, or for anywhere after the start of a line."""
-    text = re.sub(r"[\\`*_\[\]|~#$]", r"\\\g<0>", " ".join(text.split()))
-    return re.sub("[&<>@]", lambda found: _ENTITIES[found[0]], text)
+    return with_powers(" ".join(text.split()), _plain, "<sup>{}</sup>".format)
+
+
+def _plain(text: str) -> str:
+    return re.sub("[&<>@]", lambda found: _ENTITIES[found[0]], re.sub(r"[\\`*_\[\]|~#$]", r"\\\g<0>", text))
 
 
 def draw(table: TableData) -> str:

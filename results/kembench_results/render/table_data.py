@@ -6,13 +6,15 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from itertools import count, groupby, product
 from string import ascii_lowercase
-from typing import Literal, Self
+from typing import Literal, NamedTuple, Self
 
 from kembench_results.values import changed, immutable
 
 Mark = Literal["missing", "failed", "unsupported", "not measured", "noisy", "quoted"]
 Tone = Literal["good", "bad", "muted"]
 
+# Such as 2^-22.1 or 2^{128}, whose exponent print and pages raise.
+POWER = re.compile(r"(?<![\w.])2\^(\{)?(?P<exponent>[-\u2212]?[0-9]+(?:\.[0-9]+)?)(?(1)\})")
 NOISY_SIGN, QUOTED_SIGN = "~", "\N{DAGGER}"
 SIGNS: dict[Mark | None, str] = {"noisy": NOISY_SIGN, "quoted": QUOTED_SIGN}
 LEGEND: dict[Mark, str] = {
@@ -62,9 +64,28 @@ class Style:
         return replace(self, **{name: value for name, value in vars(later).items() if value is not None})
 
 
+def with_powers(text: str, escape: Callable[[str], str], raised: Callable[[str], str]) -> str:
+    """Escapes text, and sets the exponent of each power of two with `raised`."""
+    if "^" not in text:
+        return escape(text)
+    first, *rest = POWER.split(text)
+    exponents = (raised(escape(exponent.replace("-", "\N{MINUS SIGN}"))) for exponent in rest[1::3])
+    return escape(first) + "".join(f"2{up}{escape(on)}" for up, on in zip(exponents, rest[2::3], strict=True))
+
+
 def safe_link(address: str) -> bool:
     """Whether the address is a web address or a relative one."""
     return bool(address) and (":" not in address or bool(re.match(r"https?://|[^:]*[/?#]", address)))
+
+
+class Rounding(NamedTuple):
+    """How a cell's value was written, so that its column can write it again with other decimals."""
+
+    decimals: int
+    separator: str = ","
+    signed: bool = False
+    error: float | None = None  # Half its interval, where that is shown.
+    after: str = ""
 
 
 @immutable
@@ -82,6 +103,9 @@ class Cell:
     link: str = ""
     row: int | None = None  # The row of the run that is this cell's evidence.
     latex: str = ""  # Stands for `text` in LaTeX.
+    rounding: Rounding | None = None
+    interval: tuple[float, float] | None = None  # The 95% interval of `value`.
+    percent: bool = False  # Whether `value` is a percentage, though the cell shows a factor.
 
     @property
     def sign(self) -> str:

@@ -5,10 +5,17 @@ import unicodedata
 from functools import lru_cache
 
 from kembench_results.errors import UsageError
+from kembench_results.render.table_data import with_powers
 
 NOISY = r"$\sim$"
 # The width of a column and of the whole text, in points.
-CLASSES = {"ieee": (252, 516), "acm": (241, 506), "llncs": (347, 347), "a4": (483, 483)}
+CLASSES = {
+    "ieee": (252, 516),
+    "acm": (241, 506),
+    "llncs": (347, 347),
+    "iacrtrans": (388, 388),
+    "a4": (483, 483),
+}
 POINTS = {"pt": 1, "mm": 2.845, "cm": 28.45, "in": 72.27}
 LABEL = re.compile(r"[\w:./-]+", re.ASCII)
 NARROWEST, WIDEST = 120, 1500
@@ -30,6 +37,8 @@ _OWN = {
     "\N{MULTIPLICATION SIGN}": r"$\times$",
     "\N{MINUS SIGN}": "$-$",
     "\N{MICRO SIGN}": r"$\mu$",
+    "±": r"$\pm$",
+    "\N{DAGGER}": r"\dag{}",
     "→": r"$\rightarrow$",
     "·": r"$\cdot$",
 }
@@ -42,7 +51,10 @@ _PRINTABLE = re.compile(
 @lru_cache(maxsize=2048)
 def escape(text: str) -> str:
     """Returns ASCII that prints as `text`. A character that LaTeX lacks shows its code point."""
-    text = unicodedata.normalize("NFC", re.sub(r"\s", " ", text))
+    return with_powers(unicodedata.normalize("NFC", re.sub(r"\s", " ", text)), _plain, raised)
+
+
+def _plain(text: str) -> str:
     # "--" in a flag would become a dash.
     return "-{}".join("".join(map(_character, part)) for part in re.split("-(?=-)", text))
 

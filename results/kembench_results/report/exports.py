@@ -3,13 +3,14 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from kembench_results import render
+from kembench_results import render, trackers
+from kembench_results.errors import UsageError
 from kembench_results.render import macros
 from kembench_results.render.latex import PLAIN
 from kembench_results.render.table_data import Style
 from kembench_results.report.report import Report
 from kembench_results.report.selection import Selection
-from kembench_results.suites import grids
+from kembench_results.suites import values
 from kembench_results.tables import numbers, tidy
 
 
@@ -19,6 +20,10 @@ def export(
     """Returns the named tables in `format`. Where no table is chosen, CSV and JSON are tidy data."""
     if format == "macros":
         return macros.define(_numbers(report))
+    if format in trackers.FORMATS:
+        if names or report.beside:
+            raise UsageError(f"--format {format} writes the rows of one run, and no table")
+        return trackers.FORMATS[format](report.view, report.shown)
     if format in ("csv", "json") and not (report.suite or names or report.across or report.columns):
         return tidy_data(report, format)
     return render.render(report.named(names), format, standalone=standalone, style=style)
@@ -54,4 +59,4 @@ def _suite_numbers(selection: Selection) -> Iterator[macros.Named]:
         setting, first = reader.setting, selection.settings[0]
         if setting[1:] == first[1:]:
             for backend in ("", setting.backend) if setting == first else (setting.backend,):
-                yield from grids.numbers(reader, backend)
+                yield from values.numbers(reader, backend)

@@ -17,11 +17,11 @@ from kembench_results.tables import Table
 
 Drawn = TypeVar("Drawn", Table, Figure)
 
-TABLE_FORMATS = ("csv", "latex", "markdown", "json")
+MORE = "more"
 
 
 def write(report: Report, folder: Path, images: Sequence[str] = (), style: Style = latex.PLAIN) -> None:
-    """Writes the run files, their data, every table in every format, the numbers and the figures."""
+    """Writes what a paper inputs and the data behind it, with all other formats in one subfolder."""
     assert report.suite
     owned.write_folder(folder, _files(report, report.suite, images, style), "report")
 
@@ -38,36 +38,44 @@ def _with_stems(items: Sequence[Drawn]) -> list[Drawn]:
 def _files(
     report: Report, suite: Suite, images: Sequence[str], style: Style
 ) -> Iterator[tuple[str, owned.Content]]:
-    main = [*report.tables, *report.claims, *report.cases]
     for number, each in enumerate(report.runs.values(), 1):
         assert isinstance(each.run, RunFile)
         yield f"run-{number}.json.gz" if number > 1 else "run.json.gz", each.run.data
     yield "samples.csv", map(str.encode, exports.samples(report))
     yield "suite.toml", suite.copy.toml
     yield "results.csv", exports.tidy_data(report, "csv")
-    yield "results.json", exports.tidy_data(report, "json")
     yield "macros.tex", exports.export(report, "macros")
-    yield "setup.txt", f"{report.setup}\n"
-    yield "setup.tex", f"{tex.prose(report.setup)}\n"
-    yield "report.tex", _document(report, suite, main, latex.PLAIN)
-    for format in ("markdown", "html", "json"):
-        yield f"report{render.SUFFIXES[format]}", render.render(main, format, standalone=True)
-    for table in _with_stems([*report.published, *main, report.resources]):
-        for format in TABLE_FORMATS:
-            chosen = style if format == "latex" else latex.PLAIN
-            yield (
-                f"tables/{table.name}{render.SUFFIXES[format]}",
-                render.render([table], format, style=chosen),
-            )
-    if report.figures:
-        yield "figures.html", files.html_page(suite.title, report.figures)
+    yield "setup.tex", f"{tex.prose(report.setup())}\n"
+    inputs = _with_stems([*report.tables, *report.claims])
+    for table in inputs:
+        yield f"tables/{table.name}.tex", render.render([table], "latex", style=style)
     for figure in _with_stems(report.figures):
-        yield f"figures/{figure.name}-notes.tex", pgfplots.notes(figure) + "%\n"
+        yield f"figures/{figure.name}-notes.tex", pgfplots.notes(figure, style) + "%\n"
         for format in dict.fromkeys(["pgfplots", *images]):
             yield f"figures/{figure.name}{files.SUFFIXES[format]}", files.draw(figure, format, style)
+    for name, content in _further_files(report, suite, style, {table.name for table in inputs}):
+        yield f"{MORE}/{name}", content
 
 
-def _document(report: Report, suite: Suite, tables: Sequence[Table], style: Style) -> str:
+def _further_files(report: Report, suite: Suite, style: Style, inputs: set[str]) -> Iterator[tuple[str, str]]:
+    """Yields what a paper does not input. The tables named in `inputs` have their LaTeX in front."""
+    main = [*report.tables, *report.claims, *report.cases]
+    yield "results.json", exports.tidy_data(report, "json")
+    yield "setup.txt", f"{report.setup()}\n"
+    yield "method.tex", f"{tex.prose(report.setup(full=True))}\n"
+    yield "report.tex", _document(report, suite, main)
+    for format in ("markdown", "html", "json"):
+        yield f"report{render.SUFFIXES[format]}", render.render(main, format, standalone=True)
+    if report.figures:
+        yield "figures.html", files.html_page(suite.title, report.figures)
+    for table in _with_stems([*report.published, *main, report.resources]):
+        for format in ("csv", "markdown", "json"):
+            yield f"tables/{table.name}{render.SUFFIXES[format]}", render.render([table], format)
+        if table.name not in inputs:
+            yield f"tables/{table.name}.tex", render.render([table], "latex", style=style)
+
+
+def _document(report: Report, suite: Suite, tables: Sequence[Table]) -> str:
     """Returns report.tex. Its floats are unnumbered, since captions carry the paper's own numbers."""
     preamble = [
         pgfplots.PACKAGES,
@@ -75,9 +83,11 @@ def _document(report: Report, suite: Suite, tables: Sequence[Table], style: Styl
         rf"\title{{{tex.escape(suite.title)}}}\author{{}}\date{{}}",
     ]
     source = f"This report follows {suite.citation}." if suite.citation else ""
-    opening = "\n\n".join([r"\maketitle", *(tex.prose(text) for text in (source, report.setup) if text), ""])
-    wide = style | Style(width=tex.CLASSES["llncs"][0], wide=False)
+    opening = "\n\n".join(
+        [r"\maketitle", *(tex.prose(text) for text in (source, report.setup(full=True)) if text), ""]
+    )
+    wide = Style(width=tex.CLASSES["llncs"][0], wide=False)
     figures = [pgfplots.floating(figure, wide) for figure in report.figures]
     every = list({table.name: table for table in (*tables, *report.published)}.values())
     unlabelled = [replace(table, style=replace(table.style, label=None)) for table in every]
-    return latex.document(unlabelled, style, preamble, opening, figures)
+    return latex.document(unlabelled, latex.PLAIN, preamble, opening, figures)

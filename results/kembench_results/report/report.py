@@ -165,10 +165,9 @@ class Report(Selection):
             raise UsageError(f"{name} could be {first.name} or {others[0].name}; name one, or give --backend")
         return first
 
-    @property
-    def setup(self) -> str:
-        """The set-up paragraph of a paper."""
-        return setup.paragraph({heading: (each.view, each.shown) for heading, each in self.runs.items()})
+    def setup(self, full: bool = False) -> str:
+        """Returns the set-up paragraph of a paper: a few sentences, or the `full` method."""
+        return setup.paragraph({name: (each.view, each.shown) for name, each in self.runs.items()}, full)
 
     def named(self, names: Sequence[str] = ()) -> list[Table]:
         """Returns the tables that a user names; by default the main ones and the verdicts."""

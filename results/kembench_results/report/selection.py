@@ -73,7 +73,8 @@ class Selection:
         if self.unit and scale and all(NumberFormat(scale).scaled(own)[1] == own for own in shown):
             raise UsageError(f"this run cannot be shown in {self.unit}, only in {', '.join(units)}")
         titles = self.titles or bool(self.suite and self.suite.file.titles)
-        return view.shown(NumberFormat(scale, self.intervals, titles), self.judged)
+        in_time = partial(self._analysed.view, "ns") if "ns" in units and shown != {"ns"} else None
+        return view.shown(NumberFormat(scale, self.intervals, titles), self.judged, in_time)
 
     @cached_property
     def rows(self) -> list[analysis.Result]:

@@ -8,9 +8,9 @@ from typing import Literal, get_args
 
 from kembench_results.analysis import Ratio
 from kembench_results.suites.expansion import Claim, Formula
-from kembench_results.suites.grids import difference
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
+from kembench_results.suites.values import difference
 from kembench_results.tables import Cell
 from kembench_results.tables.cells import expressed
 from kembench_results.tables.view import RunView, Setting
@@ -56,13 +56,16 @@ class JudgedClaim:
 
 
 def rule(suite: Suite) -> str:
+    own = "the case's own published figure (or else the claim's range)"
+    target = own if suite.file.published else "the claim's range"
     return (
         "Each case is a ratio of medians from one run, with a 95% interval corrected for the number of the "
         "claim's cases. The verdict is on the direction: supported if the whole interval lies on the claimed "
         "side of no change, contradicted if it lies on the other, and otherwise not detected. The size is "
-        "consistent if the interval reaches the case's own published figure (or else the claim's range), "
+        f"consistent if the interval reaches {target}, "
         f"give or take {100 * suite.file.tolerance:g}% of its log ratio, and otherwise larger or smaller. "
-        "A claim of little change is supported if the interval lies within its range, and counts must match."
+        "A claim of little change is supported if the interval lies within its range, "
+        "and a size or an estimate must match as closely as its claim says."
     )
 
 
@@ -140,7 +143,9 @@ def _case(claim: Claim, formula: Formula, reader: Reader) -> Case:
     if case.value is None:
         return case
     if ratio is None or formula.spec.statistic == "size":
-        wanted = claim.range or (None if published is None else (published, published))
+        wanted = claim.range or (
+            None if published is None else (published - claim.within, published + claim.within)
+        )
         if wanted is None:
             return changed(case, direction="not detected")
         return changed(

@@ -74,6 +74,11 @@ class Grid:
     def formulas(self) -> list[Formula]:
         return [formula for _, lines in self.sections for line in lines for formula in line.formulas]
 
+    @cached_property
+    def names(self) -> set[str]:
+        """The operations, sizes and estimates that its cells read."""
+        return {term.name for formula in self.formulas for term in quantity.terms(formula.head)}
+
 
 @dataclass(frozen=True)
 class Claim:
@@ -84,6 +89,7 @@ class Claim:
     notes: tuple[str, ...]
     formulas: list[Formula]
     basis: str
+    within: float  # How far a size or an estimate may be from the published one.
 
 
 @dataclass(frozen=True)
@@ -101,6 +107,22 @@ def _label(text: str) -> str | None:
     if text and not tex.LABEL.fullmatch(text):
         raise ValueError(f"the label {text!r} may hold only letters, digits and : . / _ -")
     return text or None
+
+
+def _heading(sections: Sequence[tuple[Cell, list[GridRow]]]) -> str:
+    """Returns the word for what tells the rows of a section apart."""
+    for word, key in (("Variant", "variant"), ("Back end", "backend"), ("Operation", "name")):
+        for _, lines in sections:
+            read = (
+                [getattr(t, key) for f in line.formulas for t in quantity.terms(f.head)] for line in lines
+            )
+            if len(set(map(frozenset, read)) - {frozenset()}) > 1:
+                return word
+    lines = [line for _, own in sections for line in own]
+    if len({line.formulas[0].spec.part for line in lines}) > 1:
+        return "Part"
+    named = all(line.label == line.formulas[0].spec.operation for line in lines)
+    return "Operation" if named else "Variant"
 
 
 class Expander:
@@ -174,6 +196,8 @@ class Expander:
         }
         keys["statistic"] = keys.get("statistic", "median").lower()
         keys["part"] = keys.get("part", "").lower()
+        if keys["statistic"] == "estimate":
+            keys["statistic"] = "size"  # Both are exact, and the same on every back end.
         if keys["statistic"] == "code":
             keys["operation"] = "code"
         spec = Spec.model_construct(**keys)
@@ -200,6 +224,8 @@ class Expander:
     def grids(self, spec: TableSpec) -> Iterator[Grid]:
         for _, table in self._repeat([spec], Scope({}, {})):
             columns = list(self._repeat(spec.columns, table))
+            if getattr(spec, "kind", "") == "scatter" and len(columns) < 2:
+                raise ValueError("a scatter needs a first column for its x axis, and another for each series")
             sections = []
             for section, own in self._repeat(spec.sections, table):
                 scope = table | own
@@ -217,7 +243,7 @@ class Expander:
             yield Grid(
                 name=re.sub("[^a-z0-9_.-]+", "-", self._fill(table, spec.name).lower()),
                 title=self._fill(table, spec.title),
-                heading=self._fill(table, spec.heading),
+                heading=_heading(sections) if spec.heading is None else self._fill(table, spec.heading),
                 kind=getattr(spec, "kind", "table"),
                 notes=[text for note in spec.notes if (text := self._fill(table, note))],
                 errata=[text for note in spec.errata if (text := self._fill(table, note))],
@@ -262,9 +288,11 @@ class Expander:
                 formula.spec.statistic != "median" or formula.spec.part or formula.spec.show not in RATIOS
             ):
                 raise ValueError(f"a claim compares medians, shown as one of {', '.join(RATIOS)}")
-            if formula.spec.show != spec.show or formula.spec.show in ("value+change", "throughput"):
+            if formula.spec.show != spec.show or formula.spec.show in ("value+change", "throughput", "rate"):
                 raise ValueError(f"a case of this claim cannot be shown as {formula.spec.show}")
-        return Claim(spec.text, spec.show, spec.range, bool(spec.order), spec.notes, formulas, spec.basis)
+        return Claim(
+            spec.text, spec.show, spec.range, bool(spec.order), spec.notes, formulas, spec.basis, spec.within
+        )
 
     def _order(self, spec: ClaimSpec, scope: Scope, label: str) -> Iterator[Formula]:
         """Each entry of an order against the next, which the claim says is slower."""

@@ -3,23 +3,20 @@
 import re
 import zlib
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
-from kembench_results.render import macros
-from kembench_results.render.table_data import Mark, MethodNote
-from kembench_results.suites.expansion import COMPARISONS, Formula, Grid, GridRow
+from kembench_results.render import tex
+from kembench_results.suites.expansion import Formula, Grid, GridRow
 from kembench_results.suites.quantity import Term
-from kembench_results.suites.reading import Reader, Reading
-from kembench_results.suites.schema import Spec
+from kembench_results.suites.reading import Reader
 from kembench_results.suites.suite import Suite
-from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.number_format import NumberFormat
-from kembench_results.tables.numbers import of_ratio
+from kembench_results.suites.values import Filled, fill_column
+from kembench_results.tables import Cell, Column, Section, Table, caveats, cells, provenance
 from kembench_results.values import changed
 
-Filled = tuple[Cell, str]  # A cell and its unit.
+FAILURE_RATE = Column("Failure rate", numeric=True, fixed=True)
 LONGEST_NAME = 150  # A table's name is a file's name, and a toolchain's flags can be long.
 
 
@@ -124,132 +121,74 @@ def _column(column: Column, formulas: Sequence[Formula], filled: Sequence[Filled
 
 def _table(grid: Grid, reader: Reader, units_in_labels: bool = True) -> Table:
     lines = [line for _, own in grid.sections for line in own]
-    filled = {id(line): [fill(formula, reader) for formula in line.formulas] for line in lines}
-    columns = [
-        _column(column, [line.formulas[index] for line in lines], [filled[id(line)][index] for line in lines])
-        for index, column in enumerate(grid.columns)
-    ]
+    by_column = [[line.formulas[index] for line in lines] for index in range(len(grid.columns))]
+    filled = [fill_column(formulas, reader) for formulas in by_column]
+    columns = list(map(_column, grid.columns, by_column, filled))
+    results = [reader.head(formula).results if formula.head else () for formula in grid.formulas]
+    timing, timing_remarks = caveats.timing_notes(results)
+    rates, rate_remarks = _failure_rates(grid, lines, reader)
+    rows, timings = zip(*filled, strict=True), iter(timing)
 
     def row(line: GridRow, seen: set[tuple[int, str]]) -> list[Cell]:
-        own = filled[id(line)]
+        own = next(rows)
         # Cycles that are quoted need no unit of their own under a heading of estimated ones.
         loose = [
             "" if column.unit in (unit, f"est-{unit}") else unit
             for (_, unit), column in zip(own, columns, strict=True)
         ]
         shared = next(filter(None, loose)) if units_in_labels and len(set(loose) - {""}) == 1 else ""
-        caveats = [reader.notes(formula) for formula in line.formulas]
-        read = [notes for notes, formula in zip(caveats, line.formulas, strict=True) if formula.head]
+        noted = [reader.notes(formula) for formula in line.formulas]
+        read = [notes for notes, formula in zip(noted, line.formulas, strict=True) if formula.head]
         on_label = tuple(note for notes in read[:1] for note in notes if all(note in other for other in read))
         unit = f" ({shared})" if shared else ""
-        latex = line.latex and line.latex + unit.replace("\N{MICRO SIGN}", r"$\mu$").replace("%", r"\%")
-        made = [
-            Cell(
-                label(line, reader) + unit,
-                notes=(*on_label, line.note) if line.note else on_label,
-                latex=latex,
-            )
-        ]
-        for index, ((cell, _), unit, notes) in enumerate(zip(own, loose, caveats, strict=True)):
+        latex = line.latex and line.latex + tex.escape(unit)
+        notes = (*on_label, line.note) if line.note else on_label
+        made = [Cell(label(line, reader) + unit, notes=notes, latex=latex)]
+        for index, ((cell, _), unit, notes) in enumerate(zip(own, loose, noted, strict=True)):
             # Where the variants are columns, a caveat stands once in each, at the top of the section.
             fresh = [note for note in notes if note not in on_label and (index, note) not in seen]
             seen.update((index, note) for note in fresh)
+            fresh += next(timings)
             suffix = f" {unit}{cell.suffix}" if unit and not shared else cell.suffix
             as_it_is = suffix == cell.suffix and not fresh
             made.append(cell if as_it_is else changed(cell, suffix=suffix, notes=(*cell.notes, *fresh)))
-        return made
+        return [*made, rates[id(line)]] if rates else made
 
     sections = []
     for title, own in grid.sections:
         seen: set[tuple[int, str]] = set()
         sections.append(Section([row(line, seen) for line in own], title))
-    notes = [*grid.notes, *_row_notes(grid.formulas, reader)]
-    return Table(grid.title, [Column(grid.heading), *columns], sections, notes, style=grid.style)
+    notes = [
+        *grid.notes,
+        *caveats.estimate_notes(grid.names),
+        *rate_remarks,
+        *timing_remarks,
+        *_row_notes(grid.formulas, reader),
+    ]
+    every = [Column(grid.heading), *columns, *([FAILURE_RATE] if rates else [])]
+    return Table(grid.title, every, sections, notes, style=grid.style)
+
+
+def _failure_rates(grid: Grid, lines: Sequence[GridRow], reader: Reader) -> tuple[dict[int, Cell], list[str]]:
+    """Returns a column's cells, by the `id` of their rows, if the rates differ by row; or else a note."""
+    if caveats.FAILURE in grid.names:
+        return {}, []
+    variants = reader.variants(grid.formulas)
+    if len({caveats.failure(each).text for each in variants.values() if caveats.can_fail(each)}) > 1:
+        by_row = {
+            id(line): set(map(caveats.failure, reader.variants(line.formulas).values())) for line in lines
+        }
+        if all(len(own) <= 1 for own in by_row.values()):
+            return {key: next(iter(own), Cell()) for key, own in by_row.items()}, []
+    return {}, caveats.failure_notes(variants)
 
 
 def _row_notes(formulas: Sequence[Formula], reader: Reader) -> list[str]:
-    """Remarks on how rows were measured, each once, after the operations that it concerns."""
+    """Returns the remarks on how rows were measured, each once, after the operations that it concerns."""
     operations: dict[str, dict[str, None]] = defaultdict(dict)
     for result in (result for formula in formulas if formula.head for result in reader.head(formula).results):
         for note in cells.row_notes(result.figures):
             operations[note][result.row.operation] = None
-    return [MethodNote(f"{', '.join(names)}: {note}") for note, names in operations.items()]
-
-
-def fill(formula: Formula, reader: Reader) -> Filled:
-    spec = formula.spec
-    if not formula.head:
-        return Cell(spec.text or "", latex=spec.text_latex), ""
-    number_format = (
-        replace(reader.view.number_format, intervals=True) if spec.interval else reader.view.number_format
-    )
-    head = reader.head(formula)
-    base = reader.base(formula) if spec.show in COMPARISONS else None
-    alone = spec.show in ("value", "value+change", "throughput")
-    absent = head.absent or (base.absent if base and not alone else None)
-    if absent:
-        return Cell() if reader.is_paper else absent, ""
-    ratio = reader.ratio(formula, head, base)
-    cell, unit = Cell(), ""
-    if alone:
-        cell, unit = _amount(spec, head, number_format)
-        if ratio and spec.show == "value+change":
-            change = cells.change(ratio, number_format, most=spec.percent_decimals, separator=spec.separator)
-            cell = changed(
-                cell,
-                suffix=f"{cell.suffix} ({change.text}{change.suffix})",
-                change=change.value,
-                tone=change.tone,
-            )
-    elif ratio and base and spec.show == "difference":
-        cell, unit = _amount(spec, difference(head, base), number_format)
-    elif base and spec.show == "difference" and not base.value:
-        cell, unit = _amount(spec, head, number_format)
-    elif ratio:
-        most = spec.decimals if spec.show in ("ratio", "speedup") else spec.percent_decimals
-        cell = cells.change(ratio, number_format, spec.show, most, spec.separator)
-        cell = cell if spec.percent_sign else changed(cell, suffix=cell.suffix.removesuffix("%"))
-    mark: Mark | None = "quoted" if head.quoted else None
-    if head.noisy or (ratio and ratio.noisy):
-        mark = "noisy"
-    row = reader.view.index(head.results[0]) if head.results and not reader.is_paper else None
-    return changed(cell, mark=mark if cell.text else None, row=row), unit
-
-
-def numbers(reader: Reader, backend: str) -> Iterator[macros.Named]:
-    """The suite's numbers for the text. One that compares also has the other forms of its ratio."""
-    for formula in reader.suite.numbers:
-        name, (cell, unit) = macros.name(formula.label, backend), fill(formula, reader)
-        if cell.value is not None:
-            yield name, cell
-            yield f"{name}/unit", Cell(unit)
-        if cell.value is not None and formula.spec.show in COMPARISONS:
-            ratio = reader.ratio(formula, reader.head(formula), reader.base(formula))
-            yield from of_ratio(name, ratio, reader.view.number_format)
-
-
-def difference(head: Reading, base: Reading) -> Reading:
-    error = None if head.error is None or base.error is None else head.error + base.error
-    return changed(head, value=head.value - base.value, error=error, noise=head.noise + base.noise)
-
-
-def _amount(spec: Spec, reading: Reading, number_format: NumberFormat) -> Filled:
-    """Writes a time or a size, with at most the suite's `decimals`: noise can take digits away."""
-    factor, unit = number_format.scaled(reading.unit, spec.unit)
-    most = spec.decimals
-    if reading.unit not in ("ns", "%") and factor == 1 and most:
-        most = 0  # They were meant for fractions of a millisecond.
-    if spec.show == "throughput":
-        if not reading.value:
-            return Cell(), ""
-        per, unit = (1e9, "bps") if reading.unit == "ns" else (1e6, f"bits per million {reading.unit}")
-        factor, most = spec.bits * per / reading.value**2, most if reading.unit == "ns" else None
-    value, noise = reading.value * factor, reading.noise * factor
-    decimals = cells.supported_decimals(value, noise)
-    if most is not None and not 0 < abs(value) < 1:
-        decimals = min(most, decimals) if noise else most
-    elif most is not None and not noise:
-        decimals = max(most, decimals)
-    text = cells.digits(value, decimals, spec.separator, signed=spec.show == "difference")
-    error = reading.error * factor if number_format.intervals and reading.error is not None else None
-    return Cell(text, value, cells.plus_minus(error, decimals, spec.separator)), unit
+    averages = (formula for formula in formulas if formula.head and formula.spec.statistic == "mean")
+    rare = caveats.rare_costs(result for formula in averages for result in reader.head(formula).results)
+    return [*caveats.about(operations), *rare]

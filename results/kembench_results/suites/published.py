@@ -34,8 +34,9 @@ def view(file: SuiteFile) -> RunView | None:
 
     times = {split(key): figures for key, figures in paper.times.items()}
     sizes = {split(key): figures for key, figures in paper.sizes.items()}
+    estimates = {split(key): figures for key, figures in paper.estimates.items()}
     builds, rows = [], []
-    for index, key in enumerate(times | sizes):
+    for index, key in enumerate(dict.fromkeys([*times, *sizes, *estimates])):
         facts = {name.lower(): size for name, size in sizes.get(key, {}).items()}
         builds.append(
             Build(variant=key[0], backend=key[1], toolchain=Compilation(name=TOOLCHAIN), facts=facts)
@@ -50,7 +51,8 @@ def view(file: SuiteFile) -> RunView | None:
         origin="imported",
         machine=Machine(cpu=paper.machine, architecture="unknown"),
         counter=Counter(kind="unknown", name="as published"),
-        variants={build.variant: Variant() for build in builds},
+        variants={build.variant: Variant() for build in builds}
+        | {variant: Variant(estimates=own) for (variant, _), own in estimates.items()},
         builds=tuple(builds),
         rows=tuple(rows) or (Row(build=0, operation="none", failure="unsupported"),),
     )

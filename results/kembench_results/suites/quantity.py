@@ -1,4 +1,4 @@
-"""The little language of a cell's `operation`: `2 * decaps - encaps`, `max(a, other/ref:b)`."""
+"""The little language of a cell's `operation`: `2 * decaps - encaps`, `matrix / 9`, `max(a, other/ref:b)`."""
 
 import re
 from collections.abc import Iterator
@@ -7,9 +7,12 @@ from typing import Literal
 
 MAX_DEPTH = 4
 MAX_TERMS = 100
-MAX_FACTOR = 64
+MAX_FACTOR = 1_000_000
 
 _TOKEN = re.compile(r"[^\s+*(),]+|\S")
+_NUMBER = r"[0-9]{1,9}(?:\.[0-9]{1,9})?"
+# A slash also stands between a variant and its back end.
+_DIVISION = re.compile(rf"/\s*(?={_NUMBER}(?:[\s+*(),/]|$))")
 _NAME = re.compile(r"[^\s+*(),:/?]+")
 
 
@@ -20,14 +23,14 @@ class Term:
     variant: str
     backend: str
     name: str
-    sign: int = 1
+    factor: float = 1
 
 
 @dataclass(frozen=True)
 class Choice:
     function: Literal["min", "max"]
     options: tuple["Quantity", ...]
-    sign: int = 1
+    factor: float = 1
 
 
 Quantity = tuple[Term | Choice, ...]  # A sum.
@@ -42,9 +45,20 @@ def terms(quantity: Quantity) -> Iterator[Term]:
                 yield from terms(option)
 
 
+def _times(quantity: Quantity, factor: float) -> Quantity:
+    return tuple(replace(part, factor=part.factor * factor) for part in quantity)
+
+
 def parse(text: str, subject: str) -> Quantity:
     """Parses a sum, or raises ValueError. Terms that name no `VARIANT[/BACKEND]` take `subject`."""
-    tokens = [*(part for token in _TOKEN.findall(text.lower()) for part in _counted_out(token)), ""]
+    tokens = [
+        *(
+            part
+            for token in _TOKEN.findall(_DIVISION.sub(" / ", text.lower()))
+            for part in _counted_out(token)
+        ),
+        "",
+    ]
 
     def take(*wanted: str) -> str:
         return tokens.pop(0) if tokens[0] in wanted else ""
@@ -52,30 +66,37 @@ def parse(text: str, subject: str) -> Quantity:
     def total(depth: int) -> Quantity:
         parts = part(depth)
         while sign := take("+", "-", "\N{MINUS SIGN}"):
-            parts += tuple(replace(each, sign=1 if sign == "+" else -1) for each in part(depth))
+            parts += _times(part(depth), 1 if sign == "+" else -1)
         if sum(1 for _ in terms(parts)) > MAX_TERMS:
             raise ValueError(f"{text!r} has more than {MAX_TERMS} terms")
         return parts
 
     def part(depth: int) -> Quantity:
-        factor = 1
-        if tokens[1:2] == ["*"] and re.fullmatch("[0-9]{1,2}", tokens[0]):
-            factor = int(tokens[0])
+        factor = 1.0
+        if tokens[1:2] == ["*"] and re.fullmatch(_NUMBER, tokens[0]):
+            factor = float(tokens[0])
             del tokens[:2]
-            if not 1 <= factor <= MAX_FACTOR:
-                raise ValueError(f"a factor in {text!r} is not between 1 and {MAX_FACTOR}")
-        if tokens[1:2] != ["("] or tokens[0] not in ("min", "max"):
-            return (_term(tokens.pop(0) if len(tokens) > 1 else "", subject, text),) * factor
+        parts = operand(depth)
+        while take("/"):
+            if not re.fullmatch(_NUMBER, tokens[0]) or not float(tokens[0]):
+                raise ValueError(f"{text!r} may divide only by a number above 0")
+            factor /= float(tokens.pop(0))
+        if not 1 / MAX_FACTOR <= factor <= MAX_FACTOR:
+            raise ValueError(f"a factor in {text!r} is not between 1/{MAX_FACTOR:,} and {MAX_FACTOR:,}")
+        return _times(parts, factor)
+
+    def operand(depth: int) -> Quantity:
+        function = take("min", "max") if tokens[1:2] == ["("] else ""
+        if not take("("):
+            return (_term(tokens.pop(0) if len(tokens) > 1 else "", subject, text),)
         if depth == MAX_DEPTH:
             raise ValueError(f"{text!r} is nested more than {MAX_DEPTH} deep")
-        function: Literal["min", "max"] = "min" if tokens[0] == "min" else "max"
-        del tokens[:2]
         options = [total(depth + 1)]
-        while take(","):
+        while function and take(","):
             options.append(total(depth + 1))
         if not take(")"):
             raise ValueError(f"{text!r} lacks a closing bracket")
-        return (Choice(function, tuple(options)),) * factor
+        return (Choice("min" if function == "min" else "max", tuple(options)),) if function else options[0]
 
     quantity = total(0)
     if tokens[0]:

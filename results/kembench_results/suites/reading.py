@@ -1,11 +1,11 @@
 """Looks up a suite's quantities in a run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
 from itertools import chain
 
 from kembench_results.analysis import Ratio, Result, shares
-from kembench_results.format.model import Build
+from kembench_results.format.model import Build, Variant
 from kembench_results.suites import published
 from kembench_results.suites.expansion import Formula
 from kembench_results.suites.quantity import Choice, Quantity, Term, terms
@@ -13,7 +13,7 @@ from kembench_results.suites.schema import Quoted
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, cells
 from kembench_results.tables.number_format import NANOSECONDS
-from kembench_results.tables.view import RunView, Setting, negated
+from kembench_results.tables.view import RunView, Setting, scaled
 from kembench_results.values import changed, immutable
 
 IN_BYTES = ("pk", "sk", "ct", "ss", "-tx", "bytes")
@@ -35,8 +35,14 @@ class Reading:
     def noisy(self) -> bool:
         return any(result.figures.status == "noisy" for result in self.results)
 
-    def negated(self) -> "Reading":
-        return changed(self, value=-self.value, results=tuple(map(negated, self.results)))
+    def scaled(self, factor: float) -> "Reading":
+        return changed(
+            self,
+            value=self.value * factor,
+            results=tuple(scaled(result, factor) for result in self.results),
+            error=self.error and self.error * abs(factor),
+            noise=self.noise * abs(factor),
+        )
 
 
 def settings(suite: Suite, view: RunView) -> list[Setting]:
@@ -47,6 +53,9 @@ def settings(suite: Suite, view: RunView) -> list[Setting]:
     guests = {(t.variant, t.backend) for t in every if t.backend and t.backend not in suite.file.backends}
     found = (r.build for r in view.results if (r.build.variant.lower(), r.row.operation.lower()) in wanted)
     chosen = list(dict.fromkeys(Setting.of(b) for b in found if (b.variant, b.backend) not in guests))
+    order = {backend: place for place, backend in enumerate(suite.file.backends)}
+    chains = list(dict.fromkeys(setting[1:] for setting in chosen))
+    chosen.sort(key=lambda each: (order.get(each.backend.lower(), len(order)), chains.index(each[1:])))
     # Where every cell names its back end, only the toolchain is left to choose.
     return chosen or list({setting[1:]: setting for setting in reversed(view.settings)}.values())[::-1]
 
@@ -61,7 +70,7 @@ class Reader:
             if (build.toolchain.name, build.revision) == setting[1:]
         }
         self._backend = setting.backend.lower()
-        self._terms: dict[tuple[str | None, ...], Reading] = {}
+        self._terms: dict[tuple[object, ...], Reading] = {}
         self._notes: dict[tuple[str, str], tuple[str, ...]] = {}
         # By identity, since a formula is slow to hash. Holding it keeps its id from being used again.
         self._heads: dict[int, tuple[Formula, Reading]] = {}
@@ -122,6 +131,11 @@ class Reader:
         """What goes with the formula's figures: security, the builds' notes, or a quotation's source."""
         return tuple(dict.fromkeys(note for term in terms(formula.head) for note in self._notes_on(term)))
 
+    def variants(self, formulas: Iterable[Formula]) -> dict[str, Variant]:
+        """Returns the run's variants that the formulas show, by their names as shown."""
+        builds = filter(None, (self.build(term) for formula in formulas for term in terms(formula.head)))
+        return {self.view.name(build.variant): self.view.run.variants[build.variant] for build in builds}
+
     def _notes_on(self, term: Term) -> tuple[str, ...]:
         if (key := (term.variant, term.backend)) not in self._notes:
             notes: tuple[str, ...] = ()
@@ -167,13 +181,21 @@ class Reader:
             reading = _obstacle(options) or pick(options, key=lambda option: option.value)
         else:
             spec = formula.spec
-            key = (part.variant, part.backend, part.name, spec.statistic, spec.part, spec.extra)
+            key = (
+                part.variant,
+                part.backend,
+                part.name,
+                spec.statistic,
+                spec.part,
+                spec.extra,
+                spec.show == "rate",
+            )
             if key not in self._terms:
                 why = (self.suite.file.extras[spec.extra],) if spec.extra else ()
                 found = self._term(part, formula)
                 self._terms[key] = found or Reading(absent=changed(cells.MISSING, notes=why))
             reading = self._terms[key]
-        return reading.negated() if part.sign < 0 else reading
+        return reading if part.factor == 1 else reading.scaled(part.factor)
 
     def _term(self, term: Term, formula: Formula) -> Reading | None:
         statistic = formula.spec.statistic
@@ -186,7 +208,8 @@ class Reader:
         if statistic in ("stack", "code"):
             size = build.code_bytes if statistic == "code" else build.stack_bytes.get(term.name)
             return None if size is None else Reading(size, "bytes")
-        reading = self._time(build, term.name, "median" if statistic == "share" else statistic)
+        view = self.view.in_time if formula.spec.show == "rate" else self.view
+        reading = self._time(view, build, term.name, "median" if statistic == "share" else statistic)
         if reading and not reading.absent and formula.spec.part:
             return _part_of(reading, formula)
         return reading
@@ -196,15 +219,15 @@ class Reader:
         wanted = self._mapped(term).variant
         others = (build for (variant, _), build in self._builds.items() if variant == wanted)
         for build in filter(None, chain([self.build(term)], others)):
-            sizes = self.view.run.variants[build.variant].sizes
-            known = (vars(sizes) if sizes else {}) | build.facts
+            variant = self.view.run.variants[build.variant]
+            known = (vars(variant.sizes) if variant.sizes else {}) | variant.estimates | build.facts
             if term.name in known:
                 return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
         return None
 
-    def _time(self, build: Build, operation: str, statistic: str) -> Reading | None:
+    def _time(self, view: RunView, build: Build, operation: str, statistic: str) -> Reading | None:
         # A build that never loaded may have one row for all its operations.
-        find = partial(self.view.find, build.variant, Setting.of(build))
+        find = partial(view.find, build.variant, Setting.of(build))
         result = find(self.view.operations.get(operation, "")) or find("all")
         if result is None:
             return None

@@ -8,13 +8,23 @@ from kembench_results.format.model import Amount, Count, Line, Name, Record
 from kembench_results.render import tex
 
 MAX_ITEMS = 500
-TIMED = ("median", "mean", "q1", "q3")
-STATISTICS = (*TIMED, "share", "size", "stack", "code")
+TIMED = ("median", "mean", "q1", "q3", "p99", "maximum")
+STATISTICS = (*TIMED, "share", "size", "estimate", "stack", "code")
 
 Folded = BeforeValidator(lambda value: value.strip().lower() if isinstance(value, str) else value)
 Slug = Annotated[str, StringConstraints(pattern=r"^[a-z0-9{][a-z0-9_.{}-]*$", max_length=80), Folded]
 Show = Annotated[
-    Literal["value", "value+change", "change", "improvement", "ratio", "speedup", "difference", "throughput"],
+    Literal[
+        "value",
+        "value+change",
+        "change",
+        "improvement",
+        "ratio",
+        "speedup",
+        "difference",
+        "throughput",
+        "rate",
+    ],
     Folded,
 ]
 Scale = Annotated[Literal["ns", "us", "ms", "kcycles", "mcycles"], Folded]
@@ -92,7 +102,7 @@ class SectionSpec(Layer):
 class TableSpec(Layer):
     name: Slug
     title: Line
-    heading: Line = "Variant"
+    heading: Line | None = None
     notes: Notes = ()
     errata: Notes = ()
     across: Across = ""
@@ -114,12 +124,6 @@ class TableSpec(Layer):
 class FigureSpec(TableSpec):
     kind: Annotated[Literal["box", "line", "bar", "stack", "scatter"], Folded] = "box"
 
-    @model_validator(mode="after")
-    def _has_axes(self) -> Self:
-        if self.kind == "scatter" and len(self.columns) < 2:
-            raise ValueError("a scatter needs a first column for its x axis, and another for each series")
-        return self
-
 
 class NumberSpec(Layer):
     """A figure for the text of a paper."""
@@ -133,6 +137,7 @@ class ClaimSpec(RowSpec):
     text: Line
     show: Show = "change"
     range: tuple[Bound, Bound] | None = None
+    within: Annotated[float, Field(ge=0, le=1e12)] = 0
     order: Rows = ()
     cases: Rows = ()
     basis: Annotated[Literal["stated", "derived", "corrected"], Folded] = "stated"
@@ -142,7 +147,7 @@ class ClaimSpec(RowSpec):
     def _one_kind(self) -> Self:
         if self.order and self.range:
             raise ValueError("a claim has an order or a range, not both")
-        if not (self.order or self.range or self.statistic.lower() == "size"):
+        if not (self.order or self.range or self.statistic.lower() in ("size", "estimate")):
             raise ValueError('needs a range or an order, or statistic = "size"')
         if self.range and self.range[0] > self.range[1]:
             raise ValueError("the range must have its lower end first")
@@ -171,6 +176,9 @@ class Published(Record):
         default_factory=dict, max_length=MAX_ITEMS
     )
     sizes: dict[Name, Annotated[dict[Name, Count], Field(max_length=MAX_ITEMS)]] = Field(
+        default_factory=dict, max_length=MAX_ITEMS
+    )
+    estimates: dict[Name, Annotated[dict[Name, Bound], Field(max_length=50)]] = Field(
         default_factory=dict, max_length=MAX_ITEMS
     )
 

@@ -41,9 +41,9 @@ def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence
         ]
         for verdict in judged
     ]
-    titles = ("Claim", "Published", "Measured", "Difference", "Verdict", "Size")
+    titles = ("Claim", _source(suite), "Measured", "Difference", "Verdict", "Size")
     columns = [Column(title, wraps=True) for title in titles]
-    name, title, stem = with_setting("claims", "Published claims", reader)
+    name, title, stem = with_setting("claims", _title(suite), reader)
     return Table(
         title, columns, [Section(rows)], _remarks(suite, setting), provenance.facts(view), name, stem=stem
     )
@@ -54,7 +54,7 @@ def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[
     reader = Reader(suite, view, setting)
     columns = [
         Column("Case"),
-        *(Column(title, numeric=True) for title in ("Published", "Measured")),
+        *(Column(title, numeric=True) for title in (_source(suite), "Measured")),
         *(Column(title, "95% interval", numeric=True) for title in ("from", "to")),
         Column("Difference", numeric=True),
         *(Column(title, wraps=True) for title in ("Verdict", "Size")),
@@ -63,10 +63,19 @@ def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[
         Section([_case_row(verdict.claim, case) for case in verdict.cases], _claim(verdict, reader))
         for verdict in judged
     ]
-    name, title, stem = with_setting("cases", "Published claims, case by case", reader)
+    name, title, stem = with_setting("cases", f"{_title(suite)}, case by case", reader)
     return Table(
         title, columns, sections, _remarks(suite, setting), provenance.facts(view), name, "Claim", stem=stem
     )
+
+
+def _source(suite: Suite) -> str:
+    """Returns the heading of the figures that the claims give. Only a paper's are published."""
+    return "Published" if suite.file.published or suite.citation else "Claimed"
+
+
+def _title(suite: Suite) -> str:
+    return "Published claims" if _source(suite) == "Published" else "Claims"
 
 
 def _counted(words: Sequence[str | None]) -> str:
@@ -114,7 +123,9 @@ def _half_width(case: Case) -> float:
 def _number(claim: Claim, value: float | None, error: float = 0) -> Cell:
     if value is None:
         return Cell()
-    decimals = {"change": 1, "improvement": 1, "ratio": 2, "speedup": 2}.get(claim.show, 0)
+    decimals = {"change": 1, "improvement": 1, "ratio": 2, "speedup": 2}.get(
+        claim.show, int(value != int(value))
+    )
     if error:
         decimals = min(decimals, max(cells.supported_decimals(10 * error, error), decimals - 1))
     text = cells.digits(value, decimals, signed=claim.show in ("change", "difference"))
@@ -146,9 +157,11 @@ def _differences(verdict: JudgedClaim) -> str:
 
 def _published(claim: Claim) -> str:
     if not claim.range:
-        return "this order" if claim.ordering else "exact"
+        return "this order" if claim.ordering else f"within {claim.within:g}" if claim.within else "exact"
     sign = "+" if claim.show in ("change", "difference") else ""
-    return " to ".join(f"{end:{sign}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(claim.show, "")
+    return " to ".join(f"{end:{sign if end else ''}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(
+        claim.show, ""
+    )
 
 
 def _measured(verdict: JudgedClaim) -> Cell:
@@ -159,7 +172,10 @@ def _measured(verdict: JudgedClaim) -> Cell:
     if not cases:
         return replace(verdict.cases[0].absent or cells.MISSING, notes=())
     if claim.range is None and not claim.ordering:
-        return Cell(f"{sum(case.value == case.published for case in cases)} of {len(cases)} equal")
+        gaps = [abs((case.value or 0) - case.published) for case in cases if case.published is not None]
+        if claim.within and gaps:
+            return Cell(f"within {round(max(gaps), 1):g}")
+        return Cell(f"{gaps.count(0)} of {len(cases)} equal")
     low, high = (_number(claim, case.value, _half_width(case)) for case in (cases[0], cases[-1]))
     widest = max(map(_half_width, cases))
     error = f" (±{_number(claim, widest).text.lstrip('+')})" if widest else ""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kembench_results.analysis import Result
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Machine, Run
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render.flat import key_columns
@@ -64,7 +65,7 @@ def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]
         own: dict[str, set[str]] = {}
         for build in (result.build for result in results):
             if build.source_digest:
-                own.setdefault(f"{build.variant}/{build.backend}", set()).add(build.source_digest)
+                own.setdefault(BuildKey.of(build).name, set()).add(build.source_digest)
         for name, found in own.items():
             digests.setdefault(name, set()).add(frozenset(found))
     names = [name for name, found in digests.items() if len(found) > 1]
@@ -127,12 +128,16 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
         and all(texts(t, index) == texts(first, index) for t in tables.values())
     ]
     own = [(h, i) for h, table in tables.items() for i in range(keys, len(table.columns)) if i not in shared]
-    columns = [first.columns[index] for index in (*range(keys), *shared)]
+    # A shared column stands before the runs' columns or after them, as it does in each table.
+    start = min((index for _, index in own), default=len(first.columns))
+    before, after = [*range(keys), *(i for i in shared if i < start)], [i for i in shared if i > start]
+    columns = [first.columns[index] for index in before]
     for heading, index in own:
         column = tables[heading].columns[index]
         title = f"{column.group} {column.title}".strip()
         latex = "" if column.group else column.latex
         columns.append(replace(column, title=title, latex=latex, group=heading, group_latex=""))
+    columns += [first.columns[index] for index in after]
 
     def row(section: Key, label: Key) -> list[Cell]:
         found = {
@@ -140,14 +145,18 @@ def beside(tables: Mapping[str, Table], keys: int | None = None) -> Table:
             for heading in rows
             if label in rows[heading].get(section, ())
         }
-        made = [_merged({h: own[index] for h, own in found.items()}) for index in (*range(keys), *shared)]
+
+        def common(index: int) -> Cell:
+            return _merged({heading: theirs[index] for heading, theirs in found.items()})
+
+        made = list(map(common, before))
         for heading, index in own:
             if heading in found:
                 # A cell's row counts in its own run, which a reader of this table cannot know.
                 made.append(replace(found[heading][index], row=None))
             else:
                 made.append(cells.MISSING if index == min(i for h, i in own if h == heading) else Cell())
-        return made
+        return [*made, *map(common, after)]
 
     known: dict[Key, dict[str, Section]] = {}
     for heading, table in tables.items():

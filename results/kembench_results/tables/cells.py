@@ -1,20 +1,33 @@
 """Writes figures into cells, with no more digits than the noise supports."""
 
 import math
+import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Protocol
+from typing import Any, Protocol
 
 from kembench_results.analysis import Ratio, Statistics
 from kembench_results.format.model import Build, Status, Unit, Variant
-from kembench_results.render.table_data import BuildNote, Cell, MethodNote, SecurityNote, Tone
+from kembench_results.render.table_data import (
+    BuildNote,
+    Cell,
+    Mark,
+    MethodNote,
+    Rounding,
+    SecurityNote,
+    Tone,
+    WarningNote,
+)
 from kembench_results.tables.number_format import USUAL, NumberFormat
+from kembench_results.values import changed
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
 TIMES = "\N{MULTIPLICATION SIGN}"
 # A noisy figure's interval, if it has one, understates its error. It is rounded as if it had this much.
 ROUGH = 0.03
+LARGE = 10
+EMPTY = WarningNote("It costs no more than an empty call, so the compiler may have removed its work.")
 NOT_PASSED = {"failed": "Failed", "partial": "Ran out of time", "skipped": "Not applicable or not run"}
 VALIDATES = BuildNote("Validates its keys inside the timed calls.")
 
@@ -35,9 +48,9 @@ class Median(Protocol):
 
 
 def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool = False) -> str:
-    """Formats a number. Negative `decimals` round to tens, hundreds and so on."""
+    """Formats a number. Negative `decimals` round to tens, hundreds and so on. Zero has no sign."""
     rounded = round(value, decimals) + 0.0
-    return f"{rounded:{'+' if signed else ''},.{max(decimals, 0)}f}".replace(",", separator)
+    return f"{rounded:{'+' if signed and rounded else ''},.{max(decimals, 0)}f}".replace(",", separator)
 
 
 def number(value: float | None, decimals: int = 0, separator: str = ",") -> Cell:
@@ -74,11 +87,17 @@ def absent(figures: Statistics) -> Cell | None:
     return Cell(figures.status, mark=figures.status, notes=(sentence(figures.note),) if figures.note else ())
 
 
-def error_of(figures: Median, statistic: str = "median") -> float | None:
-    """Returns half the statistic's 95% interval. Only the median and the average have one."""
+def interval_of(figures: Median, statistic: str = "median") -> tuple[float, float] | None:
+    """Returns the statistic's 95% interval. Only the median and the average have one."""
     prefix = "ci" if statistic == "median" else statistic
     low, high = (getattr(figures, f"{prefix}_{end}", None) for end in ("low", "high"))
-    return None if low is None or high is None else (high - low) / 2
+    return None if low is None or high is None else (low, high)
+
+
+def error_of(figures: Median, statistic: str = "median") -> float | None:
+    """Returns half the statistic's 95% interval."""
+    ends = interval_of(figures, statistic)
+    return (ends[1] - ends[0]) / 2 if ends else None
 
 
 def noise_of(figures: Median, statistic: str = "median") -> float:
@@ -98,7 +117,11 @@ def total(parts: Sequence[Median | None]) -> Cell:
         return MISSING
     value, noisy = sum(medians), any(part.status == "noisy" for part in found)
     text = digits(value, supported_decimals(value, sum(map(noise_of, found))))
-    return Cell(text, value, mark="noisy" if noisy else None)
+    ends = [(p.ci_low, p.ci_high) for p in found if p.ci_low is not None and p.ci_high is not None]
+    interval = (
+        (sum(low for low, _ in ends), sum(high for _, high in ends)) if len(ends) == len(found) else None
+    )
+    return Cell(text, value, mark="noisy" if noisy else None, interval=interval)
 
 
 def relative_error(figures: Median) -> Cell:
@@ -118,6 +141,42 @@ def plus_minus(error: float | None, decimals: int, separator: str = ",") -> str:
     return f" ± {digits(math.ceil(error / step - 1e-9) * step, decimals, separator)}"
 
 
+def written(value: float, rounding: Rounding, **fields: Any) -> Cell:
+    """Returns a cell with the value, its interval if that is shown, and any other `fields` of a cell."""
+    decimals, separator, signed, error, after = rounding
+    suffix = plus_minus(error, decimals, separator) + after
+    return Cell(digits(value, decimals, separator, signed), value, suffix, rounding=rounding, **fields)
+
+
+def aligned(column: Sequence[Cell], units: Sequence[str] = ()) -> list[Cell]:
+    """Writes a column's figures again, so that those of one unit have one number of decimals.
+
+    That is as many as the noise supports in half of them, but at most one more than in any. The smallest
+    figure still keeps two digits.
+    """
+    groups: dict[tuple[str, str], list[tuple[int, float, Rounding]]] = defaultdict(list)
+    for index, cell in enumerate(column):
+        if cell.rounding and cell.value is not None:
+            groups[units[index] if units else "", cell.rounding.after].append(
+                (index, cell.value, cell.rounding)
+            )
+    made = list(column)
+    for (_, after), group in groups.items():
+        own = [rounding.decimals for *_, rounding in group]
+        if min(own) == max(own) or max(own) <= 0:
+            continue
+        needs = [min(r.decimals, _place(abs(value)) + 1) for _, value, r in group if value and after != "%"]
+        quiet = [rounding.decimals for index, _, rounding in group if column[index].mark != "noisy"]
+        decimals = max(0, *needs, min(statistics.median_high(quiet or own), min(quiet or own) + 1))
+        for index, value, rounding in group:
+            if max(rounding.decimals, 0) != decimals:
+                again = written(value, rounding._replace(decimals=decimals))
+                made[index] = changed(
+                    made[index], text=again.text, suffix=again.suffix, rounding=again.rounding
+                )
+    return made
+
+
 def figure(
     figures: Statistics, value: float | None, number_format: NumberFormat = USUAL, statistic: str = "median"
 ) -> Cell:
@@ -127,9 +186,12 @@ def figure(
     factor, _ = number_format.scaled(figures.unit)
     decimals = supported_decimals(value * factor, noise_of(figures, statistic) * factor)
     error = error_of(figures, statistic) if number_format.intervals else None
-    suffix = "" if error is None else plus_minus(error * factor, decimals)
-    value *= factor
-    return Cell(digits(value, decimals), value, suffix, mark="noisy" if figures.status == "noisy" else None)
+    rounding = Rounding(decimals, error=None if error is None else error * factor)
+    mark: Mark | None = "noisy" if figures.status == "noisy" else None
+    ends = interval_of(figures, statistic) if value == getattr(figures, statistic) else None
+    interval = (ends[0] * factor, ends[1] * factor) if ends else None
+    notes = (EMPTY,) if figures.empty else ()
+    return written(value * factor, rounding, mark=mark, notes=notes, interval=interval)
 
 
 def row_notes(figures: Statistics) -> tuple[str, ...]:
@@ -150,8 +212,12 @@ def change(
     show: str = "change",
     most: int | None = None,
     separator: str = ",",
+    large_as_factor: bool = True,
 ) -> Cell:
-    """A ratio as a percentage or a factor, with `most` decimals, coloured only if it beats the noise."""
+    """Writes a ratio as a percentage or a factor, coloured only if it beats the noise.
+
+    It has at most `most` decimals. A change to ten times as much, or more, can be shown as that factor.
+    """
     if ratio is None:
         return Cell()
     value, factor = expressed(show, ratio.value), show in ("ratio", "speedup")
@@ -162,13 +228,15 @@ def change(
         most = 2 if factor else 1
     least = _place(value) + 1 if factor and value > 0 else 0
     decimals = min(most, max(_place(noise), least, 0)) if noise else most
-    return Cell(
-        digits(value, decimals, separator, signed=show == "change"),
-        value,
-        suffix=plus_minus(error if number_format.intervals else None, decimals) + (TIMES if factor else "%"),
-        mark="noisy" if ratio.noisy else None,
-        tone=TONES.get(ratio.verdict),
-    )
+    shown = error if number_format.intervals else None
+    rounding = Rounding(decimals, separator, show == "change", shown, TIMES if factor else "%")
+    mark: Mark | None = "noisy" if ratio.noisy else None
+    interval = (min(ends), max(ends)) if ends else None
+    cell = written(value, rounding, mark=mark, tone=TONES.get(ratio.verdict), interval=interval)
+    if large_as_factor and show == "change" and ratio.value >= LARGE:
+        text = digits(ratio.value, _place(ratio.value) + 1)
+        return changed(cell, text=text, suffix=TIMES, percent=True, rounding=None)
+    return cell
 
 
 def security_notes(variant: Variant) -> tuple[str, ...]:

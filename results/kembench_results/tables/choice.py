@@ -6,6 +6,7 @@ from typing import Protocol, TypeVar
 
 from kembench_results.analysis import Result
 from kembench_results.errors import UsageError, unknown
+from kembench_results.format.build_key import BuildKey
 from kembench_results.render.flat import key_columns
 from kembench_results.tables import Table
 from kembench_results.tables.view import RunView
@@ -36,7 +37,7 @@ def rows(
 
 
 def _names(result: Result) -> tuple[str, str, str]:
-    return f"{result.build.variant}/{result.build.backend}", result.row.operation, result.build.backend
+    return BuildKey.of(result.build).name, result.row.operation, result.build.backend
 
 
 class HasName(Protocol):

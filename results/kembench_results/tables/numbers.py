@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from kembench_results.analysis import Ratio, Result
 from kembench_results.render.macros import Named, name
-from kembench_results.tables import Cell, beside, cells
+from kembench_results.tables import Cell, beside, caveats, cells
 from kembench_results.tables.number_format import NumberFormat
 from kembench_results.tables.view import RunView
 
@@ -15,9 +15,9 @@ def of_ratio(place: str, ratio: Ratio | None, number_format: NumberFormat) -> It
     if ratio is None:
         return
     for show in ("change", "ratio", "speedup"):
-        yield f"{place}/{show}", cells.change(ratio, number_format, show)
+        yield f"{place}/{show}", cells.change(ratio, number_format, show, large_as_factor=False)
     if ratio.verdict in ("faster", "slower"):
-        cell = cells.change(ratio, number_format)
+        cell = cells.change(ratio, number_format, large_as_factor=False)
         yield f"{place}/{ratio.verdict}", replace(cell, text=cell.text.lstrip("+-"))
 
 
@@ -29,6 +29,9 @@ def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
         build, figures = result.build, result.figures
         variant = run.variants[build.variant]
         yield name(build.variant, "title"), Cell(variant.title or build.variant)
+        for key, bits in variant.estimates.items():
+            yield name(build.variant, key), caveats.estimate("", bits)
+            yield name(build.variant, key.removesuffix("_log2")), caveats.estimate(key, bits)
         base = run.variants.get(variant.baseline or "")
         for key, size in variant.sizes.model_dump().items() if variant.sizes else ():
             yield name(build.variant, key), cells.number(size)
@@ -56,8 +59,10 @@ def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
             continue
         yield place, cells.figure(figures, figures.median, number_format)
         yield f"{place}/unit", Cell(number_format.scaled(figures.unit)[1])
-        if figures.mean is not None:
-            yield f"{place}/mean", cells.figure(figures, figures.mean, number_format, "mean")
+        yield f"{place}/constant-time", Cell(caveats.timing_cell(result).text or "not checked")
+        for statistic in ("mean", "p99", "maximum"):
+            if (value := getattr(figures, statistic)) is not None:
+                yield f"{place}/{statistic}", cells.figure(figures, value, number_format, statistic)
         if figures.half_width is not None:
             yield f"{place}/error", Cell(f"{100 * figures.half_width:.1f}", figures.half_width, "%")
         if baseline := view.baseline(result):

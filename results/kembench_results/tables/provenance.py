@@ -55,6 +55,7 @@ def _facts(view: RunView) -> list[tuple[str, str]]:
         "Conditions": _conditions(run),
         "Quiet slices": "" if share is None else f"{share:.0%}",
         "Compilers": _compilers(run),
+        "Constant time": "" if any(b.constant_time for b in run.builds) else "this run holds no outcome",
         "Run": _identity(view),
     }
     return [(label, text) for label, text in found.items() if text]

@@ -7,16 +7,24 @@ from collections.abc import Iterable, Mapping, Sequence
 
 from kembench_results import analysis
 from kembench_results.analysis import Result
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build, Compilation, Run
 from kembench_results.format.runfile import SHORT_ID
-from kembench_results.tables import provenance
-from kembench_results.tables.provenance import design
+from kembench_results.tables import caveats, provenance
 from kembench_results.tables.view import RunView
 
 CONDITIONS = {
     "turbo": "frequency boost",
     "SMT": "simultaneous multithreading",
     "governor": "the frequency governor",
+    "store bypass": "speculative store bypass",
+}
+SWITCHES = {"turbo": "frequency boost", "SMT": "SMT", "store bypass": "speculative store bypass"}
+SHORT_UNITS = {
+    "cycles": "core cycles",
+    "est-cycles": "core cycles estimated from a timer (est-cycles)",
+    "ticks": "timer ticks",
+    "ns": "elapsed time",
 }
 UNITS = {
     "cycles": "core cycles",
@@ -29,26 +37,105 @@ MAX_NAMED = 4
 Shown = tuple[RunView, Sequence[Result]]
 
 
-def paragraph(runs: Mapping[str, Shown]) -> str:
-    """For the rows that are shown of each run, by the heading of the run's columns."""
-    own = {heading: _sentences(*shown) for heading, shown in runs.items()}
-    common = [each for each in next(iter(own.values())) if all(each in others for others in own.values())]
-    sentences = []
-    for heading, (view, _) in runs.items():
-        if view.run.origin == "synthetic":
-            sentences.append("These results are synthetic, not measurements.")
+def paragraph(runs: Mapping[str, Shown], full: bool = False) -> str:
+    """Describes the shown rows of each run, given by the heading of its columns.
+
+    That takes four or five sentences. `full` gives every flag and the whole method.
+    """
+    synthetic = any(view.run.origin == "synthetic" for view, _ in runs.values())
+    sentences = ["These results are synthetic, not measurements."] if synthetic else []
+    for heading, (view, results) in runs.items():
         opening = f'The results headed "{heading}"' if len(runs) > 1 else "All results"
-        sentences.append(f"{opening} {_machine(view.run)}.")
-    sentences += common
-    for heading, said in own.items():
-        if rest := [each for each in said if each not in common]:
-            sentences += [f'For "{heading}", {rest[0][0].lower()}{rest[0][1:]}', *rest[1:]]
+        compiled = (
+            "" if full or len(runs) == 1 else f", and compiled with {_compilers_briefly(view, results)}"
+        )
+        sentences.append(f"{opening} {_machine(view.run, full)}{compiled}.")
+    shown = [result for _, results in runs.values() for result in results]
+    if full:
+        sentences += _merged({heading: _sentences(*each) for heading, each in runs.items()})
+    else:
+        if len(runs) == 1:
+            sentences.append(f"The code was compiled with {_compilers_briefly(*next(iter(runs.values())))}.")
+        sentences += _method_briefly([each for each in runs.values() if each[0].run.origin != "imported"])
+    sentences += _checks(shown)
     sentences.append(f"The raw data are in {_listed(_identity(view) for view, _ in runs.values())}.")
     return " ".join(sentences)
 
 
 def of_run(view: RunView) -> str:
-    return paragraph({"": (view, view.results)})
+    """Returns the full description of all the run's rows."""
+    return paragraph({"": (view, view.results)}, full=True)
+
+
+def _merged(own: Mapping[str, list[str]]) -> list[str]:
+    """Returns the sentences that all runs share, and then each run's others after its heading."""
+    common = [each for each in next(iter(own.values())) if all(each in others for others in own.values())]
+    sentences = list(common)
+    for heading, said in own.items():
+        if rest := [each for each in said if each not in common]:
+            sentences += [f'For "{heading}", {rest[0][0].lower()}{rest[0][1:]}', *rest[1:]]
+    return sentences
+
+
+def _compilers_briefly(view: RunView, results: Sequence[Result]) -> str:
+    """Names the compilers. Of the back ends' flags, only those that choose no instruction set are named."""
+    chains = dict.fromkeys(result.build.toolchain for result in results)
+    named = list(dict.fromkeys(map(_compiler, chains)))
+    if (more := len(named) - provenance.MAX_COMPILERS) > 0:
+        named[provenance.MAX_COMPILERS :] = [f"{more} more"]
+    flags = dict.fromkeys(flag for chain in chains for flag in _further_flags(chain))
+    others = [flag for flag in flags if not flag.startswith("-m")]
+    added = ["the flags for its instruction set"] if len(others) < len(flags) else []
+    added += [" ".join(others)] if 0 < len(others) <= MAX_NAMED else ["further flags"] if others else []
+    adding = f" (a back end may add {' and '.join(added)})" if added else ""
+    library = _openssl(view.run, [result.build for result in results])
+    return " or ".join(named) + adding + (f", against {library}" if library else "")
+
+
+def _openssl(run: Run, builds: Sequence[Build]) -> str:
+    """Returns OpenSSL's version, without its date, if one of the builds links it."""
+    linked = any({"crypto", "ssl"} & set(build.libraries) for build in builds)
+    return re.sub(r" \d+ \w+ \d{4}$", "", run.environment.openssl) if linked else ""
+
+
+def _method_briefly(runs: Sequence[Shown]) -> list[str]:
+    measured = [result for _, results in runs for result in results if result.figures.launch_medians]
+    if not measured:
+        return []
+    units = _listed(dict.fromkeys(SHORT_UNITS[result.figures.unit] for result in measured))
+    launches = _range([len(result.figures.launch_medians) for result in measured])
+    noisy = sum(result.figures.status == "noisy" for result in measured)
+    marked = (
+        f"; {noisy} of the {len(measured)} {'is' if noisy == 1 else 'are'} noisy and marked so"
+        if noisy
+        else ""
+    )
+    return [
+        f"Each result is in {units} and rests on {launches} launches, which were interleaved on one core and "
+        f"screened for other work{marked}."
+    ]
+
+
+def _checks(results: Sequence[Result]) -> list[str]:
+    """Returns one sentence on the checks of the rows that have figures, if any were made."""
+    timed = [result for result in results if not result.row.failure]
+    builds = list({id(result.build): result.build for result in timed}.values())
+    if not builds or not all(any(check.outcome == "passed" for check in build.checks) for build in builds):
+        return []
+    clauses = ["No correctness check found a fault"]
+    if partial := sum(check.outcome == "partial" for build in builds for check in build.checks):
+        clauses[0] += f" ({partial} ran out of time)"
+    outcomes = [(r.build, r.build.constant_time_of(r.row.operation).outcome) for r in timed]
+    leaks = list(dict.fromkeys(BuildKey.of(build).name for build, outcome in outcomes if outcome == "leak"))
+    unchecked = sum(outcome == "not checked" for _, outcome in outcomes)
+    if unchecked == len(timed):
+        clauses.append("and no result on constant time is recorded")
+    else:
+        where = _listed(leaks) if 0 < len(leaks) <= MAX_NAMED else f"{len(leaks)} builds"
+        found = f"a leak in {where}" if leaks else "no leak"
+        rest = f" ({unchecked} of the {len(timed)} results were not checked)" if unchecked else ""
+        clauses.append(f"{'but' if leaks else 'and'} the constant-time check found {found}{rest}")
+    return [f"{', '.join(clauses)}."]
 
 
 def _sentences(view: RunView, results: Sequence[Result]) -> list[str]:
@@ -58,7 +145,7 @@ def _sentences(view: RunView, results: Sequence[Result]) -> list[str]:
         return sentences
     method = analysis.describe(run.method, any(result.figures.long for result in results))
     ratios = "A ratio compares results of one run, launch by launch."
-    return [*sentences, *method, ratios, *_measured(view, results)]
+    return [*sentences, *method, ratios, *_measured(view, results), *caveats.rare_costs(results)]
 
 
 def _listed(items: Iterable[str]) -> str:
@@ -66,7 +153,7 @@ def _listed(items: Iterable[str]) -> str:
     return f"{', '.join(others)} and {last}" if others else last
 
 
-def _machine(run: Run) -> str:
+def _machine(run: Run, full: bool) -> str:
     machine, environment = run.machine, run.environment
     cpu = " ".join(re.sub(r"\((R|TM)\)", "", machine.cpu).split())
     kind = "a virtual machine" if machine.conditions.get("hypervisor") == "yes" else "a machine"
@@ -74,11 +161,18 @@ def _machine(run: Run) -> str:
     if run.origin == "imported":
         tool = run.source or "another tool"
     container = " in a container" if environment.image else ""
-    system = f", running {environment.system}" if environment.system else ""
-    core = (
-        f" of the microarchitecture {design(machine.microarchitecture)}" if machine.microarchitecture else ""
-    )
-    return f"were measured with {tool}{container} on {kind} with the processor {cpu}{core}{system}"
+    if core := provenance.known_design(machine.microarchitecture):
+        cpu += f" ({core})"
+    if full:
+        rest = f", running {environment.system}" if environment.system else ""
+    else:
+        states = [
+            f"{name} {state}"
+            for key, name in SWITCHES.items()
+            if (state := machine.conditions.get(key)) in ("on", "off")
+        ]
+        rest = f", with {_listed(states)}" if states else ""
+    return f"were measured with {tool}{container} on {kind} with the processor {cpu}{rest}"
 
 
 def _conditions(run: Run) -> list[str]:
@@ -96,13 +190,17 @@ def _words(flags: str) -> list[str]:
         return flags.split()
 
 
+def _further_flags(chain: Compilation) -> list[str]:
+    """Returns the flags that a back end adds to the toolchain's."""
+    return [flag for flag in _words(chain.flags) if flag not in _words(chain.name)]
+
+
 def _compilers(builds: Sequence[Build], run: Run) -> list[str]:
     """Each compiler with its flags, and with those that each back end adds to them."""
     added: dict[tuple[str, str], dict[str, dict[str, list[str]]]] = defaultdict(lambda: defaultdict(dict))
     for build in builds:
         chain = build.toolchain
-        extra = [flag for flag in _words(chain.flags) if flag not in _words(chain.name)]
-        added[chain.name, chain.version][build.backend][build.variant] = extra
+        added[chain.name, chain.version][build.backend][build.variant] = _further_flags(chain)
     sentences = []
     for (name, version), backends in list(added.items())[: provenance.MAX_COMPILERS]:
         extras = [clause for backend, flags in backends.items() for clause in _added(backend, flags)]
@@ -112,7 +210,7 @@ def _compilers(builds: Sequence[Build], run: Run) -> list[str]:
         )
     if (more := len(added) - provenance.MAX_COMPILERS) > 0:
         sentences.append(f"The run's data name {more} more compilers or sets of flags.")
-    if library := re.sub(r" \d+ \w+ \d{4}$", "", run.environment.openssl):  # Without its date.
+    if library := _openssl(run, builds):
         sentences.append(f"The system's cryptographic library was {library}.")
     return sentences
 
@@ -165,9 +263,7 @@ def _measured(view: RunView, results: Sequence[Result]) -> list[str]:
         )
     if noisy := sum(result.figures.status == "noisy" for result in measured):
         verb = "is" if noisy == 1 else "are"
-        sentences.append(
-            f"In all, {noisy} of the {len(measured)} results {verb} noisy and marked with a tilde."
-        )
+        sentences.append(f"In all, {noisy} of the {len(measured)} results {verb} noisy and marked so.")
     return sentences
 
 

@@ -6,9 +6,10 @@ from dataclasses import replace
 from typing import TypeVar
 
 from kembench_results.analysis import Result
-from kembench_results.format.model import KEM_OPERATIONS, Build, Variant
+from kembench_results.format.build_key import BuildKey
+from kembench_results.format.model import KEM_OPERATIONS, Build, Check, Variant
 from kembench_results.render.table_data import BuildNote, MethodNote
-from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
+from kembench_results.tables import Cell, Column, Section, Table, caveats, cells, provenance
 from kembench_results.tables.view import RunView
 from kembench_results.values import changed
 
@@ -37,13 +38,17 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
         Column("Unit"),
         Column("95% error", numeric=True),
         Column("Change", numeric=True),
+        Column("Constant time"),
     ]
 
     def row(result: Result) -> list[Cell]:
         figures, index, base = result.figures, view.index(result), view.baseline(result)
         median = changed(cells.figure(figures, figures.median, view.number_format), row=index)
+        timing = caveats.timing_cell(result)
+        if timing.tone == "bad":  # It stays beside the figure, whichever columns are chosen.
+            median = changed(median, notes=(*median.notes, *timing.notes))
         if index in best:
-            median = changed(median, strong=True, notes=(best[index],))
+            median = changed(median, strong=True, notes=(*median.notes, best[index]))
         return [
             Cell(result.row.operation, notes=cells.row_notes(figures)),
             median,
@@ -56,17 +61,22 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
             Cell("" if unit else view.number_format.scaled(figures.unit)[1]),
             Cell() if view.number_format.intervals else cells.relative_error(figures),
             cells.change(view.ratio([result], [base]) if base else None, view.number_format),
+            timing,
         ]
 
+    own_units = [result.figures.unit for result in results]
+    by_column = (cells.aligned(column, own_units) for column in zip(*map(row, results), strict=True))
+    rows = map(list, zip(*by_column, strict=True))
     compared = {
         r.build.variant: f"change against {view.name(b.build.variant)}"
         for r in results
         if (b := view.baseline(r))
     }
-    sections = _by_variant(view, ((r.build, row(r)) for r in results), lambda name: compared.get(name, ""))
-    table = Table(
-        "Time per operation", columns, sections, _doubts(results), provenance.facts(view), "times", "Variant"
+    sections = _by_variant(
+        view, zip((r.build for r in results), rows, strict=True), lambda name: compared.get(name, "")
     )
+    notes = [*_doubts(results), *caveats.rare_costs(results)]
+    table = Table("Time per operation", columns, sections, notes, provenance.facts(view), "times", "Variant")
     return _tidied(table, backend)
 
 
@@ -88,11 +98,15 @@ def resources_table(view: RunView, results: Sequence[Result] | None = None) -> T
             *(cells.number(build.stack_bytes.get(operation)) for operation in stack),
             cells.number(build.code_bytes),
             *(cells.number(build.random_bytes.get(operation)) for operation in random),
-            cells.checks((check.name, check.outcome) for check in build.checks),
+            cells.checks((_with_extent(check), check.outcome) for check in build.checks),
         ]
 
     sections = _by_variant(view, ((build, row(build)) for build in builds))
     return _tidied(Table("Resources", columns, sections, (), provenance.facts(view), "resources", "Variant"))
+
+
+def _with_extent(check: Check) -> str:
+    return f"{check.name} ({check.reached})" if check.reached else check.name
 
 
 def _labels(build: Build) -> list[Cell]:
@@ -112,7 +126,7 @@ def _by_variant(
         variant = view.run.variants[name]
         title, details = (
             Cell(view.name(name), notes=cells.security_notes(variant)),
-            [_sizes(variant), detail(name)],
+            [_sizes(variant), _failure(variant), detail(name)],
         )
         sections.append(
             Section([_labels(build) + row for build, row in own], title, "; ".join(filter(None, details)))
@@ -122,11 +136,11 @@ def _by_variant(
 
 def _doubts(results: Sequence[Result]) -> list[str]:
     """Returns a note on how many rows are noisy, with the first one's reason and its remedy."""
-    noisy = [result for result in results if result.figures.status == "noisy"]
+    noisy = [result for result in results if result.figures.status == "noisy" and not result.figures.empty]
     if not noisy:
         return []
     first = noisy[0]
-    name = f"{first.build.variant}/{first.build.backend} {first.row.operation}"
+    name = f"{BuildKey.of(first.build).name} {first.row.operation}"
     reason = ": ".join(filter(None, (first.figures.doubt, first.figures.advice)))
     return [MethodNote(f"Noisy rows: {len(noisy)} of {len(results)}. For {name}, {reason}.")]
 
@@ -143,6 +157,10 @@ def _sizes(variant: Variant) -> str:
     return f"pk {sizes.pk:,}, sk {sizes.sk:,}, ct {sizes.ct:,} bytes" if sizes else ""
 
 
+def _failure(variant: Variant) -> str:
+    return f"fails with probability {caveats.failure(variant)}" if caveats.can_fail(variant) else ""
+
+
 def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
     """Returns a KEM's three operations if any build has them, and otherwise all that are named."""
     named = list(dict.fromkeys(operation for figure in figures for operation in figure))
@@ -151,7 +169,7 @@ def _operations(figures: Sequence[dict[str, int]]) -> list[str]:
 
 def _best_toolchains(view: RunView, results: Sequence[Result]) -> dict[int, str]:
     """The footnote for each row that is the fastest of several toolchains."""
-    timed = [result for result in results if result.figures.median is not None]
+    timed = [result for result in results if result.figures.median is not None and not result.figures.empty]
     rivals = _grouped(
         timed, lambda r: repr((r.build.variant, r.build.backend, r.build.revision, r.row.operation))
     )

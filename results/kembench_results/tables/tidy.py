@@ -7,14 +7,16 @@ import numpy as np
 
 from kembench_results import analysis
 from kembench_results.analysis import Result
+from kembench_results.format import claims
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
-from kembench_results.tables import cells, provenance
+from kembench_results.tables import caveats, cells, provenance
 from kembench_results.tables.setup import Shown
 from kembench_results.tables.view import RunView
 
 KEY = ("variant", "backend", "toolchain", "revision", "operation", "unit")
+ESTIMATES = (caveats.FAILURE, "core_svp_classical", "core_svp_quantum")
 LATER_FIGURES = ("plain_mean", "mean_low", "mean_high", "measuring_error", "input_error")
 
 
@@ -28,7 +30,8 @@ def record(view: RunView, result: Result) -> dict[str, Value]:
     run, figures, base = view.run, result.figures, view.baseline(result)
     variant = run.variants[result.build.variant]
     ratio = view.ratio([result], [base]) if base else None
-    reported = result.row.reported
+    reported, timing = result.row.reported, result.build.constant_time_of(result.row.operation)
+    partial = (check for check in result.build.checks if check.outcome == "partial")
     values: dict[str, Value] = {
         **dict(zip(KEY, _key(result), strict=True)),
         **{name: getattr(figures, name) for name in ("median", "mean", "q1", "q3", "ci_low", "ci_high")},
@@ -59,7 +62,17 @@ def record(view: RunView, result: Result) -> dict[str, Value]:
         "code_bytes": result.build.code_bytes,
         "flags": result.build.toolchain.flags,
         "source_digest": result.build.source_digest,
+        "p99": figures.p99,
+        "maximum": figures.maximum,
+        "calls_seen": figures.calls_seen or None,
+        "rarest": figures.rarest,
+        "constant_time": timing.outcome,
+        "constant_time_detail": f"{timing.reason} {timing.place}".strip(),
+        "partial_checks": "; ".join(f"{check.name} ({check.reached})" for check in partial),
+        "notion": claims.of(variant),
+        **{name: variant.estimates.get(name) for name in ESTIMATES},
     }
+    values |= {name: value for name, value in variant.estimates.items() if name not in values}
     return {name: value if isinstance(value, str) else plain(value) for name, value in values.items()}
 
 
@@ -69,7 +82,8 @@ def records(view: RunView, results: Sequence[Result] | None = None) -> list[dict
 
 def tidy_csv(view: RunView, results: Sequence[Result] | None = None, others: Sequence[Shown] = ()) -> str:
     lines = [line for shown in ((view, results), *others) for line in records(*shown)]
-    return write_csv([list(record(view, view.results[0])), *(list(line.values()) for line in lines)])
+    names = list(dict.fromkeys(name for line in (record(view, view.results[0]), *lines) for name in line))
+    return write_csv([names, *(list(map(line.get, names)) for line in lines)])
 
 
 def tidy_json(view: RunView, results: Sequence[Result] | None = None, others: Sequence[Shown] = ()) -> str:

@@ -1,6 +1,6 @@
 """A run with its figures worked out, and the look-ups that tables need."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -16,6 +16,10 @@ from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
 from kembench_results.tables.number_format import USUAL, NumberFormat
 
+# The statistics that a ratio reads and that are not shares of the median.
+SIGNED = ("median", "mean", "ci_low", "ci_high", "mean_low", "mean_high")
+BY_INPUT = ("input_medians", "input_means")
+
 
 class Setting(NamedTuple):
     """What two builds must share for one to be the other's baseline."""
@@ -29,12 +33,15 @@ class Setting(NamedTuple):
         return cls(build.backend, build.toolchain.name, build.revision)
 
 
-def negated(result: Result) -> Result:
-    """Returns the result as a term that is subtracted."""
+def scaled(result: Result, factor: float) -> Result:
+    """Returns the result as a term with a factor, which is negative if the term is subtracted."""
+    if factor == 1:
+        return result
     figures = result.figures
-    launches = {launch: -median for launch, median in figures.launch_medians.items()}
-    median, mean = (value and -value for value in (figures.median, figures.mean))
-    return replace(result, figures=replace(figures, median=median, mean=mean, launch_medians=launches))
+    signed = {name: value * factor for name in SIGNED if (value := getattr(figures, name)) is not None}
+    inputs = {name: tuple(cost * abs(factor) for cost in getattr(figures, name)) for name in BY_INPUT}
+    launches = {launch: median * factor for launch, median in figures.launch_medians.items()}
+    return replace(result, figures=replace(figures, launch_medians=launches, **signed, **inputs))
 
 
 def _key(result: Result) -> tuple[str, ...]:
@@ -61,17 +68,25 @@ class RunView:
         self.results = analysis.analyse(run) if results is None else results
         self.number_format = USUAL
         self._best: RunView | None = None
+        self._in_time: Callable[[], RunView] | None = None
         self._indices = {_key(result): index for index, result in enumerate(self.results)}
 
     @classmethod
     def of(cls, file: RunFile, unit: str | None = None) -> Self:
         return cls(file.run, file.id, analysis.analyse(file.run, unit))
 
-    def shown(self, number_format: NumberFormat, best: "RunView") -> Self:
+    def shown(
+        self, number_format: NumberFormat, best: "RunView", in_time: Callable[[], "RunView"] | None
+    ) -> Self:
         """Returns a copy with this format, which takes its ratios from the run in its `best` unit."""
         view = copy(self)
-        view.number_format, view._best = number_format, best
+        view.number_format, view._best, view._in_time = number_format, best, in_time
         return view
+
+    @cached_property
+    def in_time(self) -> "RunView":
+        """The same run in nanoseconds, if its counter allows; otherwise this view."""
+        return self._in_time() if self._in_time else self
 
     def name(self, variant: str) -> str:
         return (self.run.variants[variant].title if self.number_format.titles else "") or variant
@@ -103,9 +118,13 @@ class RunView:
         place = BuildKey.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
         return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
 
-    def _twin(self, result: Result) -> Result:
-        own = self.results[self.index(result)]
-        return negated(own) if (result.figures.median or 0) < 0 else own
+    def factor(self, result: Result) -> float:
+        """Returns the factor by which one of this view's results has been `scaled`."""
+        own = self.results[self.index(result)].figures.median
+        return (result.figures.median or 0) / own if own else 1
+
+    def _twin(self, result: Result, factor: float) -> Result:
+        return scaled(self.results[self.index(result)], factor)
 
     def ratio(
         self,
@@ -116,7 +135,8 @@ class RunView:
     ) -> Ratio | None:
         """Returns the sum of `head` over the sum of `base`; None if a median lacks or the units differ."""
         if self._best and self._best.results is not self.results:
-            twins = (list(map(self._best._twin, side)) for side in (head, base))
+            best = self._best
+            twins = ([best._twin(result, self.factor(result)) for result in side] for side in (head, base))
             if found := self._best.ratio(next(twins), next(twins), comparisons, statistic):
                 return found
         if len({result.figures.unit for result in (*head, *base)}) > 1:
