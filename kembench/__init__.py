@@ -9,7 +9,19 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from kembench.notebook import compare, load, results, run, runs, samples, table, tables
+    from kembench.notebook import (
+        check,
+        compare,
+        figure,
+        load,
+        profile,
+        results,
+        run,
+        runs,
+        samples,
+        table,
+        tables,
+    )
     from kembench_results.errors import KembenchError
     from kembench_results.format.model import Run
     from kembench_results.tables import Table
@@ -18,8 +30,11 @@ __all__ = [
     "KembenchError",
     "Run",
     "Table",
+    "check",
     "compare",
+    "figure",
     "load",
+    "profile",
     "results",
     "run",
     "runs",

@@ -9,15 +9,20 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from kembench.cli.options import Measuring
+from kembench import listing
+from kembench.cli.options import Building, Measuring
 from kembench_harness.job import Job
-from kembench_results.errors import unknown
+from kembench_results.charts.files import Drawing
+from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
+from kembench_results.render import latex
 from kembench_results.report import Report, exports, lookup
 from kembench_results.store import Store, resolve
 from kembench_results.tables import Table, tidy
+from kembench_results.tables import profile as profiles
+from kembench_results.tables.beside import beside as side_by_side
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
 from kembench_runners.comparison import choosing
@@ -25,6 +30,7 @@ from kembench_runners.comparison import compare as comparing
 
 Names = str | Sequence[str]
 Reference = Run | str | Path | None
+How = TypeVar("How", bound=Building)
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 
@@ -51,22 +57,25 @@ def _taking(options: type, without: Sequence[str] = ()) -> Callable[[Function], 
 
 
 _measuring = _taking(Measuring)
-_drawing = _taking(Report, without=("suite", "run", "keep", "beside"))
+_NOT_CHOICES = ("suite", "run", "keep", "beside")
+_LAYOUT = ("across", "columns", "intervals")
+_drawing = _taking(Report, without=_NOT_CHOICES)
+_listing = _taking(Report, without=(*_NOT_CHOICES, *_LAYOUT, "headings", "titles"))
 
 
 def _several(value: str | Path | Sequence[str | Path] | None) -> list[str]:
     return [str(value)] if isinstance(value, str | Path) else [str(item) for item in value or ()]
 
 
-def _how(options: dict[str, Any]) -> Measuring:
-    """Returns the options of a measurement. One that repeats may be one value or several."""
+def _how(kind: type[How], options: dict[str, Any]) -> How:
+    """Returns the options of a command. One that repeats may be one value or several."""
     options |= {name: _several(options[name]) for name in ("cc", "cflags", "paths", "on") if name in options}
     options["paths"] = list(map(Path, options.get("paths", ())))
-    return Measuring(**options)
+    return kind(**options)
 
 
-def _measured(how: Measuring, job: Job, out: str | Path | None) -> RunFile:
-    executed = how.execute(job, Path(out) if out else None)
+def _measured(how: Measuring, job: Job, out: str | Path | None, store: bool = True) -> RunFile:
+    executed = how.execute(job, Path(out) if out else None, store)
     for problem in executed.problems:
         warnings.warn(problem, stacklevel=4)
     return executed.file
@@ -83,7 +92,7 @@ def run(
     **options: Any,
 ) -> Run:
     """Builds, checks, times and stores, with any option of `kembench run`. A build that fails is a row."""
-    how = _how(options)
+    how = _how(Measuring, options)
     chosen = {"operations": _several(operations), "backends": _several(backends), "extras": _several(extras)}
     job = how.job(jobs.or_default(selectors, suite, how.paths), suite=str(suite) if suite else None, **chosen)
     return _measured(how, job, out).run
@@ -99,10 +108,45 @@ def compare(
     **options: Any,
 ) -> Table:
     """Times two selectors, toolchains or revisions interleaved, as `kembench compare` does."""
-    how = _how(options)
+    how = _how(Measuring, options)
     plan = choosing.comparison(how.job(operations=_several(operations)), selectors, base, head)
     view = RunView.of(_measured(how, plan.job, out))
     return comparing.table(view, comparing.judge(view, plan))
+
+
+@_taking(Building)
+def check(*selectors: str, **options: Any) -> Table:
+    """Builds and checks, and returns the table of `kembench check`. A build that fails is a row."""
+    how = _how(Building, options)
+    tables = {}
+    for place, report in how.check(how.job(selectors)).items():
+        if isinstance(report, KembenchError):
+            raise report
+        tables[place] = listing.checks_table(report)
+    keys = min([column.title for column in each.columns].index("Status") for each in tables.values())
+    return side_by_side(tables, keys)
+
+
+@_measuring
+def profile(
+    *selectors: str,
+    operations: Names = (),
+    store: bool = False,
+    out: str | Path | None = None,
+    **options: Any,
+) -> dict[str, Table]:
+    """Returns the tables of `kembench profile` by their names: `profile` for the parts, and `functions`."""
+    how = _how(Measuring, options)
+    if not (selectors or how.paths):
+        raise UsageError("name a variant, such as ml-kem-768, or a folder with paths=")
+    job = how.job(selectors, operations=_several(operations), profile=True)
+    view = RunView.of(_measured(how, job, out, bool(store or out or how.submit)))
+    reasons = profiles.absent(view)
+    if not profiles.records(view):
+        raise KembenchError("; ".join(["there is no profile", *reasons]))
+    for reason in reasons:
+        warnings.warn(reason, stacklevel=3)
+    return {each.name: each for each in profiles.side_by_side([view])}
 
 
 def _file(run: Reference) -> RunFile:
@@ -156,7 +200,21 @@ def tables(suite: str | Path, *runs: Reference, **choices: Any) -> dict[str, Tab
     return {each.name.removeprefix(f"{report.suite.name}-"): each for each in every}
 
 
-@_drawing
+@_taking(Report, without=(*_NOT_CHOICES, *_LAYOUT, "headings"))
+def figure(
+    run: Reference = None,
+    name: str | None = None,
+    *,
+    suite: str | Path | None = None,
+    width: str | None = None,
+    wide: bool = False,
+    **choices: Any,
+) -> Drawing:
+    """Returns a figure of `kembench figure`. It shows itself in a notebook, and `save` writes it."""
+    return Drawing(_report([run], suite, choices).figure(name), latex.style(width=width, wide=wide))
+
+
+@_listing
 def results(*runs: Reference, **choices: Any) -> Any:
     """A tidy DataFrame with a line for each row of each run, and the columns of the CSV. Needs pandas."""
     each = _report(runs, None, choices).runs.values()
@@ -165,7 +223,7 @@ def results(*runs: Reference, **choices: Any) -> Any:
     )
 
 
-@_drawing
+@_listing
 def samples(*runs: Reference, **choices: Any) -> Any:
     """A DataFrame with a line for each sample. Needs pandas."""
     text = io.StringIO("".join(exports.samples(_report(runs, None, choices))))
