@@ -9,7 +9,7 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
-from kembench import listing
+from kembench import check_report
 from kembench.cli.options import Building, Measuring
 from kembench_harness.job import Job
 from kembench_results.charts.files import Drawing
@@ -115,14 +115,14 @@ def compare(
 
 
 @_taking(Building)
-def check(*selectors: str, **options: Any) -> Table:
+def check(*selectors: str, effort: str = "default", details: bool = False, **options: Any) -> Table:
     """Builds and checks, and returns the table of `kembench check`. A build that fails is a row."""
     how = _how(Building, options)
     tables = {}
-    for place, report in how.check(how.job(selectors)).items():
+    for place, report in how.check(how.job(selectors, effort=effort)).items():
         if isinstance(report, KembenchError):
             raise report
-        tables[place] = listing.checks_table(report)
+        tables[place] = check_report.table(report, details)
     keys = min([column.title for column in each.columns].index("Status") for each in tables.values())
     return side_by_side(tables, keys)
 

@@ -109,7 +109,7 @@ def test_the_page_of_verdicts(kyber):
         ("table RUN --suite skem", 1, "none of the variants of the suite skem"),
         ("export RUN --select kyber2018-786", 2, "did you mean kyber2018-768"),
         ("export RUN --samples --format latex", 2, "CSV only"),
-        ("export RUN --out RUN", 2, "is the run file itself"),
+        ("export RUN --out RUN", 2, "an input of this command"),
         ("reproduce kyber2018 --run RUN --effort quick", 2, "--effort has no effect"),
         ("reproduce skem --with pqch1r4", 2, "did you mean pqch1r3"),
     ],

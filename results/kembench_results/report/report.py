@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
-from typing import TypeVar, get_args
+from typing import Any, TypeVar, get_args
 
 from kembench_results import analysis
 from kembench_results.charts import Figure
@@ -52,8 +52,9 @@ class Report(Selection):
         """The same choices on each run, by the heading of its columns."""
         if not self.beside:
             return {self.headings[0] if self.headings else "": self}
-        choices = {field.name: getattr(self, field.name) for field in fields(Selection)}
-        others = [Selection(**choices | {"run": run}) for run in self.beside]
+        choices: dict[str, Any] = {field.name: getattr(self, field.name) for field in fields(Selection)}
+        del choices["run"]
+        others = [Selection(run=run, **choices) for run in self.beside]
         for other in others:
             assert isinstance(other.run, RunFile)
             other.run = replace(other.run, run=beside.with_claims(other.run.run, self.judged.run))

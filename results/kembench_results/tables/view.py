@@ -4,7 +4,7 @@ from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
-from typing import Literal, NamedTuple, Self
+from typing import Any, Literal, NamedTuple, Self
 
 import numpy as np
 
@@ -39,7 +39,9 @@ def scaled(result: Result, factor: float) -> Result:
         return result
     figures = result.figures
     signed = {name: value * factor for name in SIGNED if (value := getattr(figures, name)) is not None}
-    inputs = {name: tuple(cost * abs(factor) for cost in getattr(figures, name)) for name in BY_INPUT}
+    inputs: dict[str, Any] = {
+        name: tuple(cost * abs(factor) for cost in getattr(figures, name)) for name in BY_INPUT
+    }
     launches = {launch: median * factor for launch, median in figures.launch_medians.items()}
     return replace(result, figures=replace(figures, launch_medians=launches, **signed, **inputs))
 
