@@ -79,7 +79,7 @@ RunOut = Annotated[Path | None, Option("--out", metavar="FILE", help="Where to w
 Unit = Annotated[str | None, Option("--unit", metavar="UNIT", help="cycles, est-cycles, ticks or ns.")]
 Sanitize = Annotated[bool, Option("--sanitize", help="Run the checks under ASan and UBSan.")]
 ConstantTime = Annotated[
-    bool, Option("--constant-time", help="Trace secrets under Valgrind, and list division instructions.")
+    bool, Option("--constant-time", help="Refuse a build that leaks, and trace it under Valgrind too.")
 ]
 Profile = Annotated[
     bool, Option("--profile", help="Also sample where the cycles go; see `kembench profile`.")
