@@ -4,13 +4,40 @@ import json
 
 import pytest
 
+import kembench
 from kembench_harness.check import kat
+from kembench_harness.worker.randomness import Script
 from support import lattice_model as model
 from support.lattice import call, each_build, start
 from support.tools import shared
 
 VALID, INVALID = (0, b""), (1, b"")
 each_size = pytest.mark.parametrize("size", [512, 768, 1024])
+
+
+@each_size
+@each_build
+def test_the_checked_operations_refuse_bad_keys_and_otherwise_agree(size, backend, sanitize):
+    scheme = model.Scheme(f"ml-kem-{size}")
+    pk, sk = scheme.keypair(bytes(32), bytes(range(32)))
+    ct, ss = scheme.encapsulate(pk, bytes(32))
+    with start(f"ml-kem-{size}", backend, sanitize) as worker:
+        worker.use(Script(bytes(32)))
+        assert call(worker, "encaps-checked", pk) == ct + ss
+        assert call(worker, "decaps-checked", sk, ct) == ss
+        assert call(worker, "decaps-checked", sk, ct[::-1]) == scheme.rejection_key(sk[-32:], ct[::-1])
+        for place in (0, 300, len(pk) - 35):
+            assert worker.call("encaps-checked", pk[:place] + b"\xff\xff" + pk[place + 2 :]) == INVALID
+        for place in (len(sk) - 64 - len(pk), len(sk) - 65, len(sk) - 33):
+            assert worker.call("decaps-checked", kat.flip(sk, place) + ct) == INVALID
+
+
+def test_the_checked_operations_are_timed_on_request():
+    run = kembench.run("ml-kem-512/ref", operations=["*-checked"], effort="quick", budget=2)
+    assert {row.operation: row.failure for row in run.rows} == {
+        "encaps-checked": None,
+        "decaps-checked": None,
+    }
 
 
 def acvp_cases(size):
