@@ -2,11 +2,19 @@
 #include "common/keccak.h"
 #include "kembench.h"
 #include "lattice/batch.h"
+#include "randombytes.h"
 
 /* Each state has room to start on a cache line, as it does in a batch. */
 static _Alignas(64) uint64_t states[8][32];
 
 enum { STATE_BYTES = 200 };
+
+static int draw(size_t count)
+{
+    (void)count;
+    randombytes((uint8_t *)states, sizeof states);
+    return 0;
+}
 
 static int permute(size_t count)
 {
@@ -22,9 +30,9 @@ static int permute(size_t count)
 }
 
 const kb_operation kb_operations[] = {
-    {.name = "permute", .flags = KB_DEFAULT | KB_BATCHABLE, .arg = 1, .run = permute},
-    {.name = "permute-4", .flags = KB_DEFAULT | KB_BATCHABLE, .arg = 4, .run = permute},
-    {.name = "permute-8", .flags = KB_BATCHABLE, .arg = 8, .run = permute},
+    {.name = "permute", .flags = KB_DEFAULT | KB_BATCHABLE, .arg = 1, .setup = draw, .run = permute},
+    {.name = "permute-4", .flags = KB_DEFAULT | KB_BATCHABLE, .arg = 4, .setup = draw, .run = permute},
+    {.name = "permute-8", .flags = KB_BATCHABLE, .arg = 8, .setup = draw, .run = permute},
     {0},
 };
 
