@@ -9,13 +9,14 @@
 
 /* (X/Z, Y/Z), with T = XY/Z. */
 typedef struct {
-    fe x, y, z, t;
+    gf255 x, y, z, t;
 } edwards_point;
 
 /* Both formulas of Hisil, Wong, Carter and Dawson end in these four products. */
-FE_INLINE edwards_point edwards_finish(fe e, fe f, fe g, fe h)
+GF255_INLINE edwards_point edwards_finish(gf255 e, gf255 f, gf255 g, gf255 h)
 {
-    return (edwards_point){fe_multiply(e, f), fe_multiply(g, h), fe_multiply(f, g), fe_multiply(e, h)};
+    return (edwards_point){gf255_multiply(e, f), gf255_multiply(g, h), gf255_multiply(f, g),
+                           gf255_multiply(e, h)};
 }
 
 /* Adds digit 256^row B, for -8 <= digit <= 8. It reads the whole row, whatever the digit. */
@@ -31,29 +32,30 @@ static inline void edwards_add_multiple(edwards_point *p, size_t row, int64_t di
         for (unsigned i = 0; i < BASE_ENTRY_PARTS; i++)
             chosen[i] |= base_table[row][multiple - 1][i] & mask;
     }
-    fe entry[3];
+    gf255 entry[3];
     memcpy(entry, chosen, sizeof entry);
 
     /* Negation exchanges y + x with y - x, and negates 2dxy. */
-    const fe negated = fe_subtract((fe){{0}}, entry[2]);
-    FE_EACH_LIMB
+    const gf255 negated = gf255_subtract((gf255){{0}}, entry[2]);
+    GF255_EACH_LIMB
     for (unsigned i = 0; i < 5; i++) {
         const uint64_t exchange = (entry[0].limb[i] ^ entry[1].limb[i]) & negative;
         entry[0].limb[i] ^= exchange;
         entry[1].limb[i] ^= exchange;
         entry[2].limb[i] ^= (entry[2].limb[i] ^ negated.limb[i]) & negative;
     }
-    const fe a = fe_multiply(fe_subtract(p->y, p->x), entry[1]),
-             b = fe_multiply(fe_add(p->y, p->x), entry[0]);
-    const fe c = fe_multiply(p->t, entry[2]), d = fe_add(p->z, p->z);
-    *p = edwards_finish(fe_subtract(b, a), fe_subtract(d, c), fe_add(d, c), fe_add(b, a));
+    const gf255 a = gf255_multiply(gf255_subtract(p->y, p->x), entry[1]),
+                b = gf255_multiply(gf255_add(p->y, p->x), entry[0]);
+    const gf255 c = gf255_multiply(p->t, entry[2]), d = gf255_add(p->z, p->z);
+    *p = edwards_finish(gf255_subtract(b, a), gf255_subtract(d, c), gf255_add(d, c), gf255_add(b, a));
 }
 
 static inline void edwards_double(edwards_point *p)
 {
-    const fe xx = fe_square(p->x), yy = fe_square(p->y), zz = fe_square(p->z), h = fe_add(xx, yy);
-    const fe e = fe_subtract(h, fe_square(fe_add(p->x, p->y))), g = fe_subtract(xx, yy);
-    *p = edwards_finish(e, fe_add(fe_add(zz, zz), g), g, h);
+    const gf255 xx = gf255_square(p->x), yy = gf255_square(p->y), zz = gf255_square(p->z),
+                h = gf255_add(xx, yy);
+    const gf255 e = gf255_subtract(h, gf255_square(gf255_add(p->x, p->y))), g = gf255_subtract(xx, yy);
+    *p = edwards_finish(e, gf255_add(gf255_add(zz, zz), g), g, h);
 }
 
 static inline void x25519_of_base_point(uint8_t point[32], const uint8_t scalar[32])
@@ -79,7 +81,7 @@ static inline void x25519_of_base_point(uint8_t point[32], const uint8_t scalar[
         edwards_add_multiple(&sum, row, digits[2 * row]);
 
     /* u = (1 + y) / (1 - y). */
-    fe_encode(point, fe_multiply(fe_add(sum.z, sum.y), fe_invert(fe_subtract(sum.z, sum.y))));
+    gf255_encode(point, gf255_multiply(gf255_add(sum.z, sum.y), gf255_invert(gf255_subtract(sum.z, sum.y))));
 }
 
 #endif
