@@ -29,7 +29,7 @@ class Written:
 
 
 def write(selector: str, job: Job, folder: Path, code_point: str, progress: Progress) -> Written:
-    """Without a `code_point`, it follows from the variant's name, so that two machines choose the same."""
+    """Writes the provider. The default code point follows from the name, so that two machines agree."""
     if not selector and not job.paths:
         raise UsageError("name a variant, such as ml-kem-768; `kembench list` shows all")
     chosen = _read_code_point(code_point) if code_point else None

@@ -90,7 +90,7 @@ def _holds_home(folder: Path) -> bool:
 
 
 def _link_targets(folder: Path) -> Iterator[Path]:
-    """Only those of the link's own kind, so that a header cannot lead to somebody's key."""
+    """Yields the targets of a folder's links that keep the link's suffix, and so are nobody's keys."""
     with suppress(OSError):
         for link in (Path(entry) for entry in os.scandir(folder) if entry.is_symlink() and entry.is_file()):
             if link.suffix in (target := link.resolve()).suffixes:

@@ -23,7 +23,7 @@ def _implementation(name: str) -> Implementation:
 
 
 def build(name: str, toolchain: Toolchain, progress: Progress) -> Built:
-    """An extension for a worker's `extend`, or the reason why there is none."""
+    """Builds an extension for a worker's `extend`. A failure is returned with its reason."""
     subject = Subject(_implementation(name), toolchain)
     if reason := selection.unavailable(subject.implementation, toolchain):
         subject = subject.refused("unsupported", reason)
@@ -53,6 +53,6 @@ def write_module(kem: Built, group: str, code_point: int, folder: Path, progress
 
 
 def _places(binary: Binary, folder: Path, stem: str) -> list[tuple[Path, Path]]:
-    """Where module.c looks for a build and its members."""
+    """Returns the files of a build and its members, each with the place where module.c looks for it."""
     members = (_places(member, folder, f"{stem}.{i}") for i, member in enumerate(binary.members))
     return [(binary.path, folder / f"{stem}.so"), *(pair for pairs in members for pair in pairs)]

@@ -120,7 +120,7 @@ class Session:
             return status == 0, messages.read(MAX_LOG_BYTES).decode(errors="replace")
 
     def keep(self, scratch: Path, output: Path) -> None:
-        """Outputs appear by renaming, so any number of processes may share one cache."""
+        """Renames an output into the cache, so that any number of processes may share it."""
         (scratch / "output").replace(output)
         cache.seal(output)
         self._kept.add(output)

@@ -159,7 +159,7 @@ def _normalized(path: str) -> Path:
 
 
 def _text(path: str) -> bytes:
-    """With continued lines joined, as the preprocessor sees it."""
+    """Returns a file with its continued lines joined, as the preprocessor sees it."""
     try:
         return re.sub(rb"\\\r?\n", b"", Path(path).read_bytes())
     except OSError:

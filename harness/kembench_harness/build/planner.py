@@ -122,7 +122,7 @@ class Planner:
         return [*options, "-Xlinker", f"--version-script={exports}"]
 
     def worker(self, toolchain: Toolchain, extra: Sequence[str] = ()) -> Step:
-        """One plain worker times every native build. Sanitizers and other targets need their own."""
+        """Returns the step that makes the worker. Only sanitizers and other targets get one of their own."""
         if toolchain.native and not toolchain.sanitize:
             toolchain = toolchains.resolve(Compiler())
         targeting = (flag for flag in toolchain.flags if flag.startswith("--target="))

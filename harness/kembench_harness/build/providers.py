@@ -128,7 +128,7 @@ _HEADER_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 
 
 def missing(name: str) -> str | None:
-    """Why the provider is unavailable here, with the line that installs what it lacks."""
+    """Returns why the provider is unavailable here, with the line that installs what it lacks."""
     if name == "openssl":
         return None if _find_openssl() else _openssl_advice()
     recipe = _recipe(name)
@@ -154,7 +154,7 @@ def _not_in_image(name: str) -> str:
 
 
 def prepare(name: str, say: Callable[[str], None]) -> Provided:
-    """The library, built first if the cache lacks it. Other processes wait for that one build."""
+    """Returns how to use the library, and builds it first if the cache lacks it."""
     if reason := missing(name):
         raise KembenchError(reason)
     if name == "openssl" and (found := _find_openssl()):
@@ -197,7 +197,7 @@ def _compiler_version() -> str:
 
 
 def _folder(name: str) -> Path:
-    """Native code is tied to its CPU, and a cache may be shared between machines."""
+    """Returns the library's folder for this CPU, since machines may share a cache."""
     key = digest(
         recipe_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version()
     )
@@ -207,7 +207,7 @@ def _folder(name: str) -> Path:
 
 
 def _build(name: str, work: Path, folder: Path) -> None:
-    """`work` stays if the build fails, with its log."""
+    """Builds the library in `work` and moves it to `folder`. After a failure `work` stays, with the log."""
     recipe = _recipe(name)
     shutil.rmtree(work, ignore_errors=True)
     work.mkdir()
@@ -256,12 +256,12 @@ def _run(
 
 
 def _locked_packages(work: Path) -> list[dict[str, str]]:
-    """The registry's packages in the lock file that cargo wrote."""
+    """Returns the registry's packages in the lock file that cargo wrote."""
     return [each for each in tomllib.loads((work / "Cargo.lock").read_text())["package"] if "source" in each]
 
 
 def _fetch(crate: _Crate, work: Path) -> Path:
-    """The crate's unpacked sources, from whichever registry or mirror cargo is set up to use."""
+    """Fetches the crate's sources, from whichever registry or mirror cargo is set up to use."""
     (work / "Cargo.toml").write_text(
         '[workspace]\n[package]\nname = "fetch"\nversion = "0.0.0"\nedition = "2021"\n'
         '[lib]\npath = "lib.rs"\n'
@@ -318,7 +318,7 @@ def _openssl_prefixes() -> list[Path]:
 
 
 def openssl_files() -> dict[str, Path]:
-    """The headers and the library, by their names under a prefix, for a copy in an image."""
+    """Returns the headers and the library, by their names under a prefix, for a copy in an image."""
     if not (found := _find_openssl()):
         raise KembenchError(_openssl_advice())
     headers, library = Path(found.cflags[1], "openssl"), Path(found.ldflags[0])

@@ -22,7 +22,7 @@ MAX_MEMBERS = 1024
 
 
 def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | None:
-    """Why this machine cannot run it, whatever its code is like."""
+    """Returns why this machine cannot run it, whatever its code is like."""
     if reason := needs.elsewhere(implementation, toolchain) or toolchain.lacks(implementation.features):
         return reason
     if implementation.provider and not toolchain.native:
@@ -39,7 +39,7 @@ def unavailable(implementation: Implementation, toolchain: Toolchain) -> str | N
 
 
 def select(job: Job) -> list[Subject]:
-    """A selector may be missing from some of the job's trees, but not from all."""
+    """Returns the job's subjects. A selector may be missing from some of its trees, but not from all."""
     system.require_linux()
     chains = list(dict.fromkeys(toolchains.resolve(compiler, job.sanitize) for compiler in job.compilers))
     if len({chain.name for chain in chains}) < len(chains):

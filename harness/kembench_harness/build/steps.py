@@ -274,7 +274,7 @@ def macro_of(define: str) -> str:
 
 
 def _library_folders(words: Sequence[str]) -> list[str]:
-    """Also those that do not exist yet."""
+    """Returns the folders that a link's words name, also those that do not exist yet."""
     parts = (part for word in words for part in (word.split(",") if word.startswith("-Wl,") else [word]))
     places = (part.removeprefix("-L") for part in parts)
     return [place for place in places if place.startswith("/") and not os.path.isfile(place)]

@@ -55,7 +55,7 @@ class Subject:
         return replace(self, failure=failure, reason=one_line(reason), log=log)
 
     def unless_refused(self, members: Sequence["Subject"]) -> Self:
-        """A combiner shares the failure of any member."""
+        """Returns it with the first failure of its members, if they have one."""
         for member in members:
             if member.failure and not self.failure:
                 return self.refused(member.failure, f"member {member.name}: {member.reason}", member.log)
@@ -78,7 +78,7 @@ class Built(Subject):
     code_bytes: int | None = None
 
     def start(self, pass_fds: Sequence[int] = ()) -> Worker:
-        """A fresh process with this build loaded."""
+        """Starts a worker with this build loaded."""
         if self.binary is None:
             raise Fault(f"{self.name}: {self.reason or 'not built'}", self.log)
         return Worker(self.worker_command, self.binary, self.timeout, pass_fds)

@@ -66,7 +66,7 @@ class Toolchain:
         return tuple(FEATURE_FLAGS.get(name, "-m" + name.replace("_", "")) for name in features)
 
     def lacks(self, features: tuple[str, ...]) -> str | None:
-        """Why code that needs these CPU features cannot run, if it cannot."""
+        """Returns why code that needs these CPU features cannot run, if it cannot."""
         emulated = architectures.AARCH64_FEATURES if self.architecture == "aarch64" else ()
         present = machine.features() if self.native else emulated
         if missing := [name for name in features if name not in present]:
@@ -74,7 +74,7 @@ class Toolchain:
         return None
 
     def emulator(self) -> tuple[str, ...]:
-        """What to put before a program of this toolchain to run it."""
+        """Returns what to put before a program of this toolchain to run it."""
         if self.native:
             return ()
         program = f"qemu-{self.architecture}"
@@ -85,7 +85,7 @@ class Toolchain:
 
 
 def _aarch64_flags(features: tuple[str, ...]) -> tuple[str, ...]:
-    """Extensions have no flags of their own: they are all named in one -march."""
+    """Returns one -march that names all the extensions, which have no flags of their own."""
     extensions = {architectures.AARCH64_FEATURES.get(name, name) for name in features} - {""}
     if not extensions:
         return ()
@@ -110,7 +110,7 @@ def _words(compiler: Compiler) -> tuple[tuple[str, ...], tuple[str, ...]]:
 
 
 def name_of(compiler: Compiler) -> str:
-    """As tables show it, such as `gcc -O3`. A compiler off the PATH keeps a mark of which one it is."""
+    """Returns the name that tables show, such as `gcc -O3`. A compiler off the PATH gets a short hash."""
     (program, *rest), flags = _words(compiler)
     short = Path(program).name
     if short != program and shutil.which(short) != program:
@@ -143,7 +143,7 @@ def _ask(command: tuple[str, ...], question: str) -> str:
 
 @cache
 def openssl_version(command: tuple[str, ...]) -> str:
-    """The version of the headers that this compiler finds; empty if it finds none."""
+    """Returns the version of OpenSSL whose headers this compiler finds, or nothing."""
     done = subprocess.run(
         [*command, "-E", "-P", "-x", "c", "-"],
         input="#include <openssl/opensslv.h>\nOPENSSL_VERSION_TEXT\n",

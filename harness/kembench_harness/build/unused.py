@@ -47,7 +47,7 @@ def notes(subject: Subject, link: Step, files: Collection[Path], planner: Planne
 
 
 def _is_users(found: Implementation) -> bool:
-    """The tree's own families share fragments and folders, of which each build uses a part."""
+    """Returns whether it is a user's variant. The tree's families use only part of their shared folders."""
     return bool(found.parent) or not found.manifests[0].is_relative_to(found.root)
 
 

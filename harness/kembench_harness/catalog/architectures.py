@@ -29,7 +29,7 @@ ON_BOTH = {"aes"}
 
 
 def of(features: Collection[str]) -> str | None:
-    """None for portable code. A name that is not AArch64's is taken for x86-64's, which has hundreds."""
+    """Returns the architecture, or None for portable code. Any name but AArch64's is taken for x86-64's."""
     telling = set(features) - ON_BOTH
     if not telling:
         return None

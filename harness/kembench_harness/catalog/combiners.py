@@ -18,7 +18,7 @@ def by_variant(builds: Iterable[Implementation]) -> dict[str, list[Implementatio
 def with_backends(
     chosen: Iterable[Implementation], everything: Iterable[Implementation]
 ) -> dict[str, Implementation]:
-    """`chosen` by name, with each such combiner once for each back end. A later one replaces an earlier."""
+    """Returns `chosen` by name, with each such combiner once for each back end. The last of a name wins."""
     variants = by_variant(everything)
     return {one.name: one for found in chosen for one in _spread(found, variants, ())}
 

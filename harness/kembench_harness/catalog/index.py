@@ -78,11 +78,11 @@ class Catalog:
         return name in self._all
 
     def everything(self) -> list[Implementation]:
-        """With `paths`, only what they hold."""
+        """Returns all builds, or only those under `paths` if any were given."""
         return [self._all[name] for name in self._given or self._all]
 
     def matching(self, selector: str) -> list[Implementation]:
-        """Every match of `VARIANT[/BACKEND]`, those that are off by default included."""
+        """Returns every match of `VARIANT[/BACKEND]`, those that are off by default included."""
         variant, _, backend = selector.strip().lower().partition("/")
         named = self._variants.get(variant) or [
             found for found in self._all.values() if fnmatchcase(found.variant, variant)
@@ -95,7 +95,7 @@ class Catalog:
         return matches
 
     def select(self, selectors: Sequence[str] = (), targets: Collection[str] = ()) -> list[Implementation]:
-        """What the selectors ask to build, in their order. None asks for all that is on by default.
+        """Returns what the selectors ask to build, in their order. None asks for all that is on by default.
 
         `targets` are the architectures to build for, if not this machine's.
         """

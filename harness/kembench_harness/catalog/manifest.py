@@ -37,7 +37,7 @@ def _lower(value: Any) -> Any:
 
 
 def _values(axis: Any) -> Any:
-    """An axis whose values set no keys may be a list of them."""
+    """Turns an axis that is given as a list into a table of empty layers."""
     return {str(value): {} for value in axis} if isinstance(axis, list) else axis
 
 
@@ -146,7 +146,7 @@ class Implementation(Keys):
 
     @property
     def notion(self) -> Notion:
-        """The one that the checks hold it to."""
+        """The security notion that the checks hold it to."""
         return claims.notion(self.security or (self.parent.security if self.parent else ""))
 
     @property
@@ -284,7 +284,7 @@ def _parse(text: str, path: Path) -> Manifest:
 
 
 def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:
-    """Every combination of axis values."""
+    """Yields every combination of axis values."""
     for count, combination in enumerate(itertools.product(*manifest.axis.values())):
         if count == MAX_VARIANTS:
             raise KembenchError(f"{path}: expands to more than the limit of {MAX_VARIANTS} variants")
@@ -367,7 +367,7 @@ def _merge(
 
 
 def _located(name: str, file: Path, root: Path) -> Path:
-    """Beside the manifest, or else in the tree."""
+    """Returns the path beside the manifest, or else the one in the tree if only that exists."""
     own, shared = _places(name, file, root)
     return shared if not own.exists() and shared.exists() else own
 
@@ -378,5 +378,5 @@ def _places(name: str, file: Path, root: Path) -> tuple[Path, Path]:
 
 
 def normalized(path: Path) -> Path:
-    """Without `..`, but with links left alone: a linked source includes the headers beside the link."""
+    """Removes `..` but follows no link, since a linked source includes the headers beside the link."""
     return Path(os.path.normpath(path))

@@ -127,7 +127,7 @@ def _without(keys: Mapping[str, Any], earlier: Mapping[str, Any]) -> dict[str, A
 
 
 def as_toml(keys: dict[str, Any]) -> str:
-    """One line for each key."""
+    """Returns TOML with one line for each key."""
     return tomlkit.dumps({key: inline(value) for key, value in keys.items()})
 
 
