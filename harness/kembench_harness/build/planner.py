@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import re
 import shutil
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -33,6 +34,8 @@ SIZE_MACROS = {
 # Line tables change no code and let the checks name file and line. Valgrind 3.19 cannot read clang's DWARF 5.
 COMMON_FLAGS = ("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1")
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
+# As in "gcc (Debian 12.2.0-14) 12.2.0".
+GCC = re.compile(r"(?!.*clang)\S+ \(.*\) \d")
 SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/nix/store/", "/gnu/store/")
 # To preprocess for one architecture with the compiler of another.
 ARCHITECTURE_MACROS = {"x86_64": ("__x86_64__", "__SSE2__"), "aarch64": ("__aarch64__", "__ARM_NEON")}
@@ -175,7 +178,7 @@ class Planner:
             roots=named,
             installed=(*self._installed(toolchain.command[0]), *self._libraries),
             defines=tuple(filter(DEFINE.match, flags)),
-            gnu_assembler="clang" not in toolchain.version,
+            gnu_assembler=bool(GCC.match(toolchain.version)),
         )
 
     def scan(

@@ -113,15 +113,25 @@ class Keys(ProjectKeys):
     adds_backends: bool = False
 
 
+KEYS = frozenset(Keys.model_fields)
+
+
 class Layer(Keys):
     include: tuple[str, ...] = ()
     backend: dict[Slug, "Layer"] = Field(default_factory=dict, max_length=MAX_BACKENDS)
 
     @cached_property
+    def as_json(self) -> str:
+        return self.model_dump_json(exclude={"backend", "axis", "variant"}, exclude_unset=True)
+
+    @cached_property
+    def placeholders(self) -> tuple[str, ...]:
+        return tuple(set(PLACEHOLDER.findall(self.as_json)))
+
+    @cached_property
     def size(self) -> int:
         """About how many values it sets. A long text counts as several."""
-        text = self.model_dump_json(exclude={"backend", "axis", "variant"}, exclude_unset=True)
-        return 1 + len(self.backend) + text.count(",") + len(text) // 100
+        return 1 + len(self.backend) + self.as_json.count(",") + len(self.as_json) // 100
 
 
 class Manifest(Layer):
@@ -178,6 +188,7 @@ class _Disk:
 
     def __init__(self, path: Path) -> None:
         self.path, self.values = path, 0
+        self.layers: dict[Hashable, tuple[Layer, dict[str, Any]]] = {}
         self._answers: dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any] = {}
 
     def count(self, values: int) -> None:
@@ -343,12 +354,7 @@ def _merge(
     disk.count(VALUES_PER_BUILD + sum(layer.size for _, layer in layers))
     merged: dict[str, Any] = {}
     for file, layer in layers:
-        for key in layer.model_fields_set & Keys.model_fields.keys():
-            value = _fill(getattr(layer, key), values)
-            if key in ("sources", "include_dirs"):
-                value = tuple(disk.ask(_located, _fill(str(item), values), file, root) for item in value)
-            elif key == "directory":
-                value = normalized(file.parent / _fill(str(value), values))
+        for key, value in _filled(file, layer, values, root, disk).items():
             if isinstance(value, tuple):
                 merged.setdefault(key, []).extend(value)
             elif isinstance(value, dict):
@@ -364,6 +370,20 @@ def _merge(
         return Implementation(variant=name, backend=backend, manifests=manifests, root=root, **merged)
     except ValidationError as error:
         raise explain(error, f"{path} ({name})") from None
+
+
+def _filled(file: Path, layer: Layer, values: dict[str, str], root: Path, disk: _Disk) -> dict[str, Any]:
+    """Returns the keys that a layer sets, with placeholders filled and paths found. Builds share the work."""
+    same = (file, id(layer), *(values.get(name) for name in layer.placeholders))
+    if same not in disk.layers:
+        keys = {key: _fill(getattr(layer, key), values) for key in layer.model_fields_set & KEYS}
+        for key in keys.keys() & {"sources", "include_dirs"}:
+            keys[key] = tuple(disk.ask(_located, _fill(str(item), values), file, root) for item in keys[key])
+        if "directory" in keys:
+            keys["directory"] = normalized(file.parent / _fill(str(keys["directory"]), values))
+        # With the layer, so that no other gets its id.
+        disk.layers[same] = (layer, keys)
+    return disk.layers[same][1]
 
 
 def _located(name: str, file: Path, root: Path) -> Path:
