@@ -54,7 +54,7 @@ def _identity(subject: Built) -> tuple[Any, ...]:
         subject.library,
         toolchain.openssl_version(subject.toolchain.command) if "crypto" in own.libraries else "",
         own.model_dump_json(exclude=IRRELEVANT),
-        [(path.stat().st_size, path.stat().st_mtime_ns) for path in rsp_files.of(own) if path.exists()],
+        [(path.stat().st_size, path.stat().st_ctime_ns) for path in rsp_files.of(own) if path.exists()],
         [_identity(member) for member in subject.members],
     )
 

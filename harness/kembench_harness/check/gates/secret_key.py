@@ -21,9 +21,8 @@ def check(trial: Trial) -> Covered:
 def _require_secret(trial: Trial) -> Covered:
     valid = trial.sample.exchanges[0]
     with KeyBytes(trial) as key:
-        if key.other_sk and key.results(valid, key.keeping(key.public), [Change(0, b"")]) == [
-            (False, valid.ss)
-        ]:
+        [result] = key.results(valid, key.keeping(key.public), [Change(0, b"")])
+        if key.other_sk and result == (False, valid.ss):
             raise Fault("dec needs nothing secret: an sk that keeps only its public bytes gives the same ss")
         needed, finished = key.needed(ENOUGH_BYTES, SECONDS)
     if len(needed) >= ENOUGH_BYTES:
