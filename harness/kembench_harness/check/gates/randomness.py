@@ -88,9 +88,11 @@ def _count(trial: Trial, worker: Worker, operation: str, seed: int, enough: int)
     # Only a finished count can refuse a build, so none is begun that has no hope of finishing.
     allowed, started = SECONDS * trial.time_factor, worker.cpu_seconds()
     hopeless = operation == "keypair" and trial.sample.keypair_seconds > allowed / 10
+    # Sending a large pk takes longer than an enc does.
+    calls = 16 if operation == "enc" and trial.subject.description.large else 1
     if not hopeless:
-        flipping([NO_BIT])
-    if hopeless or (worker.cpu_seconds() - started) * enough > allowed:
+        flipping([NO_BIT] * calls)
+    if hopeless or (worker.cpu_seconds() - started) / calls * enough > allowed:
         return Count(len(drawn), 0, ran_out_of_time=True)
     # What pk shows as it was drawn, such as a matrix seed, is no secret.
     shown = key_bytes.public_places(output, drawn) if operation == "keypair" else set()
