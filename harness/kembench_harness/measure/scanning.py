@@ -7,6 +7,7 @@ whether the input or the number of calls causes it. An interruption does not, so
 import math
 from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -33,6 +34,14 @@ def affordable(series: Series, seconds: float, most: int) -> int:
     return calls - calls % LEAST_CALLS
 
 
+class Readings(NamedTuple):
+    """One launch's calls: the cost in medians, whether the core was quiet, and whether the process kept it."""
+
+    costs: Floats
+    quiet: Mask
+    on_cpu: Mask
+
+
 class Scanner:
     """Each run draws its own `salt` for the seeds, so that an unlucky count of rare costs does not repeat."""
 
@@ -52,11 +61,10 @@ class Scanner:
         if not calls:
             return None
         dearest = max(figures.input_medians, default=figures.median) / figures.median
-        launches: list[tuple[Floats, Mask]] = []
+        launches: list[Readings] = []
         for launch in range(3):
-            costs, quiet = self._costs(series, self._take(series, launch, calls, pool), figures, method)
-            launches.append((costs[:calls], quiet[:calls]))
-            tail = _fold(launches, keys)
+            launches.append(self._readings(series, self._take(series, launch, calls, pool), figures, method))
+            tail = _fold(launches, calls, keys)
             if launch and not (tail.cost > 1000 * SURPRISING * dearest).any():
                 break
         return tail
@@ -92,10 +100,9 @@ class Scanner:
         with self._launcher.started(series, launch, pool) as worker:
             return request.take(worker)[0][warming:]
 
-    def _costs(
+    def _readings(
         self, series: Series, taken: Sequence[Slice], figures: Statistics, method: Method
-    ) -> tuple[Floats, Mask]:
-        """Returns each call's cost in medians, and whether the core was quiet."""
+    ) -> Readings:
         counter = self._instrument.counter
         if counter.kind != "perf":
             taken = [_without_time_off_cpu(one, self._instrument.per_ns) for one in taken]
@@ -105,33 +112,33 @@ class Scanner:
         if figures.doubt and quiet.sum() >= inputs.INPUTS:
             # A neighbour may have raised the row's median so far, and these calls had none.
             costs /= np.clip(np.median(costs[quiet]), 1 / (1 + screening.WORST_SLOWDOWN), 1)
-        return costs, quiet
+        return Readings(costs, quiet, np.repeat(screening.undisturbed(row, method), row.calls))
 
 
 def _without_time_off_cpu(taken: Slice, per_ns: float) -> Slice:
     """Takes the time that another process had the core from the longest call, if that can have held it."""
     samples, lost = taken.samples.copy(), round((taken.wall_ns - taken.cpu_ns) * per_ns)
-    if taken.off_cpu > 20 and samples.max() > lost:
-        samples[samples.argmax()] -= lost
+    if taken.off_cpu > 20 and samples.max() > 0.9 * lost:
+        samples[samples.argmax()] = max(samples.max() - lost, samples.min())
     return replace(taken, samples=samples)
 
 
-def _fold(launches: Sequence[tuple[Floats, Mask]], keys: int) -> Tail:
+def _fold(launches: Sequence[Readings], calls: int, keys: int) -> Tail:
     """Keeps each call's lowest cost, where that is dear."""
-    costs, quiet = (np.array(part) for part in zip(*launches, strict=True))
+    costs, quiet, on_cpu = (np.array(part)[:, :calls] for part in zip(*launches, strict=True))
     trusted = quiet.sum(axis=0) >= 2
     # A neighbour slows a dear call about as much as the usual one.
-    slowdown = [np.median(own[~calm]) if not calm.all() else 1 for own, calm in launches]
+    slowdown = [np.median(own[~calm]) if not calm.all() else 1 for own, calm, _ in launches]
     undone = costs / np.where(quiet, 1, np.clip(slowdown, 1, 1 + screening.WORST_SLOWDOWN)[:, None])
     lowest = np.where(trusted, costs.min(axis=0), undone.min(axis=0))
     position = np.flatnonzero(lowest > np.where(trusted, tails.DEAR, tails.FAR))
-    unrepeated = np.maximum(undone - np.maximum(undone.min(axis=0), 1) * tails.FAR, 0).mean(axis=1).min()
+    once = on_cpu * np.maximum(undone - np.maximum(undone.min(axis=0), 1) * tails.FAR, 0)
     return Tail(
-        calls=len(lowest),
+        calls=calls,
         keys=keys,
         quiet_calls=int(trusted.sum()),
         position=position,
         cost=np.rint(1000 * lowest[position]).astype(np.int64),
         quiet=trusted[position].astype(np.int64),
-        unrepeated=round(float(unrepeated), 4),
+        unrepeated=round(float(once.mean(axis=1).min()), 4),
     )
