@@ -73,6 +73,8 @@ void command_load(const message *m)
     add_part(subject);
     if (subject->keypair) {
         subject_add_operations(kem_operations);
+        if (subject->enc_checked && subject->dec_checked)
+            subject_add_operations(checked_operations);
         subject_add_operations(exchange_operations);
     }
     wire_put_number(loaded_count++);

@@ -134,7 +134,7 @@ def test_ctrl_c_keeps_what_was_finished(tmp_path, stop):
     toy(tmp_path, enc="spin(20000);")
     arguments = ("run", "--path", tmp_path, "--precision", 0.001, "--budget", 600, "--out", "run.json.gz")
     with start(tmp_path, *arguments) as process:
-        assert any(line.startswith("Narrowing") for line in process.stderr)
+        assert any(line.startswith("Measuring imprecise") for line in process.stderr)
         process.send_signal(stop)
         table, messages = process.communicate()
     assert process.returncode == 130, messages

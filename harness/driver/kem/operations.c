@@ -98,6 +98,25 @@ static int decaps_verify(size_t arg)
     return !pool_may_fail && memcmp(ss, item.ss, subject->ss_bytes) != 0;
 }
 
+static int checked_encaps_run(size_t arg)
+{
+    (void)arg;
+    encapsulations++;
+    return subject->enc_checked(ct, ss, pk);
+}
+
+static int checked_decaps_run(size_t arg)
+{
+    (void)arg;
+    return subject->dec_checked(ss, ct, sk) != 0 && !pool_may_fail;
+}
+
+const kb_operation checked_operations[] = {
+    {"encaps-checked", KB_BATCHABLE, 0, setup, encaps_prepare, checked_encaps_run, encaps_verify},
+    {"decaps-checked", KB_BATCHABLE, 0, setup, decaps_prepare, checked_decaps_run, decaps_verify},
+    {0},
+};
+
 const kb_operation kem_operations[] = {
     {"keygen", KB_DEFAULT | KB_BATCHABLE, 0, setup, keygen_prepare, keygen_run, NULL},
     {"encaps", KB_DEFAULT | KB_BATCHABLE, 0, setup, encaps_prepare, encaps_run, encaps_verify},

@@ -35,7 +35,7 @@ def affordable(series: Series, seconds: float, most: int) -> int:
 
 
 class Readings(NamedTuple):
-    """One launch's calls: the cost in medians, whether the core was quiet, and whether the process kept it."""
+    """One launch's calls: each cost in medians, and whether the core was quiet and stayed its own."""
 
     costs: Floats
     quiet: Mask

@@ -52,6 +52,10 @@ class Series:
         return self.subject.description.operations[self.operation]
 
     @property
+    def _plain_name(self) -> str:
+        return self.operation.removesuffix("-checked")
+
+    @property
     def _steps(self) -> int:
         return max(self._flags >> STEPS_SHIFT, 1)
 
@@ -70,7 +74,7 @@ class Series:
 
     @property
     def pool(self) -> inputs.Pool | None:
-        return self.subject.pool if self.operation in ("encaps", "decaps") else None
+        return self.subject.pool if self._plain_name in ("encaps", "decaps") else None
 
     @property
     def isolated(self) -> bool:
@@ -116,7 +120,7 @@ class Series:
             self.note = self._inputs_note(self.pool)
 
     def _inputs_note(self, pool: inputs.Pool) -> str:
-        if self.subject.description.large and self.operation == "encaps":
+        if self.subject.description.large and self._plain_name == "encaps":
             return inputs.LARGE_NOTE
         if pool.keys >= inputs.INPUTS:
             return ""
@@ -145,7 +149,7 @@ class Series:
         fitting = max(SLICE_NS / (self.call_ns * self.batch), 1)
         calls = min(2 ** int(math.log2(fitting)), slices.MAX_CALLS)
         count = max(inputs.INPUTS, round_trips) if self.round_trip else inputs.INPUTS
-        if self.subject.description.large and self.operation == "encaps":
+        if self.subject.description.large and self._plain_name == "encaps":
             count = inputs.LARGE_INPUTS
         return replace(request, calls=calls, slices=math.ceil(count / calls))
 

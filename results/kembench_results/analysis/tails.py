@@ -21,8 +21,8 @@ GROUPS = 64
 RARE_CONFIDENCE = 0.995
 # A scan has few launches, so its layouts do not average out, and a neighbour's effect is only estimated.
 QUIET_ERROR, DISTURBED_ERROR = 0.02, 0.1
-# Interruptions take a percent or two. More than this share of the time may be the build's own doing.
-UNREPEATED = 0.05
+# Interruptions take a percent or two. More than the first share of the time may be the build's own doing.
+UNREPEATED, WORTH_A_REMARK = 0.05, 0.15
 UNREPEATED_REMARK = (
     "some calls took far longer but not when repeated, and only the average's interval holds them"
 )
@@ -50,7 +50,8 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
     scan_error = float((dear * np.where(quiet, QUIET_ERROR, DISTURBED_ERROR)).sum()) / tail.calls / mean
     remarks = figures.remarks
     if tail.unrepeated > UNREPEATED * mean:
-        above, remarks = above + 2 * tail.unrepeated, (*remarks, UNREPEATED_REMARK)
+        above += 2 * tail.unrepeated
+        remarks += (UNREPEATED_REMARK,) if tail.unrepeated > WORTH_A_REMARK * mean else ()
     shared = math.hypot(figures.measuring_error or 0, figures.rounding, scan_error)
     low, high = statistics.widened(
         mean, (max(mean - below, mean / 100), mean + above), math.hypot(shared, figures.excess), shared
