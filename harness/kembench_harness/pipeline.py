@@ -61,7 +61,7 @@ def build_one(selector: str, job: Job, progress: Progress = SILENT) -> Built:
 
 
 def check(job: Job, progress: Progress = SILENT) -> Outcomes:
-    subjects = checking.check(job, build(_plain(job) if job.constant_time else job, progress), progress)
+    subjects = checking.check(job, build(_plain(job), progress), progress)
     outcomes = (
         Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason, variant=s.variant())
         for s in subjects
@@ -70,7 +70,7 @@ def check(job: Job, progress: Progress = SILENT) -> Outcomes:
 
 
 def _plain(job: Job) -> Job:
-    """Returns the job without sanitizers, as Valgrind and the timer need its builds."""
+    """Returns the job without sanitizers, for the builds that are traced and timed."""
     return job.model_copy(update={"sanitize": False})
 
 

@@ -125,10 +125,14 @@ def _tally(
     own, whole = (
         defaultdict[tuple[Part, str], Counts](lambda: np.zeros(len(launches), int)) for _ in range(2)
     )
-    for chain, counts in chains.items():
+    # A function has the part that it has on its most frequent stack.
+    usual: dict[str, Part] = {}
+    for chain, counts in sorted(chains.items(), key=lambda item: -item[1].sum()):
         own[parts.classify(chain, mapped), _name(chain[0]) if chain else UNKNOWN] += counts
-        for key in {(parts.classify([function], mapped), _name(function)) for function in chain}:
-            whole[key] += counts
+        for name, depth in {_name(function): depth for depth, function in enumerate(chain)}.items():
+            if name not in usual:
+                usual[name] = parts.classify(chain[depth:], mapped)
+            whole[usual[name], name] += counts
     for part, name in _by_size(own)[MAX_FUNCTIONS:]:
         own[part, REST] += own.pop((part, name))
     return _lines(operation, own, own), _lines(operation, whole, _by_size(whole)[:MAX_FUNCTIONS])
