@@ -18,6 +18,7 @@ from kembench_api.intake import Intake, Limits
 from kembench_api.shapes import problems
 from kembench_dashboard import renderer, schemes
 from kembench_dashboard.app import create_dashboard
+from kembench_results.cache import Cache
 from kembench_results.errors import UsageError
 from kembench_results.store import Store
 
@@ -27,7 +28,7 @@ ROUTERS = [runs.router, results.router, boards.router, tables.router, fleet.rout
 
 def create_app(store: Store | None = None, *, children: bool = False, loopback: bool = False) -> FastAPI:
     """Returns the service. With `children`, other processes draw the pages. For `loopback`, see Hosts."""
-    store, limits = Store(store and store.database, catalog=schemes.catalog()), _limits()
+    store, limits = Store(store.database if store else None, catalog=schemes.catalog()), _limits()
     workers = Children(store, limits.page_processes if children else 0)
 
     @asynccontextmanager
@@ -50,6 +51,7 @@ def create_app(store: Store | None = None, *, children: bool = False, loopback: 
     )
     app.state.children = workers
     app.state.store = store
+    app.state.suites = Cache(1)
     app.state.tables = tables.table_cache()
     dashboard = create_dashboard(store, draw=partial(workers.read, renderer.draw) if children else None)
     app.state.intake = Intake(workers, limits)

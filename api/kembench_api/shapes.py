@@ -3,9 +3,10 @@
 from datetime import datetime
 from typing import Any, Generic, TypeVar
 
-from pydantic import AliasPath, BaseModel, ConfigDict, Field
+from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from kembench_results.format.model import Sizes, Status, Unit
+from kembench_results.format.model import Commit, Sizes, Status, Unit
+from kembench_results.store import StoredResult
 
 T = TypeVar("T")
 
@@ -56,6 +57,9 @@ class RunSummary(Shape):
     counter: str
     unit: Unit
     commit: str
+    measured: str = Field(description="Its first variants, in words")
+    project: str = Field(description="The repository, branch and commit of their code, in words")
+    purpose: str = Field(description="compare, review or history if it was made to judge a change")
     suite: str | None
     interrupted: bool
     rows: int
@@ -84,8 +88,13 @@ class Result(Shape):
     note: str
     median: float | None
     mean: float | None
-    mean_low: float | None = Field(validation_alias=AliasPath("figures", "mean_low"))
-    mean_high: float | None = Field(validation_alias=AliasPath("figures", "mean_high"))
+    mean_low: float | None
+    mean_high: float | None
+    p99: float | None
+    maximum: float | None
+    calls_seen: int = Field(description="The calls behind mean, p99 and maximum; 0 in runs that have no p99")
+    empty: bool = Field(description="It costs no more than an empty call, so it must not be ranked")
+    ns_median: float | None = Field(description="The median of a KEM's operation, if it was timed by a timer")
     q1: float | None
     q3: float | None
     stq1: float | None
@@ -94,10 +103,28 @@ class Result(Shape):
     ci_low: float | None
     ci_high: float | None
     samples: int
-    checks: dict[str, str]
+    checks: dict[str, str] = Field(description="passed, partial, failed or skipped, by check")
+    constant_time: str = Field(description="none found, leak or not checked")
+    constant_time_detail: str = Field(description="Where it leaks, or why it was not checked")
+    validates_inputs: bool = Field(description="Whether it checks keys inside the timed calls")
+    vector_code: str = Field(description="Such as AVX2, or none; empty if that is not known")
+    project: Commit | None = Field(description="The state of the repository that held its code")
+    parameter_set: str = Field(description="The catalog's variant that has its bytes, or else its own name")
+    security: str
     caveat: str
     known_answers: str = Field(description="SHA-256 of the first known-answer record, if the run holds it")
     borrowed: bool = Field(description="It has the name of a variant in the catalog, but other bytes")
+
+    @model_validator(mode="before")
+    @classmethod
+    def _with_figures(cls, result: Any) -> Any:
+        """Adds the statistics that have no column of their own, which are unpacked once."""
+        if not isinstance(result, StoredResult):
+            return result
+        figures = result.figures
+        return {
+            name: getattr(result if hasattr(result, name) else figures, name) for name in cls.model_fields
+        }
 
 
 class Board(Shape):
@@ -134,6 +161,7 @@ class Variant(Shape):
     baseline: str | None
     security: str
     caveat: str
+    implements: str = Field(description="The catalog's variant whose bytes it gives under another name")
     backends: list[str]
     machines: list[str]
 

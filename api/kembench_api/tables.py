@@ -11,7 +11,7 @@ from kembench_api.shapes import problems
 from kembench_dashboard import papers
 from kembench_dashboard.app import send
 from kembench_dashboard.documents import Document
-from kembench_results import render, suites
+from kembench_results import render
 from kembench_results.cache import Cache
 from kembench_results.errors import unknown
 from kembench_results.report.suite_runs import best_runs
@@ -32,14 +32,14 @@ def table_cache() -> Cache[Document]:
 
 
 @router.get("/suites", response_model=shapes.Page[shapes.Suite])
-def list_suites(store: Stored, window: Window) -> object:
+def list_suites(request: Request, window: Window) -> object:
     """Those that ship with kembench and those that a stored run carries, by name."""
-    return window.page_of(list(_suites(store).values()))
+    return window.page_of(list(_known_suites(request).values()))
 
 
 @router.get("/suites/{name:path}", response_model=shapes.Suite, responses=problems(s404="No such suite"))
-def get_suite(store: Stored, name: str) -> object:
-    known = _suites(store)
+def get_suite(request: Request, name: str) -> object:
+    known = _known_suites(request)
     if name not in known:
         raise NotFound(str(unknown("suite", name[:200], known)))
     return known[name]
@@ -72,22 +72,28 @@ def get_tables(
     return send(request, cache.get((info.id, *key[1:]), lambda: children.read(_document, *key)))
 
 
+def _known_suites(request: Request) -> dict[str, shapes.Suite]:
+    state = request.app.state
+    cache: Cache[dict[str, shapes.Suite]] = state.suites
+    return cache.get(state.store.generation(), lambda: state.children.read(_suites))
+
+
 def _suites(store: Store) -> dict[str, shapes.Suite]:
     known = {}
-    for name in suites.names():
-        suite = suites.load(name)
-        known[name] = shapes.Suite(
-            name=name, title=suite.title, citation=suite.citation, shipped=True, runs={}
-        )
-    for info in store.suite_runs():
-        name = str(info.suite)
-        carried = shapes.Suite(name=name, title=name, citation="", shipped=False, runs={})
-        known.setdefault(name, carried).runs.setdefault(info.machine, info.id)
-    return dict(sorted(known.items()))
+    for name in sorted({*papers.shipped(), *(str(run.suite) for run in store.suite_runs())}):
+        suite = papers.shipped().get(name)
+        runs = {run.machine: run.id for run in reversed(best_runs(store, name, suite))}
+        title, citation = (suite.title, suite.citation) if suite else (name, "")
+        known[name] = shapes.Suite(name=name, title=title, citation=citation, shipped=bool(suite), runs=runs)
+    return known
 
 
 def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
-    found = best_runs(store, suite) if suite else store.runs(machine=machine, limit=1)
+    found = (
+        best_runs(store, suite, papers.shipped().get(suite))
+        if suite
+        else store.runs(machine=machine, limit=1)
+    )
     if info := next((run for run in found if machine in (None, run.machine)), None):
         return info
     of_suite = f" of the suite {suite!r}" if suite else ""

@@ -45,11 +45,22 @@ def runs(
         print(summaries.dump_json(summaries.validate_python(shown), indent=2).decode())
     elif shown:
         print_columns(
-            ["run", "created (UTC)", "machine", "cpu", "suite", "rows", "sender", "notes"],
+            [
+                "run",
+                "created (UTC)",
+                "measured",
+                "commit",
+                "machine",
+                "cpu",
+                "suite",
+                "rows",
+                "sender",
+                "notes",
+            ],
             [
                 [
-                    *(run.short_id, run.created, run.machine, run.label or run.cpu, run.suite, run.rows),
-                    run.sender,
+                    *(run.short_id, run.created, run.measured, run.project),
+                    *(run.machine, run.label or run.cpu, run.suite, run.rows, run.sender),
                     ", ".join(run.remarks),
                 ]
                 for run in shown

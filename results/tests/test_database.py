@@ -31,6 +31,21 @@ def test_the_default_is_sqlite_under_the_home(tmp_path, monkeypatch):
     assert [path.name for path in home.iterdir()] == ["kembench.sqlite"]
 
 
+def test_a_table_of_a_local_run_and_a_new_database_need_no_heavy_import():
+    def imported(code):
+        script = f"import sys; {code}; print(*{{'alembic', 'sqlalchemy'}} & sys.modules.keys())"
+        return subprocess.check_output([sys.executable, "-c", script], text=True).split()
+
+    assert imported("from kembench_results.store import Store; Store().runs()") == ["sqlalchemy"]
+    files = [synthetic_file(seed, variants=["a"]) for seed in range(3)]
+    with Store() as store:
+        for file, sender in zip(files, (None, "lab", None), strict=True):
+            store.add(file, sender)
+        store.retract(files[2].id, "me")
+    reads = f"print(resolve().id, resolve('{files[1].id[:6]}').id)"
+    assert imported(f"from kembench_results.store import resolve; {reads}") == [files[0].id, files[1].id]
+
+
 def test_the_migrations_make_the_schema(store):
     with store.database.reading() as connection:
         assert compare_metadata(MigrationContext.configure(connection), schema.metadata) == []

@@ -11,7 +11,8 @@ import sqlalchemy as sa
 
 from kembench_results.errors import KembenchError
 from kembench_results.settings import Settings
-from kembench_results.store import derived
+from kembench_results.store import derived, schema
+from kembench_results.store.references import local_database
 
 MIGRATIONS = Path(__file__).parent / "migrations"
 REVISIONS = sorted(path.name[1:5] for path in (MIGRATIONS / "versions").glob("r[0-9][0-9][0-9][0-9]_*.py"))
@@ -49,7 +50,7 @@ class Database:
 
     def __init__(self, url: str | sa.URL | None = None) -> None:
         settings = Settings()
-        default = sa.URL.create("sqlite", database=str(settings.data_dir / "kembench.sqlite"))
+        default = sa.URL.create("sqlite", database=str(local_database()))
         url = url or settings.database_url or default
         self.url = parse_url(url) if isinstance(url, str) else url
         self.is_postgresql = self.url.get_backend_name() == "postgresql"
@@ -175,6 +176,13 @@ def _binary_cursor() -> type:
 
 
 def _upgrade(connection: sa.Connection) -> None:
+    if connection.dialect.name == "sqlite" and not sa.inspect(connection).get_table_names():
+        # Importing Alembic and replaying its steps would add half a second to a user's first run.
+        schema.metadata.create_all(connection)
+        connection.execute(schema.state.insert(), {"id": 1, "generation": 0})
+        connection.exec_driver_sql("CREATE TABLE alembic_version (version_num VARCHAR(32) PRIMARY KEY)")
+        connection.exec_driver_sql("INSERT INTO alembic_version VALUES (?)", (REVISIONS[-1],))
+        return
     from alembic import command
     from alembic.config import Config
 

@@ -10,48 +10,62 @@ from typing import Any, NamedTuple
 import sqlalchemy as sa
 
 from kembench_results import analysis
-from kembench_results.analysis import Result
+from kembench_results.analysis import Result, Statistics, screening
 from kembench_results.format import runfile
-from kembench_results.format.model import Run
+from kembench_results.format.model import KEM_OPERATIONS, Build, Commit, Run
 from kembench_results.store import blobs, identity, outline, ranking, schema
 from kembench_results.store.records import LAUNCH_MEDIAN, RunInfo, more_figures
 from kembench_results.store.schema import builds, machines, outlines, results, runs, variants
 
 BATCH = 500
+PORTABLE = ("ref", "clean", "portable")
+EXTENSIONS = {"avx512": "AVX-512", "avx2": "AVX2", "avx": "AVX", "neon": "NEON", "aarch64": "NEON"}
 
 
 class Derived(NamedTuple):
-    """What the database holds of a run besides its file. It has no samples, so it is small."""
+    """What the database holds of a run besides its file. The rows are made as they are read, once."""
 
     summary: dict[str, Any]
     machine: dict[str, Any]
-    rows: dict[str, list[dict[str, Any]]]  # By table.
+    rows: dict[str, Iterable[dict[str, Any]]]  # By table.
 
 
 def derive(run: Run) -> Derived:
     analysed = analysis.analyse(run)
     statuses = [result.figures.status for result in analysed]
     summary = {
-        **run.model_dump(include={"created", "origin", "source", "interrupted"}),
+        **run.model_dump(include={"created", "origin", "source", "interrupted", "purpose"}),
         **run.machine.model_dump(include={"cpu", "label", "microarchitecture"}),
         "machine": run.machine_key,
         "counter": run.counter.name,
         "units": " ".join(analysis.units(run)),
         "commit": run.environment.commit,
         "suite": run.suite and run.suite.name,
+        "measured": _in_words([build.variant for build in run.builds], 3),
+        "project": _in_words([_project(build.commit) for build in reversed(run.builds) if build.commit], 1),
         "rows": len(statuses),
         "noisy": statuses.count("noisy"),
         "failed": statuses.count("failed"),
         "method": run.method.model_dump_json(),
     }
     machine = run.machine.model_dump(include={"cpu", "architecture", "microarchitecture", "features"})
-    rows = {
+    rows: dict[str, Iterable[dict[str, Any]]] = {
         "outlines": [{"data": outline.pack(run)}],
-        "variants": list(_variant_rows(run)),
-        "builds": list(_build_rows(run)),
-        "results": list(_result_rows(run, analysed)),
+        "variants": _variant_rows(run),
+        "builds": _build_rows(run),
+        "results": _result_rows(run, analysed),
     }
     return Derived(summary, machine | {"key": run.machine_key, "counter_kind": run.counter.kind}, rows)
+
+
+def _in_words(names: Sequence[str], most: int) -> str:
+    distinct = list(dict.fromkeys(names))
+    return ", ".join(distinct[:most]) + (f" and {len(distinct) - most:,} more" if distinct[most:] else "")
+
+
+def _project(commit: Commit) -> str:
+    state = commit.id[:7] + "-dirty" * commit.dirty
+    return " ".join(filter(None, [commit.repository.rpartition("/")[2], commit.branch, state]))
 
 
 def of_file(data: bytes, source: str) -> Derived:
@@ -123,12 +137,38 @@ def _variant_rows(run: Run) -> Iterator[dict[str, Any]]:
 def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
     described = {"revision", "source_digest", "binary_digest", "validates_inputs", "code_bytes"}
     for position, build in enumerate(run.builds):
+        commit = build.commit
         yield {
             "position": position,
             "toolchain_version": build.toolchain.version,
             "checks": json.dumps({check.name: check.outcome for check in build.checks}, ensure_ascii=False),
+            "packed_commit": commit.model_dump_json() if commit else "",
+            "committed": commit.committed if commit and not (commit.dirty or commit.pull_request) else None,
+            "vector_code": _vector_code(build),
             **build.model_dump(include=described),
         }
+
+
+def _vector_code(build: Build) -> str:
+    """Returns the vector extension that a back end is named or compiled for, `none`, or nothing."""
+    if build.backend in PORTABLE:
+        return "none"
+    for text in (build.backend, build.toolchain.flags):
+        for word, name in EXTENSIONS.items():
+            if word in text:
+                return name
+    return ""
+
+
+def _in_nanoseconds(run: Run, result: Result) -> Statistics | None:
+    """Returns a row's figures as time. Counted cycles cannot be converted."""
+    if result.figures.unit == "ns":
+        return result.figures
+    # A second analysis doubles the cost of storing a row, so it is only for those that a board opens with.
+    ranked = ranking.group(result.row.operation) == KEM_OPERATIONS and not run.purpose
+    if not ranked or "ns" not in screening.units(result.row, run.counter):
+        return None
+    return analysis.summarize(result.row, run.counter, run.method, "ns")
 
 
 def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any]]:
@@ -147,6 +187,7 @@ def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any
             "toolchain": build.toolchain.name,
             "operation": result.row.operation,
         }
+        traced, in_ns = build.constant_time_of(result.row.operation), _in_nanoseconds(run, result)
         built = (run.source, build.variant, build.backend, build.toolchain.name)
         yield {
             "position": position,
@@ -159,6 +200,11 @@ def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any
             "merit": ranking.merit(run, together[result.row.build, group]),
             "newest": False,
             "founded": False,
+            "constant_time": traced.outcome,
+            "constant_time_detail": str(traced),
+            "ns_median": in_ns and in_ns.median,
+            "ns_low": in_ns and in_ns.ci_low,
+            "ns_high": in_ns and in_ns.ci_high,
             "more_figures": more_figures(figures),
             **subject,
             **{name: getattr(figures, name) for name in schema.FIGURES},

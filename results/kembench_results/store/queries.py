@@ -26,9 +26,9 @@ from kembench_results.store.records import (
     TooHeavy,
     VariantInfo,
 )
+from kembench_results.store.references import ID_PREFIX, MIN_PREFIX
 from kembench_results.store.schema import builds, featured, machines, results, runs, state, variants
 
-MIN_PREFIX = 4
 LIGHT_RESULTS = 3000
 MAX_OFFSET = 2**31 - 1
 SHOWN = runs.c.retracted.is_(None)
@@ -48,7 +48,7 @@ _BUILT = results.join(builds, (builds.c.run == results.c.run) & (builds.c.positi
 PLACES = sa.select(results.c.run, results.c.position)
 _PICKED = sa.table("picked", sa.column("run"), sa.column("position"))
 RESULTS = (
-    sa.select(*(_COLUMNS[name] for name in StoredResult._fields[:-1]))
+    sa.select(*(_COLUMNS[name] for name in StoredResult._fields if name not in StoredResult._field_defaults))
     .select_from(_BUILT)
     .join(runs, runs.c.number == results.c.run)
     .join(variants, (variants.c.run == results.c.run) & (variants.c.name == results.c.variant))
@@ -62,6 +62,7 @@ TIMINGS = (
 )
 # Statements that most pages need are made once, since making one takes longer than to run it.
 GENERATION = sa.select(state.c.generation)
+ANY_WORKER = sa.text("SELECT 1 FROM queue.machines LIMIT 1")
 _WITHIN = runs.c.id.between(sa.bindparam("low"), sa.bindparam("high"))
 ANY_WITHIN = sa.select(runs).where(_WITHIN).order_by(runs.c.id).limit(4)
 SHOWN_WITHIN = ANY_WITHIN.where(SHOWN)
@@ -101,7 +102,7 @@ class Queries:
                 return _run_info(rows[0])
             raise NotFound("no run is stored yet; make one with `kembench run`, or use `kembench import`")
         prefix = reference.lower()
-        if not re.fullmatch(f"[0-9a-f]{{{MIN_PREFIX},64}}", prefix):
+        if not ID_PREFIX.fullmatch(prefix):
             raise NotFound(
                 f"{reference[:200]!r} is not a run's id: give {MIN_PREFIX} or more of its hex digits"
             )
@@ -177,6 +178,9 @@ class Queries:
 
         return sorted(found, key=trust)
 
+    def has_fleet(self) -> bool:
+        return self.database.is_postgresql and bool(self._rows(ANY_WORKER))
+
     def featured(self) -> list[str]:
         return [row.sender for row in self._rows(sa.select(featured).order_by(featured.c.sender))]
 
@@ -203,10 +207,11 @@ class Queries:
         return self.runs(numbers=[row.run for row in found])
 
     def ranking(
-        self, board: str | None = None, variant: str | None = None, among: Sequence[RunInfo] = ()
+        self, board: str | None = None, names: Collection[str] = (), among: Sequence[RunInfo] = ()
     ) -> Ranking:
-        """The best-founded result of each build: of all runs, or of those that it is `among`."""
-        wanted = matching(results, board=board, variant=variant)
+        """Returns the best-founded result of each build: of all runs, or of those that it is `among`."""
+        wanted = matching(results, board=board)
+        wanted += [sa.or_(*(matching(results, variant=name)[0] for name in names))] if names else []
         if among:
             named = results.c.run.in_([run.number for run in among])
             return ranking.settle(self._results(ranking.leaders("founded", named, *wanted)))
@@ -270,11 +275,15 @@ class Queries:
             VariantInfo(
                 name=name,
                 **{key: getattr(described, key) for key in (*_DESCRIBED, "sizes", "baseline")},
+                implements=implements,
                 backends=sorted({row.backend for row in rows}),
                 machines=sorted({row.machine for row in rows}),
             )
             for name, rows in sorted(by_name.items())
-            if (described := self.catalog.get(name) or _variant(rows[0]))
+            for implements in [
+                "" if name in self.catalog else identity.implemented(_variant(rows[0]), self.catalog)
+            ]
+            for described in [self.catalog.get(implements or name) or _variant(rows[0])]
         ]
 
     def variant(self, name: str) -> VariantInfo:
@@ -335,7 +344,7 @@ class Queries:
         """Some of a run's variants, as its `results` describe them."""
         rows = self._rows(sa.select(variants).where(variants.c.run == run.number, variants.c.name.in_(names)))
         return {
-            row.name: identity.described(_variant(row), self.catalog.get(row.name), run.origin)[0]
+            row.name: identity.described(row.name, _variant(row), self.catalog, run.origin).variant
             for row in rows
         }
 
@@ -369,6 +378,27 @@ class Queries:
         page = PLACES.where(*wanted, since)
         return self._results(page, order=(results.c.created, results.c.run))
 
+    def over_commits(
+        self, variant: str, board: str, operation: str, until: datetime | None = None, limit: int = 600
+    ) -> list[StoredResult]:
+        """Returns a variant's results at its project's newest commits, without edits and pull requests."""
+        wanted = matching(results, variant=variant, board=board, operation=operation)
+        page = PLACES.select_from(_BUILT).where(*wanted, builds.c.committed.is_not(None))
+        page = page.where(results.c.created <= until) if until else page
+        return self._results(page.order_by(builds.c.committed.desc(), *NEWEST_FIRST).limit(limit))
+
+    def build_names(self) -> list[tuple[str, str, str]]:
+        """Returns the board, variant and back end of each build that a board shows."""
+        query = sa.select(results.c.board, results.c.variant, results.c.backend).where(FOUNDED).distinct()
+        return sorted(map(tuple, self._rows(query)))
+
+    def overlapping(self, run: RunInfo, candidates: Sequence[RunInfo]) -> list[RunInfo]:
+        """Returns the candidates that have a row in common with the run."""
+        own = sa.select(results.c.series).where(results.c.run == run.number)
+        among = results.c.run.in_([other.number for other in candidates])
+        found = self._rows(sa.select(results.c.run).where(among, results.c.series.in_(own)).distinct())
+        return [other for other in candidates if (other.number,) in found]
+
     def _results(self, page: Any, order: tuple[Any, ...] = NEWEST_FIRST) -> list[StoredResult]:
         """Returns the results at the places that `page` selects, as the catalog describes them."""
         # Picked first and joined after, whatever the planner knows about the tables.
@@ -380,14 +410,14 @@ class Queries:
         self._refuse_if(len(rows) > LIGHT_RESULTS)
         for row in rows:
             result = StoredResult(*row)
-            if listed := self.catalog.get(result.variant):
-                if (key := _description(result)) not in changes:
-                    said, borrowed = identity.described(_variant(result), listed, result.origin)
-                    fields = {name: getattr(said, name) for name in _DESCRIBED} | dict(said.sizes or {})
-                    changes[key] = {n: v for n, v in fields.items() if v != getattr(result, n)}
-                    changes[key].update({"borrowed": True} if borrowed else {})
-                result = result._replace(**changes[key]) if changes[key] else result
-            found.append(result)
+            if (key := _description(result)) not in changes:
+                fields = identity.described(
+                    result.variant, _variant(result), self.catalog, result.origin
+                )._asdict()
+                said = fields.pop("variant")
+                fields |= {name: getattr(said, name) for name in _DESCRIBED} | dict(said.sizes or {})
+                changes[key] = {n: v for n, v in fields.items() if v != getattr(result, n)}
+            found.append(result._replace(**changes[key]) if changes[key] else result)
         return found
 
 

@@ -16,7 +16,9 @@ from kembench_results.store.schema import results, runs
 
 Rule = Literal["newest", "founded"]
 
-_OWN_TREE = 10_000
+OWN_TREE = 10_000
+# The operations that also check the keys, by the one that does not.
+CHECKED = {"encaps": "encaps-checked", "decaps": "decaps-checked"}
 
 _RECENT = (runs.c.dated.desc(), results.c.run.desc())
 _ORDERS: dict[Rule, tuple[Any, tuple[Any, ...]]] = {
@@ -42,14 +44,16 @@ def board_key(machine: str, sender: str | None, origin: str) -> str:
 
 def group(operation: str) -> tuple[str, ...]:
     """Returns the operations that a board takes from one run with this one, so that they can be added."""
-    return KEM_OPERATIONS if operation in KEM_OPERATIONS else (operation,)
+    return KEM_OPERATIONS if operation in (*KEM_OPERATIONS, *CHECKED.values()) else (operation,)
 
 
 def merit(run: Run, together: Sequence[Result]) -> int:
-    """How well founded a build's rows of one group are. Each digit outweighs all that follow it."""
-    timed = [result.figures for result in together if result.figures.samples or result.figures.status == "ok"]
+    """Returns how well founded a build's rows of one group are. Each digit outweighs all that follow it."""
+    build, counted = together[0].build, (r for r in together if r.row.operation not in CHECKED.values())
+    own_tree = not (build.revision or run.purpose or (build.commit and build.commit.pull_request))
+    timed = [result.figures for result in counted if result.figures.samples or result.figures.status == "ok"]
     clean = [figures for figures in timed if figures.status == "ok"]
-    digits = (not together[0].build.revision, bool(timed), not run.interrupted, len(timed), len(clean))
+    digits = (own_tree, bool(timed), not run.interrupted, len(timed), len(clean))
     return int("".join(str(int(digit)) for digit in digits))
 
 
@@ -82,7 +86,7 @@ def settle(founded: Sequence[StoredResult], newest: Iterable[StoredResult] = ())
     """
     genuine = [result for result in founded if not result.borrowed]
     meant: dict[tuple[str, str], StoredResult] = {}
-    for result in sorted(genuine, key=lambda r: (r.merit >= _OWN_TREE, r.dated, r.number)):
+    for result in sorted(genuine, key=lambda r: (r.merit >= OWN_TREE, r.dated, r.number)):
         meant[result.board, result.variant] = result
 
     def other_bytes(result: StoredResult) -> str:
@@ -116,7 +120,7 @@ def settle(founded: Sequence[StoredResult], newest: Iterable[StoredResult] = ())
 
 def _weakness(own: int, better: int) -> str:
     reasons = (
-        "it was built from another revision",
+        "it was built from another revision, or to judge a change",
         "it gave no figure",
         "its run was interrupted",
         "it has fewer of the operations",

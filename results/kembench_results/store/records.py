@@ -6,18 +6,20 @@ from array import array
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, fields
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 from pydantic_core import from_json
 
 from kembench_results.analysis import Statistics
 from kembench_results.errors import UsageError
-from kembench_results.format.model import Method, Sizes, Status, Unit
+from kembench_results.format.model import Commit, Method, Sizes, Status, Unit
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store.schema import FIGURES
 
 LAUNCH_MEDIAN = struct.Struct("<qd")
 _TUPLES = {field.name for field in fields(Statistics) if field.default == ()}
+_commit = lru_cache(256)(Commit.model_validate_json)
 
 
 def more_figures(figures: Statistics) -> str:
@@ -80,6 +82,9 @@ class RunInfo:
     number: int  # Rises in the order of storing.
     board: str
     microarchitecture: str
+    measured: str  # Its first variants, in words.
+    project: str  # The repository, branch and commit of their code, in words.
+    purpose: str
     dated: datetime  # The earlier of `created` and `received`.
     retraction: Retraction | None
 
@@ -94,6 +99,7 @@ class RunInfo:
         said = {
             "retracted": self.retraction,
             f"{self.origin} from {self.source}" if self.source else self.origin: self.origin != "measured",
+            f"for {self.purpose}": self.purpose,
             "interrupted": self.interrupted,
             f"{self.failed} failed": self.failed,
             f"{self.noisy} noisy": self.noisy,
@@ -146,6 +152,7 @@ class VariantInfo:
     baseline: str | None
     security: str
     caveat: str
+    implements: str  # The catalog's variant whose bytes it gives under another name.
     backends: list[str]
     machines: list[str]
 
@@ -166,6 +173,10 @@ class Timing(NamedTuple):
     median: float | None
     ci_low: float | None
     ci_high: float | None
+    empty: bool
+    constant_time: str
+    constant_time_detail: str
+    validates_inputs: bool
     binary_digest: str
     packed_checks: str
 
@@ -206,6 +217,15 @@ class StoredResult(NamedTuple):
     samples: int
     slices: int
     quiet_slices: int
+    empty: bool
+    ns_median: float | None
+    ns_low: float | None
+    ns_high: float | None
+    constant_time: str
+    constant_time_detail: str
+    vector_code: str
+    packed_commit: str
+    purpose: str
     title: str
     kind: str
     level: int | None
@@ -234,6 +254,16 @@ class StoredResult(NamedTuple):
     packed_sketch: bytes
     founded: bool  # No other result of its board is better founded.
     borrowed: bool = False  # It has the name of a variant in the catalog, but other bytes.
+    implements: str = ""  # The catalog's variant whose bytes it gives under another name.
+
+    @property
+    def parameter_set(self) -> str:
+        return self.implements or self.variant
+
+    @property
+    def project(self) -> Commit | None:
+        """The state of the repository that held its code."""
+        return _commit(self.packed_commit) if self.packed_commit else None
 
     @property
     def sizes(self) -> tuple[int | None, ...]:
@@ -246,7 +276,7 @@ class StoredResult(NamedTuple):
 
     @property
     def checks(self) -> dict[str, str]:
-        """The outcome of each check of the build: passed, failed or skipped."""
+        """The outcome of each check of the build: passed, partial, failed or skipped."""
         outcomes: dict[str, str] = from_json(self.packed_checks)
         return outcomes
 

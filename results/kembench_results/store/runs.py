@@ -1,11 +1,9 @@
 """Adds, loads and retracts runs."""
 
-import os
 import zlib
 from collections.abc import Collection, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Self
 
 import sqlalchemy as sa
@@ -17,11 +15,11 @@ from kembench_results.errors import unknown
 from kembench_results.format import runfile
 from kembench_results.format.model import Run, Variant, one_line
 from kembench_results.format.runfile import SHORT_ID, RunFile
-from kembench_results.settings import shipped
 from kembench_results.store import blobs, derived, identity, outline
 from kembench_results.store.database import Database
 from kembench_results.store.queries import LIGHT_RESULTS, SHOWN, Queries
 from kembench_results.store.records import LAUNCH_MEDIAN, NotFound, Retraction, RunInfo, read_figures
+from kembench_results.store.references import is_own
 from kembench_results.store.schema import FIGURES, featured, outlines, results, runs, state, variants
 from kembench_results.store.tokens import Tokens
 from kembench_results.tables.view import RunView
@@ -190,28 +188,8 @@ def _columns(retraction: Retraction | None) -> dict[str, object]:
     }
 
 
-def resolve(reference: str | Path | None = None) -> RunFile:
-    """The run that a command's RUN names: a file, the start of an id, or by default the user's own last.
-
-    A file is read without touching the database.
-    """
-    if isinstance(reference, Path) or (reference and os.path.isfile(reference)):  # noqa: PTH113
-        return runfile.read(Path(reference))
-    if reference and not reference.isalnum():
-        if os.path.exists(reference):  # noqa: PTH110
-            return runfile.read(Path(reference))
-        raise NotFound(f"{reference}: no such file")
-    with Store() as store:
-        if reference not in (None, "latest"):
-            return store.load(reference)
-        chosen = next(own_runs(store), None)
-        return store.load(chosen.id if chosen else None)
-
-
 def own_runs(store: Store, suite: str | None = None) -> Iterator[RunInfo]:
     """Yields the runs that nobody sent and that did not come with kembench, the last stored first."""
-    shipped_sizes = {path.stat().st_size: path for path in shipped("results/runs").rglob("*.json.gz")}
     for run in store.runs(suite=suite, order="stored", limit=None):
-        twin = shipped_sizes.get(run.file_bytes)
-        if run.sender is None and not (twin and runfile.identify(twin.read_bytes(), str(twin)) == run.id):
+        if is_own(run.id, run.sender, run.file_bytes):
             yield run

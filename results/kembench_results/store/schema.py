@@ -31,7 +31,7 @@ def _run_number() -> sa.Column[int]:
 
 
 STATISTICS = ("median", "mean", "q1", "q3", "stq1", "stq2", "stq3", "ci_low", "ci_high")
-FIGURES = ("unit", "status", "note", *STATISTICS, "samples", "slices", "quiet_slices")
+FIGURES = ("unit", "status", "note", *STATISTICS, "samples", "slices", "quiet_slices", "empty")
 
 metadata = sa.MetaData()
 
@@ -59,7 +59,7 @@ runs = sa.Table(
     sa.Column("retracted", Timestamp),
     sa.Column("retracted_by", sa.Text),
     sa.Column("retraction_reason", sa.Text),
-    *_texts("board", "microarchitecture"),
+    *_texts("board", "microarchitecture", "measured", "project", "purpose"),
     # The earlier of `created` and `received`, so that a wrong clock cannot keep a run the newest.
     sa.Column("dated", Timestamp, nullable=False),
     sa.Index("runs_by_board", "board", "dated", "number"),
@@ -119,6 +119,9 @@ builds = sa.Table(
     *_texts("revision", "toolchain_version", "source_digest", "binary_digest", "checks"),
     sa.Column("validates_inputs", sa.Boolean, nullable=False),
     sa.Column("code_bytes", sa.BigInteger),
+    *_texts("packed_commit", "vector_code"),
+    # Set only where the build is on its project's line of commits: not edited, and not a pull request.
+    sa.Column("committed", Timestamp),
 )
 
 results = sa.Table(
@@ -135,6 +138,9 @@ results = sa.Table(
     sa.Column("launch_medians", sa.LargeBinary, nullable=False),
     sa.Column("sketch", sa.LargeBinary, nullable=False),
     sa.Column("more_figures", sa.Text, nullable=False),  # As JSON, those that have no column.
+    *_texts("constant_time", "constant_time_detail"),
+    sa.Column("empty", sa.Boolean, nullable=False),
+    *(sa.Column(name, sa.Double) for name in ("ns_median", "ns_low", "ns_high")),
     # See ranking.py.
     *_texts("board", "contest"),
     sa.Column("merit", sa.Integer, nullable=False),
