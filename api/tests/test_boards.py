@@ -175,7 +175,9 @@ MISTAKES = {
     "It is noisier.": [run(1, {KEM: {"median": 900, "noisy": True}})],
     "It gave no figure.": [run(1, {KEM: "failed"})],
     "Its run was interrupted.": [run(1, {KEM: 900}, interrupted=True)],
-    "It was built from another revision.": [run(1, {KEM: 900}, builds={"revision": "v0.1"})],
+    "It was built from another revision, or to judge a change.": [
+        run(1, {KEM: 900}, builds={"revision": "v0.1"})
+    ],
     "Its known answers or sizes are not those of the catalog's variant.": [
         run(1, {KEM: 900}, {KEM: {"known_answers": "0" * 64}}),
         run(2, {KEM: 900}, {KEM: MINE | {"known_answers": ""}}),
@@ -215,10 +217,10 @@ def test_a_variant_whose_bytes_have_changed_leaves_the_board_and_says_so(site):
     site.store.add(run(1, {"mine": 700}))
     changed = run(2, {"mine": {"median": 900, "noisy": True}}, {"mine": {"known_answers": "b" * 64}})
     site.store.add(changed)
-    assert site.figures()["mine"] == "~900"
+    assert site.figures("/?folded=show")["mine"] == "~900"
     assert site.set_aside() == [("mine", "The variant's bytes have changed since.")]
     site.store.retract(changed.id, "test")
-    assert site.figures()["mine"] == "700"
+    assert site.figures("/?folded=show")["mine"] == "700"
 
 
 @pytest.mark.full

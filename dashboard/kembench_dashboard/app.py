@@ -42,6 +42,7 @@ def create_dashboard(store: Store, *, static: bool = False, draw: Draw | None = 
 class _Site:
     def __init__(self, renderer: PageRenderer, draw: Draw | None) -> None:
         self.renderer, self.store, self.draw = renderer, renderer.store, draw or renderer.draw
+        self._fleet = False
         self.documents = Cache[Document](CACHE_BYTES, lambda document: len(document.gzipped) + MAX_VALUE)
 
     def endpoint(self, route: Route) -> Callable[[Request], Response]:
@@ -54,12 +55,17 @@ class _Site:
                 tuple(_parameters(request, route.parameters).items()),
                 "" if self.renderer.static else f"{request.url.scheme}://{request.url.netloc}",
                 self.store.generation(),
+                self._has_fleet(),
             )
             if route.live:
                 return send(request, self.renderer.draw(key))
             return send(request, self.documents.get(key, lambda: self.draw(key)))
 
         return answer
+
+    def _has_fleet(self) -> bool:
+        self._fleet = self._fleet or (not self.renderer.static and self.store.has_fleet())
+        return self._fleet
 
     def run_file(self, request: Request) -> Response:
         return run_file_response(self.store, request.path_params["run"])

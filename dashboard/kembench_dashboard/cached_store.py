@@ -6,11 +6,13 @@ from functools import cached_property
 from typing import Any, TypeVar, cast
 
 from kembench_dashboard import entries, wording
-from kembench_dashboard.entries import BuildRow, Key
+from kembench_dashboard.entries import BuildRow, Measure
 from kembench_results.cache import Cache
 from kembench_results.errors import UsageError, unknown
+from kembench_results.format.build_key import BuildKey
 from kembench_results.store import Board, RunInfo, Store, StoredResult, VariantInfo
 from kembench_results.store.ranking import Ranking
+from kembench_results.tables import Cell
 from kembench_results.tables.provenance import UNITS, compiler
 
 T = TypeVar("T")
@@ -115,11 +117,16 @@ class CachedStore:
             raise UsageError(f"a view can name at most {MAX_RUNS} runs")
         return newest_first([self.run(reference) for reference in sorted(named)])
 
-    def entries(self, run: str) -> dict[Key, BuildRow]:
-        def make() -> dict[Key, BuildRow]:
+    def entries(self, run: str) -> dict[BuildKey, BuildRow]:
+        def make() -> dict[BuildKey, BuildRow]:
             return {entry.key: entry for entry in entries.entries(self.store.results(run=run))}
 
         return self.large(("entries", run), make, lambda found: 3 * len(found))
+
+    def change(self, entry: BuildRow, base: BuildKey, measure: Measure) -> Cell:
+        """Returns the change against a build as it was measured in the entry's own run."""
+        run = entry.facts.run
+        return entries.against(entry, self.entries(run).get(base), measure, self.run(run).method)
 
     def standing(self, key: str, pinned: Sequence[RunInfo] = ()) -> BoardResults:
         """Returns what a board shows: of its `pinned` runs or, without any, of all."""

@@ -6,7 +6,9 @@ from typing import NamedTuple
 
 from kembench_dashboard import links, schemes, wording
 from kembench_results.analysis import Ratio, Statistics
+from kembench_results.format.model import Commit, ConstantTime
 from kembench_results.store import StoredResult, Timing
+from kembench_results.store.ranking import CHECKED
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
 from kembench_results.tables.cells import relative_error as error
@@ -16,8 +18,11 @@ from kembench_results.values import changed
 __all__ = ["CHECKS", "MISSING", "change", "error", "number"]
 
 CHECKS = Column("Checks")
+CONSTANT_TIME = Column("Timing leak")
 # Our assessment, which need not be what the authors claim.
 SECURITY = Column("Security", wraps=True)
+EMPTY = "It costs no more than an empty call, so it is not ranked."
+OTHER_WORK, SAME_BINARY = "other work", "same binary"
 SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 
@@ -29,14 +34,13 @@ def evidence(result: Timed) -> str:
 
 
 def caveat(name: str, security: str, text: str) -> str:
-    """What a reader of the variant's speed must know, in one sentence. Its own page says the rest."""
-    if text or schemes.security_class(security) != "IND-CPA":
-        return schemes.brief(name, text)
-    return "It claims only IND-CPA security."
+    """Returns in one sentence what a reader of the variant's speed must know. Its page says the rest."""
+    weak = {"IND-CPA": "It claims only IND-CPA security.", "unproven": f"Its security is {security}."}
+    return schemes.brief(name, text) or weak.get(schemes.security_class(security), "")
 
 
-def variant(name: str, security: str, text: str) -> Cell:
-    note = caveat(name, security, text)
+def variant(name: str, security: str, text: str, implements: str = "") -> Cell:
+    note = caveat(implements or name, security, text)
     return Cell(name, notes=(note,) if note else (), link=links.variant(name))
 
 
@@ -75,7 +79,7 @@ def names(result: StoredResult) -> tuple[Cell, Cell, Cell]:
         f"Built from revision {result.revision}.": result.revision,
     }
     return (
-        variant(result.variant, result.security, result.caveat),
+        variant(result.variant, result.security, result.caveat, result.implements),
         Cell(result.backend, notes=tuple(note for note, holds in notes.items() if holds)),
         Cell(result.toolchain),
     )
@@ -85,10 +89,18 @@ def run(run_id: str) -> Cell:
     return Cell(links.short(run_id), link=links.run(run_id))
 
 
+def commit(of: Commit) -> Cell:
+    """Returns a commit's short name, linked to its page if its repository has an address."""
+    link = f"{of.repository}/commit/{of.id}" if of.repository else ""
+    return Cell(wording.commit(of.id + "-dirty" * of.dirty), link=link)
+
+
 def time(parts: Sequence[Timed | None]) -> Cell:
     """Returns a median, or the sum of several, linked to the build that it is of."""
     cell, found = cells.total(parts), next(filter(None, parts), None)
-    return changed(cell, link=evidence(found)) if found and cell is not MISSING else cell
+    if found is None or cell is MISSING:
+        return cell
+    return changed(cell, link=evidence(found), notes=(EMPTY,) * any(part and part.empty for part in parts))
 
 
 def statistics(figures: Statistics, *values: float | None) -> list[Cell]:
@@ -97,7 +109,28 @@ def statistics(figures: Statistics, *values: float | None) -> list[Cell]:
 
 
 def outcome(word: str, link: str = "") -> Cell:
-    return Cell(word, tone="good" if word == "passed" else "bad" if word == "failed" else "muted", link=link)
+    tones: dict[str, Tone] = {"passed": "good", "failed": "bad", "leak": "bad"}
+    return Cell(word, tone=tones.get(word, "muted"), link=link)
+
+
+def constant_time(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
+    """Returns the outcome for the operations of one row, each given by its word and its sentence."""
+    found = list(outcomes)
+    words = {word for word, _ in found}
+    word = "leak" if "leak" in words else "partly checked" if len(words) > 1 else next(iter(words), "")
+    told = "leak" if word == "leak" else "not checked" if word == "partly checked" else None
+    notes = dict.fromkeys(wording.sentence(text) for each, text in found if each == told)
+    return changed(outcome(word, link if word == "leak" else ""), notes=tuple(notes))
+
+
+def timing_leak(parts: Iterable[Timed | None]) -> Cell:
+    found = [part for part in parts if part]
+    outcomes = ((part.constant_time, part.constant_time_detail) for part in found)
+    return constant_time(outcomes, evidence(found[0]) if found else "")
+
+
+def traced(found: ConstantTime, link: str = "") -> Cell:
+    return constant_time([(found.outcome, str(found))], link)
 
 
 def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
@@ -105,7 +138,7 @@ def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
 
 
 def with_evidence(table: Table, view: RunView) -> Table:
-    """A table of one run, with its numbers linked to their builds and those builds' checks beside them."""
+    """Returns a table of one run with its numbers linked to their builds, and their checks beside them."""
     if all(cell.row is None for cell in table.cells()):
         return table
     made: dict[tuple[int, ...], Cell] = {}
@@ -170,8 +203,10 @@ def move(head: Timed, base: Timed) -> Move:
         broken = head.status == "failed"
         if broken or head.median is not None:
             return Move(None, "broken" if broken else "mended")
+    if head.validates_inputs != base.validates_inputs and head.operation in CHECKED:
+        return Move(None, OTHER_WORK)
     ratio = _across_runs(head, base)
     if ratio is None:
         return Move()
     same = head.binary_digest and head.binary_digest == base.binary_digest
-    return Move(ratio, "same binary" if same else ratio.verdict)
+    return Move(ratio, SAME_BINARY if same else ratio.verdict)

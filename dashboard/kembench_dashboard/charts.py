@@ -30,7 +30,7 @@ def trade_off(measure: str, unit: str) -> Plot:
 
 def profile(shares: Mapping[str, Sequence[Share]]) -> Plot:
     """Returns a stacked bar for each operation."""
-    points = {
+    points: dict[str, list[Point]] = {
         part: [
             Point(operation, round(100 * sum(share.value for share in own if share.part == part), 1))
             for operation, own in shares.items()
@@ -70,18 +70,22 @@ def distributions(results: Mapping[str, StoredResult]) -> Plot:
     return plot(figure, x, PERCENT | {"dtick": 25}, height=300)
 
 
-def history(series: Mapping[str, Sequence[tuple[StoredResult, str]]], unit: str) -> Plot:
-    """Returns a step for each run, named by its commit. A result's text, if any, marks it as a change."""
-    runs = {r.run: r for r in sorted((r for own in series.values() for r, _ in own), key=lambda r: r.created)}
-    place = {run: index for index, run in enumerate(runs)}
+def history(
+    series: Mapping[str, Sequence[tuple[str, StoredResult, str]]],
+    ticks: Mapping[str, str],
+    title: str,
+    unit: str,
+) -> Plot:
+    """Returns a line for each series. A point is a key of `ticks`, a result, and a text for a change."""
+    place = {key: index for index, key in enumerate(ticks)}
 
-    def point(r: StoredResult, text: str) -> Point:
-        detail = f"{wording.moment(r.created)}, run {links.short(r.run)}"
-        return Point(text, r.median or 0, error_of(r), r.status == "noisy", place[r.run], detail=detail)
+    def point(key: str, r: StoredResult, text: str) -> Point:
+        detail = f"{ticks[key]}, run {links.short(r.run)} of {wording.moment(r.created)}"
+        return Point(text, r.median or 0, error_of(r), r.status == "noisy", place[key], detail=detail)
 
-    points = {name: [point(*each) for each in own] for name, own in series.items()}
-    every = -(-len(runs) // 8)
-    labels = [label(wording.commit(r.commit, 7)) or wording.day(r.created) for r in runs.values()]
-    x = {"showgrid": False, "tickvals": list(range(len(runs)))[::-every], "ticktext": labels[::-every]}
-    figure = _figure("line", points, "Commit, in the order of the runs", unit)
-    return plot(figure, x, TIMES | {"zeroline": True}, height=340)
+    points = {name: [point(*each) for each in own] for name, own in series.items() if own}
+    every, labels = -(-len(ticks) // 8), list(map(label, ticks.values()))
+    x = {"showgrid": False, "tickvals": list(range(len(ticks)))[::-every], "ticktext": labels[::-every]}
+    # A step of 1% would not show on an axis from zero.
+    y = TIMES | {"rangemode": "normal" if len(points) == 1 else "tozero", "tickformat": ",~r"}
+    return plot(_figure("line", points, title, unit), x, y, height=340)

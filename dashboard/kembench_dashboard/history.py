@@ -9,6 +9,7 @@ from kembench_results.store import StoredResult
 from kembench_results.tables import Cell, Column, Section, Table
 
 RUNS = 30
+LEGEND = "Medians with their 95% intervals. A diamond marks a change, and an open circle a noisy result."
 
 
 class Moment(NamedTuple):
@@ -27,11 +28,11 @@ def label(result: StoredResult, toolchain: bool) -> str:
 
 
 class History:
-    """`results` are in one unit, the oldest first. A revision that `compare` built is no part of history."""
+    """A line for each back end. `results` are in one unit, the oldest first."""
 
     def __init__(self, results: Sequence[StoredResult], unit: str) -> None:
         self.unit = unit
-        results = [result for result in results if not result.revision]
+        results = [result for result in results if not (result.revision or _is_proposal(result))]
         self.runs = len({result.run for result in results})
         toolchains = len({result.toolchain for result in results}) > 1
         self.series: dict[str, list[Moment]] = {}
@@ -41,7 +42,7 @@ class History:
             steps.append(Moment(result, *(cells.moved(result, before) if before else (Cell(), Cell()))))
 
     def tables(self, where: str, facts: Sequence[tuple[str, str]]) -> list[Table]:
-        """The changes, then every run. One run alone has no history."""
+        """Returns the changes, then every run. One run alone has no history."""
         if self.runs < 2:
             return []
         return [
@@ -50,14 +51,7 @@ class History:
         ]
 
     def _table(self, title: str, name: str, changes: bool, facts: Sequence[tuple[str, str]]) -> Table:
-        columns = [
-            *map(Column, ("Run", "Measured", "Commit")),
-            Column("Median", unit=self.unit, numeric=True),
-            Column("Error", unit="95%", numeric=True),
-            Column("Change", numeric=True),
-            Column("Verdict"),
-            cells.CHECKS,
-        ]
+        columns = [*map(Column, ("Run", "Measured", "Commit")), *figure_columns(self.unit)]
         sections = [
             Section(rows, Cell(series, notes=cells.names(steps[-1].result)[1].notes))
             for series, steps in sorted(self.series.items())
@@ -67,31 +61,48 @@ class History:
 
     def charts(self, operation: str) -> list[Chart]:
         series = {
-            name: timed
+            name: [
+                (s.result.run, s.result, str(s.change) * s.moved)
+                for s in steps
+                if s.result.median is not None
+            ]
             for name, steps in sorted(self.series.items())
-            if (
-                timed := [
-                    (s.result, str(s.change) if s.moved else "") for s in steps if s.result.median is not None
-                ]
-            )
         }
-        if self.runs < 2 or not series:
+        timed = sorted((result for own in series.values() for _, result, _ in own), key=lambda r: r.created)
+        if self.runs < 2 or not timed:
             return []
-        detail = (
-            "Medians with their 95% intervals. A diamond marks a change, and an open circle a noisy result."
-        )
-        return [Chart(f"Median of {operation}, run by run", charts.history(series, self.unit), detail)]
+        ticks = {result.run: _commit(result, 7) or wording.day(result.created) for result in timed}
+        plot = charts.history(series, ticks, "Commit, in the order of the runs", self.unit)
+        return [Chart(f"Median of {operation}, run by run", plot, LEGEND)]
+
+
+def _is_proposal(result: StoredResult) -> bool:
+    return result.purpose == "review" or bool(result.project and result.project.pull_request)
+
+
+def _commit(result: StoredResult, digits: int = 12) -> str:
+    """Returns the commit of the measured code. Early runs know only kembench's own."""
+    project = result.project
+    return wording.commit(project.id + "-dirty" * project.dirty if project else result.commit, digits)
+
+
+def figure_columns(unit: str) -> list[Column]:
+    return [
+        Column("Median", unit=unit, numeric=True),
+        Column("Error", unit="95%", numeric=True),
+        Column("Change", numeric=True),
+        Column("Verdict"),
+        cells.CONSTANT_TIME,
+        cells.CHECKS,
+    ]
+
+
+def figure_cells(result: StoredResult, change: Cell, verdict: Cell) -> list[Cell]:
+    checks = cells.checks(result.checks.items(), cells.evidence(result))
+    return [cells.time([result]), cells.error(result), change, verdict, cells.timing_leak([result]), checks]
 
 
 def _row(step: Moment) -> list[Cell]:
     result = step.result
-    return [
-        cells.run(result.run),
-        Cell(wording.moment(result.created)),
-        Cell(wording.commit(result.commit)),
-        cells.time([result]),
-        cells.error(result),
-        step.change,
-        step.verdict,
-        cells.checks(result.checks.items(), cells.evidence(result)),
-    ]
+    named = [cells.run(result.run), Cell(wording.moment(result.created)), Cell(_commit(result))]
+    return [*named, *figure_cells(result, step.change, step.verdict)]

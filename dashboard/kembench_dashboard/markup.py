@@ -1,6 +1,7 @@
 """What the dashboard adds to a table's HTML: headings that sort, notes that open and links on a row."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import lru_cache
 from html import escape
@@ -30,6 +31,9 @@ class PageGrid(Grid):
             sections = [replace(s, rows=[[*row, next(acts)] for row in s.rows]) for s in table.sections]
             table = replace(table, columns=[*table.columns, Column("")], sections=sections)
         super().__init__(table)
+        self._brief = [
+            index for index, each in enumerate(table.columns) if each.title in ("Status", "Security")
+        ]
 
     def heading(self, index: int) -> str:
         column, (by, direction) = self.table.columns[index], self.page_table.sorted_by or (None, "")
@@ -41,6 +45,12 @@ class PageGrid(Grid):
             text += f" <small>{escape(column.unit)}</small>"
         order = f' aria-sort="{direction}"' if index == by else ""
         return f'<th scope="col"{self.classes(index)}{order}>{text}</th>' if text else "<td></td>"
+
+    def row(self, cells: Sequence[Cell]) -> str:
+        """On a phone, the style sheet repeats the status and the security under the row's name."""
+        brief = " \N{MIDDLE DOT} ".join(filter(None, (cells[index].text for index in self._brief)))
+        drawn = super().row(cells)
+        return drawn.replace("<th ", f'<th data-brief="{escape(brief)}" ', 1) if brief else drawn
 
     def cell(self, index: int, cell: Cell) -> str:
         if index == 0 and cell.text:

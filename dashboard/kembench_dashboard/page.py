@@ -81,6 +81,8 @@ class Choice:
     value: str
     address: Callable[[str], str] | None = None  # Without one it is always a menu, which needs a server.
     links_only: bool = False  # For one whose change must also reset other parameters.
+    more: bool = False  # It is seldom needed, so it waits behind "More".
+    keeps: bool = False  # Its links lead to another page, to which static/board.js carries the filters.
     essential: bool = False  # The static site offers it even though its route omits it.
     live: Collection[str] = ()  # The values that static/board.js sets without a new page.
 

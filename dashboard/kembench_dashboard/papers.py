@@ -2,7 +2,9 @@
 
 from collections.abc import Callable, Collection
 from dataclasses import dataclass
-from functools import cache, partial
+from functools import cache, lru_cache, partial
+
+from pydantic import ValidationError
 
 from kembench_dashboard.cached_store import CachedStore
 from kembench_results import suites
@@ -11,11 +13,14 @@ from kembench_results.report import Analysed, Report
 from kembench_results.report.suite_runs import best_runs
 from kembench_results.store import NotFound, RunInfo, Store
 from kembench_results.suites import Suite
+from kembench_results.suites.schema import Code
 from kembench_results.tables.view import Setting
+from kembench_results.textfile import parse_toml
 
 # Each verdict with the class that colours it.
 VERDICTS = {word: {"muted": "soft"}.get(tone or "", tone or "warn") for word, tone in suites.TONES.items()}
-RECENT_RUNS = 6
+RECENT_RUNS, MAX_JUDGED = 6, 8
+OWN_CODE = "kembench's own code"
 
 
 @dataclass(frozen=True)
@@ -27,6 +32,7 @@ class Card:
     citation: str = ""
     run: RunInfo | None = None
     tallies: tuple[tuple[Setting, dict[str, int]], ...] = ()
+    whose: str = ""  # The code that was judged.
 
 
 @cache
@@ -46,8 +52,24 @@ def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting
     if name is not None and name not in (run.suite, *shipped()):
         raise NotFound(str(unknown("suite", name, shipped())))
     # A shipped suite wins over a run's copy, or a sender could rewrite a paper's claims.
-    suite = None if name is None else shipped().get(name) or suites.of_run(store.view(run).run)
+    suite = None if name is None else _shipped_for(store, run, name) or suites.of_run(store.view(run).run)
     return Report(suite, Analysed(partial(store.view, run), run.units), keep=keep)
+
+
+def _shipped_for(store: Store, run: RunInfo, name: str) -> Suite | None:
+    """Returns the shipped suite, applied to the builds that the run put in the place of ours, if any."""
+    suite = shipped().get(name)
+    copy = store.view(run).run.suite if suite and run.suite == name else None
+    return _on_code(name, copy.toml) if suite and copy and copy != suite.copy else suite
+
+
+@lru_cache(maxsize=8)
+def _on_code(name: str, toml: str) -> Suite:
+    try:
+        code = Code.model_validate(parse_toml(toml, name).get("code", {}))
+        return shipped()[name].on_code([f"{ours}={theirs}" for ours, theirs in code.use.items()], code.whose)
+    except (KembenchError, ValidationError):
+        return shipped()[name]
 
 
 def newest_runs(cached: CachedStore, name: str) -> dict[str, RunInfo]:
@@ -66,7 +88,22 @@ def card(cached: CachedStore, name: str, boards: Collection[str] | None = None) 
     """Returns the suite's card, from its best run on one of `boards` or on any."""
     runs = newest_runs(cached, name)
     run = next((run for key, run in runs.items() if boards is None or key in boards), None)
+    return _card(cached, name, run)
 
+
+def cards(cached: CachedStore, name: str) -> list[Card]:
+    """Returns a card for each board's best run, and for its last run of the suite on other code."""
+    best = newest_runs(cached, name)
+    made = [run for run in cached.current("suite runs", cached.store.suite_runs) if run.suite == name]
+    found: dict[tuple[str, str], Card] = {}
+    for key in list(best)[:MAX_JUDGED]:
+        for run in (best[key], *(run for run in made if run.board == key)):
+            each = _card(cached, name, run)
+            found.setdefault((key, each.whose), each)
+    return list(found.values())
+
+
+def _card(cached: CachedStore, name: str, run: RunInfo | None) -> Card:
     def make() -> Card:
         if run is None:
             return Card(name, shipped()[name].title, shipped()[name].citation)
@@ -77,6 +114,13 @@ def card(cached: CachedStore, name: str, boards: Collection[str] | None = None) 
             # Anyone with a token can send a suite; a broken one must not take the front page with it.
             return Card(name, name, "The suite that came with this run cannot be read.", run)
         assert drawn.suite
-        return Card(name, drawn.suite.title, drawn.suite.citation, run, judged)
+        return Card(
+            name,
+            drawn.suite.title,
+            drawn.suite.citation,
+            run,
+            judged,
+            drawn.suite.file.code.whose or OWN_CODE,
+        )
 
     return cached.lasting(("card", name, run and run.id), make)

@@ -20,6 +20,7 @@ class PageKey(NamedTuple):
     query: tuple[tuple[str, str], ...]
     origin: str
     generation: int
+    fleet: bool = False  # Whether the menu leads to it.
 
 
 class PageRenderer:
@@ -35,20 +36,26 @@ class PageRenderer:
         page = route.view(request)
         if format := request.get("format"):
             return documents.export(page, format, request.get("table"))
-        return documents.html(page, request, self._menu(key.path), key.origin)
+        return documents.html(page, request, self._menu(key.path, key.fleet), key.origin)
 
     def error_page(self, title: str, cause: str) -> Document:
         page = Page(title, "error.html", context={"cause": cause})
-        return documents.html(page, self._request(PageKey("/", "/", (), (), "", 0)), self._menu("/"), "")
+        return documents.html(
+            page, self._request(PageKey("/", "/", (), (), "", 0)), self._menu("/", False), ""
+        )
 
     def _request(self, key: PageKey) -> PageRequest:
         cached = CachedStore(self.store, self._caches, key.generation)
         static = self.routes[key.route].static if self.static else None
         return PageRequest(cached, key.path, dict(key.segments), dict(key.query), static)
 
-    def _menu(self, path: str) -> list[Link]:
+    def _menu(self, path: str, fleet: bool) -> list[Link]:
         section = "/" + path.split("/")[1]
-        return [Link(route.menu, own, own == section) for own, route in self.routes.items() if route.menu]
+        return [
+            Link(route.menu, own, own == section)
+            for own, route in self.routes.items()
+            if route.menu and (fleet or not route.live)
+        ]
 
 
 _renderer_of = cache(PageRenderer)

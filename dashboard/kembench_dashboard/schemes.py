@@ -10,6 +10,7 @@ from typing import Literal, NamedTuple, get_args
 
 from kembench_harness.catalog.index import Catalog
 from kembench_results.charts import plots
+from kembench_results.format import claims
 from kembench_results.format.model import Variant
 from kembench_results.tables.cells import sentence
 from kembench_results.textfile import parse_toml
@@ -27,11 +28,24 @@ class Scheme(NamedTuple):
     status: Maturity = "research"
     caveat: str = ""
     source: str = ""
+    safe: bool = False
+    superseded: bool = False
 
 
 @cache
+def _shipped() -> tuple[dict[str, Variant], set[tuple[str, str]]]:
+    found = Catalog().everything()
+    own = {(each.variant, each.backend) for each in found if not each.provider}
+    return {each.variant: each.describe() for each in reversed(found)}, own
+
+
 def catalog() -> dict[str, Variant]:
-    return {found.variant: found.describe() for found in reversed(Catalog().everything())}
+    return _shipped()[0]
+
+
+def is_ours(variant: str, backend: str) -> bool:
+    """Returns whether a build is kembench's own code, and not a library's or another project's."""
+    return (variant, backend) in _shipped()[1]
 
 
 @cache
@@ -42,7 +56,7 @@ def listed() -> list[Scheme]:
 
 @lru_cache(maxsize=4096)
 def of(variant: str, borrowed: bool = False) -> Scheme:
-    """Outside the catalog, a scheme is a name without its parameter set: `mine-fast` of `mine-768-fast`."""
+    """Returns a variant's scheme. Outside the catalog, that of `mine-768-fast` is `mine-fast`."""
     if variant in catalog() and not borrowed:
         for scheme in listed():
             if any(fnmatchcase(variant, pattern) for pattern in scheme.variants):
@@ -57,17 +71,20 @@ def brief(variant: str, caveat: str) -> str:
     return own or sentence(re.split(r"(?<=[.?!]) (?=[A-Za-z])", caveat)[0])
 
 
+@lru_cache(maxsize=256)
 def security_class(claim: str) -> str:
-    return next((kind for kind in (CCA, "IND-CPA") if claim.upper().startswith(kind)), "other")
+    notion = claims.notion(claim)
+    return notion if notion in (CCA, "IND-CPA", "unproven") else "other"
 
 
-def tier(scheme: Scheme, claim: str, level: int | None) -> tuple[bool, bool, int]:
-    """Sorts what can be recommended first: unbroken and IND-CCA, then post-quantum, then by status."""
-    unsound = scheme.status == "broken" or security_class(claim) != CCA
-    return unsound, not level, MATURITIES.index(scheme.status)
+def tier(scheme: Scheme, claim: str, level: int | None, leaks: bool) -> tuple[bool, bool, int]:
+    """Returns a key that sorts what can be recommended first: sound, then post-quantum, then by status."""
+    unsound = leaks or scheme.status == "broken" or not (scheme.safe or security_class(claim) == CCA)
+    # Of one status, a scheme against which an attack was reported comes last.
+    return unsound, not level, 2 * MATURITIES.index(scheme.status) + bool(scheme.source)
 
 
 def colours(names: Iterable[str]) -> dict[str, str]:
-    """One for each scheme. Those of the catalog keep theirs on every page."""
+    """Returns a colour for each scheme. Those of the catalog keep theirs on every page."""
     known = [scheme.name for scheme in listed()]
     return dict(zip([*known, *sorted(set(names) - set(known))], map(plots.distinct, count()), strict=False))

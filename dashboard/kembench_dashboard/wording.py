@@ -16,9 +16,9 @@ __all__ = ["latex", "sentence"]
 UNDATED = 1970
 
 
-def natural(name: str) -> list[str]:
-    """A key that sorts ml-kem-768 before ml-kem-1024."""
-    return [part.zfill(20) if part.isdigit() else part for part in re.split("([0-9]+)", name)]
+def natural(name: str) -> tuple[str, ...]:
+    """Returns a key that sorts ml-kem-768 before ml-kem-1024."""
+    return tuple(part.zfill(20) if part.isdigit() else part for part in re.split("([0-9]+)", name))
 
 
 def count(number: int, noun: str) -> str:

@@ -185,6 +185,7 @@ def test_filters_sorting_and_downloads_need_no_script(browser, server):
         page.goto(f"{server}/leaderboard?rows=builds")
         expect(page.locator("figure.chart")).to_be_hidden()
         assert sorted(column(page, 2)) == ["avx2", "ref", "ref"]
+        page.get_by_text("More", exact=True).click()
         follow(page, page.get_by_role("group", name="Back end").get_by_role("link", name="ref"))
         follow(page, page.get_by_role("link", name="Decaps", exact=False).filter(has_not_text="Encaps").first)
         assert column(page, 1) == [PLUS, PLAIN]
@@ -249,8 +250,9 @@ def test_the_static_site_works_under_a_sub_path(browser, database, tmp_path):
                 page.goto(root)
                 follow(page, page.get_by_role("link", name="Leaderboard"))
                 drawn(page, 1)
+                page.get_by_text("More", exact=True).click()
                 page.get_by_role("group", name="Back end").get_by_role("link", name="ref").click()
-                assert column(page, 10) == ["ref", "ref"]
+                assert column(page, 7) == ["kembench ref"] * 2
                 assert page.locator("#address").text_content().startswith(f"{root}leaderboard/")
                 with page.expect_download() as started:
                     page.get_by_role("link", name="All of this page").click()

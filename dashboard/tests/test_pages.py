@@ -97,20 +97,20 @@ def test_a_board_opens_with_each_scheme_once_and_the_sound_ones_first(visit, pat
     table = page.exhibit()
     assert list(zip(table.column("Variant"), table.column("Status"), strict=True)) == [
         ("ml-kem-512", "standard"),
-        ("mceliece-460896", "candidate"),
+        ("mceliece-460896", "standard"),
         ("ml-kem-768-xote", "research"),
         ("x25519-kem", "standard"),
         ("ml-kem-plus-768-gmac", "broken"),
     ]
-    assert [each.tag for each in page.all("figure", "table")] == ["figure", "table"]
+    assert [each.tag for each in page.all("figure", "table")] == ["table", "figure"]
     assert "Broken if a key is reused" in table.cells[-1][0].notes[0] and not page.all(kind="footnote")
-    assert all(note.count(". ") == 0 for note in table.notes)
+    assert all(note.count(". ") == 0 for row in table.cells for note in row[0].notes)
 
 
 @pytest.mark.parametrize(
     ("query", "expected"),
     [
-        ({"level": "3", "status": "standard"}, {"ml-kem-768": "5,000"}),
+        ({"level": "3", "status": "standard"}, {"ml-kem-768": "5,000", "mceliece-460896": "1,000"}),
         ({"backend": "ref", "security": "IND-CCA"}, {"ml-kem-768": "9,000", "x25519-kem": "800"}),
         ({"security": "IND-CPA", "sort": "-encaps-decaps"}, {"ml-kem-plus-768-gmac": "2,000"}),
         ({"q": "ml-kem-???", "rows": "variants"}, {"ml-kem-512": "4,000", "ml-kem-768": "5,000"}),
@@ -338,11 +338,13 @@ def test_machines_stand_side_by_side_undivided(visit):
     visitor = visit(FIRST, run(2, {"plain/ref": kem(10, 200, 300)}, **OTHER_MACHINE))
     page = visitor.page("/machines")
     table = page.exhibit("side-by-side")
-    assert table.rows == [["plain", "ref", "9,000", "10,000", "12,000", "10.00", "200.0", "300.0"]]
+    assert table.rows == [
+        ["plain", "ref", "9,000", "10,000", "12,000", "not checked", "10.00", "200.0", "300.0", "not checked"]
+    ]
     assert [unit.text for unit in table.all("small")] == ["cycles"] * 3 + ["ns"] * 3
     every = visitor.page(page.link("all (4)")).exhibit("side-by-side")
-    assert every.rows[0] == ["plain", "avx2", "2,000", "3,000", "5,000", *["missing"] * 3]
-    assert len(visitor.page(page.link("hide")).exhibit("side-by-side").rows[0]) == 5
+    assert every.rows[0] == ["plain", "avx2", "2,000", "3,000", "5,000", "not checked", *["missing"] * 3, ""]
+    assert len(visitor.page(page.link("hide")).exhibit("side-by-side").rows[0]) == 6
 
 
 def test_two_runs_of_one_machine_show_what_changed_and_say_how(visit):
@@ -426,7 +428,10 @@ def test_a_suite_gives_verdicts_and_tables_for_each_back_end(visit):
         "extension",
         "",
     ]
-    assert times.rows == [["Plain", "7,500", "1 passed"], ["Quick", "1,200", "1 passed"]]
+    assert times.rows == [
+        ["Plain", "7,500", "1 passed"],
+        ["Quick", "1,200", "1 passed"],
+    ]
     assert CAVEAT in times.text
     theirs, ours = visitor.page(page.link("beside the paper's")).all("section")
     assert (theirs.rows, ours.rows) == ([["Plain", "700"], ["Quick", "100"]], times.rows)

@@ -4,6 +4,7 @@ from kembench_dashboard import cells, charts, links, wording
 from kembench_dashboard.entries import KEM_OPERATIONS
 from kembench_dashboard.page import Chart, Page, PageRequest, PageTable, Route, Static
 from kembench_results.analysis import Result, shares
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table, provenance
@@ -24,16 +25,22 @@ def build(request: PageRequest) -> Page:
     index = int(request.get("build"))
     built = view.run.builds[index]
     variant = view.run.variants[built.variant]
-    name = f"{built.variant}/{built.backend}"
+    name = BuildKey.of(built).name
     results = [result for result in view.results if result.row.build == index]
     own = RunView(view.run, view.id, results)
     notes, facts = security_notes(variant), provenance.facts(own)
+    rarest = min(filter(None, (result.figures.rarest for result in results)), default=None)
+    unseen = (
+        [f"A cost that comes less often than once in {rarest:,} calls may have been missed."]
+        if rarest
+        else []
+    )
     tables = [
         Table(
             f"Time per call of {name}",
             COLUMNS,
             [Section([_row(built, r) for r in results])],
-            notes,
+            [*notes, *unseen],
             facts,
             "times",
         ),
@@ -61,6 +68,7 @@ def build(request: PageRequest) -> Page:
             "name": name,
             "info": info,
             "build": built,
+            "source": built.commit and cells.commit(built.commit),
             "variant": variant,
             "has_variant": bool(results),
         },
@@ -74,7 +82,9 @@ COLUMNS = [
     *(Column(title, "Quartiles", numeric=True) for title in ("lower", "upper")),
     Column("Average", numeric=True),
     *(Column(title, "Its interval", numeric=True) for title in ("from", "to")),
+    *(Column(title, "Rare costs", numeric=True) for title in ("99th percentile", "maximum", "calls seen")),
     Column("Unit"),
+    cells.CONSTANT_TIME,
     *(Column(title, numeric=True) for title in ("Samples", "Launches")),
     *(Column(title, "Slices", numeric=True) for title in ("quiet", "all")),
     *(Column(title, "Bytes", numeric=True) for title in ("stack", "random")),
@@ -90,8 +100,10 @@ def _row(built: Build, result: Result) -> list[Cell]:
         Cell(operation, notes=(wording.sentence(figures.note),) if figures.note and timed else ()),
         figure(figures, figures.median),
         *cells.statistics(figures, figures.ci_low, figures.ci_high, figures.q1, figures.q3, figures.mean),
-        *cells.statistics(figures, figures.mean_low, figures.mean_high),
+        *cells.statistics(figures, figures.mean_low, figures.mean_high, figures.p99, figures.maximum),
+        cells.number(figures.calls_seen or None),
         Cell(figures.unit),
+        cells.traced(built.constant_time_of(operation)),
         *(cells.number(count or None) for count in counts),
         *(
             cells.number(count if figures.slices else None)
@@ -103,11 +115,18 @@ def _row(built: Build, result: Result) -> list[Cell]:
 
 
 def _checks(built: Build) -> list[list[Cell]]:
-    """A detail of several lines is shown whole below the table."""
-    return [
-        [Cell(check.name), cells.outcome(check.outcome), Cell(check.detail.strip().partition("\n")[0][:300])]
-        for check in built.checks
-    ]
+    """Returns a row for each check and each traced operation. Long details go below the table."""
+    rows = []
+    for check in built.checks:
+        detail = "; ".join(filter(None, [check.reached, check.detail.strip().partition("\n")[0][:300]]))
+        exempt = tuple(f"Exempt: {wording.sentence(each)}" for each in check.exemptions)
+        rows.append([Cell(check.name), cells.outcome(check.outcome), Cell(detail, notes=exempt)])
+    for traced in built.constant_time:
+        detail = (
+            f"{traced.reason} {traced.place}".strip() or f"{wording.count(traced.sets, 'set')} of secrets"
+        )
+        rows.append([Cell(f"timing of {traced.operation}"), cells.outcome(traced.outcome), Cell(detail)])
+    return rows
 
 
 ROUTES = [Route("/runs/{run}/builds/{build}", build, static=Static(downloads=False))]

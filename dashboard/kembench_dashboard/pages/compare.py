@@ -1,6 +1,7 @@
 """Two runs, row by row. They are divided only on one board, and the table says that they are."""
 
 from collections import Counter, defaultdict
+from dataclasses import replace
 from typing import NamedTuple
 
 from kembench_dashboard import cells, entries, wording
@@ -10,7 +11,7 @@ from kembench_results.store import RunInfo, Timing
 from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS = 100
-LISTED_RUNS = 30
+LISTED_RUNS, SEARCHED_RUNS = 30, 8
 APART = "These runs come from different machines or senders, so their figures are never divided."
 
 
@@ -24,9 +25,11 @@ class _Pair(NamedTuple):
 def compare(request: PageRequest) -> Page:
     cached = request.cached
     recent = cached.current("recent runs", lambda: cached.store.runs(limit=LISTED_RUNS))
-    head = cached.run(request.get("head")) if request.get("head") else next(iter(recent), None)
+    head = cached.run(request.get("head")) if request.get("head") else _usual_head(cached, recent)
     base = cached.run(request.get("base")) if request.get("base") else head and previous(cached, head)
-    base = base or next((run for run in recent if head and run.id != head.id), None)
+    if head and not base:
+        others = [run for run in recent if run.id != head.id]
+        base = next(iter(cached.store.overlapping(head, others) or others), None)
     if head is None or base is None:
         return Page("Two runs compared", "empty.html", "A comparison needs two runs.")
 
@@ -74,17 +77,24 @@ def compare(request: PageRequest) -> Page:
     )
 
 
+def _usual_head(cached: CachedStore, recent: list[RunInfo]) -> RunInfo | None:
+    """Returns the newest run that has an earlier one to be compared with, or else the newest."""
+    return next(
+        (run for run in recent[:SEARCHED_RUNS] if previous(cached, run)), recent[0] if recent else None
+    )
+
+
 def previous(cached: CachedStore, run: RunInfo) -> RunInfo | None:
-    """The run before this one on its board; of the same suite, if it has one and there is such a run."""
+    """Returns the last earlier run of its board that shares a row with this one, if possible of its suite."""
     for suite in dict.fromkeys([run.suite, None]):
-        earlier = cached.store.runs(board=run.board, suite=suite, until=run.created, limit=2)
-        if found := [other for other in earlier if other.id != run.id]:
+        earlier = cached.store.runs(board=run.board, suite=suite, until=run.created, limit=SEARCHED_RUNS)
+        if found := cached.store.overlapping(run, [other for other in earlier if other.id != run.id]):
             return found[0]
     return None
 
 
 def _pairs(cached: CachedStore, base: RunInfo, head: RunInfo, search: str) -> list[_Pair]:
-    """On one machine the toolchains must match; between two, only where a back end has several."""
+    """Pairs the rows of two runs. Between machines, toolchains must match only where there are several."""
 
     def rows(run: RunInfo) -> dict[tuple[str, ...], Timing]:
         own = cached.large(("timings", run.id), lambda: cached.store.timings(run), lambda t: len(t) // 2)
@@ -112,7 +122,7 @@ def _pairs(cached: CachedStore, base: RunInfo, head: RunInfo, search: str) -> li
 
 
 def _size(pair: _Pair) -> float:
-    """A build that broke or was mended comes before any change in time."""
+    """Returns how large a change is. A build that broke or was mended comes before any change in time."""
     return abs(pair.move.ratio.value - 1) if pair.move.ratio else float("inf")
 
 
@@ -137,6 +147,7 @@ def _table(
     for role, run in (("Base", base), ("Head", head)):
         side = f"{role}: {cached.names[run.board]}, run {run.short_id[:6]} of {wording.day(run.created)}"
         columns += [Column("Median", side, numeric=True), Column("Unit", side), Column("Checks", side)]
+        columns.append(replace(cells.CONSTANT_TIME, group=side))
     if divided:
         columns += [Column("Change", numeric=True), Column("Verdict")]
 
@@ -149,10 +160,15 @@ def _table(
 
     def figures(timing: Timing | None) -> list[Cell]:
         if timing is None:
-            return [cells.MISSING, Cell(), Cell()]
+            return [cells.MISSING, Cell(), Cell(), Cell()]
         if (build := (timing.run, timing.build)) not in checks:
             checks[build] = cells.checks(timing.checks.items(), cells.evidence(timing))
-        return [cells.time([timing]), Cell(timing.unit, tone="muted"), checks[build]]
+        return [
+            cells.time([timing]),
+            Cell(timing.unit, tone="muted"),
+            checks[build],
+            cells.timing_leak([timing]),
+        ]
 
     rows = []
     for either, old, new, move in pairs:

@@ -1,37 +1,44 @@
 """One board, ranked: a row for each scheme, for each variant or for each build."""
 
+from collections import defaultdict
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from markupsafe import Markup
 
-from kembench_dashboard import cells, charts, entries, links, schemes, wording
+from kembench_dashboard import cells, charts, entries, fields, links, schemes
 from kembench_dashboard.cached_store import BoardResults, pin
-from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Key, Measure
-from kembench_dashboard.listing import COST, FACETS, Field, Listed, Listing
+from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow, Measure
+from kembench_dashboard.fields import Field
+from kembench_dashboard.listing import COST, FACETS, Listed, Listing
 from kembench_dashboard.markup import PageGrid
 from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route, Static
+from kembench_results.format.build_key import BuildKey
 from kembench_results.tables import Cell, Column, Section, Table
 
 PAGE_ROWS, LIVE_ROWS = 100, 1500
 # The parameters that the script can change without the server.
-LIVE = (*FACETS, "q", "sort", "weight", "rows")
+LIVE = (*FACETS, "q", "sort", "weight", "rows", "folded")
 PARAMETERS = ("machine", "runs", "operation", "unit", "baseline", "page", *LIVE)
 # The pages of the runs have the other operations.
-STATIC = Static(omits=["operation", "baseline", "page"], scripted=LIVE)
-ROWS = {"schemes": "schemes", "variants": "variants", "builds": "every build"}
+STATIC = Static(omits=["operation", "baseline", "page", "unit"], scripted=LIVE)
+IN_VIEW = ("level", "status")
+ROWS = {"schemes": "schemes", "variants": "parameter sets", "builds": "every build"}
 WEIGHTS = (10, 100, 1000, 10_000)
 MAX_WEIGHT = 10**8
+MAX_ELSEWHERE = 8
 BEST = (
-    "A row shows the back end, and for a scheme the variant, that is best in the chosen order. Until you "
-    "sort, unbroken post-quantum IND-CCA schemes come first, and standards first among them."
+    "A row shows the implementation, and for a scheme the parameter set, that is best in the chosen order. "
+    "One that leaks is passed over, and those of a set are compared for the same work. Until you sort, "
+    "sound post-quantum schemes come first, and standards first among them."
 )
 OWN_BASELINE = (
     "Change is against the variant's own baseline, built the same way and measured in the same run."
 )
 FRONT = (
-    "Lower left is better. Filled points are unbroken, post-quantum and IND-CCA, and the line is their "
+    "Lower left is better. Filled points are sound and post-quantum, and the line is their "
     "Pareto front: none of them is both smaller and faster than a point on it."
 )
 
@@ -48,7 +55,7 @@ def leaderboard(request: PageRequest) -> Page:
 
 
 def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
-    """`keys` are the boards to offer."""
+    """Returns a board's page, which offers the boards that have these `keys`."""
     cached = request.cached
     standing = cached.standing(cached.choose(request.get("machine"), keys), cached.runs(request.get("runs")))
     key = standing.board.key
@@ -59,9 +66,10 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
     grouping = request.one_of("rows", ROWS, usual_rows)
     if operation or not is_kem or request.get("baseline"):
         grouping = "builds"
-    listing, units, baselines = _listing(request, standing, operation, grouping == "builds")
+    listing, units, unit, baselines = _listing(request, standing, operation, grouping == "builds")
 
     state = {name: request.one_of(name, _values(listing, name)) for name in FACETS}
+    state["folded"] = request.one_of("folded", ["show"])
     weight = request.number("weight", 0, 0, MAX_WEIGHT)
     sorts = [COST, *(field.name for field in listing.fields if field.name)]
     usual_sort = "-".join(listing.ranked) if grouping == "builds" else ""
@@ -85,6 +93,16 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
         kept = {"machine": request.get("machine"), "runs": request.kept("runs")}
         return links.url("/leaderboard", **kept | change)
 
+    pinned = {"machine": key, "runs": pin(standing.runs), "rows": None if size == PAGE_ROWS else grouping}
+    # Times in microseconds are those of the same builds, so the filters stay.
+    same_rows = len(units.keys() - entries.TIME_UNITS.keys()) < 2 and "ns" not in units
+
+    def in_unit(each: str) -> str:
+        chosen = None if each == next(iter(units)) else each
+        if not request.offers("runs"):  # Only the permanent link has a file.
+            return links.url("/leaderboard", **pinned, unit=chosen)
+        return request.url(unit=chosen, weight=None, **dict.fromkeys(() if same_rows else FACETS))
+
     others = {each: each for each in operations if each not in KEM_OPERATIONS or each == operation}
     choices = [
         Choice(
@@ -98,17 +116,23 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
             links_only=True,
         ),
         *_filters(request, listing, state),
-        Choice(
-            "unit", "Unit", units, listing.unit, lambda each: request.url(unit=each, **dict.fromkeys(FACETS))
-        ),
+        Choice("unit", "Unit", units, unit, in_unit, keeps=same_rows, essential=grouping != "builds"),
     ]
     if is_kem:
         choices.append(_rows_choice(request, grouping, elsewhere))
     if grouping == "builds":
         options = {"": "keygen, encaps, decaps"} | others if has_trio else others
-        pick = Choice("operation", "Operation", options, operation, links_only=True, essential=not has_trio)
+        pick = Choice(
+            "operation",
+            "Operation",
+            options,
+            operation,
+            links_only=True,
+            more=has_trio,
+            essential=not has_trio,
+        )
         choices.append(replace(pick, address=lambda each: elsewhere(operation=each, rows="builds")))
-        choices.append(Choice("baseline", "Baseline", baselines, request.get("baseline")))
+        choices.append(Choice("baseline", "Baseline", baselines, request.get("baseline"), more=True))
     drawn = live and any(row.entry.traffic and row.keys["time"] for row in listing.rows)
     chart = Chart("Speed against size", charts.trade_off(entries.title(listing.ranked), listing.unit), FRONT)
     return Page(
@@ -120,11 +144,13 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
         choices,
         search=True,
         pager=pager,
-        pinned={"machine": key, "runs": pin(standing.runs), "rows": None if size == PAGE_ROWS else grouping},
+        pinned=pinned,
         year=standing.runs[0].created.year,
         context={
             "board": standing.board,
             "machine": cached.names[key],
+            "newest": standing.runs[0],
+            "elsewhere": _elsewhere(request, standing, keys, bool(rows)),
             "rows": listing.data if live else None,
             "cells": Markup(full.headings()) + listing.markup if live else None,
             "view": {
@@ -142,89 +168,85 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
 
 def _listing(
     request: PageRequest, standing: BoardResults, operation: str, detailed: bool
-) -> tuple[Listing, dict[str, str], dict[str, str]]:
-    """With the units and the baselines to choose from. Different units are never ranked together."""
+) -> tuple[Listing, dict[str, str], str, dict[str, str]]:
+    """Returns the rows, the units on offer (the usual one first), the chosen unit, and the baselines."""
     shown = (operation,) if operation else KEM_OPERATIONS
     measures = [(operation,)] if operation else [*((each,) for each in shown), EXCHANGE]
     found = [e for e in entries.holding(standing.entries, shown) if detailed or e.facts.kind == "kem"]
-    units: dict[str, str] = {unit: unit for unit in sorted({entry.unit(shown) or "" for entry in found})}
-    unit = request.one_of("unit", units, entries.usual_unit(found, shown))
+    units = entries.units_of(found, shown)
+    unit = request.one_of("unit", [*units, *(entries.TIME_UNITS if "us" in units else ())], next(iter(units)))
+    unit_name = units.setdefault(unit, unit)
     order = request.get("sort").removeprefix("-") if detailed else ""
     ranked = next((measure for measure in measures if "-".join(measure) == order), measures[-1])
-    keys = {str(entry.key): entry.key for entry in sorted(found, key=lambda entry: entry.key)}
+    keys = {entry.label: entry.key for entry in sorted(found, key=lambda entry: entry.key)}
     baseline = keys.get(request.one_of("baseline", keys))
 
     def make() -> Listing:
-        rows = [entry for entry in found if entry.unit(shown) == unit]
-        times = [_time(measure, unit) for measure in measures]
+        rows = [converted for entry in found if (converted := entry.in_unit(unit, shown))]
+        *parts, total = times = [fields.time(measure, unit_name) for measure in measures]
+        work = [fields.VECTOR_CODE, fields.KEY_CHECKS, fields.timing_leak(shown), fields.CHECKS]
         if not detailed:
-            return Listing(rows, _summary_fields(times), ranked, unit)
+            scheme = [fields.TRAFFIC, fields.LEVEL, fields.STATUS, fields.SECURITY]
+            columns = [fields.SET, total, *scheme, fields.IMPLEMENTATION, *parts, *work]
+            return Listing(rows, columns, ranked, unit_name, summary=True)
         change = Column("Change", unit=entries.title(ranked).lower(), numeric=True)
-        changes = Field(change, _changes(request, standing, baseline, ranked), "change")
-        return Listing(rows, _detailed_fields(rows, [*times, changes]), ranked, unit)
+        columns = [
+            fields.VARIANT,
+            fields.BACKEND,
+            *([fields.TOOLCHAIN] if len({entry.key.toolchain for entry in rows}) > 1 else []),
+            *times,
+            Field(change, partial(_change, request, baseline, ranked), "change"),
+            *(fields.SIZES if any(entry.traffic for entry in rows) else []),
+            fields.CHECKS,
+            fields.STATUS,
+            fields.SECURITY,
+            *work[:-1],
+        ]
+        return Listing(rows, columns, ranked, unit_name, summary=False)
 
     key = ("listing", standing.board.key, request.get("runs"), operation, detailed, unit, ranked, baseline)
     listing = request.cached.large(key, make, lambda made: 5 * len(made.rows))
-    return listing, units, {"": "each variant's own", **{name: name for name in keys}}
+    return listing, units, unit, {"": "each variant's own", **{name: name for name in keys}}
 
 
-def _time(measure: Measure, unit: str) -> Field:
-    column = Column(entries.title(measure), unit=unit, numeric=True)
-    return Field(column, lambda entry: entry.cell(measure), "-".join(measure))
+def _change(request: PageRequest, baseline: BuildKey | None, ranked: Measure, entry: BuildRow) -> Cell:
+    against = baseline or entry.baseline
+    if against is None:
+        return Cell()
+    if against == entry.key:
+        return Cell("baseline", strong=True)
+    cell = request.cached.change(entry, against, ranked)
+    if baseline or cell.value is None:
+        return cell
+    return replace(cell, notes=(f"Against {against.variant}.", *cell.notes))
 
 
-def _bytes(title: str, name: str, read: Callable[[BuildRow], int | None]) -> Field:
-    return Field(Column(title, unit="bytes", numeric=True), lambda entry: cells.number(read(entry)), name)
+class _Elsewhere(NamedTuple):
+    """Another board, with the builds that only it has."""
+
+    link: Link
+    builds: list[tuple[str, str]]
+    matches: bool
 
 
-_VARIANT = Field(
-    Column("Variant"), lambda e: e.names[0], "variant", lambda e: tuple(wording.natural(e.key.variant))
-)
-_BACKEND = Field(Column("Back end"), lambda entry: entry.names[1])
-_TOOLCHAIN = Field(Column("Toolchain"), lambda entry: entry.names[2])
-_CHECKS = Field(cells.CHECKS, lambda entry: entry.checks)
-_TRAFFIC = _bytes("Key + ciphertext", "size", lambda entry: entry.traffic)
-_SIZES = [_bytes("Public key", "pk", lambda e: e.facts.pk), _bytes("Ciphertext", "ct", lambda e: e.facts.ct)]
-_STATUS = Field(Column("Status"), lambda e: cells.status(e.scheme), "status", lambda e: e.tier[2])
-_SECURITY = Field(cells.SECURITY, lambda entry: Cell(entry.facts.security))
-_LEVEL = Field(Column("Level", numeric=True), lambda entry: cells.number(entry.facts.level or None), "level")
-
-
-def _summary_fields(times: Sequence[Field]) -> list[Field]:
-    *parts, total = times
-    return [_VARIANT, total, _TRAFFIC, _LEVEL, _STATUS, _SECURITY, *parts, _BACKEND, _TOOLCHAIN, _CHECKS]
-
-
-def _detailed_fields(rows: Sequence[BuildRow], times: Sequence[Field]) -> list[Field]:
-    fields = [_VARIANT, _BACKEND]
-    if len({entry.key.toolchain for entry in rows}) > 1:
-        fields.append(_TOOLCHAIN)
-    fields += times
-    if any(entry.traffic for entry in rows):
-        fields += _SIZES
-    return [*fields, _CHECKS, _STATUS, _SECURITY]
-
-
-def _changes(
-    request: PageRequest, standing: BoardResults, baseline: Key | None, ranked: Measure
-) -> Callable[[BuildRow], Cell]:
-    methods = {run.id: run.method for run in standing.runs}
-
-    def change(entry: BuildRow) -> Cell:
-        against = baseline or entry.baseline
-        if against is None:
-            return Cell()
-        if against == entry.key:
-            return Cell("baseline", strong=True)
-        base = request.cached.entries(entry.facts.run).get(against)
-        cell = entries.against(entry, base, ranked, methods[entry.facts.run])
-        return (
-            replace(cell, notes=(f"Against {against.variant}.",))
-            if base and cell.text and not baseline
-            else cell
+def _elsewhere(request: PageRequest, standing: BoardResults, offered: Sequence[str], found_here: bool) -> list[_Elsewhere]:
+    """Returns where else a search that finds nothing on this board may find something."""
+    cached, search = request.cached, request.get("q")
+    here = {entry.key[:2] for entry in standing.entries}
+    builds: dict[str, list[tuple[str, str]]] = defaultdict(list)
+    for key, variant, backend in cached.large(
+        "build names", cached.store.build_names, lambda n: len(n) // 10
+    ):
+        if (variant, backend) not in here and key != standing.board.key:
+            builds[key].append((variant, backend))
+    return [
+        _Elsewhere(
+            Link(cached.names[key], links.url("/leaderboard", machine=key, q=search)),
+            builds[key][:LIVE_ROWS],
+            bool(search) and not found_here and any(entries.matches(search, *each) for each in builds[key]),
         )
-
-    return change
+        for key in [key for key in offered if key in builds][:MAX_ELSEWHERE]
+    ]
 
 
 def _values(listing: Listing, facet: str) -> list[str]:
@@ -241,28 +263,39 @@ def _filters(request: PageRequest, listing: Listing, state: Mapping[str, str]) -
         values = _values(listing, name)
         if len(values) > 1 or state[name]:
             offered[name] = label, {"": "all", **{value: value for value in values}}
+    if any(row.folded for row in listing.rows):
+        offered["folded"] = "Superseded schemes and scratch builds", {"": "hide", "show": "show"}
     if any(row.entry.traffic for row in listing.rows):
         weights = sorted({*WEIGHTS, int(state["weight"] or WEIGHTS[0])})
         options = {"": "nothing", **{str(weight): f"{weight:,}" for weight in weights}}
         offered["weight"] = f"A byte on the wire costs ({listing.unit})", options
     return [
-        Choice(name, label, options, state[name], partial(address, name), links_only=True, live=options)
+        Choice(
+            name,
+            label,
+            options,
+            state[name],
+            partial(address, name),
+            links_only=True,
+            more=name not in IN_VIEW,
+            live=options,
+        )
         for name, (label, options) in offered.items()
     ]
 
 
 def _rows_choice(request: PageRequest, grouping: str, elsewhere: Callable[..., str]) -> Choice:
-    """Every build has other columns, so going there or back takes a new page."""
+    """Returns the choice of rows. Every build has other columns, so that takes a new page."""
     near = () if grouping == "builds" else ("schemes", "variants")
 
     def address(rows: str) -> str:
         return request.url(rows=rows) if rows in near else elsewhere(rows=rows)
 
-    return Choice("rows", "Rows", ROWS, grouping, address, live=near)
+    return Choice("rows", "Rows", ROWS, grouping, address, more=True, live=near)
 
 
 def _cost_place(listing: Listing) -> int:
-    """After the time that it adds to."""
+    """Returns the index of the column of costs, which follows the time that it adds to."""
     return 1 + [field.name for field in listing.fields].index("-".join(listing.ranked))
 
 
@@ -282,9 +315,9 @@ def _page_table(
         return request.url(sort=f"-{name}" if name == sort else name)
 
     def action(row: Listed) -> Link:
-        if str(row.entry.key) == request.get("baseline"):
+        if row.entry.label == request.get("baseline"):
             return Link("clear", request.url(baseline=None, rows="builds"))
-        return Link("as baseline", request.url(baseline=str(row.entry.key)))
+        return Link("as baseline", request.url(baseline=row.entry.label))
 
     by = next((index for index, (_, name) in enumerate(columns) if name and name == sort.lstrip("-")), None)
     return PageTable(

@@ -86,7 +86,7 @@ def machines(request: PageRequest) -> Page:
 def _fastest(
     request: PageRequest, standing: BoardResults, measure: Measure
 ) -> dict[tuple[str, str], BuildRow]:
-    """Each back end that is searched for, with its best toolchain, in the machine's usual unit."""
+    """Returns each back end that is searched for with its best toolchain, in the machine's usual unit."""
 
     def make() -> dict[tuple[str, str], BuildRow]:
         found = entries.holding(standing.entries, measure)
@@ -117,6 +117,7 @@ def _side_by_side(
             columns += [Column("Median", name, unit, numeric=True), Column("Checks", name)]
         else:
             columns += [Column(entries.title((each,)), name, unit, numeric=True) for each in measure]
+        columns.append(replace(cells.CONSTANT_TIME, group=name))
         for label, text in standing.facts([best[key] for key in builds if key in best], unit):
             facts.setdefault(label, []).append(text)
     rows = []
@@ -127,6 +128,7 @@ def _side_by_side(
             row += [entry.cell((each,)) if entry else cells.MISSING for each in measure]
             if len(measure) == 1:
                 row.append(entry.checks if entry else Cell())
+            row.append(cells.timing_leak(entry.parts(measure) if entry else ()))
         rows.append(row)
     title = f"Median of {', '.join(measure)}, with each back end's fastest toolchain"
     said = [(label, " | ".join(own) if len(set(own)) > 1 else own[0]) for label, own in facts.items()]
@@ -134,7 +136,7 @@ def _side_by_side(
 
 
 def _backend(name: str, found: Sequence[BuildRow | None]) -> Cell:
-    """With the toolchains, in the order of the machines, unless they are all the same."""
+    """Returns a back end's cell, with a note of each machine's toolchain unless they are the same."""
     toolchains = [entry.key.toolchain if entry else "none" for entry in found]
     notes = [note for entry in found if entry for note in entry.names[1].notes]
     if len(set(toolchains) - {"none"}) > 1:

@@ -26,8 +26,8 @@ def index(request: PageRequest) -> Page:
     runs = cached.store.runs(board=machine or None, limit=pager.size, offset=pager.part.start)
     columns = [
         *map(Column, ("Run", "Measured")),
-        *(Column(title, wraps=True) for title in ("Machine", "Suite")),
-        Column("Commit"),
+        *(Column(title, wraps=True) for title in ("What", "Machine", "Suite")),
+        Column("Commit", wraps=True),
         Column("Sent by", wraps=True),
         *(Column(title, numeric=True) for title in ("Rows", "Noisy", "Failed")),
     ]
@@ -35,9 +35,10 @@ def index(request: PageRequest) -> Page:
         [
             replace(cells.run(run.id), notes=tuple(map(wording.sentence, _warnings(run)))),
             Cell(wording.moment(run.created)),
+            Cell(run.measured),
             Cell(wording.short_machine(run), notes=(wording.sentence(wording.machine(run)),)),
             Cell(run.suite, link=links.suite(run.suite, run=run.short_id)) if run.suite else Cell(),
-            Cell(wording.commit(run.commit)),
+            Cell(run.project or wording.commit(run.commit)),
             Cell(run.sender or ""),
             cells.number(run.rows),
             cells.number(run.noisy),
@@ -58,7 +59,11 @@ def index(request: PageRequest) -> Page:
 
 def _warnings(run: RunInfo) -> list[str]:
     origin = wording.origin(run.origin, run.source)
-    said = {f"This run is {origin}": origin, "This run was interrupted": run.interrupted}
+    said = {
+        f"This run is {origin}": origin,
+        "This run was interrupted": run.interrupted,
+        f"This run was made by `kembench {run.purpose}`": run.purpose,
+    }
     return [warning for warning, holds in said.items() if holds]
 
 
@@ -129,7 +134,7 @@ def _filtered(table: Table, view: RunView, wanted: list[bool]) -> Table:
 
 
 def _checks(view: RunView, builds: list[int]) -> Table:
-    """A row for each build, and a column for each check that any of them met."""
+    """Returns a table with a row for each build, and a column for each check that any of them met."""
     names = list(dict.fromkeys(check.name for index in builds for check in view.run.builds[index].checks))
     rows = []
     for index in builds:
@@ -141,10 +146,11 @@ def _checks(view: RunView, builds: list[int]) -> Table:
                 cells.variant(build.variant, variant.security, variant.caveat),
                 Cell(" at ".join(filter(None, [build.backend, build.revision])), link=address),
                 Cell(build.toolchain.name),
+                cells.traced(build.constant_time_of(), address),
                 *(outcomes.get(name, Cell("not run", tone="muted")) for name in names),
             ]
         )
-    columns = [*map(Column, ("Variant", "Back end", "Toolchain", *names))]
+    columns = [*map(Column, ("Variant", "Back end", "Toolchain", cells.CONSTANT_TIME.title, *names))]
     return Table("Checks", columns, [Section(rows)], (), provenance.facts(view), "checks")
 
 

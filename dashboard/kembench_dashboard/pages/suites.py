@@ -97,12 +97,19 @@ def suite(request: PageRequest) -> Page:
         choices,
         pinned={"machine": None, "run": run.short_id, **setting._asdict()},
         year=run.created.year,
-        context={"name": name, "run": run, "setting": setting, "tally": tally},
+        context={
+            "name": name,
+            "run": run,
+            "setting": setting,
+            "tally": tally,
+            "whose": found.file.code.whose or papers.OWN_CODE,
+            "cards": papers.cards(cached, name),
+        },
     )
 
 
 def _setting(request: PageRequest, settings: list[Setting], run: RunInfo) -> tuple[Setting, list[Choice]]:
-    """Each part narrows the next: the toolchains offered are those of the chosen back end."""
+    """Returns the chosen setting and its choices. The toolchains offered are those of its back end."""
     chosen: dict[str, str] = {}
     choices = []
     for place, (name, label) in enumerate(SETTING.items()):
@@ -122,7 +129,7 @@ def _setting(request: PageRequest, settings: list[Setting], run: RunInfo) -> tup
 
 
 def _beside(published: list[Table], measured: list[Table]) -> list[Table]:
-    """Each of the paper's tables, followed by ours. A title ends in its source or its setting."""
+    """Returns each of the paper's tables, followed by ours. A title ends in its source or its setting."""
     tables = []
     for theirs in published:
         stem = theirs.title.removesuffix(" (published)")

@@ -5,16 +5,19 @@ from dataclasses import replace
 
 from kembench_dashboard import cells, charts, entries, history, links, schemes, wording
 from kembench_dashboard.cached_store import BoardResults, pin
+from kembench_dashboard.commits import CommitHistory
 from kembench_dashboard.entries import KEM_OPERATIONS, BuildRow
+from kembench_dashboard.implementations import Implementations
 from kembench_dashboard.page import Chart, Choice, Link, Page, Pager, PageRequest, PageTable, Route, Static
 from kembench_dashboard.pages import versus
 from kembench_results.format.model import Variant
-from kembench_results.store import NotFound, StoredResult
+from kembench_results.store import NotFound, RunInfo, StoredResult
 from kembench_results.tables import Cell, Column, Section, Table
 from kembench_results.tables.cells import security_notes
 
 PAGE_ROWS = 200
 MAX_OPERATIONS = 4
+MAX_IMPLEMENTATIONS = 200
 
 
 def index(request: PageRequest) -> Page:
@@ -28,13 +31,13 @@ def index(request: PageRequest) -> Page:
     pager = Pager.of(request, len(found), PAGE_ROWS)
     rows = [
         [
-            cells.variant(each.name, "", each.caveat),
+            cells.variant(each.name, "", each.caveat, each.implements),
             Cell(each.security),
             cells.number(each.level or None),
             *(cells.number(getattr(each.sizes, part, None)) for part in ("pk", "sk", "ct")),
             Cell(", ".join(each.backends)),
             cells.number(len(each.machines)),
-            cells.status(schemes.of(each.name)) if each.kind == "kem" else Cell(),
+            cells.status(schemes.of(each.implements or each.name)) if each.kind == "kem" else Cell(),
         ]
         for each in found[pager.part]
     ]
@@ -64,36 +67,31 @@ def variant(request: PageRequest) -> Page:
     builds = _ordered(entries.holding(standing.entries, [operation]))
     unit = entries.usual_unit(builds, (operation,))
     builds = [entry for entry in builds if entry.results[operation].unit == unit]
-    described = max(standing.entries, key=lambda e: (e.facts.origin == "measured", e.facts.created)).facts
+    described = max(
+        standing.entries, key=lambda e: (e.key.variant == name, e.facts.origin == "measured", e.facts.created)
+    ).facts
 
-    toolchains = len({entry.key.toolchain for entry in builds}) > 1
-    results = charts.drawable({history.label(e.facts, toolchains): e.results[operation] for e in builds})
-    where = f"{operation} on {cached.names[key]}"
-    drawn = [
-        Chart(
-            f"Spread of {operation}",
-            charts.spread(results, unit),
-            "Boxes show the quartiles; whiskers, the 5th and 95th percentiles.",
-        ),
-        Chart("Distribution", charts.distributions(results), "The steeper the line, the steadier the time."),
-    ]
-    stored = cached.store.history(
-        name, key, operation=operation, runs=history.RUNS, until=standing.runs[0].created
-    )
-    alike = [
-        r for r in stored if (r.unit, r.sizes, r.borrowed) == (unit, described.sizes, described.borrowed)
-    ]
-    past = history.History(alike, unit)
-    caveats = security_notes(Variant.model_construct(security=described.security, caveat=described.caveat))
-    facts = standing.facts(builds, unit)
+    where, facts = f"{operation} on {cached.names[key]}", standing.facts(builds, unit)
+    machine = [fact for fact in facts if fact[0] in ("CPU", "Counter")]
+    ranked = Implementations(standing)
+    past, commits = _histories(request, key, operation, unit, described)
     tables = [
+        *ranked.tables(cached, f"Implementations of {name} on {cached.names[key]}"),
         _overview(request, name, list(standings.values())),
-        _spread(f"{name}: {where}", builds, operation, unit, facts),
-        *past.tables(where, [fact for fact in facts if fact[0] in ("CPU", "Counter")]),
+        _spread(name, where, builds, operation, unit, facts),
+        *commits.tables(where, machine),
+        *past.tables(where, machine),
     ]
-    listed = schemes.catalog().get(name)
-    aside = cells.set_aside(standing.set_aside)
-    runs = [run for each in standings.values() for run in each.runs]
+    caveats = security_notes(Variant.model_construct(security=described.security, caveat=described.caveat))
+    shown = {table.name: PageTable(replace(table, notes=[*caveats, *table.notes])) for table in tables}
+    aside = list(map(PageTable, cells.set_aside(standing.set_aside)))
+    drawn = {
+        "spread": _spread_charts(name, builds, operation, unit),
+        "commits": commits.charts(operation),
+        "history": past.charts(operation),
+    }
+    listed = schemes.catalog().get(described.parameter_set)
+    runs = _cited_runs(request, name, standings)
 
     def address(**changes: str) -> str:
         # The static site has these pages once, under their permanent links.
@@ -104,12 +102,9 @@ def variant(request: PageRequest) -> Page:
     return Page(
         name,
         "variant.html",
-        described.title if described.title.lower() != name.lower() else "",
-        [
-            *(PageTable(replace(table, notes=[*caveats, *table.notes])) for table in tables),
-            *map(PageTable, aside),
-        ],
-        [*(drawn if results else []), *past.charts(operation)],
+        described.title if described.variant == name and described.title.lower() != name.lower() else "",
+        [*shown.values(), *aside],
+        [chart for own in drawn.values() for chart in own],
         [
             Choice(
                 "machine",
@@ -131,11 +126,14 @@ def variant(request: PageRequest) -> Page:
         year=max(run.created.year for run in runs),
         context={
             "variant": described,
-            "scheme": schemes.of(name, described.borrowed),
+            "implements": described.implements if described.variant == name else "",
+            "scheme": schemes.of(described.parameter_set, described.borrowed),
             "claimed": listed.claimed if listed and not described.borrowed else "",
             "rival": _rival(request, key, described),
-            "tables": len(tables),
-            "spread_charts": 2 if results else 0,
+            "answer": ranked.answer if "implementations" in shown else "",
+            "shown": shown,
+            "drawn": drawn,
+            "aside": aside,
             "history_runs": past.runs,
             "has_baseline": any(each.name == described.baseline for each in cached.variants),
         },
@@ -143,16 +141,68 @@ def variant(request: PageRequest) -> Page:
 
 
 def _standings(request: PageRequest, name: str) -> dict[str, BoardResults]:
-    """By board, in the order of trust."""
+    """Returns by board the builds of a variant, with those of other projects that give its bytes."""
     cached = request.cached
-    ranking = cached.store.ranking(variant=name, among=cached.runs(request.get("runs")))
+    others = [each.name for each in cached.variants if each.implements == name][:MAX_IMPLEMENTATIONS]
+    ranking = cached.store.ranking(names=[name, *others], among=cached.runs(request.get("runs")))
     # A name that was only ever borrowed still has a page, which says so.
-    shown = ranking.shown or [result for result, _ in ranking.set_aside]
+    shown = [result for result in ranking.shown if name in (result.variant, result.implements)]
+    shown = shown or [result for result, _ in ranking.set_aside]
     if not shown:
         cached.store.variant(name)  # names the nearest matches
         raise NotFound(f"the runs that the link names have no results for {name}")
     keys = {result.board for result in shown}
     return {key: cached.arranged(key, ranking._replace(shown=shown)) for key in cached.boards if key in keys}
+
+
+def _cited_runs(request: PageRequest, name: str, standings: dict[str, BoardResults]) -> list[RunInfo]:
+    """Returns the runs that stand and each board's last run of the variant, with which its histories end."""
+    cached = request.cached
+    runs = [run for each in standings.values() for run in each.runs]
+    pinned = cached.runs(request.get("runs"))
+    for key in standings:
+        until = max((run.created for run in pinned if run.board == key), default=None)
+        runs += [
+            cached.run(result.run) for result in cached.store.history(name, key, until=until, runs=1)[:1]
+        ]
+    return runs
+
+
+def _histories(
+    request: PageRequest, board: str, operation: str, unit: str, like: StoredResult
+) -> tuple[history.History, CommitHistory]:
+    """Returns an operation's results run by run, and commit by commit."""
+    cached, name = request.cached, request.get("name")
+    pinned = [run.created for run in cached.runs(request.get("runs")) if run.board == board]
+    until = max(pinned, default=None)
+
+    def alike(results: list[StoredResult]) -> list[StoredResult]:
+        return [r for r in results if (r.unit, r.sizes, r.borrowed) == (unit, like.sizes, like.borrowed)]
+
+    past = cached.store.history(name, board, operation=operation, runs=history.RUNS, until=until)
+    committed = cached.store.over_commits(name, board, operation, until)
+    return history.History(alike(past), unit), CommitHistory(
+        alike(committed), unit, lambda id: cached.run(id).method
+    )
+
+
+def _backend(name: str, entry: BuildRow) -> Cell:
+    """Returns a build's back end, with its own variant's name if that is another project's."""
+    cell = entry.names[1]
+    return cell if entry.key.variant == name else replace(cell, text=entry.implementation)
+
+
+def _spread_charts(name: str, builds: Sequence[BuildRow], operation: str, unit: str) -> list[Chart]:
+    toolchains = len({entry.key.toolchain for entry in builds}) > 1
+    labels = (history.label(e.facts._replace(backend=_backend(name, e).text), toolchains) for e in builds)
+    results = charts.drawable({label: e.results[operation] for label, e in zip(labels, builds, strict=True)})
+    if not results:
+        return []
+    boxes = "Boxes show the quartiles; whiskers, the 5th and 95th percentiles."
+    return [
+        Chart(f"Spread of {operation}", charts.spread(results, unit), boxes),
+        Chart("Distribution", charts.distributions(results), "The steeper the line, the steadier the time."),
+    ]
 
 
 def _usual(standing: BoardResults) -> str:
@@ -161,9 +211,12 @@ def _usual(standing: BoardResults) -> str:
 
 
 def _rival(request: PageRequest, key: str, of: StoredResult) -> Link | None:
-    """Its baseline or, without one, the first scheme of its level."""
+    """Returns a link that sets a variant against its baseline, its parameter set or a scheme of its level."""
     best = request.cached.large(("fastest", key), lambda: versus.fastest(request.cached.standing(key)), len)
-    rivals = [of.baseline or "", *(name for name, entry in best.items() if entry.facts.level == of.level)]
+    rivals = [
+        of.baseline or of.implements,
+        *(name for name, entry in best.items() if entry.facts.level == of.level),
+    ]
     rival = next((name for name in rivals if name in best and name != of.variant), None)
     if rival is None or of.variant not in best or "," in rival + of.variant:
         return None
@@ -189,6 +242,7 @@ def _overview(request: PageRequest, name: str, standings: Sequence[BoardResults]
         Column("Unit"),
         Column("Peak stack", unit="bytes", numeric=True),
         Column("Code", unit="bytes", numeric=True),
+        cells.CONSTANT_TIME,
         cells.CHECKS,
         Column("Run"),
     ]
@@ -196,11 +250,13 @@ def _overview(request: PageRequest, name: str, standings: Sequence[BoardResults]
     def row(entry: BuildRow) -> list[Cell]:
         parts = entry.parts(tuple(operations))
         return [
-            *entry.names[1:],
+            _backend(name, entry),
+            entry.names[2],
             *(entry.cell((operation,)) for operation in operations),
             Cell(", ".join(dict.fromkeys(part.unit for part in parts))),
             cells.number(max((part.stack_bytes or 0 for part in parts), default=0) or None),
             cells.number(entry.facts.code_bytes),
+            cells.timing_leak(parts),
             entry.checks,
             cells.run(entry.facts.run),
         ]
@@ -216,25 +272,35 @@ def _overview(request: PageRequest, name: str, standings: Sequence[BoardResults]
 
 
 def _spread(
-    title: str, builds: Sequence[BuildRow], operation: str, unit: str, facts: list[tuple[str, str]]
+    name: str, where: str, builds: Sequence[BuildRow], operation: str, unit: str, facts: list[tuple[str, str]]
 ) -> Table:
-    statistics = ("Lower quartile", "Median", "Upper quartile", "Average")
+    statistics = ("Lower quartile", "Median", "Upper quartile", "Average", "99th percentile", "Maximum")
     columns = [
         Column("Back end"),
         Column("Toolchain"),
-        *(Column(name, unit=unit, numeric=True) for name in statistics),
+        *(Column(title, unit=unit, numeric=True) for title in statistics),
         Column("Error", unit="95%", numeric=True),
         Column("Samples", numeric=True),
+        cells.CONSTANT_TIME,
         cells.CHECKS,
     ]
 
     def row(entry: BuildRow) -> list[Cell]:
         result = entry.results[operation]
-        q1, q3, mean = cells.statistics(result.figures, result.q1, result.q3, result.mean)
-        spread = [q1, entry.cell((operation,)), q3, mean, cells.error(result)]
-        return [*entry.names[1:], *spread, cells.number(result.samples or None), entry.checks]
+        figures = result.figures
+        q1, *upper = cells.statistics(
+            figures, result.q1, result.q3, result.mean, figures.p99, figures.maximum
+        )
+        spread = [
+            q1,
+            entry.cell((operation,)),
+            *upper,
+            cells.error(result),
+            cells.number(result.samples or None),
+        ]
+        return [_backend(name, entry), entry.names[2], *spread, cells.timing_leak([result]), entry.checks]
 
-    return Table(title, columns, [Section(list(map(row, builds)))], (), facts, "spread")
+    return Table(f"{name}: {where}", columns, [Section(list(map(row, builds)))], (), facts, "spread")
 
 
 PARAMETERS = ("machine", "runs", "operation")

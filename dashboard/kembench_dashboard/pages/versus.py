@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from kembench_dashboard import cells, entries, links, wording
+from kembench_dashboard import cells, entries, fields, links, wording
 from kembench_dashboard.cached_store import BoardResults, pin
 from kembench_dashboard.entries import EXCHANGE, KEM_OPERATIONS, BuildRow
 from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, Route, Static
@@ -13,15 +13,18 @@ from kembench_results.tables import Cell, Column, Section, Table
 MAX_VARIANTS, USUAL_VARIANTS = 8, 3
 MEASURES = [*((operation,) for operation in KEM_OPERATIONS), EXCHANGE]
 RULE = (
-    "Each variant has its fastest build for encaps + decaps. A change is against the first variant's "
-    "build as it was measured in that same run."
+    "Each variant has its fastest build for encaps + decaps that does the same work as the others, if it has "
+    "one. A change is against the first variant's build as it was measured in that same run."
 )
 DESCRIPTION: dict[str, Callable[[BuildRow], Cell]] = {
     "Status": lambda entry: cells.status(entry.scheme),
     "Security": lambda entry: Cell(entry.facts.security),
     "NIST level": lambda entry: cells.number(entry.facts.level or None),
-    "Back end": lambda entry: entry.names[1],
+    "Implementation": fields.IMPLEMENTATION.cell,
     "Toolchain": lambda entry: entry.names[2],
+    "Vector code": fields.VECTOR_CODE.cell,
+    "Key checks": fields.KEY_CHECKS.cell,
+    cells.CONSTANT_TIME.title: fields.timing_leak(KEM_OPERATIONS).cell,
     "Checks": lambda entry: entry.checks,
 }
 SIZES: dict[str, Callable[[BuildRow], int | None]] = {
@@ -49,7 +52,10 @@ def versus(request: PageRequest) -> Page:
     standing = cached.standing(key, pinned)
     best = fastest(standing)
     names = names or _usual(best)
-    chosen = [best[name] for name in names if name in best]
+    chosen = _alike(standing, [best[name] for name in names if name in best])
+    units = entries.units_of(chosen, EXCHANGE)
+    unit = request.one_of("unit", units, next(iter(units)))
+    chosen = [converted for entry in chosen if (converted := entry.in_unit(unit, KEM_OPERATIONS))]
     if not chosen:
         return Page("Head to head", "empty.html", f"None of these KEMs has figures on {cached.names[key]}.")
     listed = ",".join(names)
@@ -61,8 +67,16 @@ def versus(request: PageRequest) -> Page:
     machines = {each: cached.names[each] for each in dict.fromkeys([*fullest, key])}
     runs = request.kept("runs")
     choices = [
-        Choice("machine", "Machine", machines, key, lambda k: address(machine=k, runs=runs), links_only=True)
+        Choice(
+            "machine",
+            "Machine",
+            machines,
+            key,
+            lambda k: address(machine=k, runs=runs, unit=None),
+            links_only=True,
+        )
     ]
+    choices.append(Choice("unit", "Unit", units, unit, lambda each: address(unit=each)))
     if len(names) < MAX_VARIANTS:
         choices.append(Choice("add", "Add a variant", {"": "choose one", **others}, ""))
     removals = [Link(name, address(variants=",".join(n for n in names if n != name))) for name in names]
@@ -84,34 +98,58 @@ def versus(request: PageRequest) -> Page:
 
 
 def fastest(standing: BoardResults) -> dict[str, BuildRow]:
-    """Each KEM's fastest build, those that can be recommended first."""
+    """Returns each KEM's fastest build, those that can be recommended first. One that leaks comes last."""
     timed = [e for e in standing.entries if e.facts.kind == "kem" and e.time(EXCHANGE) is not None]
     unit = entries.usual_unit(timed, EXCHANGE)
     best: dict[str, BuildRow] = {}
-    for entry in sorted(timed, key=lambda entry: (entry.tier, entry.time(EXCHANGE))):
+    for entry in sorted(
+        timed, key=lambda entry: (entry.leaks, entry.scratch, entry.tier, entry.time(EXCHANGE))
+    ):
         if entry.unit(EXCHANGE) == unit:
             best.setdefault(entry.key.variant, entry)
     return best
 
 
+def _alike(standing: BoardResults, fastest: list[BuildRow]) -> list[BuildRow]:
+    """Returns builds of the same variants that all check keys or all do not, if the board has such."""
+    if len({entry.facts.validates_inputs for entry in fastest}) < 2:
+        return fastest
+
+    def best(like: BuildRow, checking: bool) -> BuildRow | None:
+        own = (e.checked if checking else e for e in standing.entries if e.key.variant == like.key.variant)
+        timed = [
+            entry
+            for entry in filter(None, own)
+            if entry.time(EXCHANGE) is not None
+            and (entry.facts.validates_inputs, entry.leaks) == (checking, like.leaks)
+            and entry.unit(EXCHANGE) == like.unit(EXCHANGE)
+        ]
+        return min(timed, key=lambda entry: entry.time(EXCHANGE) or 0, default=None)
+
+    checking = all(entry.checked for entry in fastest)
+    found = [best(entry, checking) for entry in fastest]
+    return list(filter(None, found)) if all(found) else fastest
+
+
 def _usual(best: dict[str, BuildRow]) -> list[str]:
-    """The first schemes at the level of the very first."""
+    """Returns the first current schemes at the level of the very first."""
     found: dict[str, str] = {}
     for name, entry in best.items():
-        if entry.facts.level == next(iter(best.values())).facts.level:
+        current = not (found and (entry.scheme.superseded or entry.scratch))
+        if current and entry.facts.level == next(iter(best.values())).facts.level:
             found.setdefault(entry.scheme.name, name)
     return list(found.values())[:USUAL_VARIANTS]
 
 
 def _table(request: PageRequest, standing: BoardResults, chosen: Sequence[BuildRow]) -> Table:
     first, unit = chosen[0], chosen[0].unit(EXCHANGE) or ""
-    methods = {run.id: run.method for run in standing.runs}
 
     def change(entry: BuildRow, measure: entries.Measure) -> Cell:
         if entry is first:
             return Cell()
-        base = request.cached.entries(entry.facts.run).get(first.key)
-        return entries.against(entry, base, measure, methods[entry.facts.run])
+        if entry.facts.validates_inputs != first.facts.validates_inputs and measure != ("keygen",):
+            return entries.OTHER_WORK
+        return request.cached.change(entry, first.key, measure)
 
     def section(title: str, rows: dict[str, list[Cell]]) -> Section:
         return Section([[Cell(name), *row] for name, row in rows.items()], Cell(title))
@@ -132,5 +170,7 @@ def _table(request: PageRequest, standing: BoardResults, chosen: Sequence[BuildR
     return Table("Head to head", columns, sections, [*caveats, RULE], standing.facts(chosen, unit), "versus")
 
 
-STATIC = Static(omits=["variants"], downloads=False)
-ROUTES = [Route("/versus", versus, ("variants", "add", "machine", "runs"), "Head to head", static=STATIC)]
+STATIC = Static(omits=["variants", "unit"], downloads=False)
+ROUTES = [
+    Route("/versus", versus, ("variants", "add", "machine", "runs", "unit"), "Head to head", static=STATIC)
+]

@@ -58,23 +58,32 @@
     const sort = state.sort.replace(/^-/, "");
     const key = (row) => (sort === "cost" ? cost(row) : (row.keys[sort || "tier"] ?? null));
     const order = (a, b) => (a === null) - (b === null) || a - b;
+    const rank = (a, b) => order(key(a), key(b)) || order(cost(a), cost(b));
+    const wanted = (row) =>
+      (!row.folded || state.folded || state.q) &&
+      Object.entries(row.facets).every(([name, value]) => ["", value].includes(state[name])) &&
+      [row.variant, row.groups.variants].some((name) => matches(state.q, name, row.facets.backend));
     const best = new Map();
-    for (const row of rows.toSorted((a, b) => order(key(a), key(b)) || order(cost(a), cost(b)))) {
-      const wanted = Object.entries(row.facets).every(([name, value]) => ["", value].includes(state[name]));
-      const group = row.groups[state.rows];
-      if (wanted && !best.has(group) && matches(state.q, row.groups.variants, row.facets.backend)) best.set(group, row);
+    for (const row of rows.filter(wanted).sort((a, b) => a.handicap - b.handicap || rank(a, b))) {
+      if (!best.has(row.groups[state.rows])) best.set(row.groups[state.rows], row);
     }
-    const chosen = [...best.values()];
+    const chosen = [...best.values()].sort(rank);
     if (state.sort.startsWith("-")) chosen.sort((a, b) => (key(a) === null) - (key(b) === null) || key(b) - key(a));
     return chosen;
   }
 
   function action(row) {
-    const build = `${row.groups.variants}/${row.facets.backend}/${row.facets.toolchain}`;
+    const build = `${row.variant}/${row.facets.backend}/${row.facets.toolchain}`;
     const url = address(location.href, {}, ["rows"]);
     const chosen = url.searchParams.get("baseline") === build;
     url.searchParams.set("baseline", chosen ? "" : build);
     return `<td class="action"><a href="${escaped(url.href)}" rel="nofollow">${chosen ? "clear" : "as baseline"}</a></td>`;
+  }
+
+  function searched(query) {
+    const given = new URLSearchParams(query);
+    given.set("q", state.q);
+    return given;
   }
 
   function show() {
@@ -105,6 +114,12 @@
     }
     for (const link of document.querySelectorAll(view.static ? "#permalink" : "#permalink, a[download]")) {
       link.href = address(link.href, {}, view.static ? [] : ["rows"]);
+    }
+    for (const link of document.querySelectorAll("[data-keeps]")) link.href = address(link.href, { weight: "" });
+    for (const notice of document.querySelectorAll("[data-builds]")) {
+      const matching = () => JSON.parse(notice.dataset.builds).some((build) => matches(state.q, ...build));
+      notice.hidden = chosen.length > 0 || !state.q || !matching();
+      notice.querySelector("a").search = searched(notice.querySelector("a").search);
     }
     cite();
     document.getElementById("answer").textContent = chosen.length
@@ -138,14 +153,18 @@
   search.form.addEventListener("submit", (event) => {
     event.preventDefault();
     const menu = search.form.elements.baseline;
-    if (menu) {
+    if (menu && menu.value !== (new URLSearchParams(location.search).get("baseline") ?? "")) {
       const url = address(location.href, {}, ["rows"]);
       url.searchParams.set("baseline", menu.value);
       location.assign(url);
     }
   });
-  search.form.querySelector("button").hidden = !search.form.elements.baseline;
+  search.form.querySelector("button").hidden = true;
+  search.form.elements.baseline?.addEventListener("change", () => search.form.requestSubmit());
   addEventListener("popstate", () => (read(), show()));
   read();
   show();
+  // A filter that is in force must be in view.
+  const more = document.querySelector(".more");
+  if (more?.querySelector('[aria-current][data-sets]:not([data-sets="rows"], [data-value=""])')) more.open = true;
 })();

@@ -53,6 +53,9 @@ async function draw(figure) {
     modeBarButtons: [["toImage", "zoom2d", "pan2d", "resetScale2d"]],
     toImageButtonOptions: { format: "svg", filename: "kembench" },
   });
+  if (stored.links && !("drawn" in figure.dataset)) {
+    plot.on("plotly_click", ({ points: [{ x }] }) => stored.links[x] && location.assign(stored.links[x]));
+  }
   figure.dataset.drawn = "";
 }
 
