@@ -2,6 +2,7 @@
 
 import zlib
 from collections.abc import Iterable, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic_core import from_json
@@ -27,12 +28,13 @@ def unpack(text: bytes, positions: Iterable[int]) -> Run:
     document = from_json(text)
     chosen = (document["rows"][position] for position in positions)
     rows = tuple(
-        _EMPTY.model_copy(
-            update=row | {"reported": Reported(**row["reported"])} if row.get("reported") else row
-        )
-        for row in chosen
+        _EMPTY.model_copy(update={"failure": None} | row | {"reported": _reported(row)}) for row in chosen
     )
     return Run.model_validate(document | {"rows": [_EMPTY]}).model_copy(update={"rows": rows})
+
+
+def _reported(row: dict[str, Any]) -> Reported | None:
+    return Reported(**row["reported"]) if "reported" in row else None
 
 
 def sketches(run: Run, analysed: Sequence[Result]) -> list[bytes]:
