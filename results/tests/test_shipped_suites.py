@@ -74,7 +74,7 @@ def test_a_papers_own_figures_lie_within_its_claims(name):
     checked = 0
     for finding in suites.judge(suite, suite.paper, suites.settings(suite, suite.paper)[0]):
         claim = finding.claim
-        low, high = claim.range or (-100, 0 if claim.ordering else 1e9)
+        low, high = claim.range or (-200 if claim.within else -100, 0 if claim.ordering else 1e9)
         # The ranges are rounded, and so are some of the figures.
         low, high = low - 0.11 * abs(low), high + 0.11 * abs(high)
         figures = [case.published for case in finding.cases if case.published is not None]

@@ -4,9 +4,8 @@ import math
 import statistics
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
-from kembench_results.analysis import Ratio, Statistics
 from kembench_results.format.model import Build, Status, Unit, Variant
 from kembench_results.render.table_data import (
     BuildNote,
@@ -20,6 +19,9 @@ from kembench_results.render.table_data import (
 )
 from kembench_results.tables.number_format import USUAL, NumberFormat
 from kembench_results.values import changed
+
+if TYPE_CHECKING:  # The analysis needs NumPy, which a list of variants does without.
+    from kembench_results.analysis import Ratio, Statistics
 
 MISSING = Cell("missing", mark="missing")
 TONES: dict[str, Tone] = {"faster": "good", "slower": "bad"}
@@ -80,7 +82,7 @@ def sentence(text: str) -> str:
     return text if not text or text.endswith((".", "?", "!")) else f"{text}."
 
 
-def absent(figures: Statistics) -> Cell | None:
+def absent(figures: "Statistics") -> Cell | None:
     """The word, with its cause, for a row that has no figures."""
     if figures.status == "ok" or figures.status == "noisy":
         return None
@@ -178,7 +180,7 @@ def aligned(column: Sequence[Cell], units: Sequence[str] = ()) -> list[Cell]:
 
 
 def figure(
-    figures: Statistics, value: float | None, number_format: NumberFormat = USUAL, statistic: str = "median"
+    figures: "Statistics", value: float | None, number_format: NumberFormat = USUAL, statistic: str = "median"
 ) -> Cell:
     """One of a row's statistics, rounded to its noise."""
     if value is None:
@@ -194,7 +196,7 @@ def figure(
     return written(value * factor, rounding, mark=mark, notes=notes, interval=interval)
 
 
-def row_notes(figures: Statistics) -> tuple[str, ...]:
+def row_notes(figures: "Statistics") -> tuple[str, ...]:
     """Returns the remarks on how a row was measured. Why it is noisy is not among them."""
     return tuple(MethodNote(sentence(remark)) for remark in figures.remarks)
 
@@ -207,7 +209,7 @@ def expressed(show: str, ratio: float) -> float:
 
 
 def change(
-    ratio: Ratio | None,
+    ratio: "Ratio | None",
     number_format: NumberFormat = USUAL,
     show: str = "change",
     most: int | None = None,

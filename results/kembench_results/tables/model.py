@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import Any
 
-from kembench_results.render import flat, html, latex, render, terminal
+from kembench_results.render import flat, html, latex, render
 from kembench_results.render.table_data import TableData
 from kembench_results.render.table_data import Tone as Tone
 
@@ -21,6 +21,8 @@ class Table(TableData):
         return import_module("pandas").DataFrame(self.to_records())
 
     def to_text(self, width: int = 100) -> str:
+        from kembench_results.render import terminal
+
         return terminal.draw(self, width).plain
 
     def to_html(self) -> str:
