@@ -19,7 +19,7 @@ from kembench_results.format.model import Run
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import latex
 from kembench_results.report import Report, exports, lookup
-from kembench_results.store import Store, resolve
+from kembench_results.store import resolve
 from kembench_results.tables import Table, tidy
 from kembench_results.tables import profile as profiles
 from kembench_results.tables.beside import beside as side_by_side
@@ -160,6 +160,8 @@ def load(run: str | Path | None = None) -> Run:
 
 def runs(*, suite: str | None = None, machine: str | None = None, limit: int | None = None) -> Any:
     """The stored runs as a DataFrame, the last stored first. Needs pandas."""
+    from kembench_results.store import Store
+
     columns = (
         "id",
         "created",

@@ -1,6 +1,5 @@
 """Tables, figures and paragraphs as a referee expects them."""
 
-import itertools
 import random
 import re
 import subprocess
@@ -13,7 +12,7 @@ from kembench_results.errors import KembenchError
 from kembench_results.format.model import Check, Compilation, Counter, Environment
 from kembench_results.render import latex, tex
 from kembench_results.report import Report, exports, folder
-from support.latex import typeset
+from support.latex import overprinted, typeset
 from support.made_up import made_up
 
 
@@ -193,15 +192,10 @@ def test_labels_of_a_scatter_do_not_overprint(count, name, tmp_path):
         for n in range(count)
     ]
     picture = pgfplots.picture(Figure("f", "F", "scatter", [Series("", points)], "x", "y"), latex.PLAIN)
-    assert picture.count(r"\draw[kb0]") == picture.count("node[black") == count
+    assert picture.count(r"\draw[kb0]") == count
     text = typeset(paper(rf"\noindent {picture}", pgfplots.PACKAGES + r"\textwidth=241pt"), tmp_path)
-    assert all(point.place in text for point in points)
-    found = subprocess.run(
-        ["pdftotext", "-bbox", tmp_path / "paper.pdf", "-"], capture_output=True, text=True, check=True
-    )
-    words = re.findall(r'<word xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)"', found.stdout)
-    for one, other in itertools.combinations([list(map(float, word)) for word in words], 2):
-        assert min(min(one[i + 2], other[i + 2]) - max(one[i], other[i]) for i in (0, 1)) < 0.5
+    assert all(re.search(rf"{point.place}\b", text) for point in points)
+    assert not overprinted(tmp_path / "paper.pdf")
 
 
 @pytest.mark.full

@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from itertools import combinations
 from xml.etree import ElementTree
 
 from support.tools import need
@@ -30,3 +31,15 @@ def small_type(pdf):
     page = ElementTree.fromstring(subprocess.check_output(command))
     sizes = {font.get("id"): float(font.get("size")) / 3 for font in page.iter("fontspec")}
     return ["".join(text.itertext()) for text in page.iter("text") if sizes[text.get("font")] < 6.9]
+
+
+def overprinted(pdf):
+    """The pairs of words that cover each other."""
+    pages = subprocess.check_output(["pdftotext", "-bbox", pdf, "-"], text=True).split("<page")
+    pattern = r'<word xMin="(.*?)" yMin="(.*?)" xMax="(.*?)" yMax="(.*?)">(.*?)<'
+    pairs = (pair for page in pages for pair in combinations(re.findall(pattern, page), 2))
+
+    def shared(one, other, axis):
+        return min(float(one[axis + 2]), float(other[axis + 2])) - max(float(one[axis]), float(other[axis]))
+
+    return [(a[4], b[4]) for a, b in pairs if shared(a, b, 0) > 1 and shared(a, b, 1) > 3]

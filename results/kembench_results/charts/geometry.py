@@ -1,7 +1,7 @@
 """Where everything in a printed figure goes, so that pgfplots and Matplotlib draw the same picture."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from kembench_results.charts import Figure, Point, labels
@@ -15,10 +15,10 @@ Y_AXIS = 50  # Points for its title and numbers.
 ASPECT = 0.62
 TALLEST = 210
 LINE = 9.5
-LABEL = 0.9  # The width of a label's type, as a share of the axes'.
+LABEL = 0.95  # The width of a label's type, as a share of the axes'.
 ABOVE = Spot(0, NEAR, 0, 1)
-# A name further than this from its point is hard to follow, so the points get numbers instead.
-FURTHEST_NAME = 50
+# A label further than this from its point is hard to follow.
+FURTHEST_LABEL = 50
 
 
 @dataclass(frozen=True)
@@ -122,21 +122,37 @@ def _named(
             (left, bottom), (right, top) = at(placed, -across, -up), at(placed, across, up)
             bars += [(left - 0.5, bottom - 0.5, right + 0.5, top + 0.5)] if across or up else []
 
-    def labelled(names: Mapping[str, str], furthest: float) -> list[Label]:
-        texts = ["~" * placed.point.noisy + names[placed.point.place] for placed in every]
-        widths = [LABEL * fitting.span(text) for text in texts]
-        spots = labels.place(list(map(at, every)), widths, bars, (1, 1, width - 1, height - 1), furthest)
-        return [
-            Label(text, p.x, p.top, spot) for text, p, spot in zip(texts, every, spots, strict=True) if spot
-        ]
+    def clusters(within: float) -> list[list[Placed]]:
+        found: list[list[Placed]] = []
+        for placed in every:
+            near = (group for group in found if math.dist(at(group[0]), at(placed)) <= within)
+            if group := next(near, None):
+                group.append(placed)
+            else:
+                found.append([placed])
+        return found
 
-    names = {placed.point.place: placed.point.place for placed in every}
-    if len(found := labelled(names, FURTHEST_NAME)) == len(every):
+    def names(group: list[Placed]) -> str:
+        return ", ".join(dict.fromkeys("~" * each.point.noisy + each.point.place for each in group))
+
+    def labelled(groups: list[list[Placed]], texts: list[str], furthest: float) -> list[Label]:
+        firsts, widths = [group[0] for group in groups], [LABEL * fitting.span(text) for text in texts]
+        others = [(a - 2, b - 2, a + 2, b + 2) for group in groups for a, b in map(at, group[1:])]
+        area = (1, 1, width - 1, height - 1)
+        spots = labels.place(list(map(at, firsts)), widths, [*bars, *others], area, furthest)
+        return [Label(t, p.x, p.top, spot) for t, p, spot in zip(texts, firsts, spots, strict=True) if spot]
+
+    groups = clusters(1)
+    if len(found := labelled(groups, list(map(names, groups)), FURTHEST_LABEL)) == len(groups):
         return found, []
-    numbers = {name: str(number) for number, name in enumerate(names, 1)}
-    entries = (f"{number}: {name}".replace(" ", "\0") for name, number in numbers.items())
-    key = fitting.wrapped("; ".join(entries), width / LABEL)
-    return labelled(numbers, height), [line.replace("\0", " ") for line in key]
+    # Points that lie close together share a number, and more of them do until all numbers have room.
+    for within in (3, 6, 12, 24, math.inf):
+        groups = clusters(within)
+        numbers = [str(number) for number in range(1, len(groups) + 1)]
+        if len(found := labelled(groups, numbers, FURTHEST_LABEL)) == len(groups):
+            break
+    key = "; ".join(f"{number}: {names(group)}" for number, group in zip(numbers, groups, strict=True))
+    return found, fitting.wrapped(key, (width + 24) / LABEL)
 
 
 def geometry(figure: Figure, line: float) -> Geometry:

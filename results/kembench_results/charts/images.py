@@ -116,7 +116,8 @@ def image(figure: Figure, format: str, chosen: Style) -> bytes:
         axes.grid(axis="y", color="0.88", lw=0.4)
         for label in laid.labels:
             _label(axes, label)
-        canvas.text(area[0], 2 / height, "\n".join(laid.key), size=7, va="bottom")
+        for number, text in enumerate(reversed(laid.key)):
+            canvas.text(4 / width, (3 + LINE * number) / height, text, size=7)
         if legend:
             spacing = {
                 "handlelength": 1.2,

@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import groupby
 
 from kembench_results.render.flat import key_columns
-from kembench_results.render.table_data import Cell, TableData
+from kembench_results.render.table_data import Cell, Column, TableData
 
 EM = 8.6  # Computer Modern at 8 pt, which is wider than the publishers' other fonts.
 GAP = 8
@@ -34,7 +34,13 @@ _WIDTHS = {
 @lru_cache(maxsize=2048)
 def span(text: str) -> float:
     """The width in points. A minus sign is as wide as a plus."""
-    return EM * sum(_WIDTHS.get(character, 1.03) for character in re.sub("(?<![^ (])-(?=[0-9])", "+", text))
+    printed = re.sub(r"(?<![^ (^])-(?=[0-9])", "+", text).replace("2^", "2")
+    return EM * sum(_WIDTHS.get(character, 1.03) for character in printed)
+
+
+def unit(column: Column) -> str:
+    """Returns the unit as it stands under a heading, with a place to break a long one."""
+    return f"({column.unit.replace('est-', 'est. ')})" if column.unit else ""
 
 
 def wrapped(text: str, width: float) -> list[str]:
@@ -73,9 +79,7 @@ def _column(table: TableData, index: int, tight: bool) -> Fitted:
     def tail(cell: Cell) -> float:
         return span(cell.suffix + table.letters(cell))
 
-    heading = max(
-        map(_longest_word if tight else span, (column.title, f"({column.unit})" if column.unit else ""))
-    )
+    heading = max(map(_longest_word if tight else span, (column.title, unit(column))))
     if column.numeric:
         after = max(map(tail, cells), default=0)
         width = max(heading, max(map(head, cells), default=0) + after)

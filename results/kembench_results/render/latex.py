@@ -182,8 +182,7 @@ def _tabular(table: TableData, block: list[Fitted], width: float) -> list[str]:
     headings, first = [], 0
     for column, fitted in zip(columns, block, strict=True):
         texts = [column.latex] if column.latex else _lines(column.title, fitted.width)
-        if column.unit:
-            texts += _lines(f"({column.unit})", fitted.width)
+        texts += _lines(fitting.unit(column), fitted.width)
         kind = "r" if column.numeric else "l"
         text = _stacked(texts, kind)
         headings.append(spanning(first, _size(fitted), kind, text) if fitted.tail or fitted.broken else text)

@@ -84,8 +84,8 @@ def signed(text: str) -> str:
 
 
 def marked(text: str) -> str:
-    """Escapes a text that may start with the mark of a noisy figure."""
-    return NOISY + signed(text[1:]) if text.startswith("~") else signed(text)
+    """Escapes a text in which a word may start with the mark of a noisy figure."""
+    return NOISY.join(map(signed, re.split("(?<![^ ])~", text)))
 
 
 def number(text: str) -> str:

@@ -5,9 +5,9 @@ from pathlib import Path
 from typing import Any
 
 from kembench_results.errors import KembenchError
-from kembench_results.format import runfile
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.report.report import Report
+from kembench_results.store import resolve
 from kembench_results.suites.suite import Suite, for_run, load
 
 
@@ -30,13 +30,11 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
 
 
 def _read(reference: str, name: str = "", suite: Suite | None = None) -> RunFile:
-    if Path(reference).is_file():
-        return runfile.read(Path(reference))
-    # The database's libraries take longer to import than a small table takes to draw.
-    from kembench_results.report.suite_runs import default_run
-    from kembench_results.store import Store, resolve
-
     if name and reference == "latest":
+        # The database's libraries take longer to import than a small table takes to draw.
+        from kembench_results.report.suite_runs import default_run
+        from kembench_results.store import Store
+
         with Store() as store:
             if chosen := default_run(store, name, suite):
                 return store.load(chosen.id)

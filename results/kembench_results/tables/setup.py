@@ -19,7 +19,7 @@ CONDITIONS = {
     "governor": "the frequency governor",
     "store bypass": "speculative store bypass",
 }
-SWITCHES = {"turbo": "frequency boost", "SMT": "SMT", "store bypass": "speculative store bypass"}
+SWITCHES = {"turbo": "frequency boost", "SMT": "SMT"}
 SHORT_UNITS = {
     "cycles": "core cycles",
     "est-cycles": "core cycles estimated from a timer (est-cycles)",
@@ -162,7 +162,7 @@ def _machine(run: Run, full: bool) -> str:
         tool = run.source or "another tool"
     container = " in a container" if environment.image else ""
     if core := provenance.known_design(machine.microarchitecture):
-        cpu += f" ({core})"
+        cpu = f"{cpu.partition(' (family')[0]} ({core})"
     if full:
         rest = f", running {environment.system}" if environment.system else ""
     else:
@@ -171,6 +171,7 @@ def _machine(run: Run, full: bool) -> str:
             for key, name in SWITCHES.items()
             if (state := machine.conditions.get(key)) in ("on", "off")
         ]
+        states += ["speculative store bypass off"] * (machine.conditions.get("store bypass") == "off")
         rest = f", with {_listed(states)}" if states else ""
     return f"were measured with {tool}{container} on {kind} with the processor {cpu}{rest}"
 
