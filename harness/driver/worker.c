@@ -32,11 +32,13 @@ static const struct {
 } commands[] = {
     {"slice", command_slice},
     {"attach", command_attach},
+    {"copy", command_copy},
     {"counter", command_counter},
     {"cpu-time", command_cpu_time},
     {"dec", command_dec},
     {"dec-changed", command_dec_changed},
     {"describe", command_describe},
+    {"drop-copy", command_drop_copy},
     {"enc", command_enc},
     {"encapsulations", command_encapsulations},
     {"exchange", command_exchange},

@@ -92,6 +92,10 @@ void command_hang_up(const message *m);
 void command_party_step(const message *m);
 void command_party_close(const message *m);
 
+/* copies.c */
+void command_copy(const message *m);
+void command_drop_copy(const message *m);
+
 /* counter.c */
 extern uint64_t (*counter_read)(void);
 uint64_t clock_read(void);

@@ -3,7 +3,7 @@
 import os
 import time
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from dataclasses import replace
 
 from kembench_harness.host import machine
@@ -12,7 +12,7 @@ from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.measure.relink import Layouts
 from kembench_harness.measure.series import Series
-from kembench_harness.worker import Worker
+from kembench_harness.worker import Worker, number
 
 
 class Launcher:
@@ -22,6 +22,7 @@ class Launcher:
         self.instrument, self.layouts = instrument, Layouts()
         self._cpu, self._peer = cpu, peer
         self._all_cpus = os.sched_getaffinity(0)
+        self._idle: tuple[tuple[Ready, int, Pool | None], Worker] | None = None
 
     def now(self) -> float:
         return time.monotonic()
@@ -32,19 +33,46 @@ class Launcher:
 
     @contextmanager
     def started(self, series: Series, launch: int, pool: Pool | None = None) -> Iterator[Worker]:
-        """Starts a worker in the launch's layout, with `pool` or else the build's usual inputs."""
-        subject, pool = series.subject, pool or series.subject.pool
-        subject = replace(subject, binary=subject.binary and self.layouts.binary(subject.binary, launch))
+        """Gives a fresh process in the launch's layout, with `pool` or else the build's usual inputs."""
+        pool = pool or series.subject.pool
         if series.round_trip:
             series.note = "round trips to another machine" if self._peer else "round trips over loopback"
+            subject = self._laid_out(series.subject, launch)
             with exchange.client(subject, pool, series.operation, self._cpu, self._peer) as worker:
                 self.instrument.attach(worker)
                 yield worker
                 worker.request("hang-up")
             return
-        with subject.start() as worker:
+        worker = self._loaded(series.subject, launch, pool)
+        try:
+            copied = number(worker.request("copy")[0])
+            self.instrument.attach(worker)
+            yield worker
+            if copied:
+                worker.request("drop-copy")
+                self._idle = (series.subject, launch, pool), worker
+        finally:
+            if not self._idle:
+                worker.close()
+
+    def _loaded(self, subject: Ready, launch: int, pool: Pool | None) -> Worker:
+        """Returns a worker that has not called its build. A build's rows take copies of one in each round."""
+        if self._idle and self._idle[0] == (subject, launch, pool):
+            (_, worker), self._idle = self._idle, None
+            return worker
+        self.close()
+        with ExitStack() as stack:
+            worker = stack.enter_context(self._laid_out(subject, launch).start())
             worker.request("pin", self._cpu)
             if pool:
                 pool.load(worker)
-            self.instrument.attach(worker)
-            yield worker
+            stack.pop_all()
+        return worker
+
+    def _laid_out(self, subject: Ready, launch: int) -> Ready:
+        return replace(subject, binary=subject.binary and self.layouts.binary(subject.binary, launch))
+
+    def close(self) -> None:
+        if self._idle:
+            self._idle[1].close()
+        self._idle = None

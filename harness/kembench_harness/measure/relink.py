@@ -4,6 +4,8 @@ Where the code lies moves a figure by a few percent, and a restart moves only wh
 bias becomes scatter between launches, which the interval holds.
 """
 
+import math
+import os
 import random
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -35,15 +37,24 @@ class Layouts:
 
     def make(self, subjects: Iterable[Built], launches: Sequence[int]) -> None:
         links = {link.output: link for subject in subjects for link in _links(subject)}
+        due = {link: missing for link in links.values() if (missing := self._missing(link, launches))}
         batches = {}
-        for link in (link for link in links.values() if link.output not in self._refused):
-            paths = {launch: self._path(link.output, launch) for launch in launches}
-            if missing := {launch: path for launch, path in paths.items() if not cache.intact(path)}:
-                scripts = {f"{launch}.ld": _script(link, launch) for launch in missing}
-                outputs = {path: _commands(link, f"{launch}.ld") for launch, path in missing.items()}
-                batches[link.output] = linker.batch(link, outputs, scripts)
-        graph.make(batches.values(), Progress())
-        self._refused |= {original for original, step in batches.items() if not step.made}
+        # With few builds, each has several batches, so that all cores link.
+        shares = math.ceil(len(os.sched_getaffinity(0)) / max(len(due), 1))
+        for link, missing in due.items():
+            for part in filter(None, (missing[start::shares] for start in range(shares))):
+                scripts = {f"{launch}.ld": _script(link, launch) for launch in part}
+                outputs = {
+                    self._path(link.output, launch): _commands(link, f"{launch}.ld") for launch in part
+                }
+                batches[linker.batch(link, outputs, scripts)] = link.output
+        graph.make(batches, Progress())
+        self._refused |= {original for step, original in batches.items() if not step.made}
+
+    def _missing(self, link: Step, launches: Sequence[int]) -> list[int]:
+        if link.output in self._refused:
+            return []
+        return [launch for launch in launches if not cache.intact(self._path(link.output, launch))]
 
     def fixed(self, subject: Built) -> bool:
         return any(link.output in self._refused for link in _links(subject))

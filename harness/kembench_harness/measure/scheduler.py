@@ -142,7 +142,7 @@ class Scheduler:
         return True
 
     def _round(self, due: list[Series], launch: int, keep: Callable[[], None]) -> None:
-        self._random.shuffle(due)
+        self._shuffle(due)
         if launch == 0:
             # The slowest last, in case the budget ends.
             due.sort(key=lambda one: one.operation == "keygen")
@@ -154,6 +154,12 @@ class Scheduler:
                 keep()
             self._progress.reach(done + (index + 1) / len(due))
         self.method()
+
+    def _shuffle(self, due: list[Series]) -> None:
+        """Puts the builds in random order, and the rows of each. Those share one loaded worker."""
+        self._random.shuffle(due)
+        places = {one.subject: self._random.random() for one in due}
+        due.sort(key=lambda one: places[one.subject])
 
     def _gains_by_usual_launches(self, series: Series) -> bool:
         """Whether the rest of the usual launches would narrow the row's interval noticeably."""
@@ -230,7 +236,7 @@ class Scheduler:
             for first in set(firsts.values()):
                 self._link([one for one in due if firsts[one] == first], range(first, first + STRIDE))
             for step in range(STRIDE):
-                self._random.shuffle(due)
+                self._shuffle(due)
                 for series in due:
                     if spent() < seconds and self._launches.fits(series):
                         self._launches.launch(series, firsts[series] + step)

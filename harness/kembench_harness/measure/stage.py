@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
@@ -22,7 +23,7 @@ from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import Build, Counter, Machine, Method, Row, Run, as_log
 
 # Launches that follow one another quickly share a save, so that saving takes at most this share of the time.
-SAVING_SHARE = 0.1
+SAVING_SHARE = 0.03
 
 
 @dataclass(frozen=True)
@@ -83,7 +84,7 @@ def measure(
 
     interrupted = False
     try:
-        with machine.pinned(cpu):
+        with machine.pinned(cpu), closing(launcher):
             if series:
                 scheduler.run(save)
     except KeyboardInterrupt:

@@ -1,0 +1,47 @@
+/* A copy of a worker that has loaded its build but not yet called it is as fresh as a new worker, and costs
+ * a fifth. The copy answers the requests until it is dropped, and the original then answers again. */
+#define _GNU_SOURCE
+#include "worker.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum { DROPPED = 86 };
+
+/* A copy would lack any threads that the build has started. The worker's own are two. */
+static int has_no_other_threads(void)
+{
+    struct stat tasks;
+    return stat("/proc/self/task", &tasks) == 0 && tasks.st_nlink == 2 + 2;
+}
+
+/* copy() -> 1 from the copy, or 0 if there can be none */
+void command_copy(const message *m)
+{
+    (void)m;
+    const pid_t copy = has_no_other_threads() ? fork() : -1;
+    if (copy <= 0) {
+        wire_put_number(copy == 0);
+        return;
+    }
+    int status = 0;
+    while (waitpid(copy, &status, 0) < 0 && errno == EINTR)
+        continue;
+    /* The scheduler sees only the original, so that ends as the copy did. */
+    if (WIFSIGNALED(status)) {
+        signal(WTERMSIG(status), SIG_DFL);
+        raise(WTERMSIG(status));
+    }
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != DROPPED)
+        _exit(WEXITSTATUS(status));
+}
+
+/* drop-copy(), which the original answers. */
+void command_drop_copy(const message *m)
+{
+    (void)m;
+    _exit(DROPPED);
+}
