@@ -35,7 +35,6 @@ KNOWN_LEVELS = {
 KNOWN_MARGIN = 1.15
 # The wide probe's instructions for each cycle of the chain probe. Over the issue width, it gives the level.
 WIDE_PER_CHAIN_CYCLE = 400 * 49 / 6000
-WIDTH_MARGIN = 1.05
 # A neighbour is not expected to stay just as busy for this long.
 CONFIRMING_SECONDS = 3600
 
@@ -82,7 +81,7 @@ class QuietLevel:
             return True
         if self._machine.conditions.get("SMT") == "off" or cores.single_threaded(core):
             return True
-        if (width := cores.issue_width(core)) and level <= WIDTH_MARGIN * WIDE_PER_CHAIN_CYCLE / width:
+        if (width := cores.issue_width(core)) and level <= KNOWN_MARGIN * WIDE_PER_CHAIN_CYCLE / width:
             return True
         busy, idle = np.subtract(cores.busy_and_idle(self._siblings), self._start)
         if idle > busy:

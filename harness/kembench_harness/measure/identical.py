@@ -36,7 +36,7 @@ def plan(
             own = Series(subject, name)
             first = own if job.time_identical else timed.setdefault(_identity(subject, name, code), own)
             rows[subject][name] = own if (subject.key, name) in resumed else first
-            first.shared |= rows[subject][name] is not own
+            first.copies += rows[subject][name] is not own
     return rows
 
 

@@ -11,6 +11,7 @@ from kembench_harness.measure.series import Series
 from kembench_harness.measure.slices import NO_WARM_UP_CALL, Slice, SliceRequest
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
+from kembench_results import analysis
 from kembench_results.analysis import long_calls, screening
 from kembench_results.format.model import Method
 
@@ -65,12 +66,21 @@ class Launches:
         self._series, self._launcher, self._level, self._progress = series, launcher, level, progress
         self._counter, self._budget, self._round_trips = launcher.instrument.counter, budget, round_trips
         self.method, self.waiting = method, waiting
+        self._derived: dict[Series, tuple[object, analysis.Statistics]] = {}
         self.deadline = launcher.now() + (budget or math.inf)
 
     def update(self) -> Method:
         """Returns the method, updated with the quiet level as it is known now."""
         self.method = self.method.model_copy(update={"quiet_level": self._level.current()})
         return self.method
+
+    def figures(self, series: Series) -> analysis.Statistics:
+        """Returns the row's figures. They are derived again only once it has grown or the level has moved."""
+        level = self.method.quiet_level
+        state = series.numbers, series.tail and series.tail.calls, level and round(math.log(level), 3)
+        if series not in self._derived or self._derived[series][0] != state:
+            self._derived[series] = state, analysis.summarize(series.row(), self._counter, self.method)
+        return self._derived[series][1]
 
     def fits(self, series: Series, grace: float = 0) -> bool:
         """Whether the row has not failed, and one more call would end before the deadline."""
@@ -115,7 +125,9 @@ class Launches:
         except Fault as fault:
             series.wrong = fault.wrong_result
             for other in self._series:
-                if other is series or (series.wrong and other.subject is series.subject and not other.shared):
+                if other is series or (
+                    series.wrong and other.subject is series.subject and other.copies == 1
+                ):
                     other.fail(fault)
 
     def _size_up(self, series: Series) -> None:

@@ -5,7 +5,7 @@ whether the input or the number of calls causes it. An interruption does not, so
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -13,20 +13,25 @@ import numpy as np
 
 from kembench_harness.measure import inputs, slices
 from kembench_harness.measure.launcher import Launcher
+from kembench_harness.measure.launches import Launches
 from kembench_harness.measure.series import SLICE_NS, Series
 from kembench_harness.measure.slices import Slice, SliceRequest
 from kembench_results.analysis import Statistics, screening, tails
 from kembench_results.analysis.screening import Floats, Mask
 from kembench_results.format.model import Method, Tail
 
-LEAST_CALLS, MOST_CALLS = 256, 65_536
+LEAST_CALLS, USUAL_CALLS, MOST_CALLS = 256, 4096, 65_536
+# For each launch of a row's scan: its equal share of the first, and the second.
+SECONDS_FOR_RUN, SECONDS_FOR_ROW, MOST_SECONDS = 0.5, 0.03, 0.2
+# A scan is repeated with this many times the calls if rare costs widen the average by more than this.
+GROWTH, WIDEST_AVERAGE = 4, 0.05
 SALTS = 1 << 20
 # Two launches are sometimes interrupted at the same call, so a third confirms what exceeds the dearest
 # usual input by this factor.
 SURPRISING = 1.25
 
 
-def affordable(series: Series, seconds: float, most: int) -> int:
+def _affordable(series: Series, seconds: float, most: int) -> int:
     """Returns the number of calls that one launch can scan in about `seconds`, which may be 0."""
     if series.long or series.round_trip or series.uses == "waiting":
         return 0
@@ -45,13 +50,67 @@ class Readings(NamedTuple):
 class Scanner:
     """Each run draws its own `salt` for the seeds, so that an unlucky count of rare costs does not repeat."""
 
-    def __init__(self, launcher: Launcher, salt: int) -> None:
-        self._salt = salt
+    def __init__(self, launcher: Launcher, launches: Launches, salt: int) -> None:
         self._launcher, self._instrument = launcher, launcher.instrument
+        self._launches, self._salt = launches, salt
         self._made: tuple[inputs.Ready, int, inputs.Pool] | None = None
+        self._enlarged: set[Series] = set()
 
-    def scan(self, series: Series, calls: int, figures: Statistics, method: Method) -> Tail | None:
-        """Returns the dear ones among up to `calls` calls. `figures` are the row's so far."""
+    def scan_all(
+        self, rows: Sequence[Series], size: int, further: float, report: Callable[[float], None]
+    ) -> None:
+        """Scans the short rows at `size` times the usual, and reports the share that is done.
+
+        Those with rare costs are then scanned again with more calls, for up to `further` seconds.
+        """
+        now, deadline = self._launcher.now, self._launches.deadline
+        seconds = size * min(SECONDS_FOR_RUN / len(rows) + SECONDS_FOR_ROW, MOST_SECONDS)
+        # Each row has up to three launches and makes inputs, and half of a budget is left for the rest.
+        seconds = min(seconds, (deadline - now()) / (6 * len(rows)))
+        calls = {
+            one: _affordable(one, seconds, size * USUAL_CALLS) for one in rows if one.slices and not one.tail
+        }
+        builds = {subject: place for place, subject in enumerate(dict.fromkeys(one.subject for one in calls))}
+        # A build's largest scan comes first, so that its inputs serve the others.
+        due = sorted(calls, key=lambda one: (builds[one.subject], -calls[one]))
+        took: dict[Series, float] = {}
+        for series in due:
+            took[series] = self._scan(series, calls[series])
+            report(len(took) / len(due))
+        left = min(further, (deadline - now()) / 2)
+        for series in due:
+            if GROWTH * took[series] < left and self._rests_on_few_calls(series):
+                left -= self._enlarge(series)
+
+    def enlarge_once(self, rows: Sequence[Series]) -> None:
+        """Scans rows that are compared with one another further, if a few dear calls decide an average."""
+        if any(map(self._rests_on_few_calls, rows)):
+            for series in (one for one in rows if one not in self._enlarged):
+                self._enlarge(series)
+            self._enlarged.update(rows)
+
+    def _rests_on_few_calls(self, series: Series) -> bool:
+        """Whether dear calls make the average's interval much wider than the median's."""
+        figures = self._launches.figures(series)
+        if not (figures.input_means and figures.mean and figures.mean_high and figures.half_width):
+            return False
+        return figures.mean_high / figures.mean - 1 > figures.half_width + WIDEST_AVERAGE
+
+    def _enlarge(self, series: Series) -> float:
+        calls = series.tail.calls if series.tail else 0
+        return self._scan(series, min(GROWTH * calls, MOST_CALLS)) if calls < MOST_CALLS else 0
+
+    def _scan(self, series: Series, calls: int) -> float:
+        """Gives the row its tail, and returns the seconds that this took."""
+        start = self._launcher.now()
+        if calls and self._launches.fits(series):
+            with self._launches.contained(series):
+                series.tail = self._tail(series, calls) or series.tail
+        return self._launcher.now() - start
+
+    def _tail(self, series: Series, calls: int) -> Tail | None:
+        """Returns the dear ones among up to `calls` calls."""
+        figures, method = self._launches.figures(series), self._launches.method
         if not figures.median:
             return None
         pool = self._pool(series, calls)

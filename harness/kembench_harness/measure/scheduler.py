@@ -32,10 +32,6 @@ FIRST_ROUND_SECONDS = 5
 FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
 # A row ends early if its remaining launches would narrow its interval by less than this share.
 NOTICEABLE = 0.05
-# The calls of a scan, and the seconds for each of its launches: for the run, for each row, and at most.
-SCAN_CALLS, SCAN_SECONDS, MOST_SCAN_SECONDS = 4096, (0.5, 0.03), 0.2
-# A scan is repeated with this many times the calls if rare costs widen the average by more than this.
-SCAN_GROWTH, WIDEST_AVERAGE = 4, 0.05
 
 
 @dataclass(frozen=True)
@@ -79,12 +75,9 @@ class Scheduler:
     ) -> None:
         self._job, self._series, self._launcher = job, series, launcher
         self._pairs, self._progress = pairs, progress
-        self._derived: dict[Series, tuple[object, analysis.Statistics]] = {}
-        self._rescanned: set[Series] = set()
         self._counter = launcher.instrument.counter
         self._preset = preset = PRESETS[job.effort]
         self._random = Random()
-        self._scanner = scanning.Scanner(launcher, self._random.randrange(1, scanning.SALTS))
         waiting = 0.7 * job.budget if job.budget else self._seconds(preset.waiting)
         self._waiting = WaitBudget(waiting, series)
         method = Method(
@@ -98,6 +91,7 @@ class Scheduler:
         self._launches = Launches(
             series, launcher, level, progress, method, self._waiting, job.budget, round_trips
         )
+        self._scanner = scanning.Scanner(launcher, self._launches, self._random.randrange(1, scanning.SALTS))
 
     def method(self) -> Method:
         """The parameters of the analysis, with the quiet level as it is known now."""
@@ -136,7 +130,7 @@ class Scheduler:
                 self._link(due, range(launch, usual if launch else least))
             self._round(due, launch, keep)
             if launch + 1 == FIRST_ROUNDS:
-                self._scan_all(launch + 1, keep)
+                self._scan(keep)
             if self._launcher.now() >= self._launches.deadline:
                 return False
         return True
@@ -165,52 +159,19 @@ class Scheduler:
         """Whether the rest of the usual launches would narrow the row's interval noticeably."""
         if series.long or series.round_trip or not series.slices or series.reason:
             return True
-        figures = self._figures(series)
+        figures = self._launches.figures(series)
         if figures.doubt or not figures.half_width:
             return not figures.empty
         scatter = (figures.measuring_error or 0) ** 2 - ALLOWANCE**2
         gain = scatter * (1 - len(figures.launch_medians) / self._preset.launches)
         return gain > (1 - (1 - NOTICEABLE) ** 2) * figures.half_width**2 or self._imprecise(series, figures)
 
-    def _scan_all(self, done: int, keep: Callable[[], None]) -> None:
-        """Scans the short rows for rare costs, and again with more calls where it has found some."""
-        now, rows = self._launcher.now, len(self._series)
-        seconds = self._preset.scan * min(SCAN_SECONDS[0] / rows + SCAN_SECONDS[1], MOST_SCAN_SECONDS)
-        # Each row has up to three launches and makes inputs, and half of a budget is left for the rest.
-        seconds = min(seconds, (self._launches.deadline - now()) / (6 * rows))
-        sizes = {
-            one: scanning.affordable(one, seconds, self._preset.scan * SCAN_CALLS)
-            for one in self._series
-            if one.slices and not one.tail
-        }
-        builds = list(dict.fromkeys(one.subject for one in sizes))
-        # A build's largest scan comes first, so that its inputs serve the others.
-        due = sorted(sizes, key=lambda one: (builds.index(one.subject), -sizes[one]))
-        took = {}
-        for index, series in enumerate(due):
-            took[series] = self._scan(series, sizes[series])
+    def _scan(self, keep: Callable[[], None]) -> None:
+        def report(share: float) -> None:
             keep()
-            self._progress.reach(done + SCAN_ROUNDS * (index + 1) / len(due))
-        left = min(self._seconds(self._preset.narrowing), (self._launches.deadline - now()) / 2)
-        for series in due:
-            if series.tail and SCAN_GROWTH * took[series] < left and self._rests_on_few_calls(series):
-                left -= self._scan(series, SCAN_GROWTH * series.tail.calls)
+            self._progress.reach(FIRST_ROUNDS + SCAN_ROUNDS * share)
 
-    def _scan(self, series: Series, calls: int) -> float:
-        """Returns the seconds that it took."""
-        start = self._launcher.now()
-        if 0 < calls <= scanning.MOST_CALLS and self._launches.fits(series):
-            with self._launches.contained(series):
-                found = self._scanner.scan(series, calls, self._figures(series), self._launches.method)
-                series.tail = found or series.tail
-        return self._launcher.now() - start
-
-    def _rests_on_few_calls(self, series: Series) -> bool:
-        """Whether dear calls make the average's interval much wider than the median's."""
-        figures = self._figures(series)
-        if not (figures.input_means and figures.mean and figures.mean_high and figures.half_width):
-            return False
-        return figures.mean_high / figures.mean - 1 > figures.half_width + WIDEST_AVERAGE
+        self._scanner.scan_all(self._series, self._preset.scan, self._seconds(self._preset.narrowing), report)
 
     def _add_launches(
         self, stage: str, seconds: float, choose: Callable[[], list[Series]], keep: Callable[[], None]
@@ -253,17 +214,15 @@ class Scheduler:
         pairs = [pair for pair in self._pairs.compared if growing.issuperset(pair)]
         due: set[Series] = set()
         for pair in pairs:
-            base, head = ([self._figures(one)] for one in pair)
+            base, head = ([self._launches.figures(one)] for one in pair)
             median, mean = (
                 analysis.ratio(head, base, self._launches.method, len(pairs), statistic)
                 for statistic in ("median", "mean")
             )
             if not (base[0].empty or head[0].empty) and any(r and r.straddles(limit) for r in (median, mean)):
                 due.update(pair)
-            if mean and mean.straddles(limit) and any(map(self._rests_on_few_calls, pair)):
-                for one in set(pair) - self._rescanned:
-                    self._scan(one, min(SCAN_GROWTH * one.tail.calls, scanning.MOST_CALLS) if one.tail else 0)
-                self._rescanned.update(pair)
+            if mean and mean.straddles(limit):
+                self._scanner.enlarge_once(pair)
         return [one for one in self._series if one in due]
 
     def _confirm(self, keep: Callable[[], None], until: float) -> None:
@@ -288,7 +247,7 @@ class Scheduler:
             self._launches.fits(series)
             and self._waiting.left(series) > series.call_ns / 1e9
             and len(series.slices) < MAX_READINGS
-            and not self._vouched_for(series, self._figures(series))
+            and not self._vouched_for(series, self._launches.figures(series))
         )
 
     def _vouched_for(self, series: Series, figures: analysis.Statistics) -> bool:
@@ -307,11 +266,8 @@ class Scheduler:
 
     def _file_is_full(self) -> bool:
         """Whether the run is nearing the limits that a reader of run files enforces."""
-        numbers = sum(
-            len(one.slices) * (len(one.slices[0].samples) + 8) for one in self._series if one.slices
-        )
-        numbers += sum(3 * len(one.tail.cost) for one in self._series if one.tail)
-        launches = sum(map(_launch_count, self._series))
+        numbers = sum(one.copies * one.numbers for one in self._series)
+        launches = sum(one.copies * _launch_count(one) for one in self._series)
         return numbers > 0.6 * runfile.BOUNDS.integers or launches > 0.9 * runfile.MAX_ROW_LAUNCHES
 
     def _growing(self) -> list[Series]:
@@ -323,21 +279,12 @@ class Scheduler:
             if one.slices and not one.reason and one.uses != "waiting" and not (one.uses and counted)
         ]
 
-    def _figures(self, series: Series) -> analysis.Statistics:
-        """Returns the row's figures. They are derived again only once it has grown or the level has moved."""
-        level = self._launches.method.quiet_level
-        state = len(series.slices), series.tail and series.tail.calls, level and round(math.log(level), 3)
-        if series not in self._derived or self._derived[series][0] != state:
-            self._derived[series] = (
-                state,
-                analysis.summarize(series.row(), self._counter, self._launches.method),
-            )
-        return self._derived[series][1]
-
     def _too_wide(self) -> list[Series]:
         """Returns the rows that need more launches, with those that they will be compared with."""
         growing = self._growing()
-        wanted = self._with_partners(one for one in growing if self._imprecise(one, self._figures(one)))
+        wanted = self._with_partners(
+            one for one in growing if self._imprecise(one, self._launches.figures(one))
+        )
         return [one for one in growing if one in wanted]
 
     def _imprecise(self, series: Series, figures: analysis.Statistics) -> bool:

@@ -41,8 +41,8 @@ class Series:
     uses: Literal["threads", "waiting"] | None = None
     # Set once a call has been far quicker the second time that it met its input.
     remembers: bool = False
-    # Set if other builds have the same code for this operation, and take their figures from this row.
-    shared: bool = False
+    # The builds that have this code for this operation, and so take their figures from this row.
+    copies: int = 1
     empty_call: int | None = None
     tail: Tail | None = None
     slices: list[Slice] = field(default_factory=list)
@@ -152,6 +152,12 @@ class Series:
         if self.subject.description.large and self._plain_name == "encaps":
             count = inputs.LARGE_INPUTS
         return replace(request, calls=calls, slices=math.ceil(count / calls))
+
+    @property
+    def numbers(self) -> int:
+        """About how many its row adds to the run file."""
+        sliced = len(self.slices) * (len(self.slices[0].samples) + 8) if self.slices else 0
+        return sliced + (3 * len(self.tail.cost) if self.tail else 0)
 
     def of_launch(self, launch: int) -> list[Slice]:
         return [taken for taken in self.slices if taken.launch == launch]

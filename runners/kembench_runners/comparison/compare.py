@@ -40,9 +40,6 @@ CHANGES = ("faster", "slower")
 FAR_APART = 0.05
 
 
-Side = BuildKey
-
-
 @dataclass(frozen=True)
 class Comparison:
     """`pairs` are (base, head). A new variant without a baseline has no base."""
