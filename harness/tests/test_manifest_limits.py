@@ -30,7 +30,7 @@ def test_includes_that_fan_out(tmp_path):
 @pytest.mark.parametrize(
     ("manifests", "text", "limit"),
     [
-        (1, axis(1000) + backends(2000), "64"),
+        (1, axis(1000) + backends(2000), "limit of 64 back ends"),
         (1, axis(1000) + backends(64), "300,000 values"),
         (1, f"cflags = {json.dumps(['-g'] * 5000)}\n" + axis(1000) + backends(1), "300,000 values"),
         (9, axis(50) + backends(50), "300,000 values"),

@@ -28,7 +28,14 @@ def upgraded(folder, copy):
     return copy
 
 
-@pytest.mark.parametrize("folder", FOLDERS, ids=lambda folder: f"{folder.parent.name}/{folder.name}")
+@pytest.mark.parametrize(
+    "folder",
+    [
+        folder if folder.name == "my-ml-kem" else pytest.param(folder, marks=pytest.mark.full)
+        for folder in FOLDERS
+    ],
+    ids=lambda folder: f"{folder.parent.name}/{folder.name}",
+)
 def test_it_builds_and_gives_its_recorded_answers(folder, tmp_path):
     if folder.parent.name == "scaffolded-0.1":
         folder = upgraded(folder, tmp_path / folder.name)
@@ -39,4 +46,6 @@ def test_it_builds_and_gives_its_recorded_answers(folder, tmp_path):
             continue
         assert (outcome.status, outcome.reason) == ("ok", "")
         assert ("known answers", "passed") in [(check.name, check.outcome) for check in outcome.build.checks]
-        assert not any("reads the define" in note for note in outcome.build.notes)
+        assert not any(
+            re.match("No source|Nothing calls|The build did", note) for note in outcome.build.notes
+        )

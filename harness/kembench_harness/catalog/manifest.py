@@ -118,7 +118,7 @@ KEYS = frozenset(Keys.model_fields)
 
 class Layer(Keys):
     include: tuple[str, ...] = ()
-    backend: dict[Slug, "Layer"] = Field(default_factory=dict, max_length=MAX_BACKENDS)
+    backend: dict[Slug, "Layer"] = Field(default_factory=dict)
 
     @cached_property
     def as_json(self) -> str:
