@@ -17,19 +17,16 @@ DIGESTS = ("kat1_sha256", "kat3_tampered_sha256", "answers")
 
 @dataclass(frozen=True)
 class State:
-    """A build at one revision: its manifest, and its checks if it had any."""
+    """A build at one revision: its manifest, its checks if it had any, and what its code declares public."""
 
     found: Implementation
     checked: Outcome | None
+    declared: Sequence[Exemption]
 
     @property
     def variant(self) -> Variant:
         """With the sizes and the first record that the build gave, where the manifest has none."""
         return self.checked.variant if self.checked and self.checked.variant else self.found.describe()
-
-    @property
-    def declared(self) -> Sequence[Exemption]:
-        return self.checked.build.exemptions if self.checked else ()
 
 
 def of(base: State | None, head: State, baseline: Build | None = None) -> Iterator[Alert]:

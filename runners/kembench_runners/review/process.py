@@ -10,6 +10,7 @@ from kembench_harness import confinement
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog, architectures
 from kembench_harness.catalog.manifest import Implementation
+from kembench_harness.check.constant_time.exemptions import declared
 from kembench_harness.host import system
 from kembench_harness.job import Compiler, Job, Selection, Tree
 from kembench_harness.pipeline import Outcome
@@ -184,10 +185,14 @@ class _Reviewer:
     ) -> Iterator[Alert]:
         for found in changed:
             before = self._before.matching(found.name)[0] if found.name in self._before else None
-            base = alerts.State(before, earlier.get(found.name)) if before else None
-            yield from alerts.of(
-                base, alerts.State(found, checked.get(found.name)), baselines.get(found.name)
-            )
+            base = self._state(before, earlier) if before else None
+            yield from alerts.of(base, self._state(found, checked), baselines.get(found.name))
+
+    def _state(self, found: Implementation, outcomes: dict[str, Outcome]) -> alerts.State:
+        outcome = outcomes.get(found.name)
+        if outcome and (outcome.status == "ok" or outcome.build.exemptions):
+            return alerts.State(found, outcome, outcome.build.exemptions)
+        return alerts.State(found, outcome, declared(found) if self._compiles else ())
 
     def _removed(self) -> list[Alert]:
         try:
