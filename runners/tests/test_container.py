@@ -36,6 +36,8 @@ SOURCE = """
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -93,7 +95,10 @@ def image(monkeypatch, cache):
 
 
 @pytest.fixture
-def variant(tmp_path):
+def variant(tmp_path, monkeypatch):
+    """It meets the container's own limits, since kembench's confinement is off."""
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")
+
     def write(body):
         folder = tmp_path / "unruly"
         folder.mkdir(mode=0o700, exist_ok=True)
@@ -159,19 +164,33 @@ def test_what_a_variant_sees(tmp_path, variant, monkeypatch):
         exit(system("cat /proc/self/status; env; valgrind -q /bin/echo under valgrind") + 1);
     """
     monkeypatch.setenv("KEMBENCH_TOKEN", "a secret")
-    run, _ = measured(tmp_path, *variant(body), status=1)
-    log = run.builds[0].log
+    done = kembench("check", *variant(body), "--docker", "--json", status=1)
+    log = json.loads(done.stdout)["outcomes"][0]["build"]["log"]
     status = dict(re.findall(r"^(\w+):\t(.*)", log, re.MULTILINE))
     assert re.findall(r"interface (.*)", log) == ["lo"]
     assert "0" not in status["Uid"].split()
     assert {int(status[name], 16) for name in ("CapEff", "CapPrm", "CapBnd")} == {0}
     assert (status["NoNewPrivs"], status["Seccomp"]) == ("1", "2")
-    assert status["Cpus_allowed_list"] == str(max(os.sched_getaffinity(0)))
     # The kernel answered, not the filter: it disliked the null pointer, or the host forbids counters.
     assert re.search("perf_event_open (Bad address|Permission denied)", log)
     assert "under valgrind\n" in log
     assert "PATH=" in log
     assert "a secret" not in log
+
+
+def test_a_worker_is_confined_inside_too_and_keeps_its_core_and_its_store_bypass(
+    tmp_path, variant, monkeypatch
+):
+    body = f"""
+        if (fopen("/tmp/scratch", "w") || socket(AF_INET, SOCK_STREAM, 0) >= 0) abort();
+        if (prctl(PR_GET_SPECULATION_CTRL, PR_SPEC_STORE_BYPASS, 0, 0, 0) & PR_SPEC_FORCE_DISABLE) abort();
+        unsigned long cores[16] = {{0}};
+        syscall(SYS_sched_getaffinity, 0, sizeof cores, cores);
+        return cores[0] != 1ul << {max(os.sched_getaffinity(0))};
+    """
+    monkeypatch.delenv("KEMBENCH_CONFINE")
+    run, _ = measured(tmp_path, *variant(body), "--operation", "encaps")
+    assert len(run.rows[0].samples)
 
 
 def test_writes_outside_the_scratch_fail_and_none_reaches_the_host(tmp_path, variant):
@@ -283,7 +302,7 @@ def test_ctrl_c_while_measuring_keeps_what_was_finished(tmp_path):
     out = tmp_path / "run.json.gz"
     endless = ("--effort", "quick", "--precision", "0.00001", "--budget", "600")
     with start(["ml-kem-512/ref", *endless, "--out", out]) as process:
-        assert any("Narrowing" in line for line in process.stderr)
+        assert any("Measuring imprecise" in line for line in process.stderr)
         process.send_signal(signal.SIGINT)
         assert process.wait() == 130
     assert containers_of(process.pid) == []

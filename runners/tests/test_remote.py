@@ -53,8 +53,9 @@ def variant(tmp_path):
 
 
 @pytest.fixture
-def stalled(lab, tmp_path):
-    """After its first launch it waits for the file `go`."""
+def stalled(lab, tmp_path, monkeypatch):
+    """After its first launch it waits for the file `go`, which confinement would hide from it."""
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")
     (lab.folder / "go").unlink(missing_ok=True)
     return "--path", toy(tmp_path, **stalling(lab.jobs / "*/kept", lab.folder / "go"))
 
@@ -133,6 +134,16 @@ def test_compare_and_check_have_a_column_for_each_machine(lab, variant, tmp_path
 def test_what_is_wrong_there_is_named(lab, arguments, status, cause):
     assert cause in kembench("run", *arguments, status=status).stderr
     assert "no run is unfinished" in kembench("run", "--resume", status=2).stderr
+
+
+def test_code_is_confined_there_and_only_what_it_reads_is_sent(lab, tmp_path):
+    code = f'if (fopen("{lab.jobs}/../escaped", "w") || fopen("/etc/ssh/sshd_config", "r")) abort();'
+    folder = toy(tmp_path, keypair=code, more='#include "../shared.h"')
+    (tmp_path / "shared.h").write_text("")
+    (folder / "referee-reply.txt").write_text("DECOY")
+    kembench("run", "--path", folder, *QUICK, "--on", "ssh://lab")
+    sent = {path.name for path in lab.jobs.parent.glob("parts/sources-*/**/*")}
+    assert "shared.h" in sent and "referee-reply.txt" not in sent
 
 
 def test_a_run_goes_on_without_its_connection_and_is_brought_home(lab, stalled, tmp_path):

@@ -26,7 +26,7 @@ AGENT_FAILED = 70
 Action = Literal["build", "check", "measure"]
 Limit = Literal["memory", "processes", "scratch"]
 # The settings that belong to a job, and so go with it.
-Variable = Literal["KEMBENCH_COUNTER", "KEMBENCH_WITHOUT"]
+Variable = Literal["KEMBENCH_COUNTER", "KEMBENCH_WITHOUT", "KEMBENCH_CONFINE"]
 
 
 class Tag(Enum):
