@@ -16,6 +16,8 @@ UNKNOWN: Final = "unknown"
 MAX_RUNS = 200
 STOPPED = "the counter stood still"
 SIGNATURES = "these are the figures of a signature scheme"
+NO_KEM = "these figures are of no key generation, encapsulation or decapsulation"
+UNOPTIMISED = "It was built without optimisation, so its figures are far too high."
 
 
 class BadLine(Exception):
@@ -55,14 +57,26 @@ def name(text: str) -> str:
 
 
 def whole(text: str, number: int, what: str) -> int:
-    """Separators are refused, since 1.234 and 1,234 mean different things in different places."""
+    """Reads a whole number. Separators are refused, since 1.234 and 1,234 mean different things."""
     if not re.fullmatch("[0-9]{1,18}", text):
         raise BadLine(number, f"{what} must be a whole number of at most 18 plain digits, not {text[:40]!r}")
     return int(text)
 
 
+def optimised(flags: str, by_default: bool = False) -> bool:
+    """Whether a compiler's last -O option optimises. `by_default` is the answer where there is none."""
+    levels = re.findall(r"(?<!\S)[-/]O([0-9]|s|z|g|d|x|fast|)(?!\S)", flags)
+    return levels[-1] not in ("0", "g", "d") if levels else by_default
+
+
+def unoptimised(build: Build) -> Build:
+    """Returns the build with a note, and under a toolchain's name that sets it apart from all others."""
+    toolchain = build.toolchain.model_copy(update={"name": f"{build.toolchain.name[:180]} (unoptimised)"})
+    return build.model_copy(update={"toolchain": toolchain, "notes": (UNOPTIMISED,)})
+
+
 def runs(found: Sequence[Measured], **header: Any) -> list[Run]:
-    """Usually one run. A build that the log measures again goes into a further run, and is never pooled."""
+    """Packs the builds into runs. One that the log measures again goes into a further run."""
     parts: list[_Part] = []
     for item in found:
         key = item.build.variant, item.build.backend, item.build.toolchain.name

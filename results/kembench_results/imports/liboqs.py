@@ -19,7 +19,12 @@ SIGNING = ("keypair", "sign", "verify")
 TICKS_PER_MICROSECOND = (1, 10_000)
 SIZES = {"public key": "pk", "secret key": "sk", "ciphertext": "ct", "shared secret key": "ss"}
 NOTE = "a mean, with the random number generator inside the timing"
-SETTINGS = ("target platform", "compiler", "compile options", "oqs version", "git commit", "openssl enabled")
+SETTINGS = (
+    *("target platform", "compiler", "compile options", "oqs version", "git commit"),
+    *("openssl enabled", "oqs build flags"),
+)
+# CMake adds -O for these types of build, and liboqs does not list it.
+RELEASES = ("release", "relwithdebinfo", "minsizerel")
 
 
 @dataclass(frozen=True)
@@ -37,6 +42,7 @@ class _Algorithm:
     rows: dict[str, _Figures] = field(default_factory=dict)
     facts: dict[str, str] = field(default_factory=dict)
     sizes: model.Sizes | None = None
+    signs: bool = False
 
 
 @dataclass
@@ -76,11 +82,15 @@ def read(lines: Lines, given: Given) -> list[Run]:
             first = words.partition("|")[0].strip()
             if first in SIGNING:
                 given.leave_out(number, common.SIGNATURES)
+                for algorithm in log.algorithms[-1:]:
+                    algorithm.signs = algorithm.signs or not algorithm.rows.keys() & {"encaps", "decaps"}
             elif first not in OPERATIONS and line.count("|") != COLUMNS - 1:
                 given.leave_out(number, "this is not a row of the table")
+            elif first not in OPERATIONS and line.partition("|")[2].strip("| \t"):
+                given.leave_out(number, common.NO_KEM)
             else:
                 _take_row(log, _cells(line, number), number)
-        elif log.algorithms and words.startswith("public key bytes"):
+        elif log.algorithms and words.startswith("public key bytes") and "signature" not in words:
             _take_sizes(log.algorithms[-1], words, number)
     return [run for log in logs for run in _runs(log, given)]
 
@@ -93,7 +103,7 @@ def _cells(line: str, number: int) -> list[str]:
 
 
 def _unit(header: list[str], number: int) -> model.Unit:
-    """What liboqs calls CPU cycles are the ticks of a timer on x86-64 and on Windows."""
+    """Returns the unit of the sixth column. What liboqs calls CPU cycles are the ticks of a timer."""
     if header[5].startswith("cpu cycles"):
         return "ticks"
     if header[5].startswith("high-prec time (ns)"):
@@ -119,8 +129,6 @@ def _take_row(log: _Log, cells: list[str], number: int) -> None:
     if not log.algorithms:
         raise BadLine(number, "these figures come before the name of an algorithm")
     algorithm, operation = log.algorithms[-1], cells[0].lower()
-    if operation not in OPERATIONS:
-        raise BadLine(number, f"{operation[:40]!r} is not an operation of speed_kem")
     if operation in algorithm.rows:
         raise BadLine(number, f"{algorithm.title} has a second {operation} row")
     if not re.fullmatch(r"[0-9]{1,18}(\.[0-9]{1,9})?", cells[3]):
@@ -146,7 +154,7 @@ def _rate(log: _Log) -> float | None:
 
 
 def _believed(figures: _Figures, rate: float | None, given: Given) -> bool:
-    """The time column is read around the counter, to the microsecond, so the two may differ a little."""
+    """Whether the row's mean agrees with its time column, which is read only to the microsecond."""
     if (
         rate
         and figures.mean
@@ -181,9 +189,17 @@ def _runs(log: _Log, given: Given) -> list[Run]:
         version=version.removesuffix(")"),
         flags=setting("compile options").strip("[]").replace(";", " "),
     )
+    kind = re.search(r"cmake_build_type=(\w+)", setting("oqs build flags").lower())
+    # A log that has lost its settings says nothing either way.
+    by_default = kind[1] in RELEASES if kind else "compile options" not in log.settings
+    fast = common.optimised(toolchain.flags, by_default) and not (kind and kind[1] == "debug")
     found = []
     rate = _rate(log)
     for algorithm in log.algorithms:
+        if algorithm.signs:
+            for one in algorithm.rows.values():
+                given.leave_out(one.line, common.SIGNATURES)
+            continue
         if not (rows := [one.row for one in algorithm.rows.values() if _believed(one, rate, given)]):
             continue
         level = algorithm.facts.get("nist level", "")
@@ -194,7 +210,7 @@ def _runs(log: _Log, given: Given) -> list[Run]:
             security="IND-CCA" if algorithm.facts.get("ind-cca") == "y" else "",
         )
         build = model.Build(variant=algorithm.title.lower(), backend="liboqs", toolchain=toolchain)
-        found.append(Measured(algorithm.line, variant, build, rows))
+        found.append(Measured(algorithm.line, variant, build if fast else common.unoptimised(build), rows))
     architecture, _, system = setting("target platform").partition("-")
     openssl = re.search(r"\((.+)\)", setting("openssl enabled"))
     commit = setting("git commit").partition(" ")[0].lower().removeprefix(UNKNOWN)

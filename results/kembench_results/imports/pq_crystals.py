@@ -14,6 +14,7 @@ SIGNATURE = re.compile(r"median\s*:.*cycles/ticks", re.IGNORECASE)
 
 FIGURE = re.compile(r"(median|average)\s*:(.*)")
 COMMAND = re.compile(r"test_speed[_-]?([0-9][0-9a-z_-]*)")
+EXCHANGE = re.compile(r"(en|de)caps|(?<![a-z])(enc|dec)(rypt|ryption)?(?![a-z])")
 OPERATIONS = {
     "kyber_keypair": "keygen",
     "kyber_encaps": "encaps",
@@ -42,9 +43,14 @@ class _Program:
     lines: list[int] = field(default_factory=list)
 
     @property
-    def signs(self) -> bool:
+    def fault(self) -> str:
+        """Why its figures are not a KEM's, or nothing."""
         words = " ".join(self.medians)
-        return bool(re.search(r"sign|verify", words)) and not re.search(r"enc|dec(aps|\b)", words)
+        if EXCHANGE.search(words):
+            return ""
+        if re.search("sign|verify", words):
+            return common.SIGNATURES
+        return "" if re.search("key[_ -]?(pair|gen)", words) else common.NO_KEM
 
 
 def read(lines: Lines, given: Given) -> list[Run]:
@@ -87,9 +93,10 @@ def read(lines: Lines, given: Given) -> list[Run]:
         if count > model.MAX_ROWS:
             raise BadLine(number, f"the file has more than the limit of {model.MAX_ROWS:,} results")
     require_finished(label_line)
-    for number in (number for program in programs if program.signs for number in program.lines):
-        given.leave_out(number, common.SIGNATURES)
-    programs = [program for program in programs if program.rows and not program.signs]
+    for program in programs:
+        for number in program.lines if (fault := program.fault) else ():
+            given.leave_out(number, fault)
+    programs = [program for program in programs if program.rows and not program.fault]
     if given.variant and "{size}" not in given.variant and len({program.size for program in programs}) > 1:
         raise UsageError("the log has several parameter sets; write --variant as in 'ml-kem-{size}/ref'")
     if given.variant:
@@ -104,7 +111,7 @@ def read(lines: Lines, given: Given) -> list[Run]:
 
 
 def _refuse_unlike(programs: list[_Program]) -> None:
-    """Those that the log does not tell apart would all get the name that the user gave."""
+    """Stops if programs that the log does not tell apart differ, since all would get one name."""
     first: dict[str, _Program] = {}
     for program in programs:
         earlier = first.setdefault(program.size, program)

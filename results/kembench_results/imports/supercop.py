@@ -130,7 +130,7 @@ def _take(host: _Host, number: int, primitive: str, keyword: str, values: list[s
 
 
 def _samples(summary: int, values: list[str], number: int) -> list[int]:
-    """Absolute values, or one token of differences that each start from the summary, or none."""
+    """Reads samples: absolute values, or one token of differences from the summary, or none."""
     if len(values) != 1 or not values[0].startswith(("+", "-")):
         return [whole(value, number, "a sample") for value in values]
     differences = DIFFERENCE.findall(values[0])
@@ -143,7 +143,7 @@ def _samples(summary: int, values: list[str], number: int) -> list[int]:
 
 
 def _runs(host: _Host, given: Given, version: str, label: str, abi: str) -> list[Run]:
-    """One for each CPU and counter: two machines may share a host name."""
+    """Returns a run for each CPU and counter: two machines may share a host name."""
     found: dict[tuple[str, str], list[Measured]] = defaultdict(list)
     for block in host.blocks:
         for operation, passes in list(block.passes.items()):
@@ -187,13 +187,15 @@ def _unit(counter: str) -> model.Unit:
 def _build(subject: Attempt, version: str = "") -> model.Build:
     primitive, path, compiler = subject
     command = compiler.replace("_-", " -")
-    return model.Build(
+    build = model.Build(
         variant=name(primitive),
         backend=name(path.split("/", 2)[-1].replace("/", "-").lower()),
         toolchain=model.Compilation(
             name=name(command), version=one_line(version.replace("_", " ")), flags=one_line(command)
         ),
     )
+    # Without any option, the line does not say how the code was built.
+    return build if common.optimised(command, " -" not in command) else common.unoptimised(build)
 
 
 def _measured(block: _Block, host: _Host) -> Measured:
