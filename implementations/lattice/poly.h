@@ -26,10 +26,12 @@ enum { USUAL_WIDTHS = 1 << 1 | 1 << 3 | 1 << 11, USUAL_ETAS = 1 << 3 | 1 << 4 | 
 #endif
 
 /* A leaf is specialised for the usual widths and the chosen ones: these give the statement X(d) for each. */
+// NOLINTBEGIN(misc-redundant-expression): two choices may be the same.
 enum {
     WIDTHS = (USUAL_WIDTHS | 1 << CHOSEN_DU | 1 << CHOSEN_DV | 1 << CHOSEN_DT) & ((1 << Q_BITS) - 1),
     ETAS = USUAL_ETAS | 1 << CHOSEN_ETA1 | 1 << CHOSEN_ETA2,
 };
+// NOLINTEND(misc-redundant-expression)
 // clang-format off
 #define IF_IN(set, X, d) if ((set) >> (d) & 1) { X(d) }
 #define UP_TO_5(set, X)  IF_IN(set, X, 1) IF_IN(set, X, 2) IF_IN(set, X, 3) IF_IN(set, X, 4) IF_IN(set, X, 5)
