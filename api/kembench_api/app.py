@@ -51,7 +51,7 @@ def create_app(store: Store | None = None, *, children: bool = False, loopback: 
     )
     app.state.children = workers
     app.state.store = store
-    app.state.suites = Cache(1)
+    app.state.answers = Cache(64)
     app.state.tables = tables.table_cache()
     dashboard = create_dashboard(store, draw=partial(workers.read, renderer.draw) if children else None)
     app.state.intake = Intake(workers, limits)

@@ -6,7 +6,7 @@ import psycopg  # noqa: F401
 import sqlalchemy.dialects.postgresql
 import sqlalchemy.dialects.sqlite  # noqa: F401
 
-from kembench_api import app  # noqa: F401
+from kembench_api import admission, boards, children, tables  # noqa: F401
 from kembench_dashboard import assets, documents, papers, schemes
 
 schemes.catalog()

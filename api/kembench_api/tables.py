@@ -66,7 +66,7 @@ def get_tables(
     format: Format = "json",
 ) -> Response:
     """The paper-style tables of one run, and the verdicts on the suite's claims."""
-    info = store.info(run) if run else _newest(store, suite, machine)
+    info = store.info(run) if run else _default_run(request, suite, machine)
     key = (info, suite, backend, toolchain, table, format)
     cache: Cache[Document] = request.app.state.tables
     return send(request, cache.get((info.id, *key[1:]), lambda: children.read(_document, *key)))
@@ -74,7 +74,7 @@ def get_tables(
 
 def _known_suites(request: Request) -> dict[str, shapes.Suite]:
     state = request.app.state
-    cache: Cache[dict[str, shapes.Suite]] = state.suites
+    cache: Cache[dict[str, shapes.Suite]] = state.answers
     return cache.get(state.store.generation(), lambda: state.children.read(_suites))
 
 
@@ -88,7 +88,14 @@ def _suites(store: Store) -> dict[str, shapes.Suite]:
     return known
 
 
-def _newest(store: Store, suite: str | None, machine: str | None) -> RunInfo:
+def _default_run(request: Request, suite: str | None, machine: str | None) -> RunInfo:
+    state = request.app.state
+    cache: Cache[RunInfo] = state.answers
+    key = (state.store.generation(), suite, machine)
+    return cache.get(key, lambda: state.children.read(_best_run, suite, machine))
+
+
+def _best_run(store: Store, suite: str | None, machine: str | None) -> RunInfo:
     found = (
         best_runs(store, suite, papers.shipped().get(suite))
         if suite

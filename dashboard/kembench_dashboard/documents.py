@@ -3,10 +3,11 @@
 import gzip
 import hashlib
 import io
+import math
 import re
 import zipfile
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import product
 from typing import Any, Self
 
@@ -18,6 +19,8 @@ from kembench_dashboard.page import Link, Page, PageRequest
 from kembench_dashboard.papers import VERDICTS
 from kembench_results import render
 from kembench_results.errors import UsageError, unknown
+from kembench_results.render import fitting, tex
+from kembench_results.render.table_data import Style
 from kembench_results.tables import Table
 
 AUTHOR = "The kembench project"
@@ -95,10 +98,24 @@ def export(page: Page, format: str, table: str) -> Document:
         return _archive(chosen, links.file_stem(page.title))
     name = links.file_stem(chosen[0].name if len(chosen) == 1 else page.title) + render.SUFFIXES[format]
     return Document.of(
-        render.render(chosen, format),
+        _rendered(chosen, format),
         render.MEDIA_TYPES[format],
         {"Content-Disposition": f'attachment; filename="{name}"'},
     )
+
+
+def _rendered(tables: Sequence[Table], format: str) -> str:
+    return render.render(list(map(_undivided, tables)) if format == "latex" else tables, format)
+
+
+def _undivided(table: Table) -> Table:
+    """Returns the table with a line that holds all its columns, so that LaTeX does not divide it."""
+    for wide in (table.style.wide, True):
+        width = tex.line_width(table.style.width, wide)
+        (block,) = fitting.blocks(table, width, split=False)
+        if fitting.total(block) <= width:
+            return replace(table, style=table.style | Style(wide=wide))
+    return replace(table, style=table.style | Style(wide=True, width=math.ceil(fitting.total(block))))
 
 
 def _archive(tables: Sequence[Table], stem: str) -> Document:
@@ -107,6 +124,6 @@ def _archive(tables: Sequence[Table], stem: str) -> Document:
     with zipfile.ZipFile(packed, "w") as archive:
         for table, format in product(tables, FORMATS):
             member = zipfile.ZipInfo(re.sub(r"[^\w-]", "-", table.name) + render.SUFFIXES[format])
-            archive.writestr(member, render.render([table], format), zipfile.ZIP_DEFLATED)
+            archive.writestr(member, _rendered([table], format), zipfile.ZIP_DEFLATED)
     headers = {"Content-Disposition": f'attachment; filename="{stem}.zip"'}
     return Document.of(packed.getvalue(), "application/zip", headers)

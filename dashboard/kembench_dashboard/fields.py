@@ -40,7 +40,7 @@ def _set(entry: BuildRow) -> Cell:
 
 def _implementation(entry: BuildRow) -> Cell:
     title = entry.facts.title if entry.facts.implements else ""
-    notes = [wording.sentence(title), f"Built with {entry.key.toolchain}.", *entry.names[1].notes]
+    notes = [wording.sentence(title), *entry.names[1].notes]
     return Cell(entry.implementation, notes=tuple(filter(None, notes)), link=cells.evidence(entry.facts))
 
 

@@ -66,6 +66,7 @@ class Implementations:
                 fields.KEY_CHECKS,
                 fields.timing_leak(KEM_OPERATIONS),
                 fields.CHECKS,
+                fields.TOOLCHAIN,
                 *([fields.SOURCE] if any(entry.facts.project for entry in every) else []),
             ]
 

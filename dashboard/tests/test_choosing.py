@@ -117,7 +117,7 @@ def test_the_smallest_key_and_ciphertext_at_level_1_takes_two_clicks(page):
 
 
 def test_ml_kem_768_on_every_machine_takes_one_click(page):
-    page.get_by_role("link", name="ML-KEM-768 on every machine").click()
+    page.get_by_role("link", name="ML-KEM-768: every implementation").click()
     expect(page.locator("#back-ends .section")).to_have_text(["Zen 4 (synthetic)", "Ice Lake (synthetic)"])
     assert table(page, "#back-ends").column("Decaps") == ["3,000", "3,200", "3,500", "9,000", "4,000"]
 
@@ -132,7 +132,7 @@ def test_ml_kem_against_hqc_at_level_3_in_microseconds_takes_two_clicks(page):
 
 
 def test_the_fastest_ml_kem_768_that_is_not_ours_takes_one_click(page):
-    page.get_by_role("link", name="ML-KEM-768 on every machine").click()
+    page.get_by_role("link", name="ML-KEM-768: every implementation").click()
     expect(page.locator("#answer")).to_contain_text("the fastest from another project is libcrux")
 
 

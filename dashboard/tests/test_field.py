@@ -129,6 +129,7 @@ def test_a_build_that_leaks_or_does_nothing_does_not_represent_its_scheme(visit)
         ("AVX-512", "not checked"),
     ]
     assert any("empty call" in note for note in ranking.notes)
+    assert visitor.get("/", format="latex").text.count(r"\toprule") == 1
     for address in ("/leaderboard?rows=builds", "/machines", "/runs/latest", "/runs/latest/builds/1"):
         assert "k.c:57" in visitor.get(address).text, address
         assert "k.c:57" in visitor.get(f"{address}{'&?'['?' not in address]}format=csv").text, address

@@ -34,7 +34,9 @@ def home(request: PageRequest) -> Page:
             # The verdicts follow the newest runs, so a pinned page leaves them to the papers' own links.
             "cards": [papers.card(cached, each, offered) for each in suites],
             "more_machines": len(keys) - len(offered),
-            "standard": Link("ML-KEM-768 on every machine", links.variant(STANDARD)) if measured else None,
+            "standard": Link("ML-KEM-768: every implementation and machine", links.variant(STANDARD))
+            if measured
+            else None,
         },
     )
 

@@ -114,6 +114,7 @@ def board(request: PageRequest, keys: Sequence[str], usual_rows: str) -> Page:
                 request.path, machine=each, runs=request.kept("runs"), rows=request.get("rows")
             ),
             links_only=True,
+            more=request.path == "/",
         ),
         *_filters(request, listing, state),
         Choice("unit", "Unit", units, unit, in_unit, keeps=same_rows, essential=grouping != "builds"),
@@ -184,10 +185,11 @@ def _listing(
     def make() -> Listing:
         rows = [converted for entry in found if (converted := entry.in_unit(unit, shown))]
         *parts, total = times = [fields.time(measure, unit_name) for measure in measures]
-        work = [fields.VECTOR_CODE, fields.KEY_CHECKS, fields.timing_leak(shown), fields.CHECKS]
+        work = [fields.timing_leak(shown), fields.KEY_CHECKS, fields.VECTOR_CODE]
         if not detailed:
             scheme = [fields.TRAFFIC, fields.LEVEL, fields.STATUS, fields.SECURITY]
-            columns = [fields.SET, total, *scheme, fields.IMPLEMENTATION, *parts, *work]
+            columns = [fields.SET, total, *scheme, fields.IMPLEMENTATION, *work, *parts]
+            columns += [fields.TOOLCHAIN, fields.CHECKS]
             return Listing(rows, columns, ranked, unit_name, summary=True)
         change = Column("Change", unit=entries.title(ranked).lower(), numeric=True)
         columns = [
@@ -200,7 +202,7 @@ def _listing(
             fields.CHECKS,
             fields.STATUS,
             fields.SECURITY,
-            *work[:-1],
+            *work,
         ]
         return Listing(rows, columns, ranked, unit_name, summary=False)
 
@@ -229,7 +231,9 @@ class _Elsewhere(NamedTuple):
     matches: bool
 
 
-def _elsewhere(request: PageRequest, standing: BoardResults, offered: Sequence[str], found_here: bool) -> list[_Elsewhere]:
+def _elsewhere(
+    request: PageRequest, standing: BoardResults, offered: Sequence[str], found_here: bool
+) -> list[_Elsewhere]:
     """Returns where else a search that finds nothing on this board may find something."""
     cached, search = request.cached, request.get("q")
     here = {entry.key[:2] for entry in standing.entries}

@@ -152,7 +152,7 @@ def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
 def _vector_code(build: Build) -> str:
     """Returns the vector extension that a back end is named or compiled for, `none`, or nothing."""
     if build.backend in PORTABLE:
-        return "none"
+        return "" if build.libraries else "none"  # A library chooses its own code.
     for text in (build.backend, build.toolchain.flags):
         for word, name in EXTENSIONS.items():
             if word in text:
