@@ -95,6 +95,7 @@ def import_(
     """
     from kembench_results import analysis, imports
     from kembench_results.format.runfile import SHORT_ID
+    from kembench_results.imports.duplicates import stored_as
     from kembench_results.store import Store
 
     files = [file for path in paths for file in _run_files(path)]
@@ -112,14 +113,17 @@ def import_(
                 failed += 1
                 continue
             for file in found:
+                id = file.id
                 if check:
                     analysis.analyse(file.run)
                     outcome = "valid"
+                elif earlier := stored_as(store, file):
+                    id, outcome = earlier.id, "retracted" if earlier.retraction else "known"
                 elif store.add(file):
                     outcome = "stored"
                 else:
                     outcome = "retracted" if store.info(file.id, retracted=True).retraction else "known"
-                print(f"{file.id[:SHORT_ID]}  {outcome:6}  {field(path)}", flush=True)
+                print(f"{id[:SHORT_ID]}  {outcome:6}  {field(path)}", flush=True)
     if failed:
         raise KembenchError(f"{failed} of {len(files)} files are not valid")
 
