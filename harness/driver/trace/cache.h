@@ -35,6 +35,7 @@ typedef struct {
     uint8_t *end; /* of the code so far */
     size_t block_count;
     uintptr_t unknown; /* an instruction that could not be rewritten */
+    int threaded;      /* the code was about to start a thread */
     /* A block that is looked up for another address passes on to the one that was in its bucket before. */
     _Alignas(4096) uint8_t *buckets[BUCKETS];
     block blocks[MAX_BLOCKS];

@@ -8,9 +8,11 @@
 #include "compare.h"
 
 #include <alloca.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <sys/time.h>
 #include <sys/wait.h>
 #include <time.h>
@@ -125,10 +127,11 @@ static __attribute__((noinline)) trace run_set(uint64_t number, int traced)
     return found;
 }
 
-/* Returns true in the new process, and false in this one once that has ended. */
+/* Returns true in the new process, and false in this one once that has ended. The worker's other thread holds
+ * no lock, so fork's handlers are not needed, and under qemu they can loop for ever. */
 static int forked(void)
 {
-    const pid_t child = fork();
+    const pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child < 0 || (child > 0 && waitpid(child, NULL, 0) != child))
         fail("cannot start a process");
     return child == 0;
@@ -143,7 +146,7 @@ static result run_alone(uint64_t number, int traced, schedule watched)
         r.secret_bytes += random_drawn();
         const uint64_t all_threads = nanoseconds(CLOCK_PROCESS_CPUTIME_ID);
         r.nanoseconds = nanoseconds(CLOCK_THREAD_CPUTIME_ID);
-        r.threaded = all_threads > r.nanoseconds;
+        r.threaded = all_threads > r.nanoseconds + SECOND / 1000; /* qemu has a thread of its own */
         secrets_end();
         if (!number)
             r.output = plan->output();
@@ -327,7 +330,8 @@ static int repeats(uint64_t number, const result *first)
 
 static comparison stopped(const char *otherwise)
 {
-    return (comparison){.verdict = tracer->unknown ? "unknown" : otherwise, .places = {tracer->unknown}};
+    const char *verdict = tracer->threaded ? "threads" : tracer->unknown ? "unknown" : otherwise;
+    return (comparison){.verdict = verdict, .places = {tracer->unknown}};
 }
 
 /* Returns the step at which two traces part, or 0. */

@@ -24,6 +24,7 @@ static struct {
 static int (*enter)(uintptr_t, uintptr_t, uintptr_t, uintptr_t);
 static observer *observing;
 static uint64_t next_trap;
+static uintptr_t thread_start;
 
 typedef struct {
     uintptr_t address;
@@ -83,6 +84,10 @@ static int is_skipped(uintptr_t address)
 static const uint8_t *add_block(uintptr_t start)
 {
     uint8_t *const from = tracer->end, *copy = NULL;
+    if (start == thread_start) {
+        tracer->threaded = 1;
+        _exit(1);
+    }
     if (tracer->block_count < MAX_BLOCKS && from + MAX_BLOCK_BYTES <= tracer->code + CODE_BYTES) {
         block *b = &tracer->blocks[tracer->block_count++];
         *b = (block){.start = start, .last = start, .untraced = is_skipped(start)};
@@ -125,6 +130,7 @@ static int map_cache(void)
     const char *allocators[] = {"malloc", "calloc", "realloc", "free", "aligned_alloc", "posix_memalign"};
     for (size_t i = 0; i < sizeof allocators / sizeof *allocators; i++)
         tracer_skip_function((uintptr_t)dlsym(RTLD_DEFAULT, allocators[i]));
+    thread_start = (uintptr_t)dlsym(RTLD_DEFAULT, "pthread_create");
     sigaltstack(&(stack_t){.ss_sp = allocate(HANDLER_STACK_BYTES), .ss_size = HANDLER_STACK_BYTES}, NULL);
     sigaction(SIGTRAP, &(struct sigaction){.sa_sigaction = on_trap, .sa_flags = SA_SIGINFO | SA_ONSTACK},
               NULL);
@@ -137,6 +143,7 @@ int tracer_reset(void)
         return 0;
     tracer->end = tracer->code;
     tracer->block_count = tracer->unknown = 0;
+    tracer->threaded = 0;
     *(void **)&enter = rewrite_begin(tracer);
     __builtin___clear_cache((char *)tracer->code, (char *)tracer->end);
     return 1;

@@ -109,7 +109,7 @@ def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tra
     if not tracing.operations(subject):
         return _unchecked(subject, "it has no usual operations")
     kem_keys = keys.make(subject, tracked) if subject.kind.has_records else None
-    binary, timeout = stored_keys.for_tracing(subject), memcheck.SLOWDOWN * subject.timeout
+    binary, timeout = stored_keys.for_tracing(subject), patience * subject.timeout
     with tracked(Worker(subject.worker_command, binary, timeout)) as worker:
         traced = tracing.trace(subject, worker, kem_keys, patience)
     outcomes = [_with_members(subject, one) for one in traced]
