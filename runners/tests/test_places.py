@@ -158,7 +158,8 @@ def test_what_a_build_reads_goes_along_unless_it_is_hidden(tmp_path, compile_her
 
 
 @pytest.mark.full
-def test_a_killed_run_is_resumed_from_its_last_launch(tmp_path, home):
+def test_a_killed_run_is_resumed_from_its_last_launch(tmp_path, home, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")  # The toy watches for files.
     folder = toy(tmp_path, **stalling(home / "unfinished/*.run", tmp_path / "go"))
     asked = ["run", "--path", str(folder), "--operation", "encaps", "--effort", "quick"]
     assert "no run is unfinished" in kembench("run", "--resume", status=2).stderr
