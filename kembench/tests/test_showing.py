@@ -97,9 +97,8 @@ def test_the_page_of_verdicts(kyber):
     page = kembench("verdicts", kyber.parent).stdout
     assert page.startswith("# What reproduces\n")
     assert f"    kembench verdicts {kyber.parent}\n" in page
-    assert page.count("| Public keys have 736, 1088 and 1440 bytes") == 2
-    counts = next(line for line in page.splitlines() if line.startswith("| kyber2018 | avx2"))
-    assert sum(map(int, counts.strip("| ").split(" | ")[3:])) == 2  # The others are ours.
+    [row] = [line for line in page.splitlines() if line.startswith("| Public keys have 736, 1088 and 1440")]
+    assert row.endswith("| exact | 3 of 3 equal: supported in 3 of 3 |")
 
 
 @pytest.mark.parametrize(

@@ -1,67 +1,72 @@
-"""One Markdown page with the verdicts of several runs."""
+"""One Markdown page with the verdicts of several runs: a table for each paper, with a column for each run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import get_args
+from itertools import groupby
 
 from kembench_results.errors import KembenchError
-from kembench_results.format.runfile import RunFile
+from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.render import markdown
 from kembench_results.report.report import Report
 from kembench_results.suites import claims, verdicts
-from kembench_results.suites.suite import of_run
+from kembench_results.suites.suite import Suite, of_run
 from kembench_results.tables import Cell, Column, Section, Table, beside, cells
 
-DIRECTIONS = [word for word in get_args(claims.Direction) if word != "extension"]
 OPENING = """\
-This page sets each paper's claims beside our measurements. They were made on other machines than the \
-authors', and each table says whose code was judged. A percentage depends on how fast the baseline is, so \
-a claim can hold for the authors' code at one size and for ours at another; the difference in cycles \
-is given beside it for that reason.
+Each table sets a paper's claims beside our measurements, with a column for each run. We measured on other \
+machines than the authors and, unless a column says otherwise, kembench's own implementations. A percentage \
+depends on how fast the baseline is, so a claim can hold for the authors' code at one size and for ours at \
+another.
 
-The first table counts only the claims that a paper itself states, on the back end that corresponds to its \
-code. Claims that we derived from its tables or corrected are marked so below. Another back end is an \
-extension of the paper and gets no verdict. A claim is partly supported if some of its cases are supported \
-and none is contradicted."""
+A cell gives the range of the claim's cases, the verdict on the effect's direction, and its size where that \
+is not the published one. Only the back end that corresponds to the paper's code is judged. The dashboard \
+and `kembench table RUN --suite NAME --table cases` show every case, every back end and the errata. This \
+page is the output of:"""
 
 
 def page(files: Sequence[RunFile], command: str) -> str:
     """Returns the page for those runs that were made for a suite with claims. It cites `command`."""
-    judged = [(suite, file) for file in files if (suite := of_run(file.run)) and suite.claims]
-    if not judged:
+    runs = [(suite, file) for file in files if (suite := of_run(file.run)) and suite.claims]
+    if not runs:
         raise KembenchError("none of these runs was made for a suite with claims; see `kembench reproduce`")
-    judged.sort(key=lambda pair: (pair[0].name, pair[1].run.created, pair[1].id))
-    rules = dict.fromkeys(claims.rule(suite) for suite, _ in judged)
-    counts, parts, said = [], [], set[str](rules)
-    for suite, file in judged:
-        if suite.name not in said:
-            parts += [f"## {markdown.escape(suite.title)}", markdown.escape(cells.sentence(suite.citation))]
-            extras = "".join(f" --with {extra}" for extra in suite.extras_in(file.run))
-            parts.append(f"Measure it again with `kembench reproduce {suite.name}{extras}`.")
-            said.add(suite.name)
+    runs.sort(key=lambda pair: (pair[0].name, -pair[1].run.created.timestamp(), pair[1].id))
+    parts = ["# What reproduces", OPENING, "    " + " ".join(command.split())]
+    for name, group in groupby(runs, lambda pair: pair[0].name):
+        own = list(group)
+        suite, newest = own[0]
+        extras = "".join(f" --with {extra}" for extra in suite.extras_in(newest.run))
+        source = markdown.escape(cells.sentence(suite.citation))
+        parts += [
+            f"## {markdown.escape(suite.title)}",
+            f"{source} Measure it again with `kembench reproduce {name}{extras}`.".strip(),
+            markdown.draw(_table(own)).rstrip(),
+        ]
+    return "\n\n".join(parts) + "\n"
+
+
+def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
+    """Returns one paper's table. A claim takes its wording and its notes from the first run that has it."""
+    labels: dict[str, Sequence[Cell]] = {}
+    columns: dict[str, dict[str, Cell]] = {}
+    for suite, file in runs:
         report = Report(suite, file)
-        settings = sorted(report.settings, key=lambda setting: claims.is_extension(suite, setting))
-        for setting in settings:
-            if not claims.is_extension(suite, setting) or setting is settings[0]:
-                found = report.tally(setting)
-                judged_on = ", on ".join(filter(None, (suite.name, suite.file.code.whose)))
-                named = map(Cell, (judged_on, setting.backend, beside.short_machine(file.run.machine)))
-                counts.append([*named, *(cells.number(found.get(word, 0)) for word in DIRECTIONS)])
+        judged = [setting for setting in report.settings if not claims.is_extension(suite, setting)]
+        for setting in judged or report.settings[:1]:
+            heading = ", ".join(
+                filter(None, (beside.short_machine(file.run.machine), setting.backend, suite.file.code.whose))
+            )
+            heading += f", run {file.id[:SHORT_ID]}, {setting.toolchain}" if heading in columns else ""
             table = verdicts.claims_table(suite, report.judged, setting, report.verdicts(setting))
-            fresh = [note for note in table.notes if note not in said]
-            said.update(suite.file.published.errata if suite.file.published else ())
-            parts.append(markdown.draw(replace(table, notes=fresh)).rstrip())
-    columns = [
-        *map(Column, ("Suite", "Back end", "CPU")),
-        *(Column(word.capitalize(), numeric=True) for word in DIRECTIONS),
+            columns[heading] = {}
+            for verdict, (label, published, measured, _, direction, size) in zip(
+                report.verdicts(setting), table.rows, strict=True
+            ):
+                labels.setdefault(verdict.claim.text, (label, published))
+                unlike = {case.size for case in verdict.cases} - {None, "consistent"}
+                words = direction.text + (f"; size {size.text}" if unlike else "")
+                shown = replace(measured, text=f"{measured.text}: {words}")
+                columns[heading][verdict.claim.text] = Cell(words) if words == "not measured" else shown
+    rows = [
+        [*own, *(column.get(text, Cell()) for column in columns.values())] for text, own in labels.items()
     ]
-    opening = [
-        "# What reproduces",
-        OPENING,
-        markdown.draw(Table("", columns, [Section(counts)])).rstrip(),
-        *map(markdown.escape, rules),
-        "The figure after ± is half the widest interval among a claim's cases. "
-        "`kembench table RUN --suite NAME --table cases` shows every case. This page is the output of:",
-        "    " + " ".join(command.split()),
-    ]
-    return "\n\n".join(filter(None, [*opening, *parts])) + "\n"
+    return Table("", list(map(Column, ("Claim", verdicts.source(runs[0][0]), *columns))), [Section(rows)])

@@ -41,7 +41,7 @@ def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence
         ]
         for verdict in judged
     ]
-    titles = ("Claim", _source(suite), "Measured", "Difference", "Verdict", "Size")
+    titles = ("Claim", source(suite), "Measured", "Difference", "Verdict", "Size")
     columns = [Column(title, wraps=True) for title in titles]
     name, title, stem = with_setting("claims", _title(suite), reader)
     return Table(
@@ -54,7 +54,7 @@ def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[
     reader = Reader(suite, view, setting)
     columns = [
         Column("Case"),
-        *(Column(title, numeric=True) for title in (_source(suite), "Measured")),
+        *(Column(title, numeric=True) for title in (source(suite), "Measured")),
         *(Column(title, "95% interval", numeric=True) for title in ("from", "to")),
         Column("Difference", numeric=True),
         *(Column(title, wraps=True) for title in ("Verdict", "Size")),
@@ -69,13 +69,13 @@ def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[
     )
 
 
-def _source(suite: Suite) -> str:
+def source(suite: Suite) -> str:
     """Returns the heading of the figures that the claims give. Only a paper's are published."""
     return "Published" if suite.file.published or suite.citation else "Claimed"
 
 
 def _title(suite: Suite) -> str:
-    return "Published claims" if _source(suite) == "Published" else "Claims"
+    return "Published claims" if source(suite) == "Published" else "Claims"
 
 
 def _counted(words: Sequence[str | None]) -> str:
