@@ -31,11 +31,17 @@ SALTS = 1 << 20
 SURPRISING = 1.25
 
 
+def _sample_ns(series: Series) -> float:
+    """Returns how long a sample takes, with preparing its input, which may cost far more than the call."""
+    whole = np.median([one.cpu_ns / len(one.samples) for one in series.slices])
+    return max(series.call_ns * series.batch, float(whole))
+
+
 def _affordable(series: Series, seconds: float, most: int) -> int:
     """Returns the number of calls that one launch can scan in about `seconds`, which may be 0."""
     if series.long or series.round_trip or series.uses == "waiting":
         return 0
-    calls = min(int(seconds * 1e9 / (series.call_ns * series.batch)), most, MOST_CALLS)
+    calls = min(int(seconds * 1e9 / _sample_ns(series)), most, MOST_CALLS)
     return calls - calls % LEAST_CALLS
 
 
@@ -144,7 +150,7 @@ class Scanner:
 
     def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
         """Times the calls in one go, since an untimed call between them could hide a periodic cost."""
-        sample_ns = series.call_ns * series.batch
+        sample_ns = _sample_ns(series)
         size = math.ceil(max(min(2 * SLICE_NS / sample_ns, LEAST_CALLS), calls / (slices.MAX_SLICES - 16)))
         warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)
         # Every build times the same samples, however many it needs to warm up.
