@@ -100,7 +100,7 @@ def test_nist(tmp_path, suffix):
     d.write(tmp_path, {response: f"# Toy\n\n{d.first_record()}\n".replace("\n", "\r\n")})
     assert answers(checked(tmp_path)["nist-my-toy/ref"]) == "1 record of PQCkemKAT_16.rsp"
     d.write(tmp_path, {response: "# Toy\n\n" + d.first_record().replace("ct = ", "ct = 00")})
-    assert "line 7: the code gives another ct" in checked(tmp_path)["nist-my-toy/ref"].reason
+    assert "its ct has 21 bytes, not 20" in checked(tmp_path)["nist-my-toy/ref"].reason
 
 
 def test_cxx_without_its_compiler_names_the_package(tmp_path):

@@ -7,7 +7,7 @@ import pytest
 
 from kembench import listing
 from kembench_harness import pipeline
-from kembench_harness.adopt.writing import adopt
+from kembench_harness.adopt.adoption import adopt
 from kembench_harness.build import selection
 from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.foreign import inputs
@@ -90,9 +90,11 @@ def test_adopt_finds_what_a_bare_path_does_not(tmp_path, case, sets):
     if case != "api-h-per-set":
         with pytest.raises(UsageError, match="`kembench adopt "):
             Catalog(paths=[CASES / case])
-    assert not adopt(CASES / case, tmp_path, "", False, Progress()).trouble
+    assert not adopt(CASES / case, tmp_path, (), False, Progress()).trouble
     found = {name: one.reason for name, one in d.checked(tmp_path).items()}
-    assert found == {f"{case}-{name}/ref": "" for name in sets}
+    assert {name.partition("/")[0]: reason for name, reason in found.items()} == {
+        f"{case}-{name}": "" for name in sets
+    }
 
 
 def test_what_the_list_says():

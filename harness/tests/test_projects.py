@@ -114,15 +114,17 @@ def test_compile_commands_of_a_project_that_has_moved(tmp_path):
     assert "compile_commands.json: Invalid JSON" in outcome(tmp_path / "mine", keys).reason
 
 
-def test_adopt_runs_a_build_only_when_asked_and_changes_nothing(tmp_path):
+def test_adopt_runs_a_build_unasked_only_where_it_can_confine(tmp_path, monkeypatch):
     home = project(tmp_path / "toy", SYSTEM_DRAW)
     before = {path: path.is_file() and path.read_bytes() for path in home.rglob("*")}
-    refused = kembench("adopt", ".", status=1, cwd=home).stderr
+    with monkeypatch.context() as unconfined:
+        unconfined.setenv("KEMBENCH_CONFINE", "0")
+        refused = kembench("adopt", ".", status=1, cwd=home).stderr
     assert "needs made.h" in refused
-    assert "--force --build 'make -C .'" in refused
-    assert "--force replaces it" in kembench("adopt", ".", status=1, cwd=home).stderr
+    assert "--force --build 'make -k'" in refused
     out = tmp_path / "kembench-toy"
-    assert kembench("adopt", ".", "--force", "--build", "make", cwd=home).stdout.strip() == str(out)
+    assert kembench("adopt", ".", cwd=home).stdout.strip() == str(out)
+    assert "--force replaces it" in kembench("adopt", ".", status=1, cwd=home).stderr
     assert {path: path.is_file() and path.read_bytes() for path in home.rglob("*")} == before
     [found] = d.checked(out).values()
     assert (found.build.variant, found.reason) == ("toy", "")

@@ -2,10 +2,15 @@
 
 import shlex
 import sys
+from collections.abc import Iterator
+from contextlib import redirect_stdout
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
+
+if TYPE_CHECKING:
+    from kembench_harness.adopt.model import Findings
 
 commands = typer.Typer()
 
@@ -18,27 +23,46 @@ def adopt(
         typer.Option(metavar="DIR", help="Where to write; by default a new folder outside the project."),
     ] = None,
     build: Annotated[
-        str,
+        list[str] | None,
         typer.Option(
-            metavar="COMMAND", help="Run this in a copy of the project, and take its compiler calls."
+            metavar="COMMAND", help="How the project is built, if that is unusual. May be repeated."
         ),
-    ] = "",
-    force: Annotated[bool, typer.Option("--force", help="Replace the manifest.")] = False,
+    ] = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace an earlier manifest that you have not edited.")
+    ] = False,
 ) -> None:
-    """Write a manifest for a KEM in any layout, or say what could not be worked out."""
-    from kembench.cli import bars
-    from kembench_harness.adopt import writing
+    """Follow a project's own build, and write a manifest for its KEMs."""
+    from kembench.cli import bars, output
+    from kembench_harness.adopt import adoption
     from kembench_results.errors import KembenchError
 
     with bars.shown() as progress:
-        adopted = writing.adopt(project, out, build, force, progress)
-    print(adopted.manifest.parent)
-    print(
-        f"Wrote {adopted.manifest}, with {', '.join(adopted.names)}.",
-        *adopted.remarks,
-        sep="\n",
-        file=sys.stderr,
-    )
-    if adopted.trouble:
-        raise KembenchError(f"the manifest is not yet enough. {adopted.trouble}")
-    print(f"Next:\n  kembench check --path {shlex.quote(str(adopted.manifest.parent))}", file=sys.stderr)
+        adopted = adoption.adopt(project, out, build or (), force, progress)
+    # Standard output has only the folder, so that a script can pass it on.
+    if adopted.manifest:
+        print(adopted.manifest.parent)
+    with redirect_stdout(sys.stderr):
+        if rows := list(_found(adopted.findings)):
+            output.print_columns(("found", "pk", "sk", "ct", "ss", "from", "state"), rows)
+        if reasons := list(_left_out(adopted.findings)):
+            print()
+            output.print_columns(("left out", "why"), reasons)
+        print("", *adopted.findings.remarks, sep="\n")
+        if adopted.manifest:
+            print(f"Wrote {adopted.manifest}.")
+        if adopted.trouble or not adopted.manifest:
+            raise KembenchError(adopted.trouble)
+        print(f"Next:\n  kembench check --path {shlex.quote(str(adopted.manifest.parent))}")
+
+
+def _found(findings: "Findings") -> Iterator[list[object]]:
+    for one in findings.candidates:
+        if not one.doubt:
+            state = "meets its vectors" if one.meets_vectors else "runs"
+            yield [one.name, *(one.sizes or [""] * 4), one.recipe.described(), one.trouble or state]
+
+
+def _left_out(findings: "Findings") -> Iterator[list[str]]:
+    yield from ([one.name, one.doubt] for one in findings.candidates if one.doubt)
+    yield from ([what, why] for what, why in findings.left_out.items())

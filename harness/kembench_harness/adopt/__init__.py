@@ -1,1 +1,1 @@
-"""Looks at a project in any layout, and writes the manifest that builds it."""
+"""Follows a project's own build, and writes the manifest for its KEMs. Start at adoption.py."""

@@ -1,117 +1,68 @@
-"""Writes the manifest for a project, and tries to build the first of its variants."""
+"""Writes the manifest for what was found in a project, and the files that go with it."""
 
 import os
-import shlex
-import textwrap
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import tomlkit
 
-from kembench_harness.adopt import capture, proposal
-from kembench_harness.adopt.proposal import Proposal
-from kembench_harness.build import selection, stage, toolchain
-from kembench_harness.catalog import Catalog
-from kembench_harness.job import Compiler, Job, Selection
-from kembench_harness.progress import Progress
-from kembench_results.atomic import drafted
-from kembench_results.errors import KembenchError, UsageError
+from kembench_harness.adopt.model import Candidate
+from kembench_harness.adopt.project import Project
+from kembench_harness.catalog.foreign import commands, files
 
-MAX_MACROS = 60
+WIDTH = 110
+HEAD = """\
+# Written by `kembench adopt`. Paths start at this file.
+format = 1
+name = "{set}"
 
-
-@dataclass(frozen=True)
-class Adopted:
-    """`trouble` says why the first build failed, and what to do; it is empty if that build linked."""
-
-    manifest: Path
-    names: list[str]
-    remarks: list[str]
-    trouble: str
+# To have changed ciphertexts checked, state its claim:
+# security = "IND-CCA2"
+"""
 
 
-def adopt(project: Path, out: Path | None, build: str, force: bool, progress: Progress) -> Adopted:
-    """`build` is a shell command that makes the project. Nothing is written inside `project` unasked."""
-    if not project.is_dir():
-        raise UsageError(f"{project}: no such folder")
-    root, here = project.resolve(), Path.cwd()
-    out = (
-        out or (root.parent if here.is_relative_to(root) else here) / f"kembench-{proposal.slug(root.name)}"
-    ).resolve()
-    manifest = out / "manifest.toml"
-    if manifest.exists() and not force:
-        raise KembenchError(f"{manifest} exists; --force replaces it, and --out names another folder")
-    remarks = []
-    if build:
-        recorded, status = capture.record(root, build, out)
-        if status:
-            remarks.append(f"The build ended with status {status}; what it compiled until then is used.")
-    found = recorded if build else next(iter(_existing_commands(root)), None)
-    taken = {one.variant for one in Catalog().everything()}
-    proposed = proposal.propose(root, toolchain.resolve(Compiler()).command, found, taken)
-    with drafted(manifest) as draft:
-        draft.write_text(_text(proposed, out))
-    names = [f"{one.name}/{one.backend}" for one in proposed.builds]
-    trouble = _tried(out, names, progress)
-    if trouble and not found:
-        trouble += _advice(root, proposed)
-    return Adopted(manifest, names, [*remarks, *proposed.remarks], trouble)
+def folder(project: Project, found: Sequence[Candidate], out: Path) -> dict[str, str | Path]:
+    """Returns the content of each file that belongs in `out`, by its name."""
+    written: dict[str, str | Path] = {}
+    builds = {}
+    for one in found:
+        keys = dict(one.keys)
+        if link := one.recipe.link:
+            name = f"commands/{one.variant}.{one.backend}.json"
+            listed = [command.moved(partial(_kept, one, project, out)) for command in link.commands]
+            written[name] = commands.text(listed, out / "commands")
+            keys["compile_commands"] = out / name
+        if generated := one.recipe.generated:
+            kept = (path for path in generated.rglob("*") if path.is_file())
+            written |= {str(_kept(one, project, Path(), path)): path for path in kept}
+            keys["header"] = keys.get("header") and _kept(one, project, out, keys["header"])
+        builds[one] = {key: _relative(value, out) for key, value in keys.items() if value}
+    if any(one.recipe.line and one.recipe.link for one in found):
+        written[f"commands/{commands.STATE}"] = commands.state_text(
+            project.files, _decisive(project, found), project.root
+        )
+    return written | {"manifest.toml": "\n".join(_lines(builds)) + "\n"}
 
 
-def _existing_commands(root: Path) -> list[Path]:
-    return [*root.glob("compile_commands.json"), *sorted(root.glob("*/compile_commands.json"))]
-
-
-def _tried(out: Path, names: list[str], progress: Progress) -> str:
-    job = Job(paths=(out,), selections=(Selection(selectors=tuple(names)),))
-    subjects = selection.select(job)
-    [built] = stage.build([next((one for one in subjects if not one.failure), subjects[0])], progress)
-    return f"{built.name}: {built.reason}" if built.failure else ""
-
-
-def _advice(root: Path, proposed: Proposal) -> str:
-    advice = (
-        "\nThe manifest lists the macros that the code tests; `defines` sets them." if proposed.macros else ""
+def _kept(one: Candidate, project: Project, out: Path, path: Path) -> Path:
+    """Returns where a file that the build wrote is kept. Any other path stays as it is."""
+    if not (generated := one.recipe.generated) or not path.is_relative_to(generated):
+        return path
+    top = os.path.commonpath([project.root, *project.files])
+    place = Path("/", path.relative_to(generated))
+    return (
+        out / "generated" / generated.name[-8:] / place.relative_to(top if place.is_relative_to(top) else "/")
     )
-    home = proposed.builds[0].kem.home
-    for folder in (f for f in (home, *home.parents) if f.is_relative_to(root)):
-        place = shlex.quote(str(folder.relative_to(root)))
-        lines = {
-            "Makefile": f"make -C {place}",
-            "CMakeLists.txt": f"cmake -S {place} -B made && cmake --build made",
-        }
-        if line := next((line for name, line in lines.items() if (folder / name).is_file()), None):
-            again = shlex.join(["kembench", "adopt", str(root), "--force", "--build", line])
-            return f"{advice}\nOr let its own build, run in a copy, show the files and flags:\n  {again}"
-    return advice
 
 
-def _text(proposed: Proposal, out: Path) -> str:
-    """A key on which all builds agree stands once, at the top."""
-    builds = [
-        {key: _relative(value, out) for key, value in one.keys.items() if value or key == "known_answers"}
-        for one in proposed.builds
-    ]
-    shared = {
-        key: value for key, value in builds[0].items() if all(keys.get(key) == value for keys in builds)
-    }
-    lines = ["# Written by `kembench adopt`. Paths start at this file.", "format = 1", 'name = "{set}"']
-    lines += [*_assignments(shared), "", "# To have changed ciphertexts checked, state its claim:"]
-    lines.append('# security = "IND-CCA2"')
-    if proposed.macros:
-        tested = (
-            f"Its code tests these macros, which nothing defines: {' '.join(proposed.macros[:MAX_MACROS])}"
-        )
-        lines += ["", *textwrap.wrap(tested, 110, initial_indent="# ", subsequent_indent="# ")]
-        if "defines" not in shared:
-            lines.append("# defines = { NAME = 1 }")
-    for one, keys in zip(proposed.builds, builds, strict=True):
-        table = ".".join(
-            tomlkit.key(part).as_string() for part in ("axis", "set", one.name, "backend", one.backend)
-        )
-        lines += ["", f"[{table}]", *_assignments({k: value for k, value in keys.items() if k not in shared})]
-    return "\n".join(lines) + "\n"
+def _decisive(project: Project, found: Sequence[Candidate]) -> set[Path]:
+    """Returns the files whose change calls for a new recording. Generated code may come from any file."""
+    if not any(one.recipe.generated for one in found):
+        return set(filter(files.is_build_file, project.files))
+    read = {path for one in found if one.recipe.generated for path in one.read}
+    return {path for path in project.files if path not in read and path.suffix != ".md"}
 
 
 def _relative(value: Any, out: Path) -> Any:
@@ -120,13 +71,39 @@ def _relative(value: Any, out: Path) -> Any:
     return os.path.relpath(value, out) if isinstance(value, Path) else value
 
 
-def _assignments(keys: dict[str, Any]) -> list[str]:
-    lines = []
+def _lines(builds: Mapping[Candidate, dict[str, Any]]) -> Iterator[str]:
+    """A key on which all builds agree stands once, at the top. A build with a doubt stands in comments."""
+    first = next(iter(builds.values()))
+    shared = {
+        key: value for key, value in first.items() if all(keys.get(key) == value for keys in builds.values())
+    }
+    yield HEAD
+    yield from _assignments(shared)
+    for one, keys in builds.items():
+        table = ".".join(
+            tomlkit.key(part).as_string() for part in ("axis", "set", one.variant, "backend", one.backend)
+        )
+        lines = [
+            f"[{table}]",
+            *_assignments({key: value for key, value in keys.items() if key not in shared}),
+        ]
+        if (
+            not keys.keys() & {"header", "sizes"}
+            and "sizes" not in keys.get("entries", {})
+            and "entries" in keys
+        ):
+            lines.append("sizes = { pk = 1, sk = 1, ct = 1, ss = 1 }  # FILL IN")
+        yield ""
+        if one.doubt:
+            yield f"# Not taken, since {one.doubt}."
+        yield from (f"# {part}" if one.doubt else part for line in lines for part in line.splitlines())
+
+
+def _assignments(keys: dict[str, Any]) -> Iterator[str]:
     for key, value in keys.items():
+        item: Any = tomlkit.inline_table() if isinstance(value, dict) else tomlkit.item(value)
         if isinstance(value, dict):
-            table = tomlkit.inline_table()
-            table.update(value)
-            lines.append(f"{key} = {table.as_string()}")
-        else:
-            lines.append(f"{key} = {tomlkit.item(value).as_string()}")
-    return lines
+            item.update(value)
+        elif isinstance(value, list):
+            item.multiline(len(item.as_string()) > WIDTH)
+        yield f"{key} = {item.as_string()}"

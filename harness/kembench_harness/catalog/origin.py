@@ -8,9 +8,22 @@ from pydantic import BeforeValidator, Field, StringConstraints
 from kembench_results.format.model import Line, Record
 
 Symbol = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]*$")]
+Call = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_][A-Za-z0-9_]* *(\([a-z, ]*\))?$")]
 EntryPoint = Literal["keypair", "enc", "dec"]
 ENTRY_POINTS: tuple[EntryPoint, ...] = ("keypair", "enc", "dec")
-SIZE_NAMES = {"pk": "PUBLICKEYBYTES", "sk": "SECRETKEYBYTES", "ct": "CIPHERTEXTBYTES", "ss": "BYTES"}
+ARGUMENTS = {"keypair": ("pk", "sk"), "enc": ("ct", "ss", "pk"), "dec": ("ss", "ct", "sk")}
+SIZE_NAMES: dict[Literal["pk", "sk", "ct", "ss"], str] = {
+    "pk": "PUBLICKEYBYTES",
+    "sk": "SECRETKEYBYTES",
+    "ct": "CIPHERTEXTBYTES",
+    "ss": "BYTES",
+}
+
+
+def entry_call(text: str) -> tuple[str, tuple[str, ...]]:
+    """Returns the name and the arguments, if any, of an entry such as `encaps(pk, ct, ss)`."""
+    name, _, arguments = text.partition("(")
+    return name.strip(), tuple(arguments.rstrip(")").replace(",", " ").split())
 
 
 def _listed(value: Any) -> Any:
@@ -23,11 +36,15 @@ OneOrMore = Annotated[tuple[Line, ...], BeforeValidator(_listed)]
 class ProjectKeys(Record):
     """The keys of a manifest that describe somebody else's project. Paths start at the manifest."""
 
+    build: Line = ""
+    build_inputs: OneOrMore = ()
+    target: Line = ""
     compile_commands: Line = ""
     library: OneOrMore = ()
     header: Line = ""
     size_macros: dict[Literal["pk", "sk", "ct", "ss"], Line] = Field(default_factory=dict)
-    entries: dict[EntryPoint, Symbol] = Field(default_factory=dict)
+    entries: dict[Literal[EntryPoint, "sizes", "expand", "dec_expanded"], Call] = Field(default_factory=dict)
+    init: Annotated[tuple[Symbol, ...], BeforeValidator(_listed)] = ()
     void: Annotated[tuple[EntryPoint, ...], BeforeValidator(_listed)] = ()
     exclude: OneOrMore = ()
     randomness: OneOrMore = ()
@@ -51,6 +68,11 @@ class Origin(Record):
     responses: tuple[Path, ...] = Field((), description="NIST's .rsp files")
     commands: Path | None = Field(None, description="A compile_commands.json")
     archives: tuple[Path, ...] = Field((), description="Libraries that the project's own build made")
+    build_inputs: tuple[Path, ...] = Field((), description="What that build reads outside folder")
+    build_file: Path | None = Field(
+        None, description="The nearest Makefile or the like, if it has no manifest"
+    )
+    note: str = Field("", description="For its rows, on a description that is not used")
     likes: dict[str, str] = Field(default_factory=dict, description="The tree's variants, by kat1_sha256")
     preferred: bool = Field(True, description="False for a parameter set that is not its folder's default")
     error: str = Field("", description="Why its description could not be read")

@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
+from kembench_harness import confinement
 from kembench_harness.build.foreign import needs, supplied, symbols
-from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, includes
+from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit
 from kembench_harness.build.graph import Step
 
 SECONDS = 30
@@ -30,7 +31,7 @@ def run(compiler: ForeignCompiler, programs: Sequence[Program]) -> int | None:
         place: _link(compiler, program) for place, program in enumerate(programs) if program.main.defined
     }
     compiler.make(links.values())
-    binaries = {place: step.output for place, step in links.items() if step.output.exists()}
+    binaries = {place: step.output for place, step in links.items() if step.made}
     if not compiler.toolchain.native:
         return min(binaries, key=lambda place: programs[place].name != "ref", default=None)
     results = {place: result for place, binary in binaries.items() if (result := _start(binary))}
@@ -48,21 +49,22 @@ def run(compiler: ForeignCompiler, programs: Sequence[Program]) -> int | None:
 
 
 def _link(compiler: ForeignCompiler, program: Program) -> Step:
-    reached = symbols.resolve(program.units, sorted(program.main.used))
+    reached = symbols.resolve(program.units, sorted(program.main.used), constructors=False)
     objects = [
         unit.step for unit in (program.main, *reached.units, *supplied.units(compiler, reached.supplied))
     ]
-    wanted = needs.libraries(includes(unit.closure for unit in reached.units))
+    wanted = needs.libraries(path for unit in reached.units for path in unit.step.system)
     libraries = supplied.libraries(compiler, reached.supplied, wanted)
     options = ["-Wl,--gc-sections,-z,muldefs,-z,noexecstack", *compiler.flags]
-    return compiler.steps.link(".race", compiler.toolchain, options, objects, libraries, (compiler.openssl,))
+    return compiler.steps.link(".race", compiler.toolchain, options, objects, libraries)
 
 
 def _start(binary: Path) -> tuple[bytes, float] | None:
     """Returns a digest of the answers and the nanoseconds of a call, or None if it crashes."""
+    command = confinement.confined([str(binary)], [binary], tools=False)
     try:
         done = subprocess.run(
-            [binary], stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=SECONDS, check=True
+            command, stdin=subprocess.DEVNULL, capture_output=True, env={}, timeout=SECONDS, check=True
         )
         answer, time = done.stdout.split()[-2:]
         return answer, float(time)

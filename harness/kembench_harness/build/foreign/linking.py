@@ -1,35 +1,54 @@
-"""Builds foreign code without running its build: compiles what it holds, and links what the KEM reaches."""
+"""Builds foreign code: compiles what it holds, and links what its KEM reaches."""
 
 import os
 import shlex
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
-from kembench_harness.build import graph, planner
-from kembench_harness.build.foreign import archives, generators, headers, needs, sources, supplied, symbols
-from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, includes
+from kembench_harness.build import access, declared, graph, planner
+from kembench_harness.build.foreign import (
+    archives,
+    generators,
+    headers,
+    interface,
+    library,
+    needs,
+    project,
+    sources,
+    supplied,
+    symbols,
+)
+from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, is_aside
 from kembench_harness.build.foreign.generators import Generator
+from kembench_harness.build.foreign.project import Followed
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog.foreign import files
 from kembench_harness.catalog.manifest import Implementation
-from kembench_harness.catalog.origin import ENTRY_POINTS, SIZE_NAMES, Origin
+from kembench_harness.catalog.origin import ARGUMENTS, ENTRY_POINTS, SIZE_NAMES, entry_call
 from kembench_results.errors import KembenchError
 
 # Headers of ours that stand for no code of theirs.
 PLUMBING = ("kb_", "crypto_", "randombytes.h", "rng.h", "compat.h")
+# What a manifest's own sources may add to a build (kembench.h).
+TABLES = ("kb_operations", "kb_functions", "kb_facts", "kb_declare")
 MAX_NAMED = 40
 
 
 def plan(
     steps: planner.Planner, subject: Implementation, toolchain: Toolchain, say: Callable[[str], None]
 ) -> planner.Plan:
-    """This also compiles, since only the objects tell what to link."""
+    """Returns the plan of a foreign build. This also compiles, since only the objects tell what to link."""
     origin = subject.origin
     assert origin
     if origin.error:
         raise KembenchError(origin.error)
+    # A folder that its Makefile does not build here may still build without, and a note then says so.
+    with suppress(KembenchError):
+        if followed := project.of_makefile(steps, subject, origin):
+            return Assembly(steps, subject, toolchain, followed, say).plan()
     try:
-        return Assembly(steps, subject, origin, toolchain).plan()
+        return Assembly(steps, subject, toolchain, project.of_manifest(steps, subject, origin), say).plan()
     except KembenchError as error:
         if origin.convention in ("supercop", "project") or isinstance(error, needs.Needs):
             raise
@@ -40,30 +59,50 @@ def plan(
 
 
 class Assembly:
-    """The making of one build."""
+    """The making of one build. `followed` are the calls of the project's own build, if it has any."""
 
     def __init__(
-        self, steps: planner.Planner, subject: Implementation, origin: Origin, toolchain: Toolchain
+        self,
+        steps: planner.Planner,
+        subject: Implementation,
+        toolchain: Toolchain,
+        followed: Followed | None,
+        say: Callable[[str], None],
     ) -> None:
-        self.subject, self.origin = subject, origin
+        assert subject.origin
+        origin = subject.origin
+        self.subject, self.origin, self.followed = subject, origin, followed
         if origin.archives and toolchain.sanitize:
             raise needs.Needs("needs its sources for the sanitizers: name `compile_commands`, not `library`")
-        compiled, beside = sources.sources(subject, origin)
-        code = sources.code_of(compiled, beside)
-        dispatches = any(needs.flags_of_file(path, origin, toolchain) for path in compiled)
-        machine = needs.machine_flags(subject, "" if dispatches else code, toolchain)
-        flags = (*machine, "-fwrapv", "-fcommon", *subject.cflags, *toolchain.all_flags)
-        self.compiler = ForeignCompiler(steps, toolchain, subject.root, flags)
+        self.files = sources.listed(subject, origin, followed.commands if followed else ())
+        if followed:
+            machine = toolchain.feature_flags(subject.features)
+        else:
+            dispatches = any(needs.flags_of_file(path, origin, toolchain) for path in self.files.compiled)
+            code = "" if dispatches else self.files.code
+            machine = (*needs.machine_flags(subject, code, toolchain), "-fwrapv")
+        flags = (*machine, "-fcommon", *subject.cflags, *toolchain.all_flags)
+        self.compiler = ForeignCompiler(steps, toolchain, subject.root, flags, steps.roots(subject))
         named = subject.randomness
         if not named and origin.convention in ("nist", "project"):
-            named = tuple(name for name in generators.UNSEEDED if f"{name}(" in code)
+            named = tuple(name for name in generators.UNSEEDED if f"{name}(" in self.files.code)
         self.generators = [generators.parse(text) for text in named]
-        self.archives = archives.read(origin.archives, steps.cache)
+        libraries, self.library_inputs, self.library_digest = list(origin.archives), [*origin.archives], ""
+        if origin.archives and subject.build:
+            libraries, self.library_inputs, self.library_digest = library.built(steps, subject, origin, say)
+        elif steps.within is not None and set(map(Path.resolve, libraries)) - set(
+            access.granted(libraries, steps.within)
+        ):
+            raise KembenchError("its `library` lies outside the job's own folders")
+        self.archives = archives.read(libraries, steps.cache)
+
+    def compiled(self) -> Iterator[sources.Sources]:
+        weak = generators.weakened(self.compiler, self.generators)
+        return sources.gather(self.compiler, self.subject, self.origin, self.files, weak)
 
     def plan(self) -> planner.Plan:
         errors = []
-        weak = generators.weakened(self.compiler, self.generators)
-        for made in sources.gather(self.compiler, self.subject, self.origin, weak):
+        for made in self.compiled():
             try:
                 return self._link(made)
             except KembenchError as error:
@@ -71,18 +110,24 @@ class Assembly:
         raise errors[0]
 
     def _link(self, made: sources.Sources) -> planner.Plan:
-        compiler, subject, own = self.compiler, self.subject, made.own
-        compiler.compile([*own, *made.lent])
-        defined = self.archives.defined.union(*(unit.defined for unit in own))
-        entries = symbols.entries(defined, subject.entries, made.namespace)
-        if not entries:
-            names = list(subject.entries.values()) or [f"crypto_kem_{entry}" for entry in ENTRY_POINTS]
-            compiler.refuse(own, f"defines no {', '.join(name for name in names if name not in defined)}")
-        reached, drawn = self._resolve([*own, *made.lent], entries)
-        sizes = self._sizes(made, next((unit for unit in own if entries[0] in unit.defined), None))
-        void = {*subject.void, *symbols.void(compiler, own, entries)}
+        compiler, subject = self.compiler, self.subject
+        # Of several commands for one source, the one that reads the manifest's header is meant.
+        header = self.origin.folder / self.origin.header
+        own = sorted(made.own, key=lambda unit: header not in unit.step.files) if self.followed else made.own
+        entries = self._entries(own, made.namespace)
+        enc = next((unit for unit in own if entries[1] in unit.defined), None)
+        if enc and self.followed:
+            needs.refuse_if_unsupported(enc.flags, compiler.toolchain)
+        if subject.operation:
+            own = [*own, self._operations(made, enc)]
+        reached, drawn, first = self._resolve([*own, *made.lent], entries)
+        self._require_sources(own, reached)
+        sizes = self._sizes(made, enc)
         labels = [f'-DKB_ENTRY_{index}="{symbol}"' for index, symbol in enumerate(entries)]
-        labels += [f"-DKB_VOID_{index}={int(entry in void)}" for index, entry in enumerate(ENTRY_POINTS)]
+        more = {entry: name for entry, name in subject.entries.items() if entry not in ENTRY_POINTS}
+        labels += [f"-DKB_{entry.upper()}={name}" for entry, name in more.items()]
+        labels += self._calls(own, sizes, entries)
+        labels += [f"-DKB_FIRST_CALLS={' '.join(f'KB_CALL({name})' for name in first)}"]
         visible = ["-fvisibility=default"] if self.archives.shared else []
         units = [
             # First, so that these definitions are the ones.
@@ -96,34 +141,89 @@ class Assembly:
         ]
         step = self._step(units, reached, drawn)
         compiler.make([step])
-        if not step.output.exists():
+        if not step.made:
             compiler.refuse([*own, *units], "does not link", step)
         present = reached.used.union(self.archives.defined, *(unit.defined for unit in reached.units))
         if not generators.draws(present, drawn):
             raise generators.refusal(present)
 
-        read = {path: file for unit in reached.units for path, file in unit.closure.files.items()}
         own_flags = sorted({flag for unit in reached.units for flag in unit.flags if "/" not in flag})
-        digests = sorted(file.digest for file in read.values())
-        source_digest = graph.digest(digests, own_flags, subject.cflags, self.archives.digest)
-        notes = self._notes(reached, drawn, list(read))
+        settings = graph.digest(
+            own_flags, subject.cflags, self.library_digest or self.archives.digest, labels
+        )
+        notes = (*self._origin_notes(own, reached, entries), *self._notes(own, reached, drawn, first))
         return planner.Plan(
             step,
             compiler.flags,
-            source_digest,
-            frozenset(read),
+            settings,
+            frozenset(self.library_inputs),
             notes=notes,
             shared=tuple(self.archives.shared),
         )
 
+    def _entries(self, own: Sequence[Unit], namespace: str) -> list[str]:
+        defined = self.archives.defined.union(*(unit.defined for unit in own))
+        named = {
+            entry: entry_call(text)[0] for entry in ENTRY_POINTS if (text := self.subject.entries.get(entry))
+        }
+        if not (entries := symbols.entries(defined, named, namespace)):
+            names = list(named.values()) or [f"crypto_kem_{entry}" for entry in ENTRY_POINTS]
+            self.compiler.refuse(
+                own, f"defines no {', '.join(name for name in names if name not in defined)}"
+            )
+        return entries
+
+    def _operations(self, made: sources.Sources, enc: Unit | None) -> Unit:
+        """Returns the compiled unit of the operations that the manifest declares."""
+        folders, flags = (enc.folders, enc.flags) if enc else (made.folders, made.flags)
+        source = declared.source(self.subject, cxx=bool(enc and enc.source.suffix in files.CXX_SUFFIXES))
+        unit = self.compiler.unit(source, (*declared.folders(self.subject), *folders), flags)
+        self.compiler.compile([unit])
+        if unit.step.log:
+            self.compiler.refuse([unit], "does not compile")
+        return unit
+
+    def _calls(self, own: Sequence[Unit], sizes: Unit, entries: Sequence[str]) -> list[str]:
+        """Returns the flags that tell entries.c each function's order of arguments and result."""
+        flags, texts = [], {}
+        for index, (entry, symbol) in enumerate(zip(ENTRY_POINTS, entries, strict=True)):
+            unit = next((unit for unit in own if symbol in unit.defined), sizes)
+            if unit not in texts:
+                texts[unit] = self.compiler.output_of(unit, "-E", "-P")
+            prototype = interface.prototype(texts[unit], symbols.plain(symbol))
+            order = entry_call(self.subject.entries.get(entry, ""))[1]
+            if order and sorted(order) != sorted(ARGUMENTS[entry]):
+                raise KembenchError(
+                    f"entries.{entry}: its arguments are {', '.join(ARGUMENTS[entry])}, in any order"
+                )
+            if not order:
+                fixed = self.origin.convention in ("supercop", "pqclean")
+                order = interface.order(entry, symbols.plain(symbol), None if fixed else prototype)
+            void = entry in self.subject.void or bool(prototype and prototype.void)
+            flags += [f"-DKB_VOID_{index}={int(void)}", f"-DKB_ARGUMENTS_{index}={','.join(order)}"]
+            flags += [f"-DKB_DIRECT_{index}={int(not void and order == ARGUMENTS[entry])}"]
+        return flags
+
     def _resolve(
         self, units: Sequence[Unit], entries: Sequence[str]
-    ) -> tuple[symbols.Reached, list[Generator]]:
+    ) -> tuple[symbols.Reached, list[Generator], Sequence[str]]:
+        """Returns what is linked, the generators that it draws from, and the functions to call first."""
         # What a library defines for itself needs no stand-in, unless it is a generator.
         used = self.archives.used | self.archives.defined & symbols.GENERATORS
-        wanted = [*entries, *sorted(used - (self.archives.defined - symbols.GENERATORS))]
+        tables = [name for name in TABLES if any(name in unit.defined for unit in units)]
+        more = [name for entry, name in self.subject.entries.items() if entry not in ENTRY_POINTS]
+        wanted = [*entries, *more, *self.subject.init, *tables]
+        wanted += sorted(used - (self.archives.defined - symbols.GENERATORS))
         drawn = list(self.generators)
-        reached = symbols.resolve(units, wanted, [generator.name for generator in drawn])
+        # SUPERCOP links from an archive, which leaves out an object that has only a constructor.
+        constructors = self.origin.convention != "supercop"
+        reached = symbols.resolve(units, wanted, [generator.name for generator in drawn], constructors)
+        first: Sequence[str] = self.subject.init
+        if self.origin.convention == "nist" and "init" not in self.subject.model_fields_set:
+            programs = [*self.origin.folder.glob("*.c"), *self.origin.folder.glob("test*/*.c")]
+            first = interface.first_calls(
+                sorted(programs), {s for unit in reached.units for s in unit.defined}
+            )
         # A weak function that only its own file calls is among no object's needs.
         present = reached.used.union(self.archives.defined, *(unit.defined for unit in reached.units))
         drawn = [generator for generator in drawn if generator.name in present]
@@ -136,36 +236,55 @@ class Assembly:
             raise needs.Needs(
                 "needs randombytes_init inside the KEM, which would replace kembench's generator"
             )
-        return reached, drawn
+        return reached, drawn, first
 
-    def _sizes(self, made: sources.Sources, keypair: Unit | None) -> Unit:
-        """A header is read as the source of the entry points reads it."""
+    def _require_sources(self, own: Sequence[Unit], reached: symbols.Reached) -> None:
+        """Refuses a build in which another file has taken the place of a named one that does not compile."""
+        named = {*self.subject.sources, *(one.source for one in self.files.commands)}
+        linked = {symbols.plain(symbol) for symbol in reached.used - reached.outside - symbols.GENERATORS}
+        named -= {unit.source for unit in reached.units}
+        for unit in (unit for unit in own if unit.step.log and unit.source in named):
+            if not is_aside(unit) and linked & interface.functions(unit.source):
+                self.compiler.refuse([unit], "does not compile")
+
+    def _sizes(self, made: sources.Sources, enc: Unit | None) -> Unit:
         origin, subject = self.origin, self.subject
-        folders, flags = made.folders, made.flags
-        if keypair:
-            folders, flags = keypair.folders, keypair.flags
-        sizes: dict[str, object] = {str(name): size for name, size in subject.sizes.items()}
-        if origin.header:
-            if not (header := origin.folder / origin.header).is_file():
+        sizes: dict[str, object] = {name: subject.sizes.get(name, 1) for name in SIZE_NAMES}
+        header = origin.folder / origin.header if origin.header else None
+        if header:
+            if not header.is_file():
                 raise KembenchError(f"header {header} does not exist")
-            flags = (*flags, f"-include{header}")
             sizes = {name: f"{origin.prefix}CRYPTO_{macro}" for name, macro in SIZE_NAMES.items()}
             sizes |= {str(name): macro for name, macro in subject.size_macros.items()}
+        return self.sizes_unit(made, enc, header, sizes)
+
+    def sizes_unit(
+        self, made: sources.Sources, enc: Unit | None, header: Path | None, sizes: dict[str, object]
+    ) -> Unit:
+        """Returns the unit that computes the sizes, reading `header` as the source of enc would."""
+        folders, flags = (enc.folders, enc.flags) if enc else (made.folders, made.flags)
+        flags = tuple(flag for flag in flags if flag not in sources.LTO)
+        if header:
+            flags += (f"-imacros{header}" if header.suffix in files.SOURCE_SUFFIXES else f"-include{header}",)
         named = (f"-DKB_{name.upper()}={size}" for name, size in sizes.items())
-        language = ("-x", "c++") if keypair and keypair.source.suffix in files.CXX_SUFFIXES else ()
-        text = "#include <stddef.h>\n#include <stdint.h>\n"
-        types = headers.write({"kb_types.h": text}, self.compiler.steps.cache) / "kb_types.h"
-        return self.compiler.unit(
-            self.compiler.support / "sizes.c", folders, (f"-include{types}", *flags, *named, *language)
-        )
+        language = ("-x", "c++") if enc and enc.source.suffix in files.CXX_SUFFIXES else ()
+        if not (header and header.suffix in files.SOURCE_SUFFIXES):
+            text = "#include <stddef.h>\n#include <stdint.h>\n"
+            types = headers.write({"kb_types.h": text}, self.compiler.steps.cache) / "kb_types.h"
+            flags = (f"-include{types}", *flags)
+        return self.compiler.unit(self.compiler.support / "sizes.c", folders, (*flags, *named, *language))
 
     def _step(
         self, units: Sequence[Unit], reached: symbols.Reached, drawn: Sequence[Generator]
     ) -> graph.Step:
         compiler = self.compiler
-        wanted = needs.libraries(includes(unit.closure for unit in reached.units), reached.outside)
+        wanted = needs.libraries(
+            (path for unit in reached.units for path in unit.step.system), reached.outside
+        )
         libraries = [*self.archives.arguments(), *(f"-l{name}" for name in self.subject.libraries)]
         libraries += supplied.libraries(compiler, reached.supplied, wanted)
+        if self.archives.static:
+            libraries += ["-pthread", "-ldl"]
         if any(map(needs.CXX_RUNTIME.match, reached.outside)):
             libraries.append("-lstdc++")
         options = [
@@ -179,33 +298,66 @@ class Assembly:
             options = [
                 f"--version-script={script}" if o.startswith("--version-script=") else o for o in options
             ]
-        steps = [unit.step for unit in units]
-        return compiler.steps.link(".so", compiler.toolchain, options, steps, libraries, (compiler.openssl,))
+        steps: list[graph.Step] = [unit.step for unit in units]
+        if late := next((unit for unit in reached.units if sources.LTO[0] in unit.flags), None):
+            # The code is generated once, here, and not again for each layout that a run links.
+            own = [flag for flag in late.flags if flag.startswith(("-f", "-m"))]
+            whole = ["-r", "-nostdlib", "-flinker-output=nolto-rel", "-Wl,-z,muldefs", *planner.COMMON_FLAGS]
+            steps = [
+                compiler.steps.link(".o", compiler.toolchain, [*whole, *own, *compiler.flags], steps, ())
+            ]
+        return compiler.steps.link(".so", compiler.toolchain, options, steps, libraries)
+
+    def _origin_notes(
+        self, own: Sequence[Unit], reached: symbols.Reached, entries: Sequence[str]
+    ) -> Iterator[str]:
+        """Yields how this build follows the project's own, and where it departs from it."""
+        origin, toolchain = self.origin, self.compiler.toolchain
+        if origin.note:
+            yield origin.note
+        if names := [path.name for path in origin.archives]:
+            yield f"The project's own build made {', '.join(names)}, with its compiler and flags."
+        if not self.followed:
+            if origin.build_file:
+                yield f"This build does not follow the project's {origin.build_file.name}; {project.ADOPT}."
+            return
+        yield self.followed.note
+        level = sources.usual_level(self.followed.commands)
+        if level and level not in self.compiler.flags:
+            yield f"The project's own build has {level}, and this has the toolchain's level."
+        if any(one.lto for one in self.followed.commands) and not any(sources.LTO[0] in u.flags for u in own):
+            yield f"The project's own build has -flto, and this one with {toolchain.name} has not."
+        taken = next((unit for unit in reached.units if entries[0] in unit.defined), None)
+        others = [
+            unit for unit in own if taken and unit.source == taken.source and unit.folders == taken.folders
+        ]
+        if taken and (flags := sorted({flag for unit in others for flag in unit.flags} - set(taken.flags))):
+            yield f"{taken.source.name} is also compiled with {' '.join(flags)}, which this build is not."
 
     def _notes(
-        self, reached: symbols.Reached, drawn: Sequence[Generator], read: Sequence[Path]
-    ) -> tuple[str, ...]:
-        """Whose code is in the figure, where it is not the folder's own."""
-        notes = []
-        if names := [path.name for path in self.origin.archives]:
-            notes.append(f"The project's own build made {', '.join(names)}, with its compiler and flags.")
-        if self.origin.commands:
-            notes.append(f"Each file also has its flags from {self.origin.commands.name}.")
+        self, own: Sequence[Unit], reached: symbols.Reached, drawn: Sequence[Generator], first: Sequence[str]
+    ) -> Iterator[str]:
+        """Yields whose code is in the figure, where it is not the folder's own."""
         if lent := sorted({unit.credit for unit in reached.units} - {"", "cryptoint"}):
-            notes.append(f"From its tree: {', '.join(lent[:MAX_NAMED])}.")
+            yield f"From its tree: {', '.join(lent[:MAX_NAMED])}."
         if ours := supplied.described(reached.supplied):
             folder = self.compiler.support / "include"
-            names = sorted(str(path.relative_to(folder)) for path in read if path.is_relative_to(folder))
+            read = {path for unit in reached.units for path in unit.step.files if path.is_relative_to(folder)}
+            names = sorted(str(path.relative_to(folder)) for path in read)
             names = [name for name in names if not name.startswith(PLUMBING)]
             named = f", and the headers {', '.join(names)}" if names else ""
-            notes.append(f"kembench supplies {', '.join(ours)}{named}.")
-        if drawn:
-            notes.append(f"kembench's generator replaces {', '.join(generator.name for generator in drawn)}.")
-        if guesses := [
-            (unit.source, rival.source)
-            for unit, rival in reached.guesses.items()
-            if unit.source != rival.source
+            yield f"kembench supplies {', '.join(ours)}{named}."
+        if first and not self.subject.init:
+            yield f"kembench calls {' and '.join(first)} at the start, as the project's main() does."
+        if old := [unit.source.name for unit in reached.units if unit.is_old_c]:
+            yield f"Compiled as C17, without this compiler's stricter errors: {', '.join(old[:MAX_NAMED])}."
+        if failed := [
+            unit.source.name for unit in own if unit.step.log and unit.source in self.subject.sources
         ]:
-            taken, left = (os.path.relpath(path, self.origin.folder) for path in guesses[0])
-            notes.append(f"{taken} and {left} define the same function; the first is linked.")
-        return tuple(notes)
+            yield f"Left out, as unneeded and not compiling: {', '.join(failed[:MAX_NAMED])}."
+        if drawn:
+            yield f"kembench's generator replaces {', '.join(generator.name for generator in drawn)}."
+        guesses = [(unit.source, rival.source) for unit, rival in reached.guesses.items()]
+        if pair := next((pair for pair in guesses if pair[0] != pair[1]), None):
+            taken, left = (os.path.relpath(path, self.origin.folder) for path in pair)
+            yield f"{taken} and {left} define the same function; the first is linked."

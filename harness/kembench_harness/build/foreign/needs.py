@@ -1,7 +1,7 @@
 """What a directory needs of the machine: an architecture, CPU features, headers and libraries."""
 
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Iterable, Sequence
 from pathlib import Path
 
 from kembench_harness.build.toolchain import Toolchain
@@ -78,7 +78,7 @@ def machine_flags(implementation: Implementation, code: str, toolchain: Toolchai
     origin, found = implementation.origin, implementation.features
     assert origin
     native = toolchain.native and origin.convention == "supercop"
-    if not found and toolchain.architecture == "x86_64" and not origin.commands:
+    if not found and toolchain.architecture == "x86_64":
         # Under -march=native the compiler says what is lacking, and code for other CPUs may lie unused.
         found = _used("" if native else code, implementation.backend)
         if origin.convention == "project":
@@ -109,13 +109,23 @@ def for_arm(source: Path, toolchain: Toolchain) -> bool:
     return toolchain.architecture == "x86_64" and "keccak2x" in source.parts
 
 
-def libraries(includes: Collection[str], symbols: Collection[str] = ()) -> list[str]:
+def libraries(headers: Iterable[Path], symbols: Collection[str] = ()) -> list[str]:
+    """Returns the libraries that go with the system's headers that were read, or with missing symbols."""
+    read = " ".join(set(map(str, headers)))
     return [
         name
         for header, symbol, names in LIBRARIES
-        if any(one.startswith(header) for one in includes) or any(re.match(symbol, one) for one in symbols)
+        if f"/{header}" in read or any(re.match(symbol, one) for one in symbols)
         for name in names
     ]
+
+
+def refuse_if_unsupported(flags: Sequence[str], toolchain: Toolchain) -> None:
+    """Raises if a project's own flags ask for CPU features that are not here."""
+    known = dict.fromkeys([*(name for *_, names in USES for name in names), "avx512vbmi", "avx512_vbmi2"])
+    asked = [name for name in known if set(toolchain.feature_flags((name,))) <= set(flags)]
+    if reason := toolchain.architecture == "x86_64" and toolchain.lacks(tuple(asked)):
+        raise Needs(reason)
 
 
 def refuse_if_lacking(log: str, toolchain: Toolchain) -> None:

@@ -1,102 +1,120 @@
 """Gathers what a foreign KEM is made from: a folder's sources, a build's commands, or its libraries."""
 
 import re
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kembench_harness.build.foreign import headers, needs, subroutines
-from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, includes
-from kembench_harness.catalog.foreign import commands, files, supercop
+from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit
+from kembench_harness.catalog.foreign import files, languages, supercop
+from kembench_harness.catalog.foreign.commands import Command
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
 
 # Headers that are ours even in a checkout of PQClean, whose own are empty or draw from the system.
 ALWAYS_OURS = ("crypto_declassify.h",)
+LTO = ("-flto", "-ffat-lto-objects")
 
 
 @dataclass
 class Sources:
-    """`spare` are sources that others include as text. `folders` and `flags` serve the header of sizes."""
+    """`own` are the project's, and `lent` its tree's. `folders` and `flags` serve the header of sizes."""
 
     own: list[Unit]
     folders: tuple[Path, ...]
     flags: tuple[str, ...]
-    spare: list[Unit] = field(default_factory=list)
     lent: list[Unit] = field(default_factory=list)
     namespace: str = ""
 
 
-def sources(subject: Implementation, origin: Origin) -> tuple[list[Path], list[Path]]:
-    """The files to compile, and the headers beside them."""
-    found = files.of(origin, subject.exclude)
+@dataclass(frozen=True)
+class Files:
+    """The sources to compile, the headers beside them, the calls of its build, and all their text."""
+
+    compiled: list[Path]
+    beside: list[Path]
+    commands: Sequence[Command]
+    code: str
+
+
+def listed(subject: Implementation, origin: Origin, commands: Sequence[Command]) -> Files:
+    found = [] if commands else files.of(origin, subject.exclude)
     for path in found:
         if path.suffix in files.SOURCE_SUFFIXES and not path.exists():
             raise KembenchError(f"needs {path.readlink()}: the link {path} leads nowhere")
     named = [path for path in subject.sources if not files.excluded(path, origin.folder, subject.exclude)]
     compiled = list(dict.fromkeys([*named, *(f for f in found if f.suffix in files.SOURCE_SUFFIXES)]))
-    if not compiled and any(path.suffix == ".rs" for path in found):
-        raise needs.Needs("needs Rust, which kembench does not build; a manifest can name its `library`")
-    return compiled, [path for path in found if path.suffix in (*files.HEADER_SUFFIXES, ".inc")]
+    if not compiled and (language := languages.of(found)):
+        raise needs.Needs(f"needs {language}, for which `kembench adopt` shows the way")
+    beside = [path for path in found if path.suffix in (*files.HEADER_SUFFIXES, ".inc")]
+    searched = [path for folder in subject.include_dirs for path in sorted(folder.glob("*.h"))]
+    code = code_of([*compiled, *(one.source for one in commands)], [*beside, *searched])
+    return Files(compiled, beside, commands, code)
 
 
 def code_of(compiled: Sequence[Path], headers: Sequence[Path]) -> str:
-    """The sources, and the headers that they name in turn. A header for another CPU may lie there unused."""
+    """Returns the text of the sources, and of the headers that they name in turn."""
     texts: dict[Path, str] = {}
     named = compiled
     while named:
         texts |= {path: files.text_of(path) for path in named}
-        words = {word for path in named for word in re.findall(r"[\w.+-]+", texts[path])}
+        words = {word for path in named if headers for word in re.findall(r"[\w.+-]+", texts[path])}
         named = [path for path in headers if path.name in words and path not in texts]
     return "\n".join(texts.values())
 
 
 def gather(
-    compiler: ForeignCompiler, subject: Implementation, origin: Origin, extra: Sequence[str]
+    compiler: ForeignCompiler, subject: Implementation, origin: Origin, found: Files, extra: Sequence[str]
 ) -> Iterator[Sources]:
-    """The ways to build it, the likeliest first. `extra` are flags for the project's own sources."""
-    compiled, beside = sources(subject, origin)
+    """Yields each way to build it, compiled, the likeliest first. `extra` are flags for its own sources."""
     flags = (*extra, *(f"-D{name}={value}" for name, value in subject.defines.items()))
     if origin.convention == "supercop":
-        yield _supercop(compiler, subject, origin, compiled, flags)
-        return
-    listed = (
-        [_commanded(compiler, subject, one, flags) for one in commands.of(subject)] if origin.commands else []
-    )
-    if origin.commands and not listed:
-        raise KembenchError(f"{origin.commands}: `exclude` and `defines` leave none of its commands")
-    # Where C and C++ are mixed, some projects give every file to the C++ compiler and some do not.
-    top = [path for path in compiled if path.parent == origin.folder] or compiled
-    likely = _is_cxx(compiler, top, [origin.folder])
-    for all_cxx in (likely, not likely) if _is_cxx(compiler, compiled, [origin.folder]) else (False,):
-        made = _folder(compiler, subject, origin, _language(compiled, all_cxx), beside, flags)
-        made.own += listed
+        made = _supercop(compiler, subject, origin, found, flags)
+        compiler.compile([*made.own, *made.lent])
         yield made
-        if made.spare:
-            yield replace(made, own=[*made.own, *made.spare])
+        return
+    given = " ".join([*flags, *compiler.flags, *(flag for one in found.commands for flag in one.flags)])
+    if "CRYPTO_NAMESPACE" in found.code and not re.search(
+        r"(define\s+|-D)CRYPTO_NAMESPACE", given + found.code
+    ):
+        flags = (*subroutines.namespace_macros("crypto_kem"), *flags)
+    # Where C and C++ are mixed, some projects give every file to the C++ compiler and some do not.
+    top = [path for path in found.compiled if path.parent == origin.folder] or found.compiled
+    likely = _is_cxx(top, code_of(top, found.beside))
+    for all_cxx in (likely, not likely) if _is_cxx(found.compiled, found.code) else (False,):
+        made = _folder(compiler, subject, origin, found, all_cxx, flags)
+        compiler.compile([*made.own, *made.lent])
+        # A source that another includes as text is probably not meant to be compiled alone.
+        as_text = {path for unit in made.own for path in unit.step.files if path != unit.source}
+        as_text -= {one.source for one in found.commands}
+        alone = [unit for unit in made.own if unit.source not in as_text]
+        yield replace(made, own=alone)
+        if len(alone) < len(made.own):
+            yield replace(made, own=list(dict.fromkeys([*alone, *made.own])))
 
 
-def _language(sources: Sequence[Path], cxx: bool) -> dict[Path, tuple[str, ...]]:
-    return {source: ("-x", "c++") if cxx and source.suffix == ".c" else () for source in sources}
+def _language(source: Path, cxx: bool) -> tuple[str, ...]:
+    return ("-x", "c++") if cxx and source.suffix == ".c" else ()
 
 
-def _is_cxx(compiler: ForeignCompiler, sources: Sequence[Path], folders: Sequence[Path]) -> bool:
-    names = includes(compiler.steps.scanner.closure(source, folders) for source in sources)
-    return any(s.suffix in files.CXX_SUFFIXES for s in sources) or any(n.startswith("NTL/") for n in names)
+def _is_cxx(sources: Sequence[Path], code: str) -> bool:
+    uses_ntl = sources and any(name.startswith("NTL/") for name in files.INCLUDE.findall(code))
+    return bool(uses_ntl) or any(source.suffix in files.CXX_SUFFIXES for source in sources)
 
 
 def _supercop(
-    compiler: ForeignCompiler,
-    subject: Implementation,
-    origin: Origin,
-    compiled: list[Path],
-    flags: Sequence[str],
+    compiler: ForeignCompiler, subject: Implementation, origin: Origin, found: Files, flags: Sequence[str]
 ) -> Sources:
     assert origin.home
     tree = subroutines.Tree(compiler, origin.tree)
-    scanned = [*compiled, origin.folder / "api.h"]
-    setting = tree.setting("crypto_kem", origin.home, origin.folder, scanned, subject.include_dirs)
+    cxx = _is_cxx(found.compiled, found.code)
+    scanned = [*found.compiled, origin.folder / "api.h"]
+    setting = tree.setting(
+        "crypto_kem", origin.home, origin.folder, scanned, subject.include_dirs, flags, cxx
+    )
     path = f"crypto_kem/{origin.home.name}/{origin.folder.relative_to(origin.home)}"
     flags = (
         *setting.flags,
@@ -104,11 +122,7 @@ def _supercop(
         f"-DKB_IMPLEMENTATION={headers.quoted(path)}",
         *flags,
     )
-    cxx = _is_cxx(compiler, compiled, [origin.folder])
-    own = [
-        compiler.unit(path, setting.folders, (*flags, *more))
-        for path, more in _language(compiled, cxx).items()
-    ]
+    own = [compiler.unit(path, setting.folders, (*flags, *_language(path, cxx))) for path in found.compiled]
     namespace = supercop.namespace("crypto_kem", origin.home, origin.folder)
     return Sources(own, setting.folders, flags, lent=setting.lent, namespace=namespace)
 
@@ -117,27 +131,36 @@ def _folder(
     compiler: ForeignCompiler,
     subject: Implementation,
     origin: Origin,
-    languages: dict[Path, tuple[str, ...]],
-    beside: list[Path],
+    found: Files,
+    cxx: bool,
     flags: tuple[str, ...],
 ) -> Sources:
-    header = origin.folder / origin.header
-    first = [header.parent] if origin.header else []
-    places = (*first, origin.folder, *subject.include_dirs, *(path.parent for path in beside))
-    own = tuple(dict.fromkeys(places))
-    closures = [compiler.steps.scanner.closure(path, own) for path in (*languages, header) if path.is_file()]
+    first = [(origin.folder / origin.header).parent] if origin.header else []
+    # A manifest that lists its sources tells headers of one name apart by the order of its folders.
+    listing = subject.include_dirs if origin.parts == () else ()
+    own = (*listing, *first, origin.folder, *subject.include_dirs, *(path.parent for path in found.beside))
     common = [origin.tree / "common"] if origin.tree else []
-    texts = {name: text for name in includes(closures) if (text := headers.body(name, origin.scheme))}
+    named = files.INCLUDE.findall(found.code + files.text_of(origin.folder / origin.header))
+    texts = {name: text for name in named if (text := headers.body(name, origin.scheme))}
     if common:
         texts |= {name: files.text_of(compiler.support / "include" / name) for name in ALWAYS_OURS}
-    folders = (*own, headers.write(texts, compiler.steps.cache), *common, compiler.support / "include")
+    ours = (headers.write(texts, compiler.steps.cache), *common, compiler.support / "include")
+    if subject.sources:
+        ours += (compiler.steps.driver / "include",)
+    folders = (*dict.fromkeys(own), *ours)
     units = [
-        compiler.unit(path, folders, (*flags, *more, *needs.flags_of_file(path, origin, compiler.toolchain)))
-        for path, more in languages.items()
+        compiler.unit(
+            path,
+            folders,
+            (*flags, *_language(path, cxx), *needs.flags_of_file(path, origin, compiler.toolchain)),
+        )
+        for path in found.compiled
     ]
-    as_text = {path for unit in units for path in unit.closure.files if path != unit.source}
-    made = Sources([unit for unit in units if unit.source not in as_text], folders, flags)
-    made.spare = [unit for unit in units if unit.source in as_text]
+    level = usual_level(found.commands)
+    units += [
+        _commanded(compiler, one, (*subject.include_dirs, *ours), flags, level) for one in found.commands
+    ]
+    made = Sources(units, folders, flags)
     for folder in common:
         shared = (path for path in sorted(folder.rglob("*.c")) if not needs.for_arm(path, compiler.toolchain))
         made.lent += [
@@ -146,9 +169,19 @@ def _folder(
     return made
 
 
+def usual_level(commands: Sequence[Command]) -> str:
+    """Returns the -O that most of a build's C has. The toolchain's level takes its place."""
+    levels = Counter(one.level for one in commands if one.source.suffix.lower() != ".s")
+    return max(sorted(levels, reverse=True), key=levels.__getitem__, default="")
+
+
 def _commanded(
-    compiler: ForeignCompiler, subject: Implementation, command: commands.Command, flags: Sequence[str]
+    compiler: ForeignCompiler, command: Command, folders: Sequence[Path], flags: Sequence[str], level: str
 ) -> Unit:
-    forced = (f"-include{path}" for path in command.forced)
-    folders = (*command.folders, *subject.include_dirs)
-    return compiler.unit(command.source, folders, (*command.flags, *forced, *flags))
+    toolchain = compiler.toolchain
+    own = [flag for flag in command.flags if toolchain.native or not flag.startswith("-m")]
+    own += [f"-include{path}" for path in command.forced]
+    if command.lto and "clang" not in toolchain.version and not toolchain.sanitize:
+        own += LTO
+    last = [command.level] if command.level not in ("", level) else []
+    return compiler.unit(command.source, (*command.folders, *folders), (*own, *flags), last=last)

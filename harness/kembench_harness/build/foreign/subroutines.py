@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 
 from kembench_harness import cache
 from kembench_harness.build import graph
 from kembench_harness.build.foreign import fastest_subroutine, headers, operations
-from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit, includes
+from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit
 from kembench_harness.catalog.foreign import files, supercop
+
+MACROS = ("-DSUPERCOP", "-DCRYPTO_ALIGN(n)=__attribute__((aligned(n)))")
 
 
 @dataclass
@@ -18,7 +20,9 @@ class Setting:
 
     folders: tuple[Path, ...]
     flags: tuple[str, ...]
-    lent: list[Unit] = field(default_factory=list)
+    lent: list[Unit]
+    # Of all that the folder and its subroutines read.
+    digest: str
 
 
 @dataclass
@@ -31,14 +35,13 @@ class Candidate:
     units: list[Unit]
 
 
-def macros(namespace: str) -> list[str]:
+def namespace_macros(namespace: str) -> list[str]:
     forms = (
         "{0}CRYPTO_NAMESPACETOP={0}{1}",
         "{0}CRYPTO_NAMESPACE(x)={0}{1}_##x",
         "{0}CRYPTO_SHARED_NAMESPACE(x)={0}{1}_##x",
     )
-    named = ["-D" + form.format(underscore, namespace) for form in forms for underscore in ("", "_")]
-    return [*named, "-DSUPERCOP", "-DCRYPTO_ALIGN(n)=__attribute__((aligned(n)))"]
+    return ["-D" + form.format(underscore, namespace) for form in forms for underscore in ("", "_")]
 
 
 class Tree:
@@ -50,28 +53,40 @@ class Tree:
         self._open: set[Path] = set()
 
     def setting(
-        self, operation: str, home: Path, folder: Path, sources: Sequence[Path], more: Sequence[Path] = ()
+        self,
+        operation: str,
+        home: Path,
+        folder: Path,
+        sources: Sequence[Path],
+        more: Sequence[Path] = (),
+        defines: Sequence[str] = (),
+        cxx: bool = False,
     ) -> Setting:
         """Returns how to compile a folder of the tree. `more` are further folders of headers."""
-        namespace, own = supercop.namespace(operation, home, folder), (folder, *more)
+        compiler, namespace = self.compiler, supercop.namespace(operation, home, folder)
+        flags, own = (*namespace_macros(namespace), *MACROS), (folder, *more)
         integers, shared = ([self.root / name] if self.root else [] for name in supercop.SHARED)
-        closures = [self.compiler.steps.scanner.closure(source, (*own, *shared)) for source in sources]
         texts, lent = operations.own_headers(operation, home.name, folder, namespace), []
-        for name in sorted(includes(closures) - texts.keys()):
+        # What the compiler misses is what SUPERCOP would have generated.
+        searched = (*own, headers.write(texts, compiler.steps.cache), compiler.support / "include", *shared)
+        scans = compiler.scan(sources, searched, (*flags, *defines, *(["-xc++"] if cxx else [])))
+        read: list[object] = [sorted(step.files.values()) for step in scans]
+        for name in sorted({name for step in scans for name in step.missing}):
             primitive = supercop.primitive(self.root, name)
-            if any((place / name).is_file() for place in own):
-                continue
             if integers and re.fullmatch(r"crypto_u?int\d+\.h", name) and (integers[0] / name).is_file():
                 blockers = sorted(integers[0].glob("*[0-9]_optblocker.c"))
-                lent += [self.compiler.unit(path, integers, credit="cryptoint") for path in blockers]
+                lent += [compiler.unit(path, integers, credit="cryptoint") for path in blockers]
             elif primitive and (chosen := self._choose(primitive, supercop.claims_constant_time(folder))):
                 texts[name] = operations.for_callers(name[:-2], chosen.folder, chosen.namespace)
                 lent += [*chosen.units, *chosen.setting.lent]
+                read.append(chosen.setting.digest)
             elif text := headers.body(name, home.name):
                 texts[name] = text
-        generated = headers.write(texts, self.compiler.steps.cache)
-        folders = (*own, generated, self.compiler.support / "include", *integers, *shared)
-        return Setting(folders, tuple(macros(namespace)), list({u.step.output: u for u in lent}.values()))
+        generated = headers.write(texts, compiler.steps.cache)
+        folders = (*own, generated, compiler.support / "include", *integers, *shared)
+        return Setting(
+            folders, flags, list({unit.source: unit for unit in lent}.values()), graph.digest(read)
+        )
 
     def _choose(self, home: Path, constant_time: bool) -> Candidate | None:
         """Returns the fastest implementation, and one that claims constant time if the caller does."""
@@ -114,7 +129,9 @@ class Tree:
             programs.append(
                 fastest_subroutine.Program(one.folder.name, main, [*one.units, *one.setting.lent])
             )
-        key = graph.digest([[unit.step.output.name for unit in (r.main, *r.units)] for r in programs])
+        key = graph.digest(
+            [(one.setting.digest, [unit.step.key for unit in one.units]) for one in candidates], call
+        )
         record = self.compiler.steps.cache / f"{key[:32]}.fastest"
         if not cache.intact(record):
             if (winner := fastest_subroutine.run(self.compiler, programs)) is None:

@@ -5,15 +5,14 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 
 from kembench_harness.build.foreign import supplied
-from kembench_harness.build.foreign.compiler import ForeignCompiler, Unit
-from kembench_harness.catalog.foreign.files import text_of
+from kembench_harness.build.foreign.compiler import Unit
 from kembench_harness.catalog.origin import ENTRY_POINTS, EntryPoint
 from kembench_results.errors import KembenchError
 
 # The words that projects use for the three entry points.
 FIRST_WORDS = ("keypair", "keygen", "key_gen")
 OTHER_WORDS = (("enc", "dec"), ("encaps", "decaps"), ("encapsulate", "decapsulate"), ("encap", "decap"))
-INNER = re.compile(r"(indcpa|owcpa|pke)_key|derand|internal", re.I)
+INNER = re.compile(r"(indcpa|owcpa|pke)_(kem_)?(key|enc)|derand|internal", re.I)
 GENERATORS = {"randombytes", "PQCLEAN_randombytes", "_Z11randombytesPhy", "OQS_randombytes"}
 
 
@@ -29,13 +28,13 @@ class Reached:
 
 
 def plain(symbol: str) -> str:
-    """Without what C++ adds."""
+    """Returns a symbol without what C++ adds."""
     mangled = re.match(r"_Z(\d+)(.*)", symbol)
     return mangled[2][: int(mangled[1])] if mangled else symbol
 
 
 def triples(names: Collection[str]) -> list[tuple[str, ...]]:
-    """Each keypair, enc and dec whose names differ only in that word. The likeliest comes first."""
+    """Returns each keypair, enc and dec whose names differ only in that word, the likeliest first."""
     found = []
     for name in names:
         for word in (w for first in FIRST_WORDS for w in (first, first.title()) if w in name):
@@ -48,7 +47,7 @@ def triples(names: Collection[str]) -> list[tuple[str, ...]]:
 
 
 def entries(defined: Iterable[str], named: Mapping[EntryPoint, str], namespace: str = "") -> list[str]:
-    """The symbols of keypair, enc and dec, whatever macros and C++ have made of their names. Or none."""
+    """Returns the symbols of keypair, enc and dec, whatever macros and C++ have made of them, or none."""
     symbols = {plain(symbol): symbol for symbol in sorted(defined, reverse=True)}
     found = [t for t in triples(symbols) if t[0] == f"{namespace}_keypair" or not INNER.search(t[0])]
     found.sort(key=lambda triple: triple[0] != f"{namespace}_keypair")
@@ -64,27 +63,37 @@ def entries(defined: Iterable[str], named: Mapping[EntryPoint, str], namespace: 
     return [symbols[name] for name in found[0]]
 
 
-def void(compiler: ForeignCompiler, units: Sequence[Unit], symbols: Sequence[str]) -> set[EntryPoint]:
-    """The entry points that are defined to return nothing, whatever a header says of them."""
-    found: set[EntryPoint] = set()
-    for entry, symbol in zip(ENTRY_POINTS, symbols, strict=True):
-        unit = next((unit for unit in units if symbol in unit.defined), None)
-        likely = re.compile(rf"\bvoid\s+[\w(]*{entry[:3]}[\w)]*\s*\([^;{{]*\)\s*\{{", re.I)
-        if unit and any(likely.search(text_of(path)) for path in unit.closure.files):
-            step = compiler.preprocessed(unit, "-P")
-            compiler.make([step])
-            if re.search(rf"\bvoid\s+{re.escape(plain(symbol))}\s*\([^;{{]*\)\s*\{{", text_of(step.output)):
-                found.add(entry)
-    return found
+def resolve(
+    units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[str] = (), constructors: bool = True
+) -> Reached:
+    """Returns what the `wanted` symbols need, with the files whose constructors act on that code."""
+    wanted = list(wanted)
+    reached = _search(units, wanted, replaced, [])
+    defined = {symbol for unit in reached.units for symbol in unit.defined}
+    starters = [
+        unit
+        for unit in units
+        if constructors and unit not in reached.units and unit.used & defined - unit.defined
+        # Such a file would be a program that uses the KEM, or another copy of a part of it.
+        if "main" not in unit.defined
+        and unit.used.isdisjoint(wanted[:3])
+        and not (unit.defined - unit.used) & defined
+        if unit.has_constructor()
+    ]
+    return _search(units, wanted, replaced, starters) if starters else reached
 
 
-def resolve(units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[str] = ()) -> Reached:
+def _search(
+    units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[str], starters: list[Unit]
+) -> Reached:
     """As a linker searches an archive. Test programs and generators come last, after our support code."""
     last = [unit for unit in units if unit.defined & {"main", *GENERATORS}]
     first = [unit for unit in units if unit not in last]
-    reached = Reached()
+    reached = Reached(list(starters))
     waiting: list[tuple[str, Unit | None]] = [(symbol, None) for symbol in wanted]
+    waiting += [(symbol, unit) for unit in starters for symbol in sorted(unit.used)]
     known = {"randombytes", "crypto_declassify", *replaced}
+    known.update(*(unit.defined - unit.used for unit in starters))
     while waiting:
         symbol, user = waiting.pop(0)
         reached.used.add(symbol)
@@ -95,7 +104,7 @@ def resolve(units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[s
         definers = [unit for unit in first if symbol in unit.defined]
         if not definers and not ours:
             definers = [unit for unit in last if symbol in unit.defined]
-        # An object that gives a variable its value is linked, even if others have room for it.
+        # A strong definition, or one that gives a variable its value, wins over the others.
         valued = [unit for unit in definers if symbol not in unit.used]
         if not valued and any(symbol in unit.defined for unit in reached.units):
             continue
@@ -114,13 +123,14 @@ def resolve(units: Sequence[Unit], wanted: Iterable[str], replaced: Collection[s
 
 
 def _distance(unit: Unit, user: Unit | None) -> tuple[bool, ...]:
-    """Of several copies of a function, the one whose header the caller includes, built as the caller is."""
+    """Ranks the copies of a function: first the one built as its caller is, whose header that includes."""
     if not user:
         return (bool(unit.credit),)
-    headers = user.closure.files
+    headers = user.step.files
     return (
         unit.credit != user.credit,
         unit.flags != user.flags,
+        unit.folders != user.folders,
         unit.source.with_suffix(".h") not in headers,
         not any(header.parent == unit.source.parent for header in headers),
     )

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kembench_harness.catalog.foreign import meta, rsp_files, supercop
-from kembench_harness.catalog.foreign.files import INCLUDE, text_of
+from kembench_harness.catalog.foreign.files import INCLUDE, MAKEFILES, text_of
 from kembench_results.errors import KembenchError
 from kembench_results.textfile import read_text
 
@@ -19,6 +19,7 @@ BACKEND = re.compile(r"(ref(erence)?|opt(imi[sz]ed)?|clean|portable|vec|avx\d*|s
 PARTS = re.compile(r"src|sources?|inc|includes?|libs?|common|third.?party|external|deps", re.I)
 KIND = re.compile(r"([a-z0-9]+)[ _-]implementations?([ _-].*)?$", re.I)
 THUMB = re.compile(r"^\s*\.(thumb|cpu\s+cortex-m)", re.M)
+PQCLEAN_META = re.compile(r"^[^\w\s]*(length-public-key|nistkat-sha256)\W*:", re.M | re.I)
 KYBER_RANKS = {"512": 2, "768": 3, "1024": 4}
 
 
@@ -48,7 +49,8 @@ def recognise(folder: Path) -> list[Found]:
             return [Found(folder.parent.name, folder.name, folder.parent, origin | {"convention": "pqm4"})]
     if PACKAGED.fullmatch(folder.name) and any("<oqs/" in text_of(path) for path in folder.glob("*.[ch]")):
         return [_named(folder, origin, "liboqs")]
-    if prefix.startswith("PQCLEAN_") or (folder.parent / "META.yml").is_file():
+    origin["note"] = "" if prefix.startswith("PQCLEAN_") else unused_meta(folder)
+    if prefix.startswith("PQCLEAN_") or ((folder.parent / "META.yml").is_file() and not origin["note"]):
         found = _named(folder, origin, "pqclean")
         return [_described(found, _pqclean)]
     if primitive := _primitive(folder):
@@ -58,6 +60,24 @@ def recognise(folder: Path) -> list[Found]:
     if "pqcrystals_" in text_of(folder / "api.h") and header == "kem.h":
         return _pq_crystals(folder, origin)
     return [_nist(folder, origin)]
+
+
+def unused_meta(folder: Path) -> str:
+    """Returns a note if the META.yml above a folder of headers is of another kind than PQClean's."""
+    text = text_of(folder.parent / "META.yml")
+    return (
+        "META.yml is not in PQClean's form, and is not used."
+        if text and not PQCLEAN_META.search(text)
+        else ""
+    )
+
+
+def build_files(folder: Path) -> list[Path]:
+    """Returns the files with which Make, CMake or Meson would start there, unless CMake wrote them."""
+    found = [
+        path for name in (*MAKEFILES, "CMakeLists.txt", "meson.build") if (path := folder / name).is_file()
+    ]
+    return [path for path in found if not text_of(path).startswith("# CMAKE generated")]
 
 
 def _described(found: Found, describe: Callable[[Found, Path], None]) -> Found:

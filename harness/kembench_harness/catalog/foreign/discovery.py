@@ -24,12 +24,14 @@ def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation])
     variants: dict[tuple[Path, str], str] = {}
     backends: dict[str, set[str]] = {}
     named = []
-    for found in (
-        one for folder in folders if folder not in claimed for one in conventions.recognise(folder)
-    ):
+    recognised = [one for folder in folders if folder not in claimed for one in conventions.recognise(folder)]
+    names = _variant_names(recognised)
+    for found in recognised:
         if (found.home, found.scheme) not in variants:
-            variants[found.home, found.scheme] = _fresh(f"{found.origin['convention']}-{found.scheme}", taken)
+            variants[found.home, found.scheme] = _fresh(names[found.home, found.scheme], taken)
         variant = variants[found.home, found.scheme]
+        if found.origin["convention"] in ("nist", "pq-crystals"):
+            found.origin["build_file"] = _build_file(found.origin["folder"], paths)
         origin = Origin(scheme=found.scheme, likes=likes, **found.origin)
         named.append(
             Implementation(
@@ -46,9 +48,41 @@ def discover(paths: Sequence[Path], root: Path, known: Sequence[Implementation])
     return sorted(named, key=lambda one: (one.variant, one.backend not in ("ref", "clean"), one.backend))
 
 
+def _variant_names(recognised: Sequence[conventions.Found]) -> dict[tuple[Path, str], str]:
+    """Returns a name for each scheme's folder. NIST's namesakes end with what their paths differ in."""
+    homes: dict[str, dict[tuple[Path, str], None]] = {}
+    for found in recognised:
+        homes.setdefault(f"{found.origin['convention']}-{found.scheme}", {})[found.home, found.scheme] = None
+    names = {}
+    for name, keys in homes.items():
+        shared = (set.intersection if name.startswith("nist-") else set.union)(
+            *(set(home.parts) for home, _ in keys)
+        )
+        names |= {
+            key: "-".join([name, *(part.replace("_", "-") for part in key[0].parts if part not in shared)])
+            for key in keys
+        }
+    return names
+
+
+def _build_file(folder: Path, paths: Sequence[Path]) -> Path | None:
+    """Returns the folder's build file, or the nearest above it in its repository or under `paths`."""
+    tops = [
+        *(path.resolve() for path in paths),
+        *(one for one in folder.parents[:4] if (one / ".git").exists()),
+    ]
+    own = folder.parent if conventions.PARTS.fullmatch(folder.name) else folder
+    places = (
+        place for place in (folder, *folder.parents) if place == own or any(map(place.is_relative_to, tops))
+    )
+    return next((path for place in places for path in conventions.build_files(place)), None)
+
+
 def _claimed(found: Implementation) -> list[Path]:
-    """The folders that a manifest speaks for."""
-    return [found.origin.folder, (found.origin.folder / found.origin.header).parent] if found.origin else []
+    """Returns the folders that a manifest speaks for."""
+    if not (origin := found.origin):
+        return []
+    return [origin.folder, (origin.folder / origin.header).parent, *found.include_dirs]
 
 
 def complete(found: Implementation) -> Implementation:
@@ -58,13 +92,18 @@ def complete(found: Implementation) -> Implementation:
     manifest = found.manifests[0]
     if found.directory and not found.directory.is_dir():
         raise KembenchError(f"{manifest}: directory {found.directory} does not exist")
-    built = found.compile_commands or found.library
+    built = found.compile_commands or found.library or found.build
     sets = conventions.recognise(found.directory) if found.directory and not (built or found.header) else []
     if read := next((one for one in sets if one.origin.get("preferred", True)), None):
         keys = {key: value for key, value in read.keys.items() if key not in found.model_fields_set}
         keys["defines"] = read.keys.get("defines", {}) | found.defines
         origin = Origin(scheme=read.scheme, **read.origin)
-    elif found.header or found.sizes:
+    elif (
+        found.header
+        or found.sizes
+        or "sizes" in found.entries
+        or (found.directory and (found.directory / "api.h").is_file())
+    ):
         keys, origin = {}, _project(found)
     else:
         raise KembenchError(
@@ -84,9 +123,15 @@ def _project(found: Implementation) -> Origin:
         convention="project",
         scheme=found.variant,
         folder=found.directory or beside,
-        parts=() if commands or found.library or not found.directory else None,
-        header=found.header and str(normalized(beside / found.header)),
+        parts=() if commands or found.library or found.build or not found.directory else None,
+        header=str(normalized(beside / found.header))
+        if found.header
+        else ""
+        if found.sizes or "sizes" in found.entries
+        else "api.h",
+        note=conventions.unused_meta(normalized(beside / found.header).parent) if found.header else "",
         commands=commands,
+        build_inputs=tuple(normalized(beside / name) for name in found.build_inputs),
         archives=tuple(normalized(beside / name) for name in found.library),
     )
 

@@ -10,11 +10,19 @@ from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
 
 MAX_FILES = 2000
+MAX_PROJECT_FILES = 50_000
 MAX_SOURCE_BYTES = 32 << 20
 CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 SOURCE_SUFFIXES = (".c", ".s", ".S", *CXX_SUFFIXES)
 HEADER_SUFFIXES = (".h", ".hpp")
+INCLUDED_SUFFIXES = (*HEADER_SUFFIXES, ".hh", ".inc", ".inl", ".i", ".macros", ".def", ".data")
+MAKEFILES = ("GNUmakefile", "makefile", "Makefile")
+MESON_OPTIONS = ("meson_options.txt", "meson.options")
+# What a build leaves behind, and data that no build needs.
+NOT_INPUT = re.compile(r"\..*|CMakeFiles|CMakeCache\.txt|node_modules|__pycache__|.*\.(o|d|rsp|req|int|pdf)")
 UNWANTED = re.compile(r"\..*|tests?|kats?|nistkat|bench\w*|PQCgenKAT.*|CMakeFiles", re.I)
+ABOVE = re.compile(r"(?:\.\./)+\w[\w.+-]*")
+KEYPAIR = re.compile(r"key_?(pair|gen)\w*\)?\s*\([^;{]*\)\s*\{", re.I)
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
 
 
@@ -25,6 +33,74 @@ def text_of(path: Path) -> str:
             return file.read(MAX_SOURCE_BYTES).removeprefix(b"\xef\xbb\xbf").decode("latin-1")
     except OSError:
         return ""
+
+
+def is_c(path: Path) -> bool:
+    """Tells whether a compiler of C, C++ or assembly might read the file."""
+    return path.suffix in SOURCE_SUFFIXES or path.suffix in INCLUDED_SUFFIXES
+
+
+def is_makefile(path: Path) -> bool:
+    return path.name.startswith((*MAKEFILES, "Make.")) or path.suffix in (".mk", ".mak")
+
+
+def is_build_file(path: Path) -> bool:
+    others = ("CMakeLists.txt", "meson.build", *MESON_OPTIONS)
+    return is_makefile(path) or path.name in others or path.suffix == ".cmake"
+
+
+def is_code(path: Path) -> bool:
+    return is_c(path) or is_build_file(path)
+
+
+def is_unwanted(path: Path, folder: Path) -> bool:
+    """Tells by its path whether a file is a test or a benchmark of the project in `folder`."""
+    return path.is_relative_to(folder) and any(map(UNWANTED.fullmatch, path.relative_to(folder).parts))
+
+
+def of_project(root: Path) -> list[Path]:
+    """Lists all that a project's build may read. Of what its links to other places lead to, only code."""
+    found: list[Path] = []
+    real = root.resolve()
+    for here, folders, names in walk(root):
+        # Cargo marks the folder of its outputs.
+        folders[:] = [
+            f for f in folders if not NOT_INPUT.fullmatch(f) and not (here / f / "CACHEDIR.TAG").exists()
+        ]
+        own = here.resolve().is_relative_to(real)
+        for path in (here / name for name in names if not NOT_INPUT.fullmatch(name)):
+            if path.is_file() and ((own and not path.is_symlink()) or _may_follow(path.resolve(), real)):
+                found.append(path)
+        if len(found) > MAX_PROJECT_FILES:
+            raise KembenchError(f"{root} holds more than the limit of {MAX_PROJECT_FILES:,} files")
+    return found
+
+
+def read_by_build(root: Path) -> list[Path]:
+    """Returns a project's files, and the code beside it that its build files name through `..`."""
+    if not root.is_dir():
+        return [root] if root.is_file() else []
+    found = of_project(root)
+    named = {
+        Path(os.path.normpath(path.parent / name))
+        for path in filter(is_build_file, found)
+        for name in ABOVE.findall(text_of(path))
+    }
+    for place in sorted(
+        place for place in named if not place.is_relative_to(root) and place not in root.parents
+    ):
+        beside = of_project(place) if place.is_dir() else [place]
+        found += (path for path in beside if path.is_file() and is_code(path))
+    return list(dict.fromkeys(found))
+
+
+def defines_keypair(path: Path) -> bool:
+    """Tells whether a source seems to define a function that makes key pairs."""
+    return bool(KEYPAIR.search(text_of(path)))
+
+
+def _may_follow(target: Path, root: Path) -> bool:
+    return target.is_relative_to(root) or is_code(target)
 
 
 def walk(top: Path) -> Iterator[tuple[Path, list[str], list[str]]]:

@@ -1,16 +1,11 @@
-"""All that a foreign implementation reads, so that a job can take it to another machine."""
+"""What a foreign implementation needs on another machine, besides the files that its compiler reads."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 
 from kembench_harness.catalog.foreign import commands, files, supercop
-from kembench_harness.catalog.includes import Scanner
 from kembench_harness.catalog.manifest import Implementation, normalized
-from kembench_results.errors import KembenchError
 
-DESCRIPTIONS = ("META.yml", "checksumsmall", "checksumbig", "goal-indcpa", "goal-indcca2")
-SYSTEM = ("/usr/include", "/usr/lib", "/usr/local/include")
 OF_SCHEME = ("META.yml", "checksumsmall", "checksumbig", "goal-indcpa", "goal-indcca2")
 # A folder's convention is told by these, if only by their being there.
 OF_FOLDER = (
@@ -27,7 +22,18 @@ def descriptions(subject: Implementation) -> list[Path]:
     if origin.convention != "project":
         found += [origin.folder / name for name in OF_FOLDER]
         found += [(origin.home or origin.folder.parent) / name for name in OF_SCHEME]
-    found += [*filter(None, [origin.commands]), *origin.archives]
+    if origin.commands:
+        found += [origin.commands, origin.commands.with_name(commands.STATE)]
+    if origin.build_file:
+        own = origin.build_file.parent in (origin.folder, *(part.parent for part in origin.parts or ()))
+        found += filter(files.is_code, files.read_by_build(origin.build_file.parent)) if own else ()
+        found.append(origin.build_file)
+    if not subject.build:
+        found += origin.archives
+    elif not origin.commands or commands.changed(origin.commands, origin.folder):
+        found += [
+            path for folder in (origin.folder, *origin.build_inputs) for path in files.read_by_build(folder)
+        ]
     return [path for path in dict.fromkeys(found) if path.is_file()]
 
 
@@ -35,7 +41,7 @@ def borrowed(subject: Implementation) -> list[Path]:
     """Returns the folders outside its own from which it may take code. This runs no compiler."""
     if not (origin := subject.origin):
         return []
-    found = [*(origin.parts or ())]
+    found = [*(origin.parts or ()), *origin.build_inputs]
     if origin.commands and origin.commands.is_file():
         listed = commands.read(origin.commands, origin.folder)
         found += [folder for one in listed for folder in (one.source.parent, *one.folders)]
@@ -52,43 +58,17 @@ def borrowed(subject: Implementation) -> list[Path]:
 
 
 def of(subject: Implementation) -> list[Path]:
-    """Files and folders, with the targets of their links. This runs no compiler."""
+    """Returns files and folders that hold all that it could read, with the targets of their links."""
     if not (origin := subject.origin):
         return []
-    parts = (origin.folder,) if origin.parts is None else origin.parts
-    found = [*parts, *subject.sources, *subject.include_dirs, *origin.responses, *origin.archives]
-    found += [origin.home / name for name in DESCRIPTIONS if origin.home]
-    # What cannot be read here gets its message from the build.
-    with suppress(KembenchError):
-        found += _read(subject)
-    found = [path for path in dict.fromkeys(found) if path.exists() and not str(path).startswith(SYSTEM)]
-    return _with_targets(found)
-
-
-def _read(subject: Implementation) -> Iterator[Path]:
-    origin, scanner = subject.origin, Scanner()
-    assert origin
-    if origin.commands:
-        yield origin.commands
-        for command in commands.of(subject):
-            forced = [path for path in command.forced if path.is_file()]
-            yield from scanner.closure(
-                command.source, (*command.folders, *subject.include_dirs), forced
-            ).files
-    own = [path for path in files.of(origin, subject.exclude) if path.is_file()]
-    folders = (*dict.fromkeys(path.parent for path in own), *subject.include_dirs)
-    sources = [*subject.sources, *(path for path in own if path.suffix in files.SOURCE_SUFFIXES)]
-    if (origin.folder / origin.header).is_file():
-        sources.append(origin.folder / origin.header)
-    included = {
-        path: file for source in sources for path, file in scanner.closure(source, folders).files.items()
-    }
-    yield from included
-    if origin.tree and origin.convention == "pqclean":
-        yield origin.tree / "common"
-    elif origin.tree:
-        yield from (origin.tree / name for name in supercop.SHARED)
-        yield from _subroutines(origin.tree, (name for file in included.values() for name in file.includes))
+    found = [
+        origin.folder,
+        *subject.sources,
+        *subject.include_dirs,
+        *descriptions(subject),
+        *borrowed(subject),
+    ]
+    return _with_targets([path for path in dict.fromkeys(found) if path.exists()])
 
 
 def _subroutines(tree: Path, headers: Iterable[str]) -> list[Path]:
