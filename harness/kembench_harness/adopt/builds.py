@@ -13,6 +13,7 @@ from kembench_harness.adopt.model import Findings, Recipe
 from kembench_harness.adopt.project import ACCESSORY, Project
 from kembench_harness.build.foreign import project as own_build
 from kembench_harness.build.foreign import recording, workspace
+from kembench_harness.build.foreign.limits import Limits
 from kembench_harness.build.foreign.recording import Link, Recording
 from kembench_harness.catalog.foreign import commands, conventions, files
 from kembench_harness.progress import Progress
@@ -97,7 +98,8 @@ def existing(project: Project) -> list[Recipe]:
     """Returns the sets of files in a compile_commands.json that lies in the project or one folder below."""
     root = project.root
     for path in [*root.glob("compile_commands.json"), *sorted(root.glob("*/compile_commands.json"))]:
-        objects = [Link(one.source.name, (one,)) for one in commands.read(path, root)]
+        listed = filter(None, map(Limits(project.files).applied, commands.read(path, root)))
+        objects = [Link(one.source.name, (one,)) for one in listed]
         made = Recording(recording.completed([], objects), None, "", dry=True)
         return _recipes(project, made, Recipe(root))
     return []

@@ -82,9 +82,12 @@ def of_makefile(steps: Planner, subject: Implementation, origin: Origin) -> Foll
         return None
     made = recorded(steps, "make -k", folder, _inside(steps, folder), dry=True)
     own = set(files.of(origin))
-    links = [link for link in preferred(made.links) if any(one.source in own for one in link.commands)]
+    links = preferred(made.links)
     links = [link for link in links if all(commands.agrees(one, subject.defines) for one in link.commands)]
-    kem = [link for link in links if any(map(files.defines_keypair, (one.source for one in link.commands)))]
+    defining = set(
+        filter(files.defines_keypair, (path for path in own if path.suffix in files.SOURCE_SUFFIXES))
+    )
+    kem = [link for link in links if any(one.source in defining for one in link.commands)]
     if not kem or made.generated:
         return None
     words = {word for path in own if files.is_c(path) for word in re.findall(r"\w+", files.text_of(path))}

@@ -13,6 +13,7 @@ import ninja
 from kembench_harness import cache
 from kembench_harness.build import graph, toolchain
 from kembench_harness.build.foreign import recorder, workspace
+from kembench_harness.build.foreign.limits import Limits
 from kembench_harness.build.foreign.workspace import Workspace
 from kembench_harness.catalog.foreign import commands, files
 from kembench_harness.catalog.foreign.commands import Command
@@ -21,6 +22,7 @@ from kembench_results.errors import KembenchError
 from kembench_results.settings import Settings
 
 COMPILERS = ("cc", "gcc", "clang", "c++", "g++", "clang++")
+NOT_CODE = (*recorder.PROBES, "/CMakeFiles/")
 
 
 @dataclass(frozen=True)
@@ -76,16 +78,17 @@ def record(copy: Workspace, line: str, folder: Path, dry: bool | None = None) ->
     status, log = copy.run(line, folder, {"PATH": search_path}, [*tools, Path(ninja.BIN_DIR, "ninja")])
     written = copy.written()
     generated = _keep_generated(copy, written)
+    limits = Limits(copy.originals(), generated)
     calls = [_call(path) for path in sorted(notes.glob("*.call"))]
     sources = {
-        mark: _outside(command, copy, generated)
+        mark: limits.applied(_outside(command, copy, generated))
         for call in calls
         for mark, command in _compiled(call)
         if command.source.is_file()
     }
 
     def link(output: Path, marks: Sequence[str], words: Sequence[str] = ()) -> Link:
-        held = tuple(dict.fromkeys(sources[mark] for mark in marks if mark in sources))
+        held = tuple(dict.fromkeys(filter(None, map(sources.get, marks))))
         return Link(os.path.relpath(copy.original(output), folder), held, commands.libraries(words))
 
     links = [link(call.output, call.marks, call.words) for call in calls if call.links]
@@ -131,7 +134,7 @@ def _compiled(call: Call) -> Iterator[tuple[str, Command]]:
 
 def _keep_generated(copy: Workspace, written: Sequence[Path]) -> Path | None:
     """Puts the sources that the build wrote in the cache, and returns their folder."""
-    code = [path for path in written if files.is_c(path) and not any(p in str(path) for p in recorder.PROBES)]
+    code = [path for path in written if files.is_c(path) and not any(p in str(path) for p in NOT_CODE)]
     contents = {path: path.read_bytes() for path in code}
     changed = [path for path in code if copy.has(copy.original(path))]
     if any(copy.original(path).read_bytes() != contents[path] for path in changed):

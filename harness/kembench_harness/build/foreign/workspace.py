@@ -49,6 +49,9 @@ class Workspace:
             os.utime(copy, (date, date))
             self._copied[copy] = _stamp(copy)
 
+    def originals(self) -> list[Path]:
+        return list(map(self.original, self._copied))
+
     def has(self, path: Path) -> bool:
         return self.inside(path) in self._copied
 
