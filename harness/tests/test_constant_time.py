@@ -4,9 +4,10 @@ import re
 
 import pytest
 
+from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
-from kembench_harness.job import Compiler
+from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.format import runfile
 from kembench_results.settings import shipped
 from support.cli import kembench
@@ -309,3 +310,9 @@ def test_the_tree_is_constant_time(name):
         if one.what == "crypto_declassify":
             source = shipped("implementations").parent / one.place.file
             assert "crypto_declassify(" in source.read_text().splitlines()[one.place.line - 1]
+
+
+def test_the_checked_operations_are_traced_when_they_are_timed():
+    selection = Selection(selectors=("ml-kem-512/ref",), operations=("*-checked",))
+    [outcome] = pipeline.check(Job(selections=(selection,))).outcomes
+    assert outcome.build.constant_time_of("encaps-checked", "decaps-checked").outcome == "none found"

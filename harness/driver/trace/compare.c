@@ -134,6 +134,8 @@ static int forked(void)
     const pid_t child = (pid_t)syscall(SYS_clone, SIGCHLD, 0, 0, 0, 0);
     if (child < 0 || (child > 0 && waitpid(child, NULL, 0) != child))
         fail("cannot start a process");
+    if (child == 0)
+        wire_open(-1, -1); /* only this one answers the scheduler */
     return child == 0;
 }
 

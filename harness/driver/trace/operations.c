@@ -11,6 +11,7 @@ enum { OPERATION = 1, FIRST_SEED, SETS, BUDGET, LONGEST, PK, CT, SECRET_MASK, FI
 static const message *request;
 static const kb_operation *operation;
 static uint8_t *pk, *sk, *ct, *ss;
+static int checked;
 
 static void seed_randomness(uint64_t set)
 {
@@ -33,7 +34,8 @@ static call prepare_keygen(uint64_t set)
 static call prepare_encaps(uint64_t set)
 {
     seed_randomness(set);
-    return (call){(uintptr_t)subject->enc, {(uintptr_t)ct, (uintptr_t)ss, (uintptr_t)pk}};
+    return (call){(uintptr_t)(checked ? subject->enc_checked : subject->enc),
+                  {(uintptr_t)ct, (uintptr_t)ss, (uintptr_t)pk}};
 }
 
 /* The secret bytes are those of each real key in turn, and then arbitrary. */
@@ -49,7 +51,8 @@ static call prepare_decaps(uint64_t set)
     for (size_t i = 0; i < len; i++)
         sk[i] = first[i] ^ (secret[i] & (first[i] ^ sk[i] ^ flip));
     secrets_count(len);
-    return (call){(uintptr_t)subject->dec, {(uintptr_t)ss, (uintptr_t)ct, (uintptr_t)sk}};
+    return (call){(uintptr_t)(checked ? subject->dec_checked : subject->dec),
+                  {(uintptr_t)ss, (uintptr_t)ct, (uintptr_t)sk}};
 }
 
 static uint64_t digest(uint64_t sum, const uint8_t *data, size_t len)
@@ -131,7 +134,7 @@ void command_trace_operation(const message *m)
     answer((experiment){.prepare = prepare_operation, .output = operation_output});
 }
 
-/* trace-kem(keygen, encaps or decaps, first seed, sets, budget, longest, pk, ct, mask of sk, sk...) */
+/* trace-kem(operation, first seed, sets, budget, longest, pk, ct, mask of sk, sk...) */
 void command_trace_kem(const message *m)
 {
     require_kem();
@@ -142,12 +145,13 @@ void command_trace_kem(const message *m)
     ss = allocate(subject->ss_bytes);
     experiment e = {prepare_keygen, kem_output, .repeatable = 1, .pk = pk, .pk_bytes = subject->pk_bytes};
     const char *name = wire_text(m, OPERATION);
+    checked = strstr(name, "-checked") != NULL;
     if (strcmp(name, "keygen") != 0)
         memcpy(pk, given(PK, subject->pk_bytes), subject->pk_bytes);
-    if (strcmp(name, "encaps") == 0) {
+    if (strstr(name, "encaps")) {
         e.prepare = prepare_encaps;
         e.pk_bytes = 0;
-    } else if (strcmp(name, "decaps") == 0) {
+    } else if (strstr(name, "decaps")) {
         e.prepare = prepare_decaps;
         memcpy(ct, given(CT, subject->ct_bytes), subject->ct_bytes);
     }

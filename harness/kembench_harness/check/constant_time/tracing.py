@@ -4,6 +4,7 @@ import os
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
@@ -18,6 +19,7 @@ SETS = 1000
 # Of CPU time: for all of a build's sets beyond the first few, and for one call that is not traced.
 BUDGET_SECONDS, LONGEST_SECONDS = 0.36, 2.0
 PLACES = 8
+CHECKED = ("encaps-checked", "decaps-checked")
 LEAKS = {
     "branch": "a branch depends on a secret",
     "address": "an address depends on a secret",
@@ -55,7 +57,12 @@ class Traced:
 
 
 def operations(subject: Checked) -> Sequence[str]:
-    return subject.kind.usual_operations or subject.description.self_verifying
+    """Returns the usual operations, and a KEM's checked ones if the job names them."""
+    if not subject.kind.has_records:
+        return subject.description.self_verifying
+    offered = (name for name in CHECKED if name in subject.description.operations)
+    wanted = (name for name in offered if any(fnmatchcase(name, pattern) for pattern in subject.wanted))
+    return (*subject.kind.usual_operations, *wanted)
 
 
 def trace(subject: Checked, worker: Worker, keys: Keys | None, patience: int) -> list[Traced]:
@@ -78,7 +85,7 @@ def trace(subject: Checked, worker: Worker, keys: Keys | None, patience: int) ->
             return ask("trace-operation", name, 0, 1)
         if name == "keygen" and (stored_keys.slow(subject) or subject.implementation.variable_time_keygen):
             return Traced(unchecked(name, EXEMPT))
-        if name != "decaps":
+        if not name.startswith("decaps"):
             return ask("trace-kem", name, 0, 1, keys.pk)
         valid = ask("trace-kem", name, 0, 2, keys.pk, keys.ct, keys.mask, *keys.sks)
         if valid.outcome.outcome != "none found":

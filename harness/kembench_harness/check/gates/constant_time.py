@@ -65,7 +65,7 @@ def check(
 def _check(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> Checked:
     # The outcomes name files and lines, which the binary's digest leaves out.
     files = sorted(source_paths.files(subject).values())
-    question = (NAME, valgrind_worker, patience, subject.source_digest, files)
+    question = (NAME, valgrind_worker, patience, tracing.operations(subject), subject.source_digest, files)
     examine = partial(_examine, subject, valgrind_worker, patience, tracked)
     try:
         found = outcome_cache.remembered(subject, question, EXAMINED, examine)
@@ -123,7 +123,7 @@ def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tra
         seeded = any(exemptions.PUBLIC_SEED in member.exemptions for member in _members(subject))
         spared = {o.operation for o in outcomes if o.reason.endswith((tracing.NO_SECRET, tracing.EXEMPT))}
         spared |= {t.outcome.operation for t in traced if t.public_seed or (seeded and t.members)}
-        names = [one.operation for one in outcomes if one.operation not in spared]
+        names = [one.operation for one in outcomes if one.operation not in {*spared, *tracing.CHECKED}]
         reported, stopped = memcheck.run(subject, valgrind_worker, names, kem_keys, tracked)
         remark = f"Valgrind stopped: {stopped}." if stopped else f"Valgrind followed {', '.join(names)}."
         leaks += [one for one in reported if (one.operation, one.place) not in map(_where, leaks)]
