@@ -141,8 +141,8 @@ class Session:
                 process.terminate()
 
 
-def make(targets: Iterable[Step], progress: Progress) -> dict[Path, str]:
-    """Makes what is missing or damaged, and returns the compiler's messages for each output that failed."""
+def make(targets: Iterable[Step], progress: Progress) -> None:
+    """Makes what is missing or damaged. Each step's `log` then says whether it worked."""
     steps = list(dict.fromkeys(step for target in targets for step in target.walk()))
     session = Session()
     if ready := _ready(steps, session):
@@ -164,7 +164,6 @@ def make(targets: Iterable[Step], progress: Progress) -> dict[Path, str]:
                 session.stop()
                 pool.shutdown(cancel_futures=True)
         cache.trim()
-    return {step.output: step.log for step in steps if step.log and all(one.made for one in step.inputs)}
 
 
 def _ready(steps: Iterable[Step], session: Session) -> list[Step]:

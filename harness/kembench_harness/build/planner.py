@@ -13,12 +13,10 @@ from kembench_harness import confinement, kinds
 from kembench_harness.build import access, declared, inputs, providers
 from kembench_harness.build import toolchain as toolchains
 from kembench_harness.build.graph import Step, digest
-from kembench_harness.build.reports import first_error as first_error
 from kembench_harness.build.steps import DEFINE, Compile, Link
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.cache import provide
 from kembench_harness.catalog import architectures
-from kembench_harness.catalog.includes import Closure, Scanner
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.host import machine
 from kembench_harness.job import Compiler
@@ -62,7 +60,6 @@ class Planner:
         self.cache = Settings().cache_dir / "builds"
         self.driver = shipped("harness/driver")
         self.within = within
-        self.scanner = Scanner()
         self._content, self._identity = cache(inputs.content), cache(_identity)
         self._roots = cache(lambda pairs: inputs.Roots(dict(pairs)))
         self._installed = cache(_installed)
@@ -140,18 +137,6 @@ class Planner:
         ]
         return self.link(".worker", toolchain, flags, objects, ["-ldl"])
 
-    def compile(
-        self,
-        source: Path,
-        closure: Closure,
-        toolchain: Toolchain,
-        flags: Sequence[str],
-        folders: Sequence[Path],
-        roots: dict[Path, str],
-        outside: Sequence[str],
-    ) -> Step:
-        return self.object(source, toolchain, flags, folders, roots)
-
     def object(
         self,
         source: Path,
@@ -200,11 +185,10 @@ class Planner:
         flags: Sequence[str],
         objects: Sequence[Step],
         libraries: Sequence[str],
-        outside: Sequence[str] = (),
     ) -> Link:
         named = self._roots(((self.driver, "driver"),))
         fixed = [named.in_flag(flag) for flag in flags]
-        key = digest(self._identity(toolchain), fixed, tuple(libraries), tuple(outside))
+        key = digest(self._identity(toolchain), fixed, tuple(libraries))
         return Link(
             self.cache / f"{digest(key, [step.output.name for step in objects])[:32]}{suffix}",
             (*toolchain.command, *flags, *libraries),

@@ -25,7 +25,7 @@ MAX_BUILDS = 100
 
 def notes(subject: Subject, link: Step, files: Collection[Path], planner: Planner) -> Iterator[str]:
     """Yields a sentence for each kind of define or file that a finished build did not use."""
-    found, steps = subject.implementation, [step for step in link.inputs if isinstance(step, Compile)]
+    found, steps = subject.implementation, [step for step in link.walk() if isinstance(step, Compile)]
     flags = (*found.cflags, *subject.toolchain.flags)
     macros = dict.fromkeys([*found.defines, *map(macro_of, filter(DEFINE.match, flags))])
     # These are addressed to the system's headers, and are given by habit.
@@ -39,8 +39,11 @@ def notes(subject: Subject, link: Step, files: Collection[Path], planner: Planne
         return
     home = found.manifests[0].parent
     discarded = link.found.discarded if isinstance(link, Link) else ()
-    idle = {Path(step.command[-1]) for step in steps if step.output.name in discarded}
-    if uncalled := [path for path in found.sources if path in idle and path.is_relative_to(home)]:
+    linked = {Path(step.command[-1]) for step in steps if step.output.name not in discarded}
+    # A project's own sources are offered to the linker, which takes what the KEM needs.
+    theirs = [found.origin.folder] if found.origin else []
+    own = [p for p in found.sources if p.is_relative_to(home) and not any(map(p.is_relative_to, theirs))]
+    if uncalled := [path for path in own if path not in linked]:
         yield f"Nothing calls the code of {_listed(path.relative_to(home) for path in uncalled)}."
     if not found.origin and (left := _left_out(subject, files, planner)):
         yield f"The build did not use {_listed(path.relative_to(home) for path in left)}."
