@@ -30,7 +30,7 @@ def repository(found: Implementation) -> Path | None:
 
     For code in a submodule, that is the one that the user is in, else the manifest's, else the submodule.
     """
-    around = [provenance.repositories(folder) for folder in code_folders(found)]
+    around = list(filter(None, map(provenance.repositories, code_folders(found)))) or [[]]
     shared = [root for root in around[0] if all(root in others for others in around)]
     # A clone that merely lies in another's folder is no part of that one.
     ends = (number for number, root in enumerate(shared[:-1], 1) if not _is_submodule(root))

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import json
+import re
 import shutil
 import zipfile
 
@@ -10,8 +11,10 @@ import pytest
 
 from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
-from kembench_runners.artifact import archive
+from kembench_results.settings import shipped
+from kembench_runners.artifact import archive, rerunning
 from support.cli import kembench
+from support.made_up import made_up
 from support.toy import toy
 
 QUICK = ("--effort", "quick", "--budget", "0.3")
@@ -52,6 +55,22 @@ def test_a_reviewer_measures_the_same_sources(authors, tmp_path):
     assert done.stdout.index("Authors") < done.stdout.index("Yours")
     assert done.stdout.count("Change") == 2
     assert "keygen" not in done.stdout
+
+
+def test_the_conclusion_allows_for_a_faster_machine_and_names_what_differs():
+    authors = made_up({"a/ref": {"x": 1000, "y": 2000, "z": 4000, "gone": 500}})
+    mine = made_up({"a/ref": {"x": 500, "y": 1000, "z": 3000, "gone": "unsupported"}})
+    assert rerunning.conclusion(rerunning.report(authors, [mine])) == (
+        "Your figures are typically 0.50 times the authors', and 2 of 4 agree with that to within 10% "
+        "(furthest: a/ref z, +50%); 1 could not be measured here."
+    )
+
+
+def test_the_conclusion_counts_the_verdicts_that_agree():
+    authors = runfile.read(shipped("results/runs") / "skylake-vm-kyber2018.json.gz")
+    again = runfile.pack(authors.run.model_copy(update={"resumes": "another run"}))
+    said = rerunning.conclusion(rerunning.report(authors, [again]))
+    assert re.fullmatch(r".* 1\.00 times .*; ([1-9]\d*) of \1 verdicts on the claims are the same\.", said)
 
 
 def test_an_anonymous_bundle_names_nobody(authors, tmp_path):

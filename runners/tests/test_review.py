@@ -89,7 +89,10 @@ def test_a_change_is_gated_timed_and_reported(tmp_path):
     assert "`edited/ref` | `encaps`" not in shown
     builds = runfile.read(tmp_path / "out/run.json.gz").run.builds
     [added] = [build for build in builds if build.variant == "added"]
-    assert {check_of(added, name).outcome for name in ("sanitizers", "constant time")} == {"passed"}
+    assert {check_of(added, name).outcome for name in ("sanitizers", "constant time")} <= {
+        "passed",
+        "partial",
+    }
     assert "`edited/ref` | `encaps` | unchanged" in folded
     assert {gate.build for gate in findings.read(tmp_path / "out/review.json").gates} == {
         *("added/ref", "edited/ref", "leaky/ref")

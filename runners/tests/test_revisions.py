@@ -60,7 +60,8 @@ def test_a_manifest_that_the_base_lacks_builds_the_bases_code(tmp_path, place, a
         if absolute
         else f"{'../' * len(home.relative_to(tmp_path).parts)}mine/src/toy.c"
     )
-    (home / "manifest.toml").write_text(f'name = "toy"\nsources = ["{source}"]\n{SIZES}')
+    (home / "glue.c").write_text("")
+    (home / "manifest.toml").write_text(f'name = "toy"\nsources = ["{source}", "glue.c"]\n{SIZES}')
     assert "// old" in source_at("HEAD", home)
 
 
@@ -80,12 +81,13 @@ def test_a_submodule_is_taken_at_the_commit_that_the_base_pins(tmp_path, monkeyp
     outer.git("submodule", "add", str(library.root), "vendor")
     outer.commit()
     for remark in ("// between", "// new"):
-        toy(library.root, more=remark)
+        (toy(library.root, more=remark) / "later.c").write_text("")
         library.commit()
     outer.git("submodule", "update", "--remote")
     outer.commit()
     monkeypatch.chdir(outer.root)
     assert "// old" in source_at("HEAD~1", outer.root / "vendor/toy")
+    assert not (Project(Job(paths=[outer.root / "vendor/toy"])).tree("HEAD~1").paths[0] / "later.c").exists()
     monkeypatch.chdir(outer.root / "vendor")
     assert "// between" in source_at("HEAD~1", outer.root / "vendor/toy")
 

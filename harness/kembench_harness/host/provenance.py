@@ -92,8 +92,8 @@ def describe(root: Path, revision: str) -> Commit | None:
 
 def working_tree(root: Path, folders: Iterable[Path]) -> Commit | None:
     """Returns the commit that is checked out, if the repository holds the code in `folders`."""
-    places = [folder.resolve() for folder in folders]
-    if not tracks(root, places) or not (head := describe(root, "HEAD")):
+    places = [place for place in map(Path.resolve, folders) if place.is_relative_to(root)]
+    if not places or not tracks(root, places) or not (head := describe(root, "HEAD")):
         return None
     # GitHub's and GitLab's jobs check a proposal out without its branch.
     proposal = os.environ.get("GITHUB_HEAD_REF") or os.environ.get("CI_MERGE_REQUEST_SOURCE_BRANCH_NAME", "")

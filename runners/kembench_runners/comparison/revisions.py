@@ -99,16 +99,14 @@ class Project:
 
     def _lent(self, commit: str) -> list[Path]:
         """Returns the files that a revision takes from the working tree: manifests, and never its code."""
-        listed = git(self.root, "ls-tree", "-r", "-t", "-z", "--name-only", commit) if self._given else ""
-        had = {self.root, *(self.root / name for name in (listed or "").split("\0"))}
+        had = {self.root, *(_listed(self.root, commit, self.root) if self._given else ())}
         described = [path for path in had if path.name == "manifest.toml"]
-        submodules = [path for path in had if path != self.root and (path / ".git").exists()]
         lent: set[Path] = set()
         for found in (one for one in self._given if one.manifests[0].name == "manifest.toml"):
             home = found.manifests[0].parent
             given = next(path for path in self._paths if home.is_relative_to(path))
             code = [found.origin.folder] if found.origin else found.sources
-            if not any(path in had or any(map(path.is_relative_to, submodules)) for path in code):
+            if had.isdisjoint(code):
                 continue  # Its code is new.
             if found.origin and found.origin.commands and found.origin.commands not in had:
                 lent.add(found.origin.commands)
@@ -162,8 +160,8 @@ def _clone() -> Path:
 def _repository(chosen: Sequence[Implementation]) -> Path:
     holders: dict[Path, str] = {}
     for found in {(*commits.code_folders(one), one.manifests[0]): one for one in chosen}.values():
-        folders = commits.code_folders(found)
-        if not (root := commits.repository(found)) or _ignored(root, folders[0]):
+        folders, root = commits.code_folders(found), commits.repository(found)
+        if not root or all(_ignored(root, f) for f in folders if f.resolve().is_relative_to(root)):
             raise UsageError(
                 f"{found.name} has no revisions: its code, in {folders[0]}, is in no git repository"
             )
@@ -191,18 +189,31 @@ def _check_out(repository: Path, commit: str, target: Path, part: str = "") -> N
             if git(repository, "-c", "core.sparseCheckout=false", *command, env=env) is None:
                 lacking = f"; it may have no {part} folder" if part else "; it may need `git fetch` there"
                 raise UsageError(f"cannot check out {commit[:SHORT]} of {repository}{lacking}")
-    for name, pinned in _submodules(repository, commit, part):
-        # One that has been removed since is still in git's own folder. One that was never fetched is unused.
-        kept = repository / (git(repository, "rev-parse", "--git-path", f"modules/{name}") or name)
-        if (repository / name / ".git").exists():
-            _check_out(repository / name, pinned, target / name)
-        elif (kept / "HEAD").exists():
-            _check_out(kept, pinned, target / name)
+    for name, inner, pinned in _submodules(repository, commit, part):
+        _check_out(inner, pinned, target / name)
 
 
-def _submodules(repository: Path, commit: str, part: str) -> Iterator[tuple[str, str]]:
+def _entries(repository: Path, commit: str, part: str = "") -> Iterator[tuple[str, str, str]]:
+    """Yields the kind, the id and the name of each file, folder and submodule of a commit."""
     env = {"GIT_WORK_TREE": str(repository)}
-    for line in (git(repository, "ls-tree", "-r", "-z", commit, part or ".", env=env) or "").split("\0"):
-        if line.startswith("160000 "):
-            entry, _, name = line.partition("\t")
-            yield name, entry.split()[2]
+    listed = git(repository, "ls-tree", "-r", "-t", "-z", commit, part or ".", env=env) or ""
+    for entry, _, name in (line.partition("\t") for line in listed.split("\0") if line):
+        yield entry.split()[1], entry.split()[2], name
+
+
+def _submodules(repository: Path, commit: str, part: str = "") -> Iterator[tuple[str, Path, str]]:
+    """Yields each submodule's name, its repository and its commit. One that was never fetched is unused."""
+    for kind, pinned, name in _entries(repository, commit, part):
+        if kind == "commit" and (repository / name / ".git").exists():
+            yield name, repository / name, pinned
+        elif kind == "commit":
+            # One that has been removed since is still in git's own folder.
+            kept = repository / (git(repository, "rev-parse", "--git-path", f"modules/{name}") or name)
+            yield from [(name, kept, pinned)] if (kept / "HEAD").exists() else ()
+
+
+def _listed(repository: Path, commit: str, top: Path) -> Iterator[Path]:
+    """Yields where each file and folder of a commit and its submodules would lie below `top`."""
+    yield from (top / name for _, _, name in _entries(repository, commit))
+    for name, inner, pinned in _submodules(repository, commit):
+        yield from _listed(inner, pinned, top / name)
