@@ -138,7 +138,7 @@ def test_system_headers_of_a_subroutine_stay_out_of_its_callers(tmp_path):
 def test_what_a_folder_reaches_is_enough_to_build_it_elsewhere(tmp_path):
     case = CASES / "subroutine-in-tree"
     [subject] = Catalog(paths=[case / "crypto_kem" / "toy" / "ref"]).select()
-    for path in inputs.of(subject):
+    for path in (subject.origin.folder, *inputs.borrowed(subject), *inputs.descriptions(subject)):
         (tmp_path / path.relative_to(case)).parent.mkdir(parents=True, exist_ok=True)
         (shutil.copytree if path.is_dir() else shutil.copy)(path, tmp_path / path.relative_to(case))
     assert d.answers(d.checked(tmp_path)["supercop-toy/ref"]) == "SUPERCOP's checksumsmall"

@@ -134,7 +134,8 @@ def test_a_projects_programs_write_nothing_outside_and_read_no_secret(tmp_path):
     if confinement.missing():
         pytest.skip(confinement.missing())
     marker, secret = tmp_path / "marker", d.write(tmp_path / "private", {"token": "SECRET"}) / "token"
-    rule = f"kem.o:\n\t-touch {marker}\n\t-cat {secret} token >seen.h\n\t$(CC) -Btools -I{secret.parent} -c kem.c\n"
+    rule = f"kem.o:\n\t-touch {marker}\n\t-cat {secret} token >seen.h\n"
+    rule += f"\t$(CC) -Btools -I{secret.parent} -c kem.c\n"
     home = project(
         tmp_path / "toy",
         {"Makefile": rule, "kem.c": PLAIN, "tools/as": f'#!/bin/sh\ntouch {marker}\nexec as "$@"\n'},

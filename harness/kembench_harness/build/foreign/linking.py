@@ -14,6 +14,7 @@ from kembench_harness.build.foreign import (
     interface,
     library,
     needs,
+    notes,
     project,
     sources,
     supplied,
@@ -28,11 +29,8 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.catalog.origin import ARGUMENTS, ENTRY_POINTS, SIZE_NAMES, entry_call
 from kembench_results.errors import KembenchError
 
-# Headers of ours that stand for no code of theirs.
-PLUMBING = ("kb_", "crypto_", "randombytes.h", "rng.h", "compat.h")
 # What a manifest's own sources may add to a build (kembench.h).
 TABLES = ("kb_operations", "kb_functions", "kb_facts", "kb_declare")
-MAX_NAMED = 40
 
 
 def plan(
@@ -151,13 +149,17 @@ class Assembly:
         settings = graph.digest(
             own_flags, subject.cflags, self.library_digest or self.archives.digest, labels
         )
-        notes = (*self._origin_notes(own, reached, entries), *self._notes(own, reached, drawn, first))
+        said = (
+            *notes.on_build(self.origin, self.followed, compiler, own, enc),
+            *notes.on_code(self.origin, compiler, reached),
+            *self._notes(own, drawn, first),
+        )
         return planner.Plan(
             step,
             compiler.flags,
             settings,
             frozenset(self.library_inputs),
-            notes=notes,
+            notes=said,
             shared=tuple(self.archives.shared),
         )
 
@@ -308,56 +310,11 @@ class Assembly:
             ]
         return compiler.steps.link(".so", compiler.toolchain, options, steps, libraries)
 
-    def _origin_notes(
-        self, own: Sequence[Unit], reached: symbols.Reached, entries: Sequence[str]
-    ) -> Iterator[str]:
-        """Yields how this build follows the project's own, and where it departs from it."""
-        origin, toolchain = self.origin, self.compiler.toolchain
-        if origin.note:
-            yield origin.note
-        if names := [path.name for path in origin.archives]:
-            yield f"The project's own build made {', '.join(names)}, with its compiler and flags."
-        if not self.followed:
-            if origin.build_file:
-                yield f"This build does not follow the project's {origin.build_file.name}; {project.ADOPT}."
-            return
-        yield self.followed.note
-        level = sources.usual_level(self.followed.commands)
-        if level and level not in self.compiler.flags:
-            yield f"The project's own build has {level}, and this has the toolchain's level."
-        if any(one.lto for one in self.followed.commands) and not any(sources.LTO[0] in u.flags for u in own):
-            yield f"The project's own build has -flto, and this one with {toolchain.name} has not."
-        taken = next((unit for unit in reached.units if entries[0] in unit.defined), None)
-        others = [
-            unit for unit in own if taken and unit.source == taken.source and unit.folders == taken.folders
-        ]
-        if taken and (flags := sorted({flag for unit in others for flag in unit.flags} - set(taken.flags))):
-            yield f"{taken.source.name} is also compiled with {' '.join(flags)}, which this build is not."
-
-    def _notes(
-        self, own: Sequence[Unit], reached: symbols.Reached, drawn: Sequence[Generator], first: Sequence[str]
-    ) -> Iterator[str]:
-        """Yields whose code is in the figure, where it is not the folder's own."""
-        if lent := sorted({unit.credit for unit in reached.units} - {"", "cryptoint"}):
-            yield f"From its tree: {', '.join(lent[:MAX_NAMED])}."
-        if ours := supplied.described(reached.supplied):
-            folder = self.compiler.support / "include"
-            read = {path for unit in reached.units for path in unit.step.files if path.is_relative_to(folder)}
-            names = sorted(str(path.relative_to(folder)) for path in read)
-            names = [name for name in names if not name.startswith(PLUMBING)]
-            named = f", and the headers {', '.join(names)}" if names else ""
-            yield f"kembench supplies {', '.join(ours)}{named}."
+    def _notes(self, own: Sequence[Unit], drawn: Sequence[Generator], first: Sequence[str]) -> Iterator[str]:
         if first and not self.subject.init:
             yield f"kembench calls {' and '.join(first)} at the start, as the project's main() does."
-        if old := [unit.source.name for unit in reached.units if unit.is_old_c]:
-            yield f"Compiled as C17, without this compiler's stricter errors: {', '.join(old[:MAX_NAMED])}."
-        if failed := [
-            unit.source.name for unit in own if unit.step.log and unit.source in self.subject.sources
-        ]:
-            yield f"Left out, as unneeded and not compiling: {', '.join(failed[:MAX_NAMED])}."
+        failed = (unit.source for unit in own if unit.step.log)
+        if names := notes.listed(path.name for path in failed if path in self.subject.sources):
+            yield f"Left out, as unneeded and not compiling: {names}."
         if drawn:
-            yield f"kembench's generator replaces {', '.join(generator.name for generator in drawn)}."
-        guesses = [(unit.source, rival.source) for unit, rival in reached.guesses.items()]
-        if pair := next((pair for pair in guesses if pair[0] != pair[1]), None):
-            taken, left = (os.path.relpath(path, self.origin.folder) for path in pair)
-            yield f"{taken} and {left} define the same function; the first is linked."
+            yield f"kembench's generator replaces {notes.listed(generator.name for generator in drawn)}."

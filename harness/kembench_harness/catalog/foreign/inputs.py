@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from kembench_harness.catalog.foreign import commands, files, supercop
-from kembench_harness.catalog.manifest import Implementation, normalized
+from kembench_harness.catalog.manifest import Implementation
 
 OF_SCHEME = ("META.yml", "checksumsmall", "checksumbig", "goal-indcpa", "goal-indcca2")
 # A folder's convention is told by these, if only by their being there.
@@ -57,20 +57,6 @@ def borrowed(subject: Implementation) -> list[Path]:
     return [path for path in dict.fromkeys(outside) if path.is_dir()]
 
 
-def of(subject: Implementation) -> list[Path]:
-    """Returns files and folders that hold all that it could read, with the targets of their links."""
-    if not (origin := subject.origin):
-        return []
-    found = [
-        origin.folder,
-        *subject.sources,
-        *subject.include_dirs,
-        *descriptions(subject),
-        *borrowed(subject),
-    ]
-    return _with_targets([path for path in dict.fromkeys(found) if path.exists()])
-
-
 def _subroutines(tree: Path, headers: Iterable[str]) -> list[Path]:
     found: list[Path] = []
     waiting = sorted(set(headers))
@@ -80,18 +66,3 @@ def _subroutines(tree: Path, headers: Iterable[str]) -> list[Path]:
             texts = (files.text_of(here / name) for here, _, names in files.walk(home) for name in names)
             waiting += sorted({name for text in texts for name in files.INCLUDE.findall(text)})
     return found
-
-
-def _with_targets(paths: list[Path]) -> list[Path]:
-    """Each step of a chain of links counts."""
-    found = dict.fromkeys(paths)
-    waiting = list(paths)
-    while waiting:
-        path = waiting.pop()
-        inside = (here / name for here, folders, names in files.walk(path) for name in (*folders, *names))
-        for link in filter(Path.is_symlink, (path, *inside)):
-            target = normalized(link.parent.resolve() / link.readlink())
-            if target.exists() and target not in found:
-                found[target] = None
-                waiting.append(target)
-    return [path for path in found if not any(parent in found for parent in path.parents)]
