@@ -241,12 +241,15 @@ class Assembly:
         return reached, drawn, first
 
     def _require_sources(self, own: Sequence[Unit], reached: symbols.Reached) -> None:
-        """Refuses a build in which another file has taken the place of a named one that does not compile."""
+        """Refuses a build if a named source does not compile, and is the user's or has been replaced."""
         named = {*self.subject.sources, *(one.source for one in self.files.commands)}
         linked = {symbols.plain(symbol) for symbol in reached.used - reached.outside - symbols.GENERATORS}
         named -= {unit.source for unit in reached.units}
         for unit in (unit for unit in own if unit.step.log and unit.source in named):
-            if not is_aside(unit) and linked & interface.functions(unit.source):
+            users = unit.source in self.subject.sources and unit.source.is_relative_to(
+                self.subject.manifests[0].parent
+            )
+            if users or (not is_aside(unit) and linked & interface.functions(unit.source)):
                 self.compiler.refuse([unit], "does not compile")
 
     def _sizes(self, made: sources.Sources, enc: Unit | None) -> Unit:
