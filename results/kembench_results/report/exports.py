@@ -3,14 +3,13 @@
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice
 
-from kembench_results import render, trackers
+from kembench_results import render, suites, trackers
 from kembench_results.errors import UsageError
 from kembench_results.render import macros
 from kembench_results.render.latex import PLAIN
 from kembench_results.render.table_data import Style
 from kembench_results.report.report import Report
 from kembench_results.report.selection import Selection
-from kembench_results.suites import values
 from kembench_results.tables import numbers, tidy
 
 
@@ -59,4 +58,4 @@ def _suite_numbers(selection: Selection) -> Iterator[macros.Named]:
         setting, first = reader.setting, selection.settings[0]
         if setting[1:] == first[1:]:
             for backend in ("", setting.backend) if setting == first else (setting.backend,):
-                yield from values.numbers(reader, backend)
+                yield from suites.values.numbers(reader, backend)

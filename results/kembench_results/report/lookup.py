@@ -1,23 +1,25 @@
 """Finds the runs and the suite that a user names."""
 
+from __future__ import annotations
+
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from kembench_results import suites
 from kembench_results.errors import KembenchError
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.report.report import Report
 from kembench_results.store import resolve
-from kembench_results.suites.suite import Suite, for_run, load
 
 
 def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: Any) -> Report:
     """Returns a report on the runs. A suite's name means the first run's copy of it, if it has one."""
     name = str(name or "")
-    own = load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
+    own = suites.load(name) if Path(name).is_file() or name.lower().endswith(".toml") else None
     wanted = own.name if own else name.lower()
     files = [run if isinstance(run, RunFile) else _read(run, wanted, own) for run in runs or ["latest"]]
-    suite = own or (for_run(wanted, files[0].run) if name else None)
+    suite = own or (suites.for_run(wanted, files[0].run) if name else None)
     for file in files:
         if suite and not set(suite.variants) & {variant.lower() for variant in file.run.variants}:
             raise KembenchError(
@@ -29,7 +31,7 @@ def report(runs: Sequence[str | RunFile], name: str | Path | None, **choices: An
     )
 
 
-def _read(reference: str, name: str = "", suite: Suite | None = None) -> RunFile:
+def _read(reference: str, name: str = "", suite: suites.Suite | None = None) -> RunFile:
     if name and reference == "latest":
         # The database's libraries take longer to import than a small table takes to draw.
         from kembench_results.report.suite_runs import default_run

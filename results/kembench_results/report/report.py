@@ -1,19 +1,19 @@
 """The tables and figures of one or more runs, for the command line, the API and the dashboard alike."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, fields, replace
 from functools import cached_property, partial
 from typing import Any, TypeVar, get_args
 
-from kembench_results import analysis
+from kembench_results import analysis, suites
 from kembench_results.charts import Figure
 from kembench_results.charts import standard as any_run
 from kembench_results.errors import UsageError, unknown
 from kembench_results.format.model import Unit
 from kembench_results.format.runfile import RunFile
 from kembench_results.report.selection import Selection
-from kembench_results.suites import charts, grids, verdicts
-from kembench_results.suites.reading import Reader
 from kembench_results.tables import Table, beside, choice, setup, standard
 from kembench_results.tables.number_format import SCALES
 from kembench_results.tables.view import RunView, Setting
@@ -92,7 +92,7 @@ class Report(Selection):
             for reader in selection.readers:
                 for grid in self.suite.tables:
                     across, setting = self._as_columns(grid.across), reader.setting
-                    if table := grids.table(grid, reader, across):
+                    if table := suites.grids.table(grid, reader, across):
                         # What does not depend on the back end, or was not measured, comes once.
                         own = setting if reader.by_backend(grid.formulas) else setting._replace(backend="")
                         place = (heading, *own) if across and table.stem else ("", "", "", "")
@@ -121,38 +121,38 @@ class Report(Selection):
                 groups.setdefault(key, []).append(result)
         return self._side_by_side({key: draw(self.runs[key[0]].view, rows) for key, rows in groups.items()})
 
-    def _separately(self, draw: Callable[[Selection, Reader], Iterable[Drawn]]) -> list[Drawn]:
+    def _separately(self, draw: Callable[[Selection, suites.reading.Reader], Iterable[Drawn]]) -> list[Drawn]:
         """Draws each run and setting apart. The names of later runs' items carry the run's heading."""
         found: dict[str, Drawn] = {}
         for number, (heading, selection) in enumerate(self.runs.items()):
             for item in (item for reader in selection.readers for item in draw(selection, reader)):
-                name, stem = (grids.slug(text, heading if number else "") for text in (item.name, item.stem))
+                name, stem = (
+                    suites.grids.slug(text, heading if number else "") for text in (item.name, item.stem)
+                )
                 title = f"{item.title} on {heading}" if self.beside else item.title
                 found.setdefault(name, replace(item, name=name, stem=stem, title=title))
         return list(found.values())
 
     def _verdict_tables(self, draw: Callable[..., Table]) -> list[Table]:
-        if not (self.suite and self.suite.claims):
-            return []
         return self._separately(
             lambda own, reader: [draw(reader.suite, own.judged, reader.setting, own.verdicts(reader.setting))]
         )
 
     @cached_property
     def claims(self) -> list[Table]:
-        return self._verdict_tables(verdicts.claims_table)
+        return self._verdict_tables(suites.verdicts.claims_table) if self.suite and self.suite.claims else []
 
     @cached_property
     def cases(self) -> list[Table]:
-        return self._verdict_tables(verdicts.cases_table)
+        return self._verdict_tables(suites.verdicts.cases_table) if self.claims else []
 
     @cached_property
     def published(self) -> list[Table]:
-        return grids.published_tables(self.suite) if self.suite else []
+        return suites.grids.published_tables(self.suite) if self.suite else []
 
     @cached_property
     def figures(self) -> list[Figure]:
-        return self._separately(lambda _, reader: charts.figures(reader))
+        return self._separately(lambda _, reader: suites.charts.figures(reader))
 
     def figure(self, name: str | None = None) -> Figure:
         """Returns a figure of the suite, or one that any run gives; by default the first."""

@@ -1,15 +1,15 @@
 """The rows, settings and unit of one run that a user has chosen."""
 
+from __future__ import annotations
+
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import NamedTuple
 
-from kembench_results import analysis
+from kembench_results import analysis, suites
 from kembench_results.errors import UsageError, unknown
 from kembench_results.format.runfile import RunFile
-from kembench_results.suites import claims, reading
-from kembench_results.suites.suite import Suite
 from kembench_results.tables import anonymity, choice
 from kembench_results.tables.number_format import NumberFormat, unit_and_scale
 from kembench_results.tables.view import RunView, Setting
@@ -30,7 +30,7 @@ class Analysed(NamedTuple):
 class Selection:
     """A run with a user's choices. The sequences are names or wildcards; `keep` filters the settings."""
 
-    suite: Suite | None
+    suite: suites.Suite | None
     run: RunFile | Analysed
     unit: str | None = None
     backends: Sequence[str] = ()
@@ -46,7 +46,7 @@ class Selection:
             raise UsageError("a suite chooses its own rows; use --table or --backend with it")
         if self.anonymous and isinstance(self.run, RunFile):
             self.run = anonymity.anonymous(self.run)
-        self._verdicts: dict[Setting, list[claims.JudgedClaim]] = {}
+        self._verdicts: dict[Setting, list[suites.claims.JudgedClaim]] = {}
 
     @cached_property
     def _analysed(self) -> Analysed:
@@ -99,11 +99,11 @@ class Selection:
         for backend in wanted:
             if backend not in known:
                 raise unknown("back end of this run:", backend, known)
-        settings = reading.settings(self.suite, self.judged) if self.suite else []
+        settings = suites.reading.settings(self.suite, self.judged) if self.suite else []
         return list(filter(self.keep, [s for s in settings if s.backend.lower() in wanted] or settings))
 
     @cached_property
-    def readers(self) -> list[reading.Reader]:
+    def readers(self) -> list[suites.reading.Reader]:
         """A reader of the suite for each of the settings. Without a suite there is none."""
         if self.suite is None:
             return []
@@ -113,14 +113,16 @@ class Selection:
                 f"a suite like this is drawn for at most {most} back ends and toolchains at once, "
                 f"but the run has {len(self.settings)}; choose among them"
             )
-        return [reading.Reader(self.suite, self.view, setting) for setting in self.settings]
+        return [suites.reading.Reader(self.suite, self.view, setting) for setting in self.settings]
 
-    def verdicts(self, setting: Setting) -> list[claims.JudgedClaim]:
+    def verdicts(self, setting: Setting) -> list[suites.claims.JudgedClaim]:
         """Returns the suite's claims, judged on one setting."""
         if setting not in self._verdicts:
-            self._verdicts[setting] = claims.judge(self.suite, self.judged, setting) if self.suite else []
+            self._verdicts[setting] = (
+                suites.claims.judge(self.suite, self.judged, setting) if self.suite else []
+            )
         return self._verdicts[setting]
 
     def tally(self, setting: Setting) -> dict[str, int]:
         """Counts the claims that the paper states, by their verdicts."""
-        return claims.tally(self.verdicts(setting))
+        return suites.claims.tally(self.verdicts(setting))

@@ -13,6 +13,7 @@ from kembench_results.suites.quantity import terms
 from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells, provenance
+from kembench_results.tables.caveats import timing, timing_note
 from kembench_results.tables.view import RunView, Setting
 
 TONES: dict[str, Tone | None] = {
@@ -111,9 +112,11 @@ def _claim(verdict: JudgedClaim, reader: Reader) -> Cell:
     claim = verdict.claim
     causes = (note for case in verdict.cases if case.absent for note in case.absent.notes)
     caveats = (note for formula in claim.formulas for note in reader.notes(formula))
+    rows = (result for formula in claim.formulas for result in reader.head(formula).results)
+    leaks = (timing_note(found) for _, found in timing(rows) if found.outcome == "leak")
     sign = [IMPROVEMENTS] if claim.show == "improvement" else []
     text = claim.text if claim.basis == "stated" else f"{claim.text} ({claim.basis} by us)"
-    return Cell(text, notes=tuple(dict.fromkeys([*sign, *claim.notes, *causes, *caveats])))
+    return Cell(text, notes=tuple(dict.fromkeys([*sign, *claim.notes, *causes, *caveats, *leaks])))
 
 
 def _half_width(case: Case) -> float:
