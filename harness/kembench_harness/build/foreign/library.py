@@ -29,7 +29,7 @@ def built(
 ) -> tuple[list[Path], list[Path], str]:
     """Returns the libraries in the cache, the files that they were made from, and the digest of those."""
     paths = [path for path in project.inputs(steps, subject, origin) if path not in origin.archives]
-    paths = [path for path in paths if path not in subject.manifests]
+    paths = files.named_by_code([path for path in paths if path not in subject.manifests], subject.build)
     names = [os.path.relpath(path, origin.folder) for path in (*origin.archives, *paths)]
     digest = graph.digest(subject.build, names, project.digest(paths))
 

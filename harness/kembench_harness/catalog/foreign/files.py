@@ -22,6 +22,7 @@ MESON_OPTIONS = ("meson_options.txt", "meson.options")
 NOT_INPUT = re.compile(r"\..*|CMakeFiles|CMakeCache\.txt|node_modules|__pycache__|.*\.(o|d|rsp|req|int|pdf)")
 UNWANTED = re.compile(r"\..*|tests?|kats?|nistkat|bench\w*|PQCgenKAT.*|CMakeFiles", re.I)
 ABOVE = re.compile(r"(?:\.\./)+\w[\w.+-]*")
+OTHER_CODE = re.compile(r".*\.(rs|go)|Cargo\.(toml|lock)|go\.(mod|sum)|configure")
 KEYPAIR = re.compile(r"key_?(pair|gen)\w*\)?\s*\([^;{]*\)\s*\{", re.I)
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
 
@@ -92,6 +93,18 @@ def read_by_build(root: Path) -> list[Path]:
         beside = of_project(place) if place.is_dir() else [place]
         found += (path for path in beside if path.is_file() and is_code(path))
     return list(dict.fromkeys(found))
+
+
+def named_by_code(paths: Sequence[Path], line: str) -> list[Path]:
+    """Returns a project's code and build files, and the files that those or the command `line` name."""
+    kept = {path for path in paths if is_code(path) or OTHER_CODE.fullmatch(path.name)}
+    texts = [line, *map(text_of, kept)]
+    while texts:
+        words = {word for text in texts for word in re.findall(r"[*%]?[\w.+-]+", text)}
+        new = {path for path in paths if {path.name, f"*{path.suffix}", f"%{path.suffix}"} & words} - kept
+        kept |= new
+        texts = [text_of(path) for path in new if path.suffix not in (".md", ".json")]
+    return [path for path in paths if path in kept]
 
 
 def defines_keypair(path: Path) -> bool:

@@ -31,9 +31,9 @@ def descriptions(subject: Implementation) -> list[Path]:
     if not subject.build:
         found += origin.archives
     elif not origin.commands or commands.changed(origin.commands, origin.folder):
-        found += [
-            path for folder in (origin.folder, *origin.build_inputs) for path in files.read_by_build(folder)
-        ]
+        folders = (origin.folder, *origin.build_inputs)
+        every = [path for folder in folders for path in files.read_by_build(folder)]
+        found += files.named_by_code(every, subject.build)
     return [path for path in dict.fromkeys(found) if path.is_file()]
 
 

@@ -1,6 +1,5 @@
 """Reads PQClean's META.yml."""
 
-import re
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -65,7 +64,7 @@ def parse(text: str, source: str) -> Meta:
     except yaml.YAMLError as error:
         raise KembenchError(f"{source}: {str(error).splitlines()[0]}") from None
     except ValidationError as error:
-        raise explain(error, source, re.sub(r":.*", "=", text.lower())) from None
+        raise explain(error, source) from None
 
 
 def _folded(value: Any) -> Any:
