@@ -11,7 +11,8 @@ from kembench_runners import commits
 from kembench_runners.comparison.revisions import Project
 from support.cli import kembench
 from support.repository import Repository
-from support.toy import toy
+from support.tools import need
+from support.toy import SOURCE, toy
 
 QUICK = ("--effort", "quick", "--budget", 0.2, "--operation", "encaps")
 SIZES = "sizes = { pk = 16, sk = 16, ct = 16, ss = 16 }\n[backend.ref]\n"
@@ -144,3 +145,33 @@ def test_a_remote_gives_a_web_address_without_credentials_or_folders(tmp_path, r
     mine.commit()
     mine.git("remote", "add", "origin", remote)
     assert provenance.describe(tmp_path, "HEAD").repository == address
+
+
+@pytest.mark.full
+def test_each_revision_of_an_adopted_project_has_its_own_build(tmp_path):
+    need("make")
+    mine = Repository(tmp_path / "mine")
+    code = "\n".join(line for line in SOURCE.replace("@enc", "spin(ROUNDS);").splitlines() if "@" not in line)
+    code = code.replace('"crypto_kem.h"', '"api.h"').replace('#include "kembench.h"', "")
+    sizes = ("PUBLICKEYBYTES", "SECRETKEYBYTES", "CIPHERTEXTBYTES", "BYTES")
+    files = {
+        "kem.c": code,
+        "api.h": "".join(f"#define CRYPTO_{size} 16\n" for size in sizes),
+        "randombytes.h": "void randombytes(unsigned char *, unsigned long long);\n",
+        "Makefile": "libtoy.a: kem.o\n\tar rc $@ $^\nCFLAGS = -O2 -DROUNDS=1000\n",
+        "diary.txt": "DECOY",
+    }
+    for name, text in files.items():
+        (mine.root / name).write_text(text)
+    mine.commit()
+    (mine.root / "Makefile").write_text(files["Makefile"].replace("1000", "90000"))
+    mine.commit()
+    folder = kembench("adopt", mine.root, cwd=tmp_path).stdout.strip()
+
+    out = tmp_path / "run.json.gz"
+    kembench("compare", "--path", folder, "--base", "HEAD~1", *QUICK, "--out", out)
+    base, head = runfile.read(out).run.builds
+    assert base.binary_digest != head.binary_digest
+    assert (base.commit.depth, head.commit.depth, head.commit.dirty) == (1, 2, False)
+    assert "diary" not in kembench("bundle", out, "--out", tmp_path / "b.zip").stdout
+    kembench("rerun", tmp_path / "b.zip", *QUICK[:4])
