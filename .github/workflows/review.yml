@@ -22,7 +22,7 @@ jobs:
         with:
           fetch-depth: 2
           persist-credentials: false
-      - uses: ./
+      - uses: ./ # zizmor: ignore[self-repository]
 
   runs:
     name: Validate the committed runs
