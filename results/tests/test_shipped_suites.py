@@ -5,6 +5,7 @@ import shutil
 
 import pytest
 
+import kembench
 from kembench_results import suites
 from kembench_results.format import runfile
 from kembench_results.report import Analysed, Report, folder
@@ -171,3 +172,12 @@ def test_a_run_of_the_released_suite_is_judged_by_its_corrected_text_but_an_edit
     assert suites.of_run(run).claims[0].basis == "derived"
     edited = run.suite.model_copy(update={"toml": run.suite.toml + "# mine\n"})
     assert suites.of_run(run.model_copy(update={"suite": edited})).claims[0].basis == "stated"
+
+
+@pytest.mark.full
+def test_kybers_failure_rates_and_hardness_are_computed_and_agree_with_the_papers():
+    run = kembench.run("kyber2018-*/ref", operations="keygen", effort="quick", budget=0.5)
+    tables = kembench.tables("kyber2018", run)
+    exponents = [row[-2].value for row in tables["table-1"].rows]
+    assert exponents == pytest.approx([-145.3, -142.8, -169.2, -72.0], abs=0.1)
+    assert [row[4].text.split()[0] for row in tables["claims-ref"].rows[-3:]] == ["supported"] * 3
