@@ -2,7 +2,6 @@
 
 import fnmatch
 import hashlib
-import re
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
@@ -56,10 +55,17 @@ class Suite:
         return [formula for formula in every if formula.head]
 
     @cached_property
-    def _replaced(self) -> re.Pattern[str]:
-        """Matches the variants that `[code]` replaces. Entry n has group 2n + 1, and its `*` the next."""
-        names = (re.escape(ours) + ("" if "*" in ours else "()") for ours in self.file.code.use)
-        return re.compile("|".join(f"({name})".replace(r"\*", "(.+)") for name in names) or "(?!)")
+    def _uses(self) -> list[tuple[str, str, str, str]]:
+        """The entries of `[code]`: a name split at its `*`, and what takes its place."""
+        return [(*ours.partition("*"), theirs) for ours, theirs in self.file.code.use.items()]
+
+    def _replacement(self, name: str) -> str:
+        for before, star, after, theirs in self._uses:
+            if name.startswith(before) and name.endswith(after):
+                middle = name[len(before) : len(name) - len(after)]
+                if bool(middle) == bool(star):
+                    return theirs.replace("*", middle)
+        return name
 
     @cached_property
     def _replacements(self) -> dict[str, tuple[str, str]]:
@@ -71,10 +77,7 @@ class Suite:
         if not self.file.code.use:
             return term
         if term.variant not in self._replacements:
-            name = term.variant
-            if (found := self._replaced.fullmatch(name)) and (group := found.lastindex):
-                name = list(self.file.code.use.values())[group // 2].replace("*", found[group + 1])
-            self._replacements[term.variant] = name.partition("/")[::2]
+            self._replacements[term.variant] = self._replacement(term.variant).partition("/")[::2]
         variant, backend = self._replacements[term.variant]
         return replace(term, variant=variant, backend=backend or term.backend)
 
