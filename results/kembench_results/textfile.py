@@ -70,7 +70,7 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
         raise KembenchError(f"{source}: {error}") from None
 
 
-def explain(error: ValidationError, source: str, text: str = "") -> KembenchError:
+def explain(error: ValidationError, source: str) -> KembenchError:
     """Returns the first fault of a validated document, with the keys that lead to it."""
     fault = error.errors(include_input=False)[0]
     place = ".".join(map(str, fault["loc"]))
