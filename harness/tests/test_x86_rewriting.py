@@ -7,7 +7,12 @@ from pathlib import Path
 
 import pytest
 
+from kembench_harness.build import graph, toolchain
+from kembench_harness.build.planner import Planner
+from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
+from kembench_harness.job import Compiler
+from kembench_harness.progress import Progress
 from kembench_results.settings import shipped
 from support.tools import need
 
@@ -146,3 +151,14 @@ def test_an_address_relative_to_the_instruction_is_kept(rewriter, tmp_path, text
     assert address == f"movabs ${ORIGIN + len(code) + int(distance[1], 16):#x},{register}"
     assert register not in text and copy == text.replace(distance[0], f"0x0({register})")
     assert save.startswith(f"mov {register},") and restore == f"mov {save.partition(',')[2]},{register}"
+
+
+@pytest.mark.full
+@pytest.mark.parametrize("variant", ["ml-kem-768", "ml-kem-768-forro", "mceliece-348864"])
+def test_every_instruction_of_our_avx512_code_is_known(rewriter, variant):
+    [implementation] = Catalog().select([f"{variant}/avx512"])
+    step = Planner().plan(implementation, toolchain.resolve(Compiler()), print).step
+    graph.make([step], Progress())
+    instructions = list(dict(disassembled(step.output)).items())
+    assert sum(code[0] == 0x62 for code, _ in instructions) > 1000
+    assert set(assert_agrees(rewriter, instructions)) <= {"ud2"}
