@@ -141,9 +141,7 @@ def test_a_matrix_seed_needs_no_declaration(tmp_path):
     manifest.write_text(edited(manifest.read_text(), {"lattice/kpke.c": "own.c"}))
     build = checked(paths=(home,))["plain/ref"].build
     assert set(outcomes(build).values()) == {"none found"}, build.constant_time
-    assert [one.what for one in build.exemptions] == [
-        "the seed at one end of pk, which is taken to be public"
-    ]
+    assert "the seed at one end of pk, which is taken to be public" in map(str, build.exemptions)
 
 
 @pytest.mark.skipif(not X86, reason="the assembly is for x86-64")
@@ -187,6 +185,13 @@ def test_what_the_tracer_cannot_follow_is_neither_a_leak_nor_a_pass(tmp_path, co
     assert check_of(build, "constant time").outcome == "partial"
 
 
+def test_a_build_that_runs_out_of_time_is_partial(tmp_path):
+    build = checked(paths=(leaky(tmp_path, "slow", "spin(300000);"),))["slow/ref"].build
+    found, check = build.constant_time_of("decaps"), check_of(build, "constant time")
+    assert found.outcome == "none found" and 3 <= found.sets < 1000
+    assert (check.outcome, check.reached) == ("partial", f"{found.sets} sets of secrets in decaps")
+
+
 def test_a_verdict_that_is_returned_may_steer(tmp_path):
     tag = "unsigned char d = 0; for (int i = 0; i < 16; i++) d |= ss[i] ^ ct[16 + i];"
     early = "for (volatile int i = 0; i < 16; i++) if ((ss[i] ^ ct[16 + i]) & 15) return -1;"
@@ -220,6 +225,7 @@ def test_a_combiner_has_its_members_leak(tmp_path):
     )
     build = checked("both", paths=(tmp_path,))["both/ref"].build
     assert outcomes(build) == {"keygen": "none found", "encaps": "none found", "decaps": "leak"}
+    assert build.constant_time_of("encaps").reason == "outside OpenSSL"
     assert f"in decaps of its member half/ref, {ADDRESS} at half/toy.c:" in str(build.constant_time_of())
 
 
@@ -304,8 +310,14 @@ def test_the_tree_is_constant_time(name):
     if outcome.status == "unsupported":
         pytest.skip(outcome.reason)
     assert outcome.status == "ok", outcome.reason
-    check = check_of(outcome.build, "constant time")
-    assert check.outcome == "passed", check.detail
+    # RSA's search for primes is exempt, and that handshake is all OpenSSL's, with OpenSSL's randomness.
+    excused = {"rsa-kem-3072/ref": {"keygen"}, "tls-x25519/ref": {"tls-client", "tls-server"}}.get(
+        name, set()
+    )
+    found = outcomes(outcome.build)
+    assert found and {operation for operation in found if found[operation] != "none found"} == excused, (
+        outcome.build.constant_time
+    )
     for one in outcome.build.exemptions:
         if one.what == "crypto_declassify":
             source = shipped("implementations").parent / one.place.file

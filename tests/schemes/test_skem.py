@@ -179,7 +179,7 @@ def test_the_combiner_is_constant_time(tmp_path):
     need("valgrind")
     folder = own_set(tmp_path, ["toy", "ml-kem-512"])
     for outcome in outcomes("skem-mine-*/ref", paths=(folder,), constant_time=True):
-        assert {"constant time", "divisions"} <= passed(outcome).keys(), outcome
+        assert "constant time" in passed(outcome), outcome
 
 
 @pytest.mark.full

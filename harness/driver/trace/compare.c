@@ -42,6 +42,7 @@ typedef struct {
 static struct {
     result result;
     uint64_t set, compared;
+    int out_of_time;
     size_t recorded[2];
     checkpoint checkpoints[2][2 * CHECKPOINTS];
     /* The ends of the reference's pk, and each step at which one of them appears somewhere in memory. */
@@ -172,6 +173,11 @@ static int same(trace a, trace b)
     return a.hash == b.hash && a.steps == b.steps;
 }
 
+static int is_late(uint64_t number, uint64_t spent)
+{
+    return shared->out_of_time = number >= LEAST_SETS && spent > plan->budget;
+}
+
 /* Goes through the sets in one process, and leaves shared->set at the first that it could not clear. */
 static void run_together(void)
 {
@@ -181,7 +187,7 @@ static void run_together(void)
     run_set(1, 1); /* a build may set itself up in its first call */
     const trace reference = run_set(0, 1);
     for (; shared->set < plan->sets; shared->set++) {
-        if (shared->set >= LEAST_SETS && nanoseconds(CLOCK_THREAD_CPUTIME_ID) > plan->budget)
+        if (is_late(shared->set, nanoseconds(CLOCK_THREAD_CPUTIME_ID)))
             break;
         const trace other = run_set(shared->set, 1);
         if (other.status == reference.status && !same(other, reference))
@@ -196,6 +202,7 @@ static void run_together(void)
 static uint64_t first_different(const result *reference, result *other)
 {
     shared->set = shared->compared = 1;
+    shared->out_of_time = 0;
     if (plan->repeatable && reference->nanoseconds < plan->budget / 2) {
         run_together();
         if (shared->set < plan->sets)
@@ -203,7 +210,7 @@ static uint64_t first_different(const result *reference, result *other)
     }
     const uint64_t started = children_nanoseconds(), first = shared->set;
     for (uint64_t number = first; number < plan->sets; number++) {
-        if (number > first && number >= LEAST_SETS && children_nanoseconds() - started > plan->budget)
+        if (number > first && is_late(number, children_nanoseconds() - started))
             break;
         *other = trace_alone(number);
         if (other->finished && other->trace.status != reference->trace.status)
@@ -342,6 +349,7 @@ static uint64_t compare_sets(comparison *found, const result *reference)
     result other;
     const uint64_t number = first_different(reference, &other);
     *found = (comparison){.verdict = number ? "unsteady" : "same", .sets = shared->compared};
+    found->out_of_time = shared->out_of_time;
     if (!number || !repeats(0, reference) || !repeats(number, &other))
         return 0;
     found->sets++;

@@ -25,6 +25,7 @@ typedef struct {
     /* "same", a kind of leak, or why there is no answer; tracing.py has the list. */
     const char *verdict;
     uint64_t sets;
+    int out_of_time;
     /* Whether the traces agreed only once the seed in pk was held fixed. */
     int public_seed;
     /* The instruction that the verdict is about, then the ends of the last blocks in other files. */

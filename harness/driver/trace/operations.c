@@ -104,7 +104,7 @@ static const char *entry_point(uintptr_t address)
     return "";
 }
 
-/* -> (verdict, sets, public seed, on heap, MAX_PLACES times (file, offset),
+/* -> (verdict, sets, out of time, public seed, on heap, MAX_PLACES times (file, offset),
  *     then (file, offset, which operation of a KEM it is) of each function that ran untraced) */
 static void answer(experiment e)
 {
@@ -114,6 +114,7 @@ static void answer(experiment e)
     const comparison found = compare(&e);
     wire_put_text(found.verdict);
     wire_put_number(found.sets);
+    wire_put_number((uint64_t)found.out_of_time);
     wire_put_number((uint64_t)found.public_seed);
     wire_put_number((uint64_t)found.on_heap);
     for (size_t i = 0; i < MAX_PLACES; i++)

@@ -17,7 +17,7 @@ from kembench_results.format.model import ConstantTime, SourceLine, one_line
 
 SETS = 1000
 # Of CPU time: for all of a build's sets beyond the first few, and for one call that is not traced.
-BUDGET_SECONDS, LONGEST_SECONDS = 0.36, 2.0
+BUDGET_SECONDS, LONGEST_SECONDS = 0.6, 2.0
 PLACES = 8
 CHECKED = ("encaps-checked", "decaps-checked")
 LEAKS = {
@@ -51,6 +51,7 @@ class Traced:
     """One operation's outcome, and what it does not speak for. `members` are (file, operation) pairs."""
 
     outcome: ConstantTime
+    out_of_time: bool = False
     public_seed: bool = False
     openssl: bool = False
     members: set[tuple[str, str]] = field(default_factory=set)
@@ -104,7 +105,9 @@ def _joined(first: Traced, second: Traced) -> Traced:
     """Both start from the same key, which counts once."""
     outcome = second.outcome.model_copy(update={"sets": max(first.outcome.sets + second.outcome.sets - 1, 0)})
     seed, openssl = first.public_seed or second.public_seed, first.openssl or second.openssl
-    return Traced(outcome, seed, openssl, first.members | second.members)
+    return Traced(
+        outcome, first.out_of_time or second.out_of_time, seed, openssl, first.members | second.members
+    )
 
 
 def _if_compared(traced: Traced) -> Traced:
@@ -115,8 +118,9 @@ def _if_compared(traced: Traced) -> Traced:
 
 
 def _read(subject: Checked, operation: str, reply: list[bytes]) -> Traced:
-    verdict, (sets, public_seed, on_heap) = reply[0].decode(errors="replace"), map(number, reply[1:4])
-    located, called = reply[4 : 4 + 2 * PLACES], reply[4 + 2 * PLACES :]
+    verdict = reply[0].decode(errors="replace")
+    sets, out_of_time, public_seed, on_heap = map(number, reply[1:5])
+    located, called = reply[5 : 5 + 2 * PLACES], reply[5 + 2 * PLACES :]
     pairs = zip(located[::2], located[1::2], strict=True)
     addresses = [Address(os.fsdecode(file), number(offset)) for file, offset in pairs]
     untraced = {(os.fsdecode(f), role.decode()) for f, role in zip(called[::3], called[2::3], strict=True)}
@@ -131,6 +135,7 @@ def _read(subject: Checked, operation: str, reply: list[bytes]) -> Traced:
     limit = "outside OpenSSL" if openssl else ""
     traced = Traced(
         ConstantTime(operation=operation, outcome="none found", reason=limit, sets=sets),
+        out_of_time=bool(out_of_time),
         public_seed=bool(public_seed),
         openssl=openssl,
         members=called_members,

@@ -36,6 +36,7 @@ class _Examined:
     outcomes: tuple[ConstantTime, ...]
     leaks: tuple[ConstantTime, ...] = ()
     exemptions: tuple[Exemption, ...] = ()
+    out_of_time: tuple[str, ...] = ()
     remark: str = ""
 
 
@@ -87,13 +88,15 @@ def _noting_no_leak(subject: Checked, found: _Examined) -> Checked:
     clear = [one for one in found.outcomes if one.outcome == "none found"]
     if not clear:
         return subject.noting(NAME, "skipped", "; ".join(dict.fromkeys(one.reason for one in found.outcomes)))
-    excused = (tracing.NO_SECRET, tracing.EXEMPT)
-    left = [one for one in found.outcomes if one not in clear and not one.reason.endswith(excused)]
+    left = [one for one in found.outcomes if one not in clear and not _is_excused(one)]
     answer = " ".join(["no leak found", *{one.reason for one in clear} - {""}])
     sets = ", ".join(f"{one.sets:,} in {one.operation}" for one in clear)
     detail = "; ".join([answer, *map(str, left)]) + f"\nSets of secrets: {sets}. {found.remark}".rstrip()
     reached = f"{len(clear)} of {len(clear) + len(left)} operations" if left else ""
-    return subject.noting(NAME, "partial" if left else "passed", detail, reached)
+    if cut_short := [one for one in clear if one.operation in found.out_of_time]:
+        fewest = min(cut_short, key=lambda one: one.sets)
+        reached = reached or f"{fewest.sets:,} sets of secrets in {fewest.operation}"
+    return subject.noting(NAME, "partial" if reached else "passed", detail, reached)
 
 
 def _unchecked(subject: Checked, reason: str) -> _Examined:
@@ -112,24 +115,42 @@ def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tra
     binary, timeout = stored_keys.for_tracing(subject), patience * subject.timeout
     with tracked(Worker(subject.worker_command, binary, timeout)) as worker:
         traced = tracing.trace(subject, worker, kem_keys, patience)
-    outcomes = [_with_members(subject, one) for one in traced]
-    leaks = [one for one in outcomes if one.outcome == "leak"]
+    outcomes = tuple(_with_members(subject, one) for one in traced)
     exempt = [exemptions.PUBLIC_SEED] * any(one.public_seed for one in traced)
     exempt += [exemptions.OPENSSL] * any(one.openssl for one in traced)
     exempt += [one for member in _members(subject) for one in member.exemptions]
-    remark = ""
-    if valgrind_worker and subject.toolchain.native and not _uses_library(subject):
-        # Memcheck cannot be told of a seed that the build does not declare.
-        seeded = any(exemptions.PUBLIC_SEED in member.exemptions for member in _members(subject))
-        spared = {o.operation for o in outcomes if o.reason.endswith((tracing.NO_SECRET, tracing.EXEMPT))}
-        spared |= {t.outcome.operation for t in traced if t.public_seed or (seeded and t.members)}
-        names = [one.operation for one in outcomes if one.operation not in {*spared, *tracing.CHECKED}]
-        reported, stopped = memcheck.run(subject, valgrind_worker, names, kem_keys, tracked)
-        remark = f"Valgrind stopped: {stopped}." if stopped else f"Valgrind followed {', '.join(names)}."
-        leaks += [one for one in reported if (one.operation, one.place) not in map(_where, leaks)]
-        outcomes = [next((leak for leak in leaks if leak.operation == o.operation), o) for o in outcomes]
-        exempt += divisions.find(subject)
-    return _Examined(tuple(outcomes), tuple(leaks), tuple(exempt), remark)
+    found = _Examined(
+        outcomes,
+        leaks=tuple(one for one in outcomes if one.outcome == "leak"),
+        exemptions=tuple(exempt),
+        out_of_time=tuple(one.outcome.operation for one in traced if one.out_of_time),
+    )
+    if not valgrind_worker or not subject.toolchain.native or _uses_library(subject):
+        return found
+    names = _for_valgrind(subject, found, traced)
+    reported, stopped = memcheck.run(subject, valgrind_worker, names, kem_keys, tracked)
+    leaks = (*found.leaks, *(one for one in reported if _where(one) not in map(_where, found.leaks)))
+    return _Examined(
+        tuple(next((leak for leak in leaks if leak.operation == one.operation), one) for one in outcomes),
+        leaks,
+        (*exempt, *divisions.find(subject)),
+        # Valgrind needs no further sets for the paths that it has followed.
+        tuple(name for name in found.out_of_time if stopped or name not in names),
+        f"Valgrind stopped: {stopped}." if stopped else f"Valgrind followed {', '.join(names) or 'nothing'}.",
+    )
+
+
+def _for_valgrind(subject: Checked, found: _Examined, traced: Sequence[Traced]) -> list[str]:
+    """Returns the operations that memcheck can follow. It cannot be told of an undeclared public seed."""
+    in_member = any(exemptions.PUBLIC_SEED in member.exemptions for member in _members(subject))
+    spared = {one.outcome.operation for one in traced if one.public_seed or (in_member and one.members)}
+    names = (one.operation for one in found.outcomes if not _is_excused(one))
+    return [name for name in names if name not in spared and name not in tracing.CHECKED]
+
+
+def _is_excused(outcome: ConstantTime) -> bool:
+    """Whether there is nothing to check in the operation. A member's reason follows the member's name."""
+    return outcome.reason.endswith((tracing.NO_SECRET, tracing.EXEMPT))
 
 
 def _where(leak: ConstantTime) -> tuple[str, object]:
@@ -147,14 +168,16 @@ def _uses_library(subject: Checked) -> bool:
 def _with_members(subject: Checked, traced: Traced) -> ConstantTime:
     """Returns the worst outcome of a combiner's operation and of the members' operations that it called."""
     own = traced.outcome
-    outcomes = [own]
+    outcomes = []
     for member in subject.members:
         roles = {role for file, role in traced.members if member.binary and file == str(member.binary.path)}
         known = member.constant_time if isinstance(member, Checked) else ()
         if roles and not known:
             outcomes.append(tracing.unchecked(own.operation, f"its member {member.name} was not checked"))
-        for found in known:
-            if found.outcome != "none found" and roles & {found.operation, ""}:
+        for found in (found for found in known if roles & {found.operation, ""}):
+            if found.outcome == "none found":
+                own = own.model_copy(update={"reason": own.reason or found.reason})
+            else:
                 reason = f"in {found.operation} of its member {member.name}, {found.reason}"
                 outcomes.append(found.model_copy(update={"operation": own.operation, "reason": reason}))
-    return min(outcomes, key=lambda found: ("leak", "not checked", "none found").index(found.outcome))
+    return min([own, *outcomes], key=lambda found: ("leak", "not checked", "none found").index(found.outcome))
