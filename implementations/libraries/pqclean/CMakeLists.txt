@@ -10,5 +10,6 @@ endforeach()
 
 add_library(pqclean STATIC ${sources})
 target_include_directories(pqclean PRIVATE ${PQCLEAN}/common)
-target_compile_options(pqclean PRIVATE -march=native -fwrapv)
+# Line tables change no code, and let the constant-time check name inlined functions.
+target_compile_options(pqclean PRIVATE -march=native -fwrapv -g1)
 install(TARGETS pqclean DESTINATION lib)
