@@ -94,7 +94,8 @@ def direct(link: Step) -> Direct:
     command = (program, *(str(stubs[word].output) if word in stubs else word for word in kept))
     # The loader, for one, comes with the C library and has no option of its own.
     command += tuple(str(stub.output) for option, stub in stubs.items() if option not in words)
-    return Direct(command, stubs)
+    # Clearing its tables at their usual size takes a tenth of a small link.
+    return Direct((*command, "--hash-size=1021"), stubs)
 
 
 def _option(library: str) -> str:

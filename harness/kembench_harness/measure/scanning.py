@@ -22,7 +22,7 @@ from kembench_results.format.model import Method, Tail
 
 LEAST_CALLS, USUAL_CALLS, MOST_CALLS = 256, 4096, 65_536
 # For each launch of a row's scan: its equal share of the first, and the second.
-SECONDS_FOR_RUN, SECONDS_FOR_ROW, MOST_SECONDS = 0.5, 0.03, 0.2
+SECONDS_FOR_RUN, SECONDS_FOR_ROW, MOST_SECONDS = 0.4, 0.02, 0.2
 # A scan is repeated with this many times the calls if rare costs widen the average by more than this.
 GROWTH, WIDEST_AVERAGE = 4, 0.05
 SALTS = 1 << 20
