@@ -117,6 +117,8 @@ class Planner:
     def link_options(self, flags: Sequence[str]) -> list[str]:
         exports = self.driver / "exports.map"
         options = ["-shared", "-Wl,--gc-sections,-Bsymbolic,-z,now,-z,noexecstack,--build-id=none"]
+        # The lines of each function that the linker drops lie from address 0 on, so no code may lie there.
+        options.append("-Wl,--section-start=.init=0x400000")
         if not any(flag.startswith("-fsanitize") for flag in flags):
             options.append("-Wl,-z,defs")
         return [*options, "-Xlinker", f"--version-script={exports}"]
