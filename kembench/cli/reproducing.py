@@ -15,6 +15,8 @@ from kembench_results.errors import UsageError
 
 commands = typer.Typer()
 
+MAX_NAMED = 12
+
 
 class Image(StrEnum):
     svg = "svg"
@@ -125,10 +127,12 @@ def reproduce(
 
     if out:
         s.note_dropped_latex(report)
-        folder.write(report, out, [image.value for image in images or ()], style)
+        inputs = folder.write(report, out, [image.value for image in images or ()], style)
     terminal.show(report.named())
     if out:
+        more = f" and {len(inputs) - MAX_NAMED} more" if len(inputs) > MAX_NAMED else ""
         note(f"The run, its tables and its figures are in {out}")
+        note(f"A paper inputs these from there: {', '.join(inputs[:MAX_NAMED])}{more}")
     elif report.figures:
         again = [f"--run={run}" for run in runs or (each.file.id[:12] for each in executed)]
         print(

@@ -81,9 +81,9 @@ def test_a_folder_has_the_lot_and_the_same_bytes_every_time(kyber, tmp_path):
     expected = {
         "samples.csv",
         "setup.tex",
-        "more/report.html",
+        "report.html",
         "tables/kyber2018-table-3.tex",
-        "more/tables/resources.md",
+        "more/resources.md",
     }
     assert expected <= set(files)
     identity = runfile.read(kyber).id[:12].encode()
@@ -98,7 +98,8 @@ def test_the_page_of_verdicts(kyber):
     assert page.startswith("# What reproduces\n")
     assert f"    kembench verdicts {kyber.parent}\n" in page
     [row] = [line for line in page.splitlines() if line.startswith("| Public keys have 736, 1088 and 1440")]
-    assert row.endswith("| exact | 3 of 3 equal: supported in 3 of 3 |")
+    # The made-up run gives every set the sizes of ML-KEM-768.
+    assert row.endswith("| exact | 0 of 3 equal: contradicted in 3 of 3 |")
 
 
 @pytest.mark.parametrize(
@@ -148,7 +149,7 @@ def test_a_paper_is_judged_on_other_code_that_lacks_some_of_its_operations(tmp_p
 @pytest.mark.parametrize("name", ["kyber2018", "forro-xote", "etm-ml-kem", "skem"])
 def test_a_shipped_suite_finds_all_that_it_asks_for(name, tmp_path):
     kembench("reproduce", name, "--backend", "ref", "--effort", "quick", "--budget", "2", "--out", tmp_path)
-    tables = json.loads((tmp_path / "more/report.json").read_text())["tables"]
+    tables = json.loads((tmp_path / "report.json").read_text())["tables"]
     lacking = [
         (table["name"], row[0]["text"])
         for table in tables
@@ -158,4 +159,4 @@ def test_a_shipped_suite_finds_all_that_it_asks_for(name, tmp_path):
         and "--with" not in str([section["title"], row])
     ]
     assert not lacking
-    assert "Published claims" in typeset((tmp_path / "more/report.tex").read_text(), tmp_path)
+    assert "Published claims" in typeset((tmp_path / "report.tex").read_text(), tmp_path)

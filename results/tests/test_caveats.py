@@ -107,3 +107,9 @@ def test_an_empty_operation_is_marked_and_never_wins():
     assert "empty call" in with_figures(run(), SUITE, empty=True, status="noisy").tables[0].to_latex(
         notes="none"
     )
+
+
+@pytest.mark.parametrize("suite", [None, SUITE], ids=["run", "suite"])
+def test_an_average_with_a_skewed_interval_keeps_two_digits(suite):
+    report = with_figures(run(), suite, mean=61_700.0, mean_low=31_000.0, mean_high=280_000.0)
+    assert "62,000" in map(str, report.tables[0].rows[-1])

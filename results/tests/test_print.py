@@ -34,6 +34,8 @@ def test_a_column_has_one_number_of_decimals_and_no_signed_zero():
     figures = {"a/ref": {"x": 33_210}, "b/ref": {"x": 33_215}, "c/ref": {"x": 404_320}}
     column = '{ operation = "x", unit = "kcycles", show = "value+change", baseline = "a" }'
     assert texts(report(column, figures).tables[0]) == [["33.2"], ["33.2 (0.0%)"], ["404.3 (+1,117.5%)"]]
+    macros = exports.export(Report(None, made_up(figures), "kcycles"), "macros")
+    assert r"\kbdefine{c/ref/x}{404.3}" in macros
     [table] = Report(None, made_up(figures), "kcycles", columns=["median"]).named()
     assert [str(row[-1]) for row in table.rows] == ["33.2", "33.2", "404.3"]
 
@@ -163,13 +165,14 @@ def test_the_set_up_is_short_and_names_only_what_was_used(libraries):
     assert ("OpenSSL 3.0.9" in short) == ("OpenSSL" in full) == bool(libraries)
 
 
-def test_a_folder_has_what_a_paper_inputs_in_front(tmp_path):
-    folder.write(report('{ operation = "x" }', TIMES), tmp_path)
-    front = {path.relative_to(tmp_path).as_posix() for path in tmp_path.rglob("[a-z]*.*")}
-    assert {name for name in front if not name.startswith("more/")} == {
-        *("macros.tex", "setup.tex", "tables/p-t-ref.tex"),
-        *("run.json.gz", "suite.toml", "results.csv", "samples.csv"),
-    }
+def test_a_folder_names_what_a_paper_inputs_and_keeps_other_tables_apart(tmp_path):
+    assert folder.write(report('{ operation = "x" }', TIMES), tmp_path) == [
+        "macros",
+        "setup",
+        "tables/p-t-ref",
+    ]
+    assert {path.stem for path in tmp_path.glob("tables/*")} == {"p-t-ref"}
+    assert {path.stem for path in tmp_path.glob("more/*")} == {"method", "resources"}
 
 
 @pytest.mark.full

@@ -124,7 +124,7 @@ def test_a_suites_latex_compiles_and_fits_the_page(name, tmp_path):
     suite = suites.load(name)
     report = Report(suite, for_suite(suite, ["ref"], list(suite.file.extras)))
     folder.write(report, tmp_path)
-    text = typeset((tmp_path / "more/report.tex").read_text(), tmp_path)
+    text = typeset((tmp_path / "report.tex").read_text(), tmp_path)
     assert suite.title.split()[-1] in text
     assert "(published)" in text
     assert "Table 1:" not in text.replace("paper\N{RIGHT SINGLE QUOTATION MARK}s Table 1:", "")
@@ -149,7 +149,7 @@ def test_figures_show_in_a_browser_with_no_network(tmp_path):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_context(offline=True).new_page()
-        page.goto((tmp_path / "more/figures.html").as_uri())
+        page.goto((tmp_path / "figures.html").as_uri())
         page.wait_for_selector("#figure-6 path.box", state="attached")
         assert page.locator("path.box").count() == 7 * 9
         assert "Forró" in page.locator("#figure-0 .legend").text_content()

@@ -1,7 +1,7 @@
 """Writes a report as text: tables, LaTeX macros, tidy data or samples."""
 
 from collections.abc import Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, starmap
 
 from kembench_results import render, suites, trackers
 from kembench_results.errors import UsageError
@@ -10,7 +10,7 @@ from kembench_results.render.latex import PLAIN
 from kembench_results.render.table_data import Style
 from kembench_results.report.report import Report
 from kembench_results.report.selection import Selection
-from kembench_results.tables import numbers, tidy
+from kembench_results.tables import Cell, cells, numbers, tidy
 
 
 def export(
@@ -42,8 +42,18 @@ def samples(report: Report) -> Iterator[str]:
 
 def _numbers(report: Report) -> Iterator[macros.Named]:
     """Yields every figure by name. With several runs, each run's are also under its heading."""
+    # The text gives a figure with the digits that it has in the first table that shows it.
+    shown = [cell for table in report.tables for cell in table.cells()][::-1]
+    decimals = {(c.value, c.rounding.after): c.rounding.decimals for c in shown if c.rounding}
+
+    def as_shown(name: str, cell: Cell) -> macros.Named:
+        found = decimals.get((cell.value, cell.rounding.after)) if cell.rounding else None
+        return name, cell if found is None else cells.rewritten(cell, found)
+
     for number, (heading, each) in enumerate(report.runs.items()):
-        for name, cell in chain(numbers.of_run(each.view, each.rows), _suite_numbers(each)):
+        for name, cell in chain(
+            starmap(as_shown, numbers.of_run(each.view, each.rows)), _suite_numbers(each)
+        ):
             if not number:
                 yield name, cell
             if heading:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import TypeVar
 
@@ -17,13 +18,15 @@ from kembench_results.tables import Table
 
 Drawn = TypeVar("Drawn", Table, Figure)
 
-MORE = "more"
+TABLE_FORMATS = ("latex", "csv", "markdown", "json")
 
 
-def write(report: Report, folder: Path, images: Sequence[str] = (), style: Style = latex.PLAIN) -> None:
-    """Writes what a paper inputs and the data behind it, with all other formats in one subfolder."""
+def write(report: Report, folder: Path, images: Sequence[str] = (), style: Style = latex.PLAIN) -> list[str]:
+    """Writes a paper's files, the data and the whole report. Returns the names that a paper inputs."""
     assert report.suite
     owned.write_folder(folder, _files(report, report.suite, images, style), "report")
+    tables = (f"tables/{table.name}" for table in report.tables)
+    return ["macros", "setup", *tables, *(f"figures/{figure.name}" for figure in report.figures)]
 
 
 def _with_stems(items: Sequence[Drawn]) -> list[Drawn]:
@@ -43,36 +46,27 @@ def _files(
         yield f"run-{number}.json.gz" if number > 1 else "run.json.gz", each.run.data
     yield "samples.csv", map(str.encode, exports.samples(report))
     yield "suite.toml", suite.copy.toml
-    yield "results.csv", exports.tidy_data(report, "csv")
+    for format in ("csv", "json"):
+        yield f"results.{format}", exports.tidy_data(report, format)
     yield "macros.tex", exports.export(report, "macros")
+    yield "setup.txt", f"{report.setup()}\n"
     yield "setup.tex", f"{tex.prose(report.setup())}\n"
-    inputs = _with_stems([*report.tables, *report.claims])
-    for table in inputs:
-        yield f"tables/{table.name}.tex", render.render([table], "latex", style=style)
+    yield "more/method.tex", f"{tex.prose(report.setup(full=True))}\n"
+    main = [*report.tables, *report.claims]
+    yield "report.tex", _document(report, suite, [*main, *report.cases])
+    for format in ("markdown", "html", "json"):
+        text = render.render([*main, *report.cases], format, standalone=True)
+        yield f"report{render.SUFFIXES[format]}", text
+    for place, tables in (("tables", main), ("more", [*report.published, *report.cases, report.resources])):
+        for table, format in product(_with_stems(tables), TABLE_FORMATS):
+            text = render.render([table], format, style=style if format == "latex" else latex.PLAIN)
+            yield f"{place}/{table.name}{render.SUFFIXES[format]}", text
+    if report.figures:
+        yield "figures.html", files.html_page(suite.title, report.figures)
     for figure in _with_stems(report.figures):
         yield f"figures/{figure.name}-notes.tex", pgfplots.notes(figure, style) + "%\n"
         for format in dict.fromkeys(["pgfplots", *images]):
             yield f"figures/{figure.name}{files.SUFFIXES[format]}", files.draw(figure, format, style)
-    for name, content in _further_files(report, suite, style, {table.name for table in inputs}):
-        yield f"{MORE}/{name}", content
-
-
-def _further_files(report: Report, suite: Suite, style: Style, inputs: set[str]) -> Iterator[tuple[str, str]]:
-    """Yields what a paper does not input. The tables named in `inputs` have their LaTeX in front."""
-    main = [*report.tables, *report.claims, *report.cases]
-    yield "results.json", exports.tidy_data(report, "json")
-    yield "setup.txt", f"{report.setup()}\n"
-    yield "method.tex", f"{tex.prose(report.setup(full=True))}\n"
-    yield "report.tex", _document(report, suite, main)
-    for format in ("markdown", "html", "json"):
-        yield f"report{render.SUFFIXES[format]}", render.render(main, format, standalone=True)
-    if report.figures:
-        yield "figures.html", files.html_page(suite.title, report.figures)
-    for table in _with_stems([*report.published, *main, report.resources]):
-        for format in ("csv", "markdown", "json"):
-            yield f"tables/{table.name}{render.SUFFIXES[format]}", render.render([table], format)
-        if table.name not in inputs:
-            yield f"tables/{table.name}.tex", render.render([table], "latex", style=style)
 
 
 def _document(report: Report, suite: Suite, tables: Sequence[Table]) -> str:

@@ -105,7 +105,9 @@ def error_of(figures: Median, statistic: str = "median") -> float | None:
 def noise_of(figures: Median, statistic: str = "median") -> float:
     """Returns the error to round to: never less than the median's, and more for a noisy row."""
     rough = ROUGH * abs(figures.median or 0) if figures.status == "noisy" else 0
-    return max(error_of(figures, statistic) or 0, error_of(figures) or 0, rough)
+    # A rare cost skews an average's interval, which can then be far wider than the average.
+    own = min(error_of(figures, statistic) or 0, abs(getattr(figures, statistic) or 0) / 2)
+    return max(own, error_of(figures) or 0, rough)
 
 
 def total(parts: Sequence[Median | None]) -> Cell:
@@ -169,14 +171,18 @@ def aligned(column: Sequence[Cell], units: Sequence[str] = ()) -> list[Cell]:
             continue
         needs = [min(r.decimals, _place(abs(value)) + 1) for _, value, r in group if value and after != "%"]
         quiet = [rounding.decimals for index, _, rounding in group if column[index].mark != "noisy"]
-        decimals = max(0, *needs, min(statistics.median_high(quiet or own), min(quiet or own) + 1))
-        for index, value, rounding in group:
+        decimals = max(0, *needs, min(statistics.median_high(quiet or own), min(own) + 1))
+        for index, _, rounding in group:
             if max(rounding.decimals, 0) != decimals:
-                again = written(value, rounding._replace(decimals=decimals))
-                made[index] = changed(
-                    made[index], text=again.text, suffix=again.suffix, rounding=again.rounding
-                )
+                made[index] = rewritten(made[index], decimals)
     return made
+
+
+def rewritten(cell: Cell, decimals: int) -> Cell:
+    """Returns a `written` cell with other decimals."""
+    assert cell.rounding and cell.value is not None
+    again = written(cell.value, cell.rounding._replace(decimals=decimals))
+    return changed(cell, text=again.text, suffix=again.suffix, rounding=again.rounding)
 
 
 def figure(
