@@ -9,17 +9,17 @@ import multiprocessing
 import os
 import resource
 import signal
-import sys
 import threading
 import time
 import traceback
 from collections.abc import Callable
+from contextlib import suppress
 from multiprocessing import forkserver
 from multiprocessing.connection import Connection
 from multiprocessing.process import BaseProcess
 from pathlib import Path
-from queue import LifoQueue
-from typing import Any, TypeVar, cast
+from queue import Empty, LifoQueue
+from typing import Any, NamedTuple, TypeVar, cast
 
 from sqlalchemy import URL
 from starlette.exceptions import HTTPException
@@ -32,6 +32,8 @@ T = TypeVar("T")
 
 MAX_BYTES = 400 << 20
 MAX_SECONDS = 120
+# While the heavy child holds more than this, the others give up their caches.
+CROWDED_BYTES = 240 << 20
 # How a process ends that runs into a limit: out of time, or in native code that cannot allocate.
 AT_A_LIMIT = (-signal.SIGXCPU, -signal.SIGABRT, -signal.SIGSEGV)
 
@@ -60,7 +62,7 @@ class Children:
         self._idle: LifoQueue[_Child] = LifoQueue()
         for child in self._light:
             self._idle.put(child)
-        self._heavy, self._turn = _Child(url, light=False), threading.Lock()
+        self._heavy, self._turn = _Child(url, False, self._make_room), threading.Lock()
         if count:
             forkserver.ensure_running()  # It loads while the server does, and not at the first page.
 
@@ -84,6 +86,15 @@ class Children:
         with self._turn:
             return self._heavy.call(function, arguments, STORED_ROOM)
 
+    def _make_room(self) -> None:
+        idle = []
+        with suppress(Empty):
+            while True:
+                idle.append(self._idle.get_nowait())
+        for child in idle:
+            child.close()
+            self._idle.put(child)
+
     def write(self, function: Callable[..., T], *arguments: object, room: int = 1) -> T:
         """Calls a function that stores a run, in a new child. `room` multiplies the limits."""
         with self._turn:
@@ -101,8 +112,8 @@ class Children:
 class _Child:
     """A process with its own Store. It starts at the first call, and again at the first after its end."""
 
-    def __init__(self, url: URL, light: bool) -> None:
-        self._arguments = url, light
+    def __init__(self, url: URL, light: bool, crowded: Callable[[], None] = lambda: None) -> None:
+        self._arguments, self._crowded = (url, light), crowded
         self._running: tuple[BaseProcess, Connection] | None = None
 
     def call(self, function: Callable[..., T], arguments: tuple[object, ...], room: int) -> T:
@@ -112,6 +123,9 @@ class _Child:
             raise Killed from None
         try:
             pipe.send((function, arguments, room))
+            while not pipe.poll(0.05):
+                if _memory(process.pid).resident > CROWDED_BYTES:
+                    self._crowded()
             result, error = pipe.recv()
         except (EOFError, OSError):
             process.join()
@@ -157,8 +171,7 @@ def _answer(
     store: Store, function: Callable[..., Any], arguments: tuple[object, ...], room: int
 ) -> tuple[Any, Exception | None]:
     _limit(resource.RLIMIT_CPU, math.ceil(time.process_time()) + room * MAX_SECONDS)
-    if sys.platform == "linux":  # Other systems do not enforce this limit.
-        mapped = int(Path("/proc/self/statm").read_text().split()[0]) * resource.getpagesize()
+    if mapped := _memory(os.getpid()).mapped:
         _limit(resource.RLIMIT_AS, mapped + room * MAX_BYTES)
     try:
         return function(store, *arguments), None
@@ -167,6 +180,20 @@ def _answer(
     except Exception as error:
         error.add_note(traceback.format_exc())
         return None, error
+
+
+class _Memory(NamedTuple):
+    mapped: int = 0
+    resident: int = 0
+
+
+def _memory(pid: int | None) -> _Memory:
+    """Returns a process's bytes. They are 0 except on Linux, which alone enforces a limit on them."""
+    try:
+        pages = Path(f"/proc/{pid}/statm").read_text().split()[:2]
+    except OSError:
+        return _Memory()
+    return _Memory(*(int(count) * resource.getpagesize() for count in pages))
 
 
 def _limit(kind: int, most: int) -> None:

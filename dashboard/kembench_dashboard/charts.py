@@ -67,7 +67,11 @@ def distributions(results: Mapping[str, StoredResult]) -> Plot:
     }
     figure = _figure("curve", points, "Distance from the median", "Samples at or below")
     x = {"type": "linear", "ticksuffix": "%", "hoverformat": "+.2f"}
-    return plot(figure, x, PERCENT | {"dtick": 25}, height=300)
+    drawn = plot(figure, x, PERCENT | {"dtick": 25}, height=300)
+    for trace in drawn["data"]:  # The ranks are evenly spaced, and every build's page has several curves.
+        first, second, *_ = trace.pop("y")
+        trace |= {"y0": first, "dy": second - first}
+    return drawn
 
 
 def history(

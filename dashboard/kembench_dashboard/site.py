@@ -29,6 +29,7 @@ _PERMALINK = re.compile(r'<a id="permalink" href="(/[^"]*)"')
 _IMPLIED = re.compile(r'</t[dhr]>|(=)"([\w./-]+)"(?=[ >])')
 _FORWARD = (
     '<!doctype html>\n<html lang="en">\n<meta http-equiv="refresh" content="0; url={0}">\n'
+    '<script>location.replace("{0}" + location.search)</script>\n'
     '<title>kembench</title>\n<a href="{0}">Continue to the page</a>\n</html>\n'
 )
 
@@ -91,13 +92,15 @@ def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
     def relink(text: str, here: str) -> str:
         return _LINK.sub(lambda link: f'{link[1]}="{follow(link[2], here)}{link[3] or ""}"', text)
 
-    def page(text: str, here: str) -> str:
-        """A view is written once, under its permanent link. Other addresses of it lead there.
+    def page(text: str, address: str, here: str) -> str:
+        """Returns a page's file. A view is written under its permanent link, and other addresses lead there.
 
-        The menu's pages get a copy. So does one that lists what is set aside, which no permanent link does.
+        The menu's pages get a copy. So does a board or a variant that lists what is set aside, which no
+        permanent link does.
         """
-        cited = _PERMALINK.search(text)
-        copied = here in menu or f'id="{SET_ASIDE}"' in text
+        cited, parts = _PERMALINK.search(text), urlsplit(address)
+        plain = parts.path != "/" and parse_qs(parts.query).keys() <= {"machine"}
+        copied = here in menu or (plain and f'id="{SET_ASIDE}"' in text)
         if cited and not copied and file_of(html.unescape(cited[1])) != here:
             return _FORWARD.format(follow(cited[1], here))
         return _IMPLIED.sub(r"\1\2", relink(text, here))
@@ -113,4 +116,7 @@ def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
                 raise KembenchError(
                     f"{address} answered {response.status_code}; did the runs change meanwhile?"
                 )
-            yield name, page(response.text, name).encode() if name.endswith(".html") else response.content
+            yield (
+                name,
+                page(response.text, address, name).encode() if name.endswith(".html") else response.content,
+            )

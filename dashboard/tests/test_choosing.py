@@ -137,6 +137,8 @@ def test_the_fastest_ml_kem_768_that_is_not_ours_takes_one_click(page):
 
 
 def test_a_search_leads_to_the_machine_on_which_it_matches(page):
+    with page.expect_navigation():
+        page.get_by_role("link", name="Leaderboard", exact=True).click()
     page.get_by_role("searchbox").fill("bike")
     with page.expect_navigation():
         page.locator("[data-builds]").get_by_role("link", name="Ice Lake").click()
