@@ -2,7 +2,6 @@
 
 import hashlib
 import random
-import time
 from collections.abc import Iterable, Sequence
 from itertools import groupby
 from typing import Self
@@ -19,6 +18,8 @@ CONSTANT_RUN = 4
 # A decoder can ignore part of its key for one ciphertext, so several must agree.
 WITNESSES = 4
 FIRST_BLOCKS = 16
+# Dependence is tested for this many bytes at a time.
+GROUP = 4
 PK_END_BYTES = 8192
 HASHES = ("sha3_256", "sha3_512", "sha256", "sha384", "sha512")
 MAX_CRASHES, HANG_SECONDS = 24, 20
@@ -120,16 +121,17 @@ class KeyBytes:
                     self._found.add(place)
         self.spare = {place for run in runs(self._found) if len(run) >= SECRET_BYTES for place in run}
 
-    def needed(self, enough: int, seconds: float) -> tuple[set[int], bool]:
-        """Returns secret offsets that a valid ciphertext needs, up to `enough`, and if all were tried."""
-        found: set[int] = set()
-        blocks = (block for block in self._left if not self.constant.issuperset(block))
-        deadline = time.monotonic() + seconds * self._trial.time_factor
-        while len(found) < enough and time.monotonic() < deadline:
-            if (block := next(blocks, None)) is None:
-                return found, True
-            found |= set(block) - self._ignored([block])
-        return found, False
+    def affecting(self, change: Change, result: Result, places: list[int], enough: int) -> list[int]:
+        """Returns those offsets of sk on which dec's result for a change depends, stopping after `enough`."""
+        exchange = self._trial.sample.exchanges[0]
+        if enough <= 0 or not places or self.results(exchange, self.scrambled(places), [change]) == [result]:
+            return []
+        if len(places) <= GROUP:
+            return places
+        middle = max(GROUP, len(places) // 2 // GROUP * GROUP)
+        first = self.affecting(change, result, places[:middle], enough)
+        # A decoder may correct for either half alone.
+        return first + self.affecting(change, result, places[middle:], enough - len(first)) or places
 
     def _ignored(self, blocks: Sequence[range]) -> set[int]:
         for exchange in self._trial.sample.exchanges[:WITNESSES]:

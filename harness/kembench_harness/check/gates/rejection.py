@@ -5,13 +5,11 @@ from dataclasses import dataclass
 
 from kembench_harness.check import key_bytes
 from kembench_harness.check.byte_changes import Change
-from kembench_harness.check.key_bytes import SECRET_BYTES, KeyBytes, Result
+from kembench_harness.check.key_bytes import GROUP, SECRET_BYTES, KeyBytes, Result
 from kembench_harness.check.trial import Trial
 from kembench_harness.worker import Fault
 
 SEARCH_SECONDS, LONG_SEARCH_SECONDS = 0.05, 5.0
-# Dependence is tested for this many bytes at a time.
-GROUP = 4
 MAX_CONSTANT_BYTES = 8
 
 
@@ -88,7 +86,7 @@ class _Study:
 
     def _implicit(self, change: Change) -> Rejection:
         key = self.key
-        secret = self._read(change, sorted(key.random_spare), SECRET_BYTES)
+        secret = key.affecting(change, self.results[change], sorted(key.random_spare), SECRET_BYTES)
         if len(secret) <= SECRET_BYTES - GROUP:
             # Beside an error, a decoder may leave anything in ss.
             if all(error for error, _ in self.results.values()):
@@ -97,7 +95,9 @@ class _Study:
                 f"rejection depends on fewer than {SECRET_BYTES} secret bytes: only on "
                 f"{key_bytes.named(secret)} of sk"
             )
-        constant = self._read(change, sorted(key.spare & key.constant), MAX_CONSTANT_BYTES)
+        constant = key.affecting(
+            change, self.results[change], sorted(key.spare & key.constant), MAX_CONSTANT_BYTES
+        )
         if len(constant) >= MAX_CONSTANT_BYTES and self._dec(change, key.scrambled(constant)):
             raise Fault(
                 f"part of the rejection secret is the same in every key: {key_bytes.named(constant)} of sk"
@@ -107,13 +107,3 @@ class _Study:
         composed = self._dec(change, kept) not in (self.results[change], self._dec(change, lost))
         summary = f"rejection depends on a secret from byte {secret[0]} of sk on"
         return Rejection(summary, key.scrambled(key.random_spare), composed or not key.other_sk)
-
-    def _read(self, change: Change, places: list[int], enough: int) -> list[int]:
-        """Returns the offsets of sk, among `places`, that affect the result, stopping after `enough`."""
-        if enough <= 0 or not places or self._dec(change, self.key.scrambled(places)) == self.results[change]:
-            return []
-        if len(places) <= GROUP:
-            return places
-        middle = max(GROUP, len(places) // 2 // GROUP * GROUP)
-        first = self._read(change, places[:middle], enough)
-        return first + self._read(change, places[middle:], enough - len(first))
