@@ -56,6 +56,15 @@ RIGHT = {
         {DRAW_Z: "memset(sk + Z, 0, 32);", "sk + Z, 32, ct": "sk + S, 32, ct"},
         "no bytes of sk serve rejection alone",
     ),
+    # As in LAC: no 8 bytes of the secret matter, all of them together do, and rejection hashes them.
+    "corrects-its-key": (
+        {
+            DRAW_Z: "memset(sk + Z, 0, 32); for (int i = 0; i < 32; i += 8) sk[Z + i] = sk[i] | 1;",
+            SELECT: "int off = 0; for (int i = 0; i < 32; i++) off += sk[Z + i] != (i % 8 ? 0 : sk[i] | 1);"
+            f"hash(bad, 32, bad, 32, sk, 32); differ |= off > 16; {SELECT}",
+        },
+        "rejection depends on the secret that decrypts",
+    ),
     "trusts-its-key": (
         {
             DRAW_Z: f"{DRAW_Z} sk[20] = 0; pk[20] = sk[PK + 20] = 255;",

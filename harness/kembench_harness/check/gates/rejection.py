@@ -44,18 +44,28 @@ class _Study:
     def conclude(self) -> Rejection:
         key = self.key
         silent = [change for change, (error, _) in self.results.items() if not error]
+        tolerant = False
         for seconds in (SEARCH_SECONDS, LONG_SEARCH_SECONDS):
             key.search(seconds)
-            scrambled = key.scrambled(key.random_spare)
-            for change in self.results if key.random_spare else ():
-                if self._dec(change, scrambled) not in (self.results[change], None):
+            final = key.complete or seconds == LONG_SEARCH_SECONDS
+            try:
+                if change := self._rejected_by_spare_bytes():
                     return self._implicit(change)
-            if key.complete or not silent:
+            except Fault:
+                # Bytes that look spare one by one may be a secret whose errors the decoder corrects.
+                tolerant = not self._opens(key.scrambled(key.spare))
+                if final and not tolerant:
+                    raise
+            else:
+                final = final or not silent
+            if final or tolerant:
                 break
         if not silent:
             return Rejection("dec returns an error")
         for change in silent:
             self._require_a_secret(change)
+        if tolerant:
+            return Rejection("rejection depends on the secret that decrypts")
         unread = [run for run in key_bytes.runs(key.random_spare) if len(run) >= SECRET_BYTES]
         if unread and key.complete and key.other_sk:
             raise Fault(
@@ -68,17 +78,25 @@ class _Study:
             )
         return Rejection("no bytes of sk serve rejection alone")
 
+    def _rejected_by_spare_bytes(self) -> Change | None:
+        """Returns a change whose result depends on random bytes that a valid ciphertext does not need."""
+        scrambled = self.key.scrambled(self.key.random_spare)
+        changes = self.results if self.key.random_spare else ()
+        return next((c for c in changes if self._dec(c, scrambled) not in (self.results[c], None)), None)
+
+    def _opens(self, sk: bytes) -> bool:
+        return self._dec(Change(0, b""), sk) == (False, self.trial.sample.exchanges[0].ss)
+
     def _dec(self, change: Change, sk: bytes) -> Result | None:
         return self.key.results(self.trial.sample.exchanges[0], sk, [change])[0]
 
     def _require_a_secret(self, change: Change) -> None:
-        key, valid = self.key, self.trial.sample.exchanges[0]
+        key = self.key
         if not key.other_sk:
             return
         # An outsider can make either key. One that opens the valid ciphertext is no outsider's.
         for sk in (key.other_sk, key.keeping(key.public)):
-            opens = self._dec(Change(0, b""), sk) == (False, valid.ss)
-            if not opens and self._dec(change, sk) == self.results[change]:
+            if not self._opens(sk) and self._dec(change, sk) == self.results[change]:
                 raise Fault(
                     f"rejection depends on nothing secret: with {change} of ct changed, the result follows "
                     "from ct, pk and bytes that are the same in every key"
