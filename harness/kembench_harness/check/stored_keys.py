@@ -41,11 +41,11 @@ def attach(subject: Built, progress: Progress, long_term: bool = False) -> Built
         return subject.refused("failed", str(fault), fault.log)
 
 
-def for_tracing(subject: Built, always: bool = False) -> Binary:
-    """Its binary, with stored keys also where key generation does not claim to be constant time."""
+def for_tracing(subject: Built) -> Binary:
+    """Returns its binary, with stored keys also where key generation does not claim to be constant time."""
     assert subject.binary
     binary = replace(subject.binary, members=tuple(map(for_tracing, subject.members)))
-    if always or subject.implementation.variable_time_keygen:
+    if subject.implementation.variable_time_keygen:
         return replace(binary, key=_provide(subject, Progress()))
     return binary
 
