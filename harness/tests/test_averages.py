@@ -33,6 +33,7 @@ class TestReplayed:
         assert found.maximum / found.median == pytest.approx(1 + period, rel=0.4)
         assert (found.p99 > 50_000) == (period == 8)
         assert found.rarest > 1000
+        assert "times the median" in found.note
 
     def test_a_rare_cost_below_twice_the_median_counts_too(self):
         [found] = replay("quiet", [Call(10_000, rare_inputs=50, rare_ns=8000)]).figures

@@ -13,7 +13,7 @@ from kembench_results import analysis
 from kembench_results.analysis import screening, statistics
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
-from kembench_results.format.model import Counter, Method, Row
+from kembench_results.format.model import Counter, Method, Row, Tail
 
 COUNTER = Counter(kind="timer", name="test", hertz=2e9, overhead=50, chain_cycles=6000)
 METHOD = Method(quiet_level=0.5)
@@ -283,7 +283,11 @@ def test_any_row_has_finite_figures_or_none(data):
         **{name: data.draw(wide) for name in ("wide_before", "wide_after")},
         **{data.draw(st.sampled_from(["control", "first_input"])): numbers(3)},
     )
-    found = figures(row, method=SECOND)
-    ratio = analysis.ratio([found], [found], SECOND, statistic=data.draw(st.sampled_from(["median", "mean"])))
+    dear = numbers(data.draw(st.sampled_from([3000, 2**62])))
+    tail = Tail(calls=256, keys=65, quiet_calls=count, position=numbers(999), cost=dear, quiet=numbers(1))
+    row = row.model_copy(update={"tail": data.draw(st.sampled_from([None, tail]))})
+    method = SECOND.model_copy(update={"analysis": data.draw(st.sampled_from([2, 3]))})
+    found = figures(row, method=method)
+    ratio = analysis.ratio([found], [found], method, statistic=data.draw(st.sampled_from(["median", "mean"])))
     values = [*vars(found).values(), *(vars(ratio).values() if ratio else ())]
     assert all(np.isfinite(value) for value in values if isinstance(value, float))

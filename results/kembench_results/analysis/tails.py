@@ -56,6 +56,12 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
     low, high = statistics.widened(
         mean, (max(mean - below, mean / 100), mean + above), math.hypot(shared, figures.excess), shared
     )
+    maximum = float(np.max(dear, initial=inputs.max()))
+    if maximum > FAR and mean > DEAR:
+        remarks += (
+            f"some calls cost up to {maximum:,.0f} times the median,"
+            f" and the average is {low:.1f} to {high:.1f} times it",
+        )
     known = figures.mean_low is not None
     return replace(
         figures,
@@ -63,7 +69,7 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
         mean_low=low * median if known else None,
         mean_high=high * median if known else None,
         p99=_percentile(inputs, tail, 0.99) * median,
-        maximum=float(np.max(dear, initial=inputs.max())) * median,
+        maximum=maximum * median,
         calls_seen=tail.calls,
         input_means=tuple(np.round((usual + rare) * median, 3).tolist())
         if (usual + rare != inputs).any()
