@@ -30,7 +30,7 @@ class Checkout:
             "KEMBENCH_HOME": f"{self._scratch}/home-{self._homes}",
             "KEMBENCH_LOCK": f"{self._scratch}/lock",
         }
-        command = [self._root / ".venv/bin/kembench", *arguments]
+        command = [str(self._root / ".venv/bin/kembench"), *arguments]
         done = subprocess.run(command, cwd=self._scratch, env=kept | own, capture_output=True, text=True)
         if done.returncode > 1 or not done.stdout:
             raise SystemExit(done.stderr)

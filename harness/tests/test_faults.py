@@ -131,7 +131,8 @@ def start(folder, *arguments):
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM])
 def test_ctrl_c_keeps_what_was_finished(tmp_path, stop):
-    toy(tmp_path, enc="spin(20000);")
+    # Its launches never agree, so it is measured on and on.
+    toy(tmp_path, enc="spin(20000 + getpid() % 7 * 2000);")
     arguments = ("run", "--path", tmp_path, "--precision", 0.001, "--budget", 600, "--out", "run.json.gz")
     with start(tmp_path, *arguments) as process:
         assert any(line.startswith("Measuring imprecise") for line in process.stderr)
@@ -146,7 +147,8 @@ def test_ctrl_c_keeps_what_was_finished(tmp_path, stop):
 
 
 @pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGKILL])
-def test_a_hung_build_and_its_child_do_not_outlive_the_command(tmp_path, stop):
+def test_a_hung_build_and_its_child_do_not_outlive_the_command(tmp_path, stop, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CONFINE", "0")  # The toy writes a file.
     toy(tmp_path, keypair='fork(); fclose(fopen("hung", "w")); for (;;) pause();')
     with start(tmp_path, "check", "--path", tmp_path) as process:
         wait_until((tmp_path / "hung").exists)

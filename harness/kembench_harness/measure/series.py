@@ -11,7 +11,7 @@ from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.slices import Slice, SliceRequest
 from kembench_harness.worker import BATCHABLE, ON_WALL_CLOCK, STEPS_SHIFT, Fault, Worker, number
-from kembench_results.format.model import Method, Row, Tail, one_line
+from kembench_results.format.model import KEM_OPERATIONS, Method, Row, Tail, one_line
 
 # A call is long if it takes more than this. Shorter ones are put into slices of about the second length.
 LONG_NS = 1_000_000
@@ -113,7 +113,9 @@ class Series:
             # The overhead is subtracted, but it varies, so a sample must dwarf that too.
             shortest = max(steps * counter.step, 40 * counter.overhead)
             self.batch = 2 ** max(math.ceil(math.log2(shortest / cost)), 0)
-        if self.call_ns < NEARLY_EMPTY_NS and not self.round_trip:
+        # The checks have shown that a KEM's own operations do their work.
+        checked = self.subject.description.sizes and self._plain_name in KEM_OPERATIONS
+        if self.call_ns < NEARLY_EMPTY_NS and not (self.round_trip or checked):
             empty, _ = SliceRequest("", calls=slices.MAX_CALLS, batch=self.batch, slices=8).take(worker)
             self.empty_call = round(min(float(np.median(one.samples)) for one in empty))
         if self.pool and not self.long:
