@@ -133,6 +133,14 @@ def test_the_table_names_the_line_that_leaks(tmp_path):
     assert outcomes(run.builds[0]) == {"keygen": "none found", "encaps": "none found", "decaps": "leak"}
 
 
+def test_a_function_that_the_linker_drops_takes_no_blame(tmp_path):
+    home = leaky(tmp_path, "libc", LEAKS["libc"][0])
+    (home / "dropped.c").write_text('void dropped(void)\n{\n    __asm__(".fill 65536");\n}\n')
+    manifest = home / "manifest.toml"
+    manifest.write_text(edited(manifest.read_text(), {'"toy.c"': '"dropped.c", "toy.c"'}))
+    assert_placed(tmp_path, checked(paths=(home,))["libc/ref"], "libc")
+
+
 def test_a_matrix_seed_needs_no_declaration(tmp_path):
     home = lattice(tmp_path, "plain")
     source = (shipped("implementations") / "lattice/kpke.c").read_text()
@@ -271,7 +279,6 @@ def test_public_values_can_be_declared_and_are_listed(tmp_path):
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
 def test_declarations_are_listed_for_a_back_end_that_cannot_run(tmp_path, features, newline):
-    need("valgrind", "objdump")
     home = toy(tmp_path, "far", f"features = {features}", dec='\n#include "part.h"\n')
     lines = [
         '#include "crypto_declassify.h"',

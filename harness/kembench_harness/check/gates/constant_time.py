@@ -48,19 +48,17 @@ def check(
 ) -> list[Checked]:
     """With `--constant-time`, those that are `strict` also run under Valgrind, and fail if they leak."""
     asked = {subject for subject in subjects if job.constant_time and strict(subject, job)}
-    program = memcheck.marking_worker(progress) if asked else ""
+    program = memcheck.marking_worker(progress) if any(not subject.failure for subject in asked) else ""
     patience = THOROUGH_TIME_FACTOR if job.effort == "thorough" else 1
 
     def one(subject: Checked, tracked: Tracked) -> Checked:
         return _check(subject, program if subject in asked else "", patience, tracked)
 
-    def listed(subject: Checked) -> Checked:
-        found = (*exemptions.of_build(subject, unbuilt=subject in asked), *subject.exemptions)
-        return replace(subject, exemptions=tuple(dict.fromkeys(found))[:MAX_EXEMPTIONS])
+    def listed(subject: Checked, traced: Checked) -> Checked:
+        found = (*exemptions.of_build(subject, unbuilt=subject in asked), *traced.exemptions)
+        return replace(traced, exemptions=tuple(dict.fromkeys(found))[:MAX_EXEMPTIONS])
 
-    traced = in_threads("Tracing secrets", subjects, one, progress)
-    asked |= {after for before, after in zip(subjects, traced, strict=True) if before in asked}
-    return list(map(listed, traced))
+    return list(map(listed, subjects, in_threads("Tracing secrets", subjects, one, progress)))
 
 
 def _check(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> Checked:
