@@ -193,8 +193,9 @@ def test_what_the_tracer_cannot_follow_is_neither_a_leak_nor_a_pass(tmp_path, co
     assert check_of(build, "constant time").outcome == "partial"
 
 
-def test_a_build_that_runs_out_of_time_is_partial(tmp_path):
-    build = checked(paths=(leaky(tmp_path, "slow", "spin(300000);"),))["slow/ref"].build
+@pytest.mark.parametrize("code", ["spin(300000);", pytest.param("usleep(20000);", marks=pytest.mark.full)])
+def test_a_build_that_runs_out_of_time_is_partial(tmp_path, code):
+    build = checked(paths=(leaky(tmp_path, "slow", code),))["slow/ref"].build
     found, check = build.constant_time_of("decaps"), check_of(build, "constant time")
     assert found.outcome == "none found" and 3 <= found.sets < 1000
     assert (check.outcome, check.reached) == ("partial", f"{found.sets} sets of secrets in decaps")

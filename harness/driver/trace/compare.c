@@ -24,7 +24,7 @@
 #define NEVER  UINT64_MAX
 #define SECOND UINT64_C(1000000000)
 
-enum { LEAST_SETS = 3, SLOWDOWN = 100, RED_ZONE = 128, OWN_FRAMES_BYTES = 1 << 15 };
+enum { LEAST_SETS = 3, SLOWDOWN = 100, WALL_PER_CPU = 10, RED_ZONE = 128, OWN_FRAMES_BYTES = 1 << 15 };
 enum { CHECKPOINTS = 1024, SEED_SEARCH_STEPS = 8192, MAX_COPIES = 64, MAX_SEARCHED_BYTES = 1 << 18 };
 
 typedef struct {
@@ -57,7 +57,7 @@ static struct {
 
 static const experiment *plan;
 static uint8_t *stack_top;
-static uint64_t set, time_limit;
+static uint64_t set, time_limit, began;
 
 /* `visit` is called at the steps next, next + stride and so on. The process ends after step `last`. */
 typedef struct {
@@ -173,9 +173,12 @@ static int same(trace a, trace b)
     return a.hash == b.hash && a.steps == b.steps;
 }
 
+/* The budget is of CPU time, which a busy machine does not stretch. The wall clock stops a build that waits.
+ */
 static int is_late(uint64_t number, uint64_t spent)
 {
-    return shared->out_of_time = number >= LEAST_SETS && spent > plan->budget;
+    const uint64_t waited = (nanoseconds(CLOCK_MONOTONIC) - began) / WALL_PER_CPU;
+    return shared->out_of_time = number >= LEAST_SETS && (spent > plan->budget || waited > plan->budget);
 }
 
 /* Goes through the sets in one process, and leaves shared->set at the first that it could not clear. */
@@ -203,6 +206,7 @@ static uint64_t first_different(const result *reference, result *other)
 {
     shared->set = shared->compared = 1;
     shared->out_of_time = 0;
+    began = nanoseconds(CLOCK_MONOTONIC);
     if (plan->repeatable && reference->nanoseconds < plan->budget / 2) {
         run_together();
         if (shared->set < plan->sets)

@@ -103,8 +103,6 @@ def _unchecked(subject: Checked, reason: str) -> _Examined:
 
 
 def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> _Examined:
-    if subject.toolchain.sanitize:
-        return _unchecked(subject, "this build has the sanitizers; --constant-time checks one without them")
     if subject.implementation.provider == "openssl":
         return _unchecked(subject, "all its work is done inside OpenSSL, which is not traced")
     if not tracing.operations(subject):
