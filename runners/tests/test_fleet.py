@@ -294,20 +294,22 @@ def test_sqlite_has_no_fleet():
 
 
 def test_a_bundle_goes_only_to_workers_with_containers(lab, tmp_path):
-    parcel = PackedJob.of(Job(paths=[toy(tmp_path)]), print)
-    order = FleetRequest(bundle=parcel, all_machines=True).model_dump(mode="json")
+    packed = PackedJob.of(Job(paths=[toy(tmp_path)]), print)
+    order = FleetRequest(bundle=packed, all_machines=True).model_dump(mode="json")
     with lab.worker("bare"), lab.worker("boxed", mode="container"):
         with pytest.raises(UsageError, match="bare measures in place"):
-            lab.fleet.add(FleetRequest(bundle=parcel, machines=["bare", "boxed"]))
+            lab.fleet.add(FleetRequest(bundle=packed, machines=["bare", "boxed"]))
         (job,) = lab.client.post("/api/v1/fleet/jobs", json=order, headers=lab.token("admin")).json()["jobs"]
         assert (job["machine"], job["work"]) == ("boxed", "bundle: toy")
         lab.reaches(job["id"], "done")
-    assert (lab.measured, lab.sources) == ([parcel.job], parcel.archives)
+    assert (lab.measured, lab.sources) == ([packed.job], packed.archives)
 
-    (waiting,) = lab.fleet.add(FleetRequest(bundle=parcel, machines=["boxed"]))
+    (waiting,) = lab.fleet.add(FleetRequest(bundle=packed, machines=["boxed"]))
     with lab.worker("boxed"):
         assert "only in a container" in lab.reaches(waiting.id, "failed").message
     (tmp_path / "toy/table.bin").write_bytes(random.Random(1).randbytes(1 << 20))
+    PackedJob.of(Job(paths=[tmp_path / "toy"]), print)
+    toy(tmp_path, more='#if 0\n#include "table.bin"\n#endif')
     with pytest.raises(UsageError, match="limit is 1 MiB"):
         PackedJob.of(Job(paths=[tmp_path / "toy"]), print)
 
