@@ -6,7 +6,7 @@ import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.catalog import Catalog
-from kembench_harness.job import Compiler, Job
+from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.errors import KembenchError
 from support.tools import need
 from support.toy import rows, toy
@@ -48,6 +48,21 @@ def test_it_is_timed_by_default_on_filled_inputs(tmp_path):
     run = pipeline.measure(Job(paths=(declaring(tmp_path, table),), effort="quick", budget=0.3))
     assert {operation for _, operation in rows(run)} == {"keygen", "encaps", "decaps", "expect"}
     assert not rows(run)["toy", "expect"].failure
+
+
+def test_only_a_call_that_does_not_branch_on_its_variables_is_repeated(tmp_path):
+    table = """
+        [operation]
+        even = { header = "poly.h", variables = "poly a", call = "square(&a)" }
+        uneven = { header = "poly.h", variables = "poly a", call = "a.c[0] & 1 ? wait_for(a.c[1] & 7) : 0" }
+    """
+    home = declaring(tmp_path, table)
+    loop = 'static int wait_for(int n) { while (n--) __asm__ volatile(""); return 0; }'
+    (home / "poly.h").write_text(f"{HEADER}__attribute__((unused)) {loop}")
+    wanted = Selection(operations=("even", "uneven"))
+    run = pipeline.measure(Job(selections=(wanted,), paths=(home,), effort="quick", budget=0.3))
+    assert rows(run)["toy", "even"].batch > 1
+    assert (rows(run)["toy", "uneven"].batch, rows(run)["toy", "uneven"].failure) == (1, None)
 
 
 @pytest.mark.parametrize(("cc", "header"), [("gcc", "poly.h"), ("clang", "poly.h"), ("gcc", "poly.hpp")])

@@ -44,8 +44,8 @@ def source(subject: Implementation, cxx: bool = False) -> Path:
     operations = subject.operation
     headers = dict.fromkeys(header for one in operations.values() for header in one.header)
     rows = (
-        f'{{"{name}", KB_DEFAULT{" | KB_BATCHABLE" * one.batch}, 0, 0, kb_prepare{n}, kb_run{n}, 0}}'
-        for n, (name, one) in enumerate(operations.items())
+        f'{{"{name}", KB_DEFAULT | KB_BATCHABLE, 0, 0, kb_prepare{n}, kb_run{n}, 0}}'
+        for n, name in enumerate(operations)
     )
     text = "".join(
         [

@@ -70,5 +70,3 @@ class Operation(Record):
     call: Annotated[Line, StringConstraints(min_length=1)]
     # Runs before each sample, untimed, once the variables are filled.
     prepare: Line = ""
-    # Whether a call that is too short for the counter may be repeated on the same input.
-    batch: bool = True

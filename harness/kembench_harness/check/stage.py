@@ -9,6 +9,7 @@ from kembench_harness.build.subject import Built
 from kembench_harness.check import outcome_cache, stored_keys
 from kembench_harness.check.gates import (
     agreement,
+    batches,
     constant_time,
     descriptor,
     estimates,
@@ -182,5 +183,6 @@ GATES: tuple[Step, ...] = (
     JointGate(agreement.NAME, _is_kem, agreement.check, sees_failed=True),
     JointGate(sanitizers.NAME, lambda s, job: job.sanitize and _is_strict(s, job), _check_sanitized),
     JointGate(constant_time.NAME, _always, partial(constant_time.check, _is_strict), sees_failed=True),
+    Reading(batches.NAME, lambda s, _: bool(s.implementation.operation), batches.read),
     JointGate("protocols", protocols.applies, lambda due, _, progress: protocols.prepare(due, progress)),
 )

@@ -97,6 +97,13 @@ def trace(subject: Checked, worker: Worker, keys: Keys | None, patience: int) ->
     return [_if_compared(operation(name)) for name in names]
 
 
+def has_one_path(subject: Checked, worker: Worker, operation: str) -> bool:
+    """Returns whether an operation is known to take the same branches and addresses on all its inputs."""
+    worker.send("trace-operation", operation, 0, SETS, int(1e8 * BUDGET_SECONDS), int(1e9 * LONGEST_SECONDS))
+    found = _read(subject, operation, worker.reply(operation)).outcome
+    return found.outcome == "none found" or found.reason == NO_SECRET
+
+
 def unchecked(operation: str, reason: str) -> ConstantTime:
     return ConstantTime(operation=operation, outcome="not checked", reason=one_line(reason))
 
