@@ -1,6 +1,7 @@
 #!/usr/bin/env python3
-"""Writes docs/commands.md from the commands' own help."""
+"""Writes docs/commands.md from the commands' own help, and docs/run.schema.json from the run's model."""
 
+import json
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -8,6 +9,7 @@ from typing import Any
 import typer
 
 from kembench.cli import app
+from kembench_results.format import runfile
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 INTRODUCTION = """# Commands
@@ -39,3 +41,4 @@ def page() -> str:
 
 if __name__ == "__main__":
     PAGE.write_text(page())
+    PAGE.with_name("run.schema.json").write_text(json.dumps(runfile.json_schema(), indent=2) + "\n")

@@ -153,7 +153,7 @@ def test_a_damaged_file_is_refused_or_read_as_the_standard_parser_reads_it():
 
 
 def test_the_published_schema_is_current():
-    assert json.loads(SCHEMA.read_text()) == runfile.json_schema(), "docs/run-files.md says how to renew it"
+    assert json.loads(SCHEMA.read_text()) == runfile.json_schema(), "run scripts/reference.py"
 
 
 def test_the_published_schema_tells_good_from_bad():
