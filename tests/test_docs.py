@@ -90,11 +90,15 @@ def test_the_readme_leads_to_every_page():
     assert [page for page in PAGES if page not in linked and page.name != "README.md"] == []
 
 
-def test_the_python_example_runs():
-    [example] = blocks(ROOT / "docs" / "measuring.md", "python")
+@pytest.mark.full
+def test_the_python_example_runs(tmp_path, monkeypatch):
+    need("clang")
+    monkeypatch.chdir(tmp_path)
+    [example] = blocks(ROOT / "docs" / "exporting.md", "python")
     names = {}
     exec(example, names)
-    assert len(names["run"].rows) == 3
+    assert {build.toolchain.name for build in names["run"].builds} == {"gcc -O3", "clang -O3"}
+    assert (tmp_path / "bars.pdf").read_bytes().startswith(b"%PDF")
 
 
 def variables(text):
@@ -118,7 +122,9 @@ def test_the_manual_has_every_variable_and_no_other():
     }
     product = (text for file, text in texts.items() if "tests" not in file.relative_to(ROOT).parts)
     documented = variables("".join(page.read_text() for page in PAGES))
-    internal = {"KEMBENCH_BOOTSTRAP", "KEMBENCH_COMMIT", "KEMBENCH_IMAGE", "KEMBENCH_IN_RUNNER"}
+    internal = {
+        f"KEMBENCH_{name}" for name in ("BOOTSTRAP", "COMMIT", "IMAGE", "IMAGE_LIBRARIES", "IN_RUNNER")
+    }
     assert (settings | variables("".join(product))) - internal - documented == set()
     assert documented - settings - variables("".join(texts.values())) == set()
 
