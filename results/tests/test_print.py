@@ -108,7 +108,7 @@ def test_failure_rates_are_a_column_or_one_sentence_and_are_typeset():
     [table] = report('{ operation = "x" }', TIMES, FAILING).tables
     assert (table.columns[-1].title, texts(table)[0][-1], table.footnotes) == ("Failure rate", "2^-22.1", {})
     assert r"2\raisebox{.6ex}{\scriptsize $-$22.1}" in table.to_latex()
-    assert "2<sup>\N{MINUS SIGN}22.1</sup>" in table.to_html()
+    assert '2<sup class="power">\N{MINUS SIGN}22.1</sup>' in table.to_html()
     figure = report('{ operation = "x" }', TIMES, FAILING, kind="figure", more='kind = "bar"').figure()
     assert figure.notes[1:] == [
         "Decapsulation fails with probability 2^-112.1 to 2^-22.1 in 4 of the variants."

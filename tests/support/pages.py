@@ -34,6 +34,8 @@ class Element:
         for child in self.children:
             if isinstance(child, str):
                 yield child
+            elif child.attributes.get("class") == "power":
+                yield "^" + child.text.replace("\N{MINUS SIGN}", "-")
             elif child.tag not in ("sup", "script", "template") and child.attributes.get("class") != "note":
                 yield from child._words()
 

@@ -11,7 +11,6 @@ from kembench_results.render import fitting
 from kembench_results.tables import cells
 
 GROUP = 0.8  # Of the distance between two places.
-Y_AXIS = 50  # Points for its title and numbers.
 ASPECT = 0.62
 TALLEST = 210
 LINE = 9.5

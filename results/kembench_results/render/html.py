@@ -27,7 +27,7 @@ STYLE = """
 
 def typeset(text: str) -> str:
     """Escapes text for the body of an element, with powers of two raised."""
-    return with_powers(text, escape, "<sup>{}</sup>".format)
+    return with_powers(text, escape, '<sup class="power">{}</sup>'.format)
 
 
 def page(title: str, body: str) -> str:
