@@ -19,6 +19,7 @@ from kembench_results.format.model import (
     SourceLine,
 )
 from kembench_results.format.runfile import pack
+from kembench_results.report import Report
 from kembench_results.store import Store
 from support.cli import kembench
 from support.made_up import for_suite, made_up
@@ -236,7 +237,10 @@ def test_a_paper_shows_each_machines_verdicts_and_whose_code_was_judged(visit):
     (judged,) = visitor.page("/suites/kyber2018").all("ul", kind="judged")
     own, authors = ([each for each in judged.all("li") if whose in each.text] for whose in ("own", "authors"))
     assert "Example CPU" in own[0].text and "Other CPU" in authors[0].text
-    assert "not measured" not in authors[0].text and authors[0].all(kind="pill")
+    report = Report(theirs, for_suite(theirs, machine=other))
+    tallies = [[f"{count} {word}" for word, count in report.tally(each).items()] for each in report.settings]
+    assert [pill.text for pill in authors[0].all(kind="pill")] in tallies
+    assert "contradicted" in authors[0].text
 
 
 def test_the_comparison_opens_on_runs_that_share_rows_and_the_menu_has_no_idle_fleet(visit):

@@ -33,7 +33,7 @@ def home(request: PageRequest) -> Page:
             **page.context,
             # The verdicts follow the newest runs, so a pinned page leaves them to the papers' own links.
             "cards": [papers.card(cached, each, offered) for each in suites],
-            "more_machines": len(keys) - len(offered),
+            "more_machines": len(keys) - 1,
             "standard": Link("ML-KEM-768: every implementation and machine", links.variant(STANDARD))
             if measured
             else None,
