@@ -54,7 +54,10 @@ _HOMES = {
 def __getattr__(name: str) -> Any:
     if name not in __all__:
         raise AttributeError(f"module 'kembench' has no attribute {name!r}")
-    return getattr(import_module(_HOMES.get(name, "kembench.notebook")), name)
+    found = getattr(import_module(_HOMES.get(name, "kembench.notebook")), name)
+    if name == "Run":
+        found.model_rebuild()  # Until it is built, `help` shows none of its fields.
+    return found
 
 
 def __dir__() -> list[str]:
