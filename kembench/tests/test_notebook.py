@@ -4,11 +4,11 @@ import inspect
 import re
 
 import pytest
-from support.toy import toy
 
 import kembench
 from kembench_results.settings import checkout
 from support.made_up import made_up
+from support.toy import toy
 
 
 def test_check_gives_a_row_for_each_build(tmp_path):

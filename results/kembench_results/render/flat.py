@@ -100,7 +100,9 @@ def tables_csv(tables: Sequence[TableData]) -> str:
         for section in table.sections:
             for row in section.rows:
                 place = [table.name, section.title.text, " / ".join(str(cell) for cell in row[:keys])]
-                shared = _caveats(table) + [note for cell in (section.title, *row[:keys]) for note in cell.notes]
+                shared = _caveats(table) + [
+                    note for cell in (section.title, *row[:keys]) for note in cell.notes
+                ]
                 for column, cell in zip(table.columns[keys:], row[keys:], strict=True):
                     notes = " ".join(dict.fromkeys([*shared, *cell.notes]))
                     shown = [cell.value, cell.change, str(cell), cell.mark, notes]
