@@ -246,3 +246,12 @@ def test_gos_ml_kem_gives_the_bytes_of_ours(tmp_path):
     ]
     theirs, ours = ([line for line in text.splitlines() if not line.startswith("sk")] for text in records)
     assert theirs == ours
+
+
+def test_tests_that_cannot_be_configured_here_are_left_out(tmp_path):
+    need("cmake")
+    lists = "cmake_minimum_required(VERSION 3.13)\nproject(toy C)\n"
+    lists += "add_library(toy kem.c)\nadd_subdirectory(tests)\n"
+    files = {"kem.c": PLAIN, "CMakeLists.txt": lists, "tests/CMakeLists.txt": "find_package(Absent REQUIRED)"}
+    [found] = adopted(project(tmp_path / "toy", files), tmp_path / "out").findings.candidates
+    assert (found.recipe.described(), found.trouble) == ("cmake: libtoy.a", "")

@@ -2,6 +2,7 @@
 
 import itertools
 import math
+import re
 import shlex
 import shutil
 from collections.abc import Iterator, Mapping, Sequence
@@ -24,16 +25,22 @@ MAX_SETTINGS = 64
 SWITCHES = {"0", "1", "on", "off", "yes", "no", "true", "false"}
 
 
-def command(build_file: Path, root: Path, settings: Mapping[str, str], goal: str = "") -> str:
-    """Returns the shell command that runs a build file from the project's folder."""
+def command(build_file: Path, root: Path, settings: Mapping[str, str], again: bool = False) -> str:
+    """Returns the shell command that runs a build file from the project's folder.
+
+    `again` is for a build that gave nothing: Make then gets the goal `all`, and the others lose their tests.
+    """
     given = [f"{name}={value}" for name, value in settings.items() if value]
     if build_file.name in files.MAKEFILES:
-        line = shlex.join(["make", "-k", *given, *filter(None, [goal])])
+        line = shlex.join(["make", "-k", *given, *(["all"] if again else [])])
     else:
         start = ["cmake", "-G", "Ninja", "-B", "made", "-DCMAKE_BUILD_TYPE=Release"]
         if build_file.name == "meson.build":
             start = ["meson", "setup", "made", "--buildtype=release", "--wrap-mode=nodownload"]
         line = f"{shlex.join([*start, *(f'-D{word}' for word in given)])} && ninja -C made -k 0"
+        tests = (path for path in build_file.parent.glob(f"*/{build_file.name}") if again)
+        for path in sorted(path for path in tests if files.is_unwanted(path, build_file.parent)):
+            line = f": >{shlex.quote(str(path.relative_to(build_file.parent)))} && {line}"
     place = build_file.parent.relative_to(root)
     return f"cd {shlex.quote(str(place))} && {line}" if place.parts else line
 
@@ -110,7 +117,7 @@ class Build:
 
     def __init__(self, project: Project, copy: workspace.Workspace, start: Path) -> None:
         self.project, self.copy, self.start = project, copy, start
-        self.complaint, self._goal = "", ""
+        self.complaint, self._again = "", False
         self._dry: bool | None = None
         self._made: dict[frozenset[tuple[str, str]], list[Recipe]] = {}
         self._offered = options.of(start, project.files)
@@ -120,8 +127,8 @@ class Build:
         if not shutil.which(tool):
             self.complaint = f"{tool} is not installed"
             return []
-        if not self._run({}) and tool == "make" and "\nall" in files.text_of(self.start):
-            self._goal, self._made = "all", {}
+        if not self._run({}):
+            self._again, self._made = True, {}
         changing = self._changing()
         settings = [
             dict(zip(changing, values, strict=True))
@@ -164,7 +171,7 @@ class Build:
     def _run(self, setting: Mapping[str, str]) -> list[Recipe]:
         changed = {name: value for name, value in setting.items() if value != self._offered[name][0]}
         if (key := frozenset(changed.items())) not in self._made:
-            line = command(self.start, self.project.root, changed, self._goal)
+            line = command(self.start, self.project.root, changed, self._again)
             made = recording.record(self.copy, line, self.project.root, self._dry)
             self._dry, self.complaint = made.dry, self.complaint or made.complaint
             self._made[key] = _recipes(self.project, made, Recipe(self.start.parent, line=line))
@@ -173,7 +180,12 @@ class Build:
 
 def _recipes(project: Project, made: Recording, recipe: Recipe, every: bool = False) -> list[Recipe]:
     """Returns a recipe for each link that seems to hold a KEM, or with `every` for all if none does."""
-    links = own_build.preferred(made.links)
+
+    def calls_it(link: Link) -> bool:
+        programs = (one.source for one in link.commands if project.is_program(one.source))
+        return all(re.search(r"(?i)key_?(pair|gen)", project.code(path)) for path in programs)
+
+    links = sorted(own_build.preferred(made.links), key=lambda link: not calls_it(link))
     wanted = [link for link in links if any(map(project.is_kem, _library(project, link)))]
     return [
         replace(recipe, link=link, generated=made.generated) for link in wanted or (links if every else ())

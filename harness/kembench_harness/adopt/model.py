@@ -31,7 +31,9 @@ class Recipe:
 
     def described(self) -> str:
         """Returns how it is built, in a few words."""
-        line = re.sub(r" -k| -G Ninja.*=Release| made --buildtype.*nodownload| && ninja.*", "", self.line)
+        line = re.sub(
+            r": >\S+ && | -k| -G Ninja.*=Release| made --buildtype.*nodownload| && ninja.*", "", self.line
+        )
         if self.link:
             words = [f"{line or 'compile_commands.json'}:", Path(self.link.target).name]
         else:

@@ -38,9 +38,15 @@ def name_all(project: Project, found: Sequence[Candidate], taken: Collection[str
     schemes = _grouped(
         sorted(found, key=lambda one: bool(one.doubt)), lambda one: (_scheme(project, one), bool(one.doubt))
     )
-    for (scheme, _), namesakes in schemes.items():
-        variants = _by_bytes(project, namesakes)
-        if len(variants) > 1:
+    by_bytes = {key: _by_bytes(project, namesakes) for key, namesakes in schemes.items()}
+    # A project whose back ends each meet vectors of their own means them to give different bytes.
+    meant = any(
+        sum(any(one.meets_vectors for one in group) for group in groups) > 1
+        and len(_rejoined(project, groups)) < len(groups)
+        for groups in by_bytes.values()
+    )
+    for (scheme, _), variants in by_bytes.items():
+        if len(variants) > 1 and not meant:
             variants = _rejoined(project, variants)
         for members, suffix in zip(variants, _telling(project, variants), strict=True):
             name = "-".join([scheme, *(_unusual(suffix) or filter(None, [suffix]))])[:90]
@@ -48,7 +54,7 @@ def name_all(project: Project, found: Sequence[Candidate], taken: Collection[str
             variant = _fresh(f"their-{name}" if name in taken else name, names)
             backends: set[str] = set()
             for one, backend in zip(members, _telling(project, [[one] for one in members]), strict=True):
-                one.variant, one.backend = variant, _fresh(backend[:90] or _technique(project, one), backends)
+                one.variant, one.backend = variant, _fresh(_backend(project, one, backend)[:90], backends)
             ordered += sorted(members, key=lambda one: (not one.backend.endswith(PLAIN), one.backend))
     return sorted(ordered, key=lambda one: [part.zfill(8) for part in re.findall(r"\d+|\D+", one.variant)])
 
@@ -196,6 +202,14 @@ def _telling(project: Project, groups: Sequence[Sequence[Candidate]]) -> list[st
         if all(name.startswith(first) for name in found)
         else found
     )
+
+
+def _backend(project: Project, one: Candidate, telling: str) -> str:
+    """Returns a back end's name. A switch such as `auto-1` follows the technique that it brings."""
+    folders = _traits(project, one)[3]
+    if re.fullmatch(r"[a-z-]+-(1|on|true|yes)", telling) and any(map(TECHNIQUE.fullmatch, folders)):
+        return f"{_technique(project, one)}.{telling}"
+    return telling or _technique(project, one)
 
 
 def _technique(project: Project, one: Candidate) -> str:
