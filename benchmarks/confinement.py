@@ -9,9 +9,8 @@ import time
 from collections import defaultdict
 from pathlib import Path
 
-from common import KEMBENCH
-
 import kembench
+from common import KEMBENCH
 
 TRIALS = int(sys.argv[1]) if sys.argv[1:] else 8
 
