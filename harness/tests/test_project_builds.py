@@ -255,3 +255,11 @@ def test_tests_that_cannot_be_configured_here_are_left_out(tmp_path):
     files = {"kem.c": PLAIN, "CMakeLists.txt": lists, "tests/CMakeLists.txt": "find_package(Absent REQUIRED)"}
     [found] = adopted(project(tmp_path / "toy", files), tmp_path / "out").findings.candidates
     assert (found.recipe.described(), found.trouble) == ("cmake: libtoy.a", "")
+
+
+def test_vectors_that_no_build_meets_fail_the_checks(tmp_path):
+    home = project(tmp_path / "toy", {"kem.c": PLAIN, "KAT/toy.rsp": d.first_record()})
+    assert adopted(home, tmp_path / "out").findings.candidates[0].meets_vectors
+    d.write(home, {"kem.c": PLAIN.replace("shake256", "shake128")})
+    assert "it differs from KAT/toy.rsp" in adopted(home, tmp_path / "out").trouble
+    assert "the code gives another ss" in d.checked(tmp_path / "out")["toy/default"].reason

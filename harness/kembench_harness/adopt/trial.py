@@ -54,11 +54,13 @@ def drafts(project: Project, findings: Findings, progress: Progress) -> None:
     met = {path for one in found for path in one.keys.get("known_answers", ())}
     for one, differing in unmet.items():
         # A file of its sizes that no build meets is likely its own, and the checks should say so.
-        if not one.keys.get("known_answers"):
-            one.keys["known_answers"] = [
-                path for path in differing if path not in met and _is_titled_for(path, one)
-            ][:1]
-    named = {path for one in found for path in one.keys["known_answers"]}
+        likely = [path for path in differing if path not in met and _is_titled_for(path, one)]
+        if likely and not one.meets_vectors:
+            one.keys["known_answers"] = likely[:1]
+            one.trouble = (
+                f"it differs from {project.shown(likely[0])}; if that is outdated, delete `known_answers`"
+            )
+    named = {path for one in found for path in one.keys.get("known_answers", ())}
     for path in (path for path in offered if path not in named and path not in met):
         findings.left_out[project.shown(path)] = "no build that runs here gives these answers"
     distinct: dict[object, Candidate] = {}

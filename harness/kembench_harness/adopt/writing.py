@@ -1,7 +1,7 @@
 """Writes the manifest for what was found in a project, and the files that go with it."""
 
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -71,32 +71,33 @@ def _relative(value: Any, out: Path) -> Any:
     return os.path.relpath(value, out) if isinstance(value, Path) else value
 
 
+def _common(builds: Iterable[dict[str, Any]], without: Collection[str] = ()) -> dict[str, Any]:
+    first, *others = builds
+    same = (
+        key for key in first if key not in without and all(keys.get(key) == first[key] for keys in others)
+    )
+    return {key: first[key] for key in same}
+
+
 def _lines(builds: Mapping[Candidate, dict[str, Any]]) -> Iterator[str]:
-    """A key on which all builds agree stands once, at the top. A build with a doubt stands in comments."""
-    first = next(iter(builds.values()))
-    shared = {
-        key: value for key, value in first.items() if all(keys.get(key) == value for keys in builds.values())
-    }
+    """A key stands once for all the builds that agree on it. A build with a doubt stands in comments."""
+    shared = _common(builds.values())
     yield HEAD
     yield from _assignments(shared)
-    for one, keys in builds.items():
-        table = ".".join(
-            tomlkit.key(part).as_string() for part in ("axis", "set", one.variant, "backend", one.backend)
-        )
-        lines = [
-            f"[{table}]",
-            *_assignments({key: value for key, value in keys.items() if key not in shared}),
-        ]
-        if (
-            not keys.keys() & {"header", "sizes"}
-            and "sizes" not in keys.get("entries", {})
-            and "entries" in keys
-        ):
-            lines.append("sizes = { pk = 1, sk = 1, ct = 1, ss = 1 }  # FILL IN")
-        yield ""
-        if one.doubt:
-            yield f"# Not taken, since {one.doubt}."
-        yield from (f"# {part}" if one.doubt else part for line in lines for part in line.splitlines())
+    for variant in dict.fromkeys(one.variant for one in builds):
+        members = {one: keys for one, keys in builds.items() if one.variant == variant}
+        table, doubt = f"axis.set.{tomlkit.key(variant).as_string()}", next(iter(members)).doubt
+        own = _common(members.values(), shared) if len(members) > 1 else {}
+        lines = ["", f"[{table}]", *_assignments(own)] if own else []
+        for one, keys in members.items():
+            lines += ["", f"[{table}.backend.{tomlkit.key(one.backend).as_string()}]"]
+            lines += _assignments(_common([keys], shared | own))
+            if "header" not in keys and "sizes" not in keys["entries"]:
+                lines.append("sizes = { pk = 1, sk = 1, ct = 1, ss = 1 }  # FILL IN")
+        if doubt:
+            yield from ("", f"# Not taken, since {doubt}.")
+            lines = [f"# {line}".rstrip() for line in "\n".join(lines[1:]).splitlines()]
+        yield from lines
 
 
 def _assignments(keys: dict[str, Any]) -> Iterator[str]:
