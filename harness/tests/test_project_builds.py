@@ -130,6 +130,18 @@ def test_a_file_with_its_own_level_and_link_time_optimisation_keep_them(tmp_path
     assert b" hash\n" not in subprocess.check_output(["nm", built.binary.path])
 
 
+def test_a_generator_is_replaced_under_link_time_optimisation(tmp_path):
+    stuck = "void fill(void *, long);\nvoid prng_get_bytes(void *out, long n) { fill(out, n); }\n"
+    files = {
+        "Makefile": "CFLAGS = -O3 -flto\nall: kem.o own.o fill.o\n",
+        "kem.c": "void prng_get_bytes(void *, long);\n" + PLAIN.replace("randombytes(", "prng_get_bytes("),
+        "own.c": stuck,
+        "fill.c": "void fill(char *out, long n) { while (n--) out[n] = 4; }\n",
+        "KAT/toy.rsp": d.first_record(),
+    }
+    assert d.answers(d.checked(project(tmp_path / "toy", files))["nist-toy/ref"])
+
+
 def test_a_projects_programs_write_nothing_outside_and_read_no_secret(tmp_path):
     if confinement.missing():
         pytest.skip(confinement.missing())

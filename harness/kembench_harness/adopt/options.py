@@ -78,7 +78,7 @@ def _cmake(text: str, folder: Path) -> dict[str, list[str]]:
             found[name] = ["ON", "OFF"] if value.upper() in ("ON", "TRUE", "1") else ["OFF", "ON"]
     # A variable that nothing sets, and that names a folder, asks for one of the folders that are there.
     for above, name in re.findall(r"SOURCE_DIR\}/([\w/-]+)/\$\{(\w+)\}", text):
-        if name not in found and not re.search(rf"(?<!\$\{{)\b{name}\b", text):
+        if name not in found and not re.search(rf"(?<!if)\(\s*{name}\b", text):
             places = sorted(path.name for path in (folder / above).glob("*") if path.is_dir())
             if values := [place for place in places if not conventions.PARTS.fullmatch(place)]:
                 found[name] = ["", *values]

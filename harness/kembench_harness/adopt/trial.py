@@ -69,6 +69,16 @@ def drafts(project: Project, findings: Findings, progress: Progress) -> None:
             (one.binary or id(one), one.recipe.folder, one.enc, one.title, one.keys.get("header")), one
         )
     findings.candidates = list(distinct.values())
+    if any(one.answers for one in found):
+        _drop_unbuilt(findings)
+
+
+def _drop_unbuilt(findings: Findings) -> None:
+    """Leaves out the settings that do not build here, such as those for another architecture."""
+    for one in list(findings.candidates):
+        if one.recipe.choices and one.sizes and not one.binary and " lacks " not in one.trouble:
+            findings.left_out[one.recipe.described()] = one.trouble
+            findings.candidates.remove(one)
 
 
 def _is_titled_for(path: Path, one: Candidate) -> bool:

@@ -19,7 +19,7 @@ class Limits:
     """Allows the project's `files` with their folders, generated code, and what is installed."""
 
     def __init__(self, files: Collection[Path], generated: Path | None = None) -> None:
-        top = Path(os.path.commonpath([path.parent for path in files] or ["/usr"]))
+        top = Path(os.path.commonpath([path.parent for path in files] or [Path("/usr")]))
         folders = {folder for path in files for folder in path.parents if folder.is_relative_to(top)}
         self._own = {*files, *folders}
         allowed = (Path(name).expanduser() for name in Settings().allow.split(os.pathsep) if name)

@@ -134,7 +134,7 @@ class Assembly:
             compiler.ours(compiler.support / "entries.c", *labels),
             sizes,
             *supplied.units(compiler, reached.supplied & {"random_names.c"}),
-            *reached.units,
+            *(self._replaceable(unit, drawn) for unit in reached.units),
             *supplied.units(compiler, reached.supplied - {"random_names.c"}),
         ]
         step = self._step(units, reached, drawn)
@@ -162,6 +162,14 @@ class Assembly:
             notes=said,
             shared=tuple(self.archives.shared),
         )
+
+    def _replaceable(self, unit: Unit, drawn: Sequence[Generator]) -> Unit:
+        """Returns the unit without -flto if it defines a generator, or that would be inlined."""
+        names = {*symbols.GENERATORS, *(generator.name for generator in drawn)}
+        if sources.LTO[0] not in unit.flags or names.isdisjoint(unit.defined):
+            return unit
+        flags = [flag for flag in unit.flags if flag not in sources.LTO]
+        return self.compiler.unit(unit.source, unit.folders, flags, last=unit.last)
 
     def _entries(self, own: Sequence[Unit], namespace: str) -> list[str]:
         defined = self.archives.defined.union(*(unit.defined for unit in own))

@@ -177,7 +177,7 @@ def _outside(command: Command, copy: Workspace, generated: Path | None) -> Comma
 def completed(links: Sequence[Link], objects: Sequence[Link]) -> tuple[Link, ...]:
     """Returns the outermost links, with one more for each set of flags whose objects nothing links.
 
-    A library, or such a set, is completed by the other files that were compiled most like it.
+    A library or such a set that holds a KEM is completed by the files that were compiled most like it.
     """
     compiled = list(dict.fromkeys(command for link in objects for command in link.commands))
     linked = {command for link in links for command in link.commands}
@@ -191,7 +191,11 @@ def completed(links: Sequence[Link], objects: Sequence[Link]) -> tuple[Link, ...
         if link not in links or link.target.endswith(".a"):
             if any(set(link.commands) < set(other.commands) for other in links):
                 continue
-            link = replace(link, commands=(*link.commands, *_companions(link.commands, compiled)))
+            if any(
+                files.defines_keypair(one.source) or "encap" in files.text_of(one.source)
+                for one in link.commands
+            ):
+                link = replace(link, commands=(*link.commands, *_companions(link.commands, compiled)))
         found.append(link)
     return tuple(link for link in dict.fromkeys(found) if link.commands)
 

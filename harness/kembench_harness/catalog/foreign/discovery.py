@@ -53,11 +53,10 @@ def _variant_names(recognised: Sequence[conventions.Found]) -> dict[tuple[Path, 
     homes: dict[str, dict[tuple[Path, str], None]] = {}
     for found in recognised:
         homes.setdefault(f"{found.origin['convention']}-{found.scheme}", {})[found.home, found.scheme] = None
-    names = {}
+    names: dict[tuple[Path, str], str] = {}
     for name, keys in homes.items():
-        shared = (set.intersection if name.startswith("nist-") else set.union)(
-            *(set(home.parts) for home, _ in keys)
-        )
+        paths = [set(home.parts) for home, _ in keys]
+        shared = set.intersection(*paths) if name.startswith("nist-") else set.union(*paths)
         names |= {
             key: "-".join([name, *(part.replace("_", "-") for part in key[0].parts if part not in shared)])
             for key in keys
