@@ -15,14 +15,14 @@ from kembench_results.format import runfile  # noqa: E402
 from kembench_results.store import Store  # noqa: E402
 from support.server import Server  # noqa: E402
 
-WIDTH, MAX_HEIGHT, MARGIN = 1400, 1500, 0
+WIDTH, MAX_HEIGHT, MARGIN = 1700, 1500, 0
 
 
 def photograph(url: str, chromium: str, out: Path) -> None:
     """Down to the end of the first table."""
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=chromium)
-        page = browser.new_page(viewport={"width": WIDTH, "height": MAX_HEIGHT}, device_scale_factor=1.5)
+        page = browser.new_page(viewport={"width": WIDTH, "height": MAX_HEIGHT}, device_scale_factor=1.25)
         response = page.goto(url)
         if not (response and response.ok):
             sys.exit(f"{url}: {page.locator('main').inner_text()}")
