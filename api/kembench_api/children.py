@@ -60,6 +60,7 @@ class Children:
         self._light = [_Child(url, light=True) for _ in range(count)]
         # The last one used has the warmest caches.
         self._idle: LifoQueue[_Child] = LifoQueue()
+        self._first_in_line = threading.Lock()
         for child in self._light:
             self._idle.put(child)
         self._heavy, self._turn = _Child(url, False, self._make_room), threading.Lock()
@@ -76,7 +77,8 @@ class Children:
             return self._read(function, arguments)
 
     def _read(self, function: Callable[..., T], arguments: tuple[object, ...]) -> T:
-        child = self._idle.get()
+        with self._first_in_line:  # A queue alone lets a newcomer pass those that wait.
+            child = self._idle.get()
         try:
             return child.call(function, arguments, room=1)
         except (TooHeavy, TooLarge):
