@@ -65,8 +65,8 @@ OPERATORS = (
     (r"^[\w.]+(\(| \|?= ).*;$", (";",)),
     *((rf"\b{a}\b", (b,)) for pair in CONFUSED for a, b in (pair, pair[::-1])),
 )
-# Comments and declarations of arrays are left alone.
-INERT = re.compile(r"/?\*|#|(uint8_t|gfvec) \w+\[|const uint8_t m\[")
+# Comments and declarations are left alone, and so is the hash of pk, which crypto_kem_dec does not ask for.
+INERT = re.compile(r"/?\*|#|(uint8_t|gfvec) \w+\[|const uint8_t (m\[|\*?sk)|decapsulate\(|.*\bpk_hash\b")
 
 
 @dataclass(frozen=True)
