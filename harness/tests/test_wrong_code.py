@@ -2,11 +2,12 @@
 
 import hashlib
 import shutil
+import uuid
 
 import pytest
 
 from kembench_harness import pipeline
-from kembench_harness.check import kat
+from kembench_harness.check import kat, outcome_cache
 from kembench_harness.check import stage as checking
 from kembench_harness.check.gates import hard_inputs
 from kembench_harness.job import Job
@@ -209,10 +210,18 @@ class TestToys:
 
 
 def test_only_passed_checks_of_an_unchanged_binary_are_not_repeated(tmp_path, monkeypatch):
+    started, cached = [], outcome_cache.passed_before
+    # The tests' cache outlives them, so the binary must be new.
+    fresh = f'static const char *volatile name = "{uuid.uuid4()}"; (void)name;'
+
+    def watched(subject, question, gate):
+        return cached(subject, question, lambda: started.append(question) or gate())
+
+    monkeypatch.setattr(outcome_cache, "passed_before", watched)
+
     def ran(status, **code):
-        started = []
-        monkeypatch.setattr(kat, "succeed", lambda operation, status: started.append(operation))
-        assert checked(paths=(toy(tmp_path, **code),))["toy/ref"].status == status
+        started.clear()
+        assert checked(paths=(toy(tmp_path, keypair=fresh, **code),))["toy/ref"].status == status
         return bool(started)
 
     assert ran("ok")

@@ -99,6 +99,7 @@ def lattice(folder, name, edits=None, transform="ml-kem", manifest="", suite="la
     home.mkdir(parents=True)
     shutil.copy(FIXTURES / "scaffolded-0.1/my-ml-kem/ml_kem.h", home)
     source = (FIXTURES / "scaffolded-0.1" / TRANSFORMS[transform]).read_text()
+    source = re.sub(r".*LATTICE_FACTS.*\n", "", source)  # the upgrade step from 0.1
     (home / "kem.c").write_text(edited(source, edits))
     sources = [*SHARED, *PORTABLE, "kem.c", str(suite)]
     (home / "manifest.toml").write_text(
