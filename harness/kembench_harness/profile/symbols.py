@@ -11,6 +11,7 @@ from typing import NamedTuple
 from elftools.elf.elffile import ELFFile
 from elftools.elf.sections import SymbolTableSection
 
+from kembench_harness import confinement
 from kembench_harness.host import system
 from kembench_results.errors import KembenchError
 
@@ -38,8 +39,9 @@ def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function
             address: next(((Function(name),) for name, code in exported if address in code), nameless)
             for address in addresses
         }
+    command = ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", "--exe", str(binary)]
     done = subprocess.run(
-        ["addr2line", "--addresses", "--functions", "--inlines", "--demangle", "--exe", binary],
+        confinement.confined(command, read=[binary]),
         input="".join(f"{address:#x}\n" for address in addresses),
         capture_output=True,
         errors="replace",
