@@ -14,7 +14,7 @@ from functools import lru_cache
 from pathlib import Path
 
 from kembench_harness import cache
-from kembench_harness.build import graph
+from kembench_harness.build import elf, graph
 from kembench_harness.build.graph import Session, Step
 
 PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
@@ -153,11 +153,6 @@ def _stub(link: Step, program: str, library: str, symbols: Sequence[tuple[str, s
 @lru_cache(maxsize=16)
 def symbols(binary: Path) -> list[tuple[str, str]]:
     """Returns the type and name of each symbol that a binary defines."""
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import SymbolTableSection
-
-    with binary.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
-        found = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        defined = (one for one in found if PLAIN_NAME.fullmatch(one.name) and one["st_shndx"] != "SHN_UNDEF")
-        return [(one["st_info"]["type"], one.name) for one in defined]
+    return [
+        (one.type, one.name) for one in elf.symbols(binary) if one.defined and PLAIN_NAME.fullmatch(one.name)
+    ]

@@ -8,10 +8,8 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from elftools.elf.elffile import ELFFile
-from elftools.elf.sections import SymbolTableSection
-
 from kembench_harness import confinement
+from kembench_harness.build import elf
 from kembench_harness.host import system
 from kembench_results.errors import KembenchError
 
@@ -32,7 +30,7 @@ def require_tools() -> None:
 
 
 def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function, ...]]:
-    """For each address its function, and then those that it was inlined into."""
+    """Returns for each address its function, and then those that it was inlined into."""
     nameless: tuple[Function, ...] = (Function(f"[{binary.name}]"),)
     if (exported := _exported_only(binary)) is not None:
         return {
@@ -62,13 +60,9 @@ def locate(binary: Path, addresses: Collection[int]) -> dict[int, tuple[Function
 
 @cache
 def _exported_only(binary: Path) -> list[tuple[str, range]] | None:
-    """The functions of a stripped library, for which addr2line would name the nearest. Else None."""
+    """Returns the functions of a stripped library, where addr2line would name the nearest, or else None."""
     if not binary.is_file():
         return []
-    with binary.open("rb") as file:
-        elf = ELFFile(file)
-        if elf.get_section_by_name(".symtab"):
-            return None
-        table = elf.get_section_by_name(".dynsym")
-        symbols = table.iter_symbols() if isinstance(table, SymbolTableSection) else ()
-        return [(one.name, range(one["st_value"], one["st_value"] + one["st_size"])) for one in symbols]
+    if any(elf.symbols(binary)):
+        return None
+    return [(one.name, one.addresses) for one in elf.symbols(binary, ".dynsym")]

@@ -8,6 +8,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import NamedTuple
 
+from kembench_harness.build import elf
 from kembench_harness.check import stored_keys
 from kembench_harness.check.constant_time import exemptions, source_paths
 from kembench_harness.check.constant_time.keys import Keys
@@ -186,16 +187,14 @@ def _locate(subject: Checked, addresses: Sequence[Address]) -> tuple[SourceLine,
 
 
 def _public_functions(subject: Checked) -> Iterator[int]:
-    if not (names := subject.implementation.public_functions):
-        return
-    from elftools.elf.elffile import ELFFile
-    from elftools.elf.sections import SymbolTableSection
-
+    """Yields the addresses of the functions that the manifest declares public."""
     assert subject.binary
-    with subject.binary.path.open("rb") as file:
-        table = ELFFile(file).get_section_by_name(".symtab")
-        for symbol in table.iter_symbols() if isinstance(table, SymbolTableSection) else ():
-            # The compiler reaches a function's cold part by a jump, from the middle of the function.
-            is_entry = symbol["st_info"]["type"] == "STT_FUNC" and ".cold" not in symbol.name
-            if is_entry and exemptions.is_among(symbol.name, names):
-                yield symbol["st_value"]
+    names = subject.implementation.public_functions
+    for symbol in elf.symbols(subject.binary.path) if names else ():
+        # The compiler reaches a function's cold part by a jump, from the middle of the function.
+        if (
+            symbol.type == "STT_FUNC"
+            and ".cold" not in symbol.name
+            and exemptions.is_among(symbol.name, names)
+        ):
+            yield symbol.addresses.start
