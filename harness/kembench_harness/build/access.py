@@ -9,26 +9,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from kembench_harness.catalog.foreign import files
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.settings import Settings, shipped
 
 OPTION = re.compile(r"^(?:@|-[\w-]*)")
 DENIED = re.compile(r"error: (?:cannot open file ')?(/.*?)'?: Permission denied")
-SOURCE_SUFFIXES = {
-    ".c",
-    ".cc",
-    ".cpp",
-    ".cxx",
-    ".h",
-    ".hh",
-    ".hpp",
-    ".inc",
-    ".i",
-    ".s",
-    ".S",
-    ".def",
-    ".macros",
-}
+CODE_SUFFIXES = {*files.SOURCE_SUFFIXES, *files.HEADER_SUFFIXES, ".inc"}
+# What a compiler may read beside a source that it was denied.
+NEARBY_SUFFIXES = {*CODE_SUFFIXES, ".hh", ".i", ".def", ".macros"}
 
 
 def named_by(implementation: Implementation) -> list[Path]:
@@ -78,7 +67,7 @@ def sources_nearby(log: str) -> list[Path]:
 
 
 def _is_source(path: Path) -> bool:
-    return path.suffix in SOURCE_SUFFIXES and not path.name.startswith(".") and not path.is_symlink()
+    return path.suffix in NEARBY_SUFFIXES and not path.name.startswith(".") and not path.is_symlink()
 
 
 def _lies_in(path: Path, folders: Iterable[Path]) -> bool:

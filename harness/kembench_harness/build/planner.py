@@ -17,6 +17,7 @@ from kembench_harness.build.steps import DEFINE, Compile, Link
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.cache import provide
 from kembench_harness.catalog import architectures
+from kembench_harness.catalog.foreign.files import CXX_SUFFIXES
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.host import machine
 from kembench_harness.job import Compiler
@@ -31,7 +32,6 @@ SIZE_MACROS = {
 }
 # Line tables change no code and let the checks name file and line. Valgrind 3.19 cannot read clang's DWARF 5.
 COMMON_FLAGS = ("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1")
-CXX_SUFFIXES = (".cc", ".cpp", ".cxx")
 # As in "gcc (Debian 12.2.0-14) 12.2.0".
 GCC = re.compile(r"(?!.*clang)\S+ \(.*\) \d")
 SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/nix/store/", "/gnu/store/")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from pathlib import Path
 
-from kembench_harness.build import sources
+from kembench_harness.build import access, sources
 from kembench_harness.build.graph import Step
 from kembench_harness.build.planner import Planner
 from kembench_harness.build.steps import DEFINE, Compile, Link, macro_of
@@ -14,7 +14,6 @@ from kembench_harness.build.subject import Subject
 from kembench_harness.catalog import manifest
 from kembench_harness.catalog.manifest import Implementation
 
-CODE = re.compile(r"[^.].*\.(c|cc|cpp|cxx|h|hpp|inc|s|S)")
 # Programs for tests, vectors and timing lie beside many KEMs.
 PROGRAMS = re.compile(r"(tests?|bench\w*|speed|examples?|PQCgenKAT\w*|main)([_.-].*)?", re.I)
 MAX_NAMED = 5
@@ -59,7 +58,8 @@ def _left_out(subject: Subject, files: Collection[Path], planner: Planner) -> li
     found = subject.implementation
     present = list(itertools.islice(_walk(found.manifests[0].parent), MAX_FILES + 1))
     used = {os.path.realpath(path) for path in files}
-    left = [path for path in present if CODE.fullmatch(path.name) and os.path.realpath(path) not in used]
+    code = (path for path in present if path.suffix in access.CODE_SUFFIXES and path.name[0] != ".")
+    left = [path for path in code if os.path.realpath(path) not in used]
     if not left or len(present) > MAX_FILES:
         return []
     manifests = (path for path in present if path.name == "manifest.toml")

@@ -161,7 +161,7 @@ def _capacity(cpu: int) -> int:
 
 
 def fastest(cpus: Sequence[int]) -> list[int]:
-    """Those of the fastest kind."""
+    """Returns those of the CPUs whose cores are of the fastest kind."""
     large = _cpus_of(PMUS / "cpu_core")
     if chosen := [cpu for cpu in cpus if cpu in large]:
         return chosen
@@ -238,7 +238,7 @@ def _intel_kind(cpu: int, model: int, info: dict[str, str]) -> str:
 
 
 def _says_hybrid() -> bool:
-    """Bit 15 of EDX in CPUID leaf 7."""
+    """Returns whether the CPU reports two kinds of core, in bit 15 of EDX in CPUID leaf 7."""
     if platform.machine() == "x86_64":
         # It maps executable memory, which a sandbox may forbid.
         with suppress(ImportError, OSError):

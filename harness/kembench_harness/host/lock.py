@@ -59,7 +59,7 @@ def _explained(path: str) -> Iterator[None]:
 
 
 def _open(path: str) -> int:
-    """Creates it for all users. In /tmp the kernel refuses O_CREAT on another user's file."""
+    """Opens the lock, or creates it for all users. In /tmp, O_CREAT fails on another user's file."""
     os.makedirs(os.path.dirname(path) or ".", exist_ok=True)  # noqa: PTH103, PTH120
     try:
         file = os.open(path, os.O_RDWR | os.O_CREAT | os.O_EXCL)

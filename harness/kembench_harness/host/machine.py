@@ -8,8 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 from kembench_harness.host import cores, system
-from kembench_harness.host.cores import CPUS
-from kembench_harness.host.cores import read_fact as read_fact
+from kembench_harness.host.cores import CPUS, read_fact
 from kembench_harness.host.lock import exclusive as exclusive
 from kembench_results.errors import UsageError
 from kembench_results.format.model import Machine, one_line
@@ -94,7 +93,7 @@ def describe(cpu: int, label: str = "") -> Machine:
 
 @contextmanager
 def pinned(*cpus: int) -> Iterator[None]:
-    """Keeps the scheduler on the workers' core, where it sleeps while they run, and off its sibling."""
+    """Keeps this process on these CPUs. On a worker's own it sleeps, and leaves the sibling thread idle."""
     allowed = os.sched_getaffinity(0)
     os.sched_setaffinity(0, cpus)
     try:

@@ -1,12 +1,12 @@
 """Plans one series for each operation's machine code, however many builds hold that code."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from kembench_harness import cache
 from kembench_harness.build import graph
 from kembench_harness.build.graph import Step
+from kembench_harness.build.inputs import content
 from kembench_harness.job import Job
 from kembench_harness.measure import linker
 from kembench_harness.measure.inputs import Ready
@@ -73,11 +73,7 @@ def _code(
         if outputs:
             batches.append(linker.batch(subject.link, outputs, {"none.map": "{ local: *; };"}))
     graph.make(batches, Progress())
-    return {
-        key: hashlib.sha256(path.read_bytes()).hexdigest()
-        for key, path in paths.items()
-        if cache.intact(path)
-    }
+    return {key: content(str(path)) for key, path in paths.items() if cache.intact(path)}
 
 
 def _has_plain_entries(subject: Ready) -> bool:

@@ -298,7 +298,7 @@ class Scheduler:
         return not figures.empty and (bool(figures.doubt) or (figures.measuring_error or 0) > aim)
 
     def _with_partners(self, rows: Iterable[Series]) -> set[Series]:
-        """A suite may divide any two rows of an operation, so there it goes on in all builds."""
+        """Returns the rows with those that they will be divided by: in a suite, all of the same operation."""
         if not self._job.suite:
             return self._pairs.with_partners(set(rows))
         operations = {(one.operation, one.long) for one in rows}

@@ -163,6 +163,6 @@ def _lines(
 
 
 def _mapped(subject: Subject) -> dict[str, Part]:
-    """A combiner's members keep their own manifests' parts."""
+    """Returns the `parts` table of a build's manifest, with those of its members."""
     inherited = {pattern: part for member in subject.members for pattern, part in _mapped(member).items()}
     return inherited | subject.implementation.parts

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
 from kembench_harness.build import sources, toolchain
+from kembench_harness.build.access import CODE_SUFFIXES
 from kembench_harness.build.planner import Planner
 from kembench_harness.build.subject import Built, Subject
 from kembench_harness.catalog.manifest import Implementation
@@ -19,7 +20,6 @@ OPENSSL = Exemption(what="the insides of OpenSSL")
 
 # A combiner can also call its host's `declassify`.
 NAMES = ("crypto_declassify", "declassify")
-SUFFIXES = (".c", ".h", ".cc", ".cpp", ".cxx", ".hpp", ".s", ".S", ".inc")
 # Strings stay, since assembly can make a call. They are matched because one can hold a comment's start.
 STRING_OR_COMMENT = re.compile(r"""("(?:\\.|[^"\\\n])*"|'(?:\\.|[^'\\\n])+')|/\*.*?\*/|//[^\n]*""", re.S)
 MACRO = re.compile(r"^[ \t]*#[ \t]*define[ \t]+(\w+)((?:.*\\\n)*.*)", re.M)
@@ -30,10 +30,7 @@ NO_USE = re.compile(r"(\b(void|define|undef|ifn?def)\s+|#\s*include\s*[<\"][\w./
 
 def of_build(subject: Built, unbuilt: bool) -> tuple[Exemption, ...]:
     """Returns what a build and its members declare. With `unbuilt`, also if it was not compiled."""
-    if subject.files or not unbuilt:
-        own = _listed(subject.implementation, subject.files)
-    else:
-        own = _listed(subject.implementation, _files(subject))
+    own = _listed(subject.implementation, subject.files or (_files(subject) if unbuilt else ()))
     return tuple(dict.fromkeys([*own, *(one for m in subject.members for one in of_build(m, unbuilt))]))
 
 
@@ -47,14 +44,16 @@ def public_functions(subject: Subject) -> set[str]:
 
 
 def is_among(function: str, names: Iterable[str]) -> bool:
-    """A function's name in a binary may have a namespace before it, and the compiler's suffix after."""
+    """Returns whether a symbol is one of the names, with any namespace before and compiler's suffix after."""
     return any(re.fullmatch(rf"(\w*_)?{name}(\..*)?", function) for name in names)
 
 
 def _files(subject: Subject) -> Collection[Path]:
     own = subject.implementation
     if own.origin:
-        return [path for path in own.origin.folder.rglob("*") if path.suffix in SUFFIXES and path.is_file()]
+        return [
+            path for path in own.origin.folder.rglob("*") if path.suffix in CODE_SUFFIXES and path.is_file()
+        ]
     return {*own.sources, *sources.scanned([own], subject.toolchain, Planner(subject.within))[0]}
 
 

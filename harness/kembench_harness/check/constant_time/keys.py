@@ -26,7 +26,7 @@ class Keys:
 
 
 def make(subject: Checked, tracked: Tracked) -> Keys:
-    """Uses a worker of its own, so that the build has no state yet in the one that traces it."""
+    """Makes the keys in a worker of its own, so that the build has no state in the one that traces it."""
     binary = stored_keys.for_tracing(subject)
     with tracked(Worker(subject.worker_command, binary, subject.timeout)) as worker:
         started = worker.cpu_seconds()
@@ -40,7 +40,7 @@ def make(subject: Checked, tracked: Tracked) -> Keys:
 
 
 def _mask(pk: bytes, sks: list[bytes]) -> bytes:
-    """All of sk is secret but what it repeats of pk, a hash of pk, and what is the same in every key."""
+    """Marks all of sk as secret but what it repeats of pk, a hash of pk, and what all the keys share."""
     public = key_bytes.public_places(pk, sks[0])
     if sks[1:]:
         table = np.frombuffer(b"".join(sks), np.uint8).reshape(len(sks), -1)

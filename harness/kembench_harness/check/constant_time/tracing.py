@@ -67,19 +67,22 @@ def operations(subject: Checked) -> Sequence[str]:
     return (*subject.kind.usual_operations, *wanted)
 
 
-def trace(subject: Checked, worker: Worker, keys: Keys | None, patience: int) -> list[Traced]:
-    """Returns the outcome of each operation. Members are called untraced: they have their own outcomes."""
+def trace(subject: Checked, worker: Worker, keys: Keys | None, scale: int) -> list[Traced]:
+    """Returns the outcome of each operation. `scale` multiplies the sets of secrets and the time allowed.
+
+    Members are called untraced: they have their own outcomes.
+    """
     assert subject.binary
     for member in subject.binary.members:
         worker.request("trace-skip", str(member.path))
     if offsets := list(_public_functions(subject)):
         worker.request("trace-skip", str(subject.binary.path), *offsets)
     names = operations(subject)
-    budget, longest = int(1e9 * BUDGET_SECONDS * patience / max(len(names), 1)), int(1e9 * LONGEST_SECONDS)
+    budget, longest = int(1e9 * BUDGET_SECONDS * scale / max(len(names), 1)), int(1e9 * LONGEST_SECONDS)
 
     def ask(command: str, name: str, part: int, parts: int, *inputs: bytes) -> Traced:
-        sets = SETS * patience // parts
-        worker.send(command, name, part * sets, sets + part, budget // parts, longest * patience, *inputs)
+        sets = SETS * scale // parts
+        worker.send(command, name, part * sets, sets + part, budget // parts, longest * scale, *inputs)
         return _read(subject, name, worker.reply(name))
 
     def operation(name: str) -> Traced:
@@ -110,7 +113,7 @@ def unchecked(operation: str, reason: str) -> ConstantTime:
 
 
 def _joined(first: Traced, second: Traced) -> Traced:
-    """Both start from the same key, which counts once."""
+    """Returns the outcome of two traces together. Both start from the same key, which counts once."""
     outcome = second.outcome.model_copy(update={"sets": max(first.outcome.sets + second.outcome.sets - 1, 0)})
     seed, openssl = first.public_seed or second.public_seed, first.openssl or second.openssl
     return Traced(
