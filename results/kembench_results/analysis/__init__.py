@@ -1,14 +1,6 @@
 """Derives every figure from a run's raw samples."""
 
-from kembench_results.analysis.figures import (
-    ADVICE,
-    CONFIDENCE,
-    NEGLIGIBLE,
-    Ratio,
-    Result,
-    Statistics,
-    with_note_parsed,
-)
+from kembench_results.analysis.figures import ADVICE, CONFIDENCE, Ratio, Result, Statistics, with_note_parsed
 from kembench_results.analysis.prose import describe
 from kembench_results.analysis.ratios import ratio
 from kembench_results.analysis.results import (
@@ -23,7 +15,6 @@ from kembench_results.analysis.results import (
 __all__ = [
     "ADVICE",
     "CONFIDENCE",
-    "NEGLIGIBLE",
     "Ratio",
     "Result",
     "Statistics",

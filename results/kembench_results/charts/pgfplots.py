@@ -49,7 +49,7 @@ def _label(label: Label) -> str:
 
 def _axis(name: str, axis: Axis) -> list[str]:
     return [
-        f"{name}label={_text(axis.title)}" if axis.title else f"{name}label={{}}",
+        f"{name}label={_text(axis.title)}",
         f"{name}min={_number(axis.low)}, {name}max={_number(axis.high)}",
         f"{name}mode={'log' if axis.log else 'linear'}",
         f"{name}tick={{{','.join(map(_number, axis.ticks))}}}",
@@ -77,8 +77,8 @@ def _series(figure: Figure, laid: Geometry, index: int) -> list[str]:
     if figure.kind in ("line", "scatter"):
         joined = ", only marks" if figure.kind == "scatter" else ""
         points = " ".join(_coordinate(placed.x, placed.top) for placed in own)
-        number_format = f"{colour}, mark={MARKS[index % len(MARKS)]}, mark size=1.8pt{joined}"
-        lines = [rf"\addplot[{number_format}] coordinates {{{points}}};"]
+        options = f"{colour}, mark={MARKS[index % len(MARKS)]}, mark size=1.8pt{joined}"
+        lines = [rf"\addplot[{options}] coordinates {{{points}}};"]
         lines += (line for placed in own for line in _error_bars(placed, colour))
     else:
         lines = [line for placed in own for line in _shapes(figure, placed, laid.breadth / 2, colour)]

@@ -14,6 +14,7 @@ Lines = Iterator[tuple[int, str]]
 UNDATED = datetime(1970, 1, 1, tzinfo=UTC)
 UNKNOWN: Final = "unknown"
 MAX_RUNS = 200
+TOO_MANY_RUNS = f"the file holds more than the limit of {MAX_RUNS} runs"
 STOPPED = "the counter stood still"
 SIGNATURES = "these are the figures of a signature scheme"
 NO_KEM = "these figures are of no key generation, encapsulation or decapsulation"
@@ -29,10 +30,10 @@ class BadLine(Exception):
 class Given:
     """What the user knows and the log does not say."""
 
-    cpu: str = ""
-    variant: str = ""
+    cpu: str
+    variant: str
     # Is told of each line that looks like a result and is not stored, and why.
-    leave_out: Callable[[int, str], None] = lambda number, cause: None
+    leave_out: Callable[[int, str], None]
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def runs(found: Sequence[Measured], **header: Any) -> list[Run]:
         part = next(free, None)
         if part is None:
             if len(parts) == MAX_RUNS:
-                raise BadLine(item.line, f"the file holds more than the limit of {MAX_RUNS} runs")
+                raise BadLine(item.line, TOO_MANY_RUNS)
             parts.append(part := _Part())
         part.rows += [row.model_copy(update={"build": len(part.builds)}) for row in item.rows]
         part.builds[key] = item.build

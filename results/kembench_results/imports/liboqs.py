@@ -63,7 +63,7 @@ def read(lines: Lines, given: Given) -> list[Run]:
         header = SIGNATURE.match(line)
         if logs[-1].unit and (setting or words.startswith("started at") or (header and not logs[-1].ended)):
             if len(logs) == common.MAX_RUNS:
-                raise BadLine(number, f"the file holds more than the limit of {common.MAX_RUNS} runs")
+                raise BadLine(number, common.TOO_MANY_RUNS)
             # One configuration holds for all the tables below it.
             logs.append(_Log({} if setting else logs[-1].settings))
         log = logs[-1]

@@ -4,19 +4,16 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
-from typing import TypeVar
 
 from kembench_results import owned, render
-from kembench_results.charts import Figure, files, pgfplots
+from kembench_results.charts import files, pgfplots
 from kembench_results.format.runfile import RunFile
 from kembench_results.render import latex, tex
 from kembench_results.render.table_data import Style
 from kembench_results.report import exports
-from kembench_results.report.report import Report
+from kembench_results.report.report import Drawn, Report
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Table
-
-Drawn = TypeVar("Drawn", Table, Figure)
 
 TABLE_FORMATS = ("latex", "csv", "markdown", "json")
 

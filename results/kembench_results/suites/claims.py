@@ -12,7 +12,7 @@ from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.suites.values import difference
 from kembench_results.tables import Cell
-from kembench_results.tables.cells import expressed
+from kembench_results.tables.cells import expressed, expressed_interval
 from kembench_results.tables.view import RunView, Setting
 from kembench_results.values import changed, immutable
 
@@ -128,12 +128,8 @@ def _read(formula: Formula, reader: Reader, comparisons: int) -> tuple[Case, Rat
     ratio = reader.ratio(formula, head, base, comparisons)
     if base is None or ratio is None:
         return case, None
-    ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
-    interval = (min(ends), max(ends)) if ends else None
-    value = expressed(show, ratio.value)
-    return changed(
-        case, value=value, interval=interval, difference=difference(head, base), noisy=ratio.noisy
-    ), ratio
+    case = changed(case, value=expressed(show, ratio.value), interval=expressed_interval(show, ratio))
+    return changed(case, difference=difference(head, base), noisy=ratio.noisy), ratio
 
 
 def _case(claim: Claim, formula: Formula, reader: Reader) -> Case:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import get_args
 
-from kembench_results.render.table_data import MethodNote
+from kembench_results.render.table_data import NOISY_SIGN, MethodNote
 from kembench_results.suites.claims import Case, Direction, JudgedClaim, Size, is_extension, rule
 from kembench_results.suites.expansion import Claim
 from kembench_results.suites.grids import with_setting
@@ -44,10 +44,7 @@ def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence
     ]
     titles = ("Claim", source(suite), "Measured", "Difference", "Verdict", "Size")
     columns = [Column(title, wraps=True) for title in titles]
-    name, title, stem = with_setting("claims", _title(suite), reader)
-    return Table(
-        title, columns, [Section(rows)], _remarks(suite, setting), provenance.facts(view), name, stem=stem
-    )
+    return _table("claims", _title(suite), columns, [Section(rows)], reader)
 
 
 def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[JudgedClaim]) -> Table:
@@ -64,10 +61,14 @@ def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[
         Section([_case_row(verdict.claim, case) for case in verdict.cases], _claim(verdict, reader))
         for verdict in judged
     ]
-    name, title, stem = with_setting("cases", f"{_title(suite)}, case by case", reader)
-    return Table(
-        title, columns, sections, _remarks(suite, setting), provenance.facts(view), name, "Claim", stem=stem
-    )
+    table = _table("cases", f"{_title(suite)}, case by case", columns, sections, reader)
+    return replace(table, section_heading="Claim")
+
+
+def _table(name: str, title: str, columns: list[Column], sections: list[Section], reader: Reader) -> Table:
+    name, title, stem = with_setting(name, title, reader)
+    remarks = _remarks(reader.suite, reader.setting)
+    return Table(title, columns, sections, remarks, provenance.facts(reader.view), name, stem=stem)
 
 
 def source(suite: Suite) -> str:
@@ -154,7 +155,7 @@ def _differences(verdict: JudgedClaim) -> str:
     )
     if len({reading.unit for reading in found}) != 1:
         return ""
-    sign = "~" if any(case.noisy for case in verdict.cases) else ""
+    sign = NOISY_SIGN if any(case.noisy for case in verdict.cases) else ""
     return sign + _span(_difference(found[0]), _difference(found[-1]))
 
 

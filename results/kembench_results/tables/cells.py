@@ -55,8 +55,8 @@ def digits(value: float, decimals: int = 0, separator: str = ",", signed: bool =
     return f"{rounded:{'+' if signed and rounded else ''},.{max(decimals, 0)}f}".replace(",", separator)
 
 
-def number(value: float | None, decimals: int = 0, separator: str = ",") -> Cell:
-    return Cell() if value is None else Cell(digits(value, decimals, separator), value)
+def number(value: float | None, decimals: int = 0) -> Cell:
+    return Cell() if value is None else Cell(digits(value, decimals), value)
 
 
 def _place(value: float) -> int:
@@ -121,10 +121,9 @@ def total(parts: Sequence[Median | None]) -> Cell:
         return MISSING
     value, noisy = sum(medians), any(part.status == "noisy" for part in found)
     text = digits(value, supported_decimals(value, sum(map(noise_of, found))))
-    ends = [(p.ci_low, p.ci_high) for p in found if p.ci_low is not None and p.ci_high is not None]
-    interval = (
-        (sum(low for low, _ in ends), sum(high for _, high in ends)) if len(ends) == len(found) else None
-    )
+    ends = list(filter(None, map(interval_of, found)))
+    lows, highs = sum(low for low, _ in ends), sum(high for _, high in ends)
+    interval = (lows, highs) if len(ends) == len(found) else None
     return Cell(text, value, mark="noisy" if noisy else None, interval=interval)
 
 
@@ -214,6 +213,12 @@ def expressed(show: str, ratio: float) -> float:
     return {"change": 100 * (ratio - 1), "improvement": 100 * (1 - ratio)}.get(show, ratio)
 
 
+def expressed_interval(show: str, ratio: "Ratio") -> tuple[float, float] | None:
+    """Returns the ratio's interval, `expressed`, with the lower end first."""
+    ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
+    return (min(ends), max(ends)) if ends else None
+
+
 def change(
     ratio: "Ratio | None",
     number_format: NumberFormat = USUAL,
@@ -229,8 +234,8 @@ def change(
     if ratio is None:
         return Cell()
     value, factor = expressed(show, ratio.value), show in ("ratio", "speedup")
-    ends = [expressed(show, end) for end in (ratio.low, ratio.high) if end is not None]
-    error = max((abs(end - value) for end in ends), default=None)
+    interval = expressed_interval(show, ratio)
+    error = max((abs(end - value) for end in interval or ()), default=None)
     noise = max(error or 0, abs(expressed(show, ratio.value * (1 + ROUGH)) - value) if ratio.noisy else 0)
     if most is None:
         most = 2 if factor else 1
@@ -239,7 +244,6 @@ def change(
     shown = error if number_format.intervals else None
     rounding = Rounding(decimals, separator, show == "change", shown, TIMES if factor else "%")
     mark: Mark | None = "noisy" if ratio.noisy else None
-    interval = (min(ends), max(ends)) if ends else None
     cell = written(value, rounding, mark=mark, tone=TONES.get(ratio.verdict), interval=interval)
     if large_as_factor and show == "change" and ratio.value >= LARGE:
         text = digits(ratio.value, _place(ratio.value) + 1)

@@ -14,6 +14,8 @@ from kembench_results.tables.view import RunView
 SMALLEST, SMALLEST_WITH_CALLEES = 0.01, 0.02
 COSTS = "A function's cost is its share of the operation's average, over all its calls in one operation."
 METHOD = "Shares of the time, from call stacks sampled at random moments; the error is half the 95% interval."
+FUNCTION_COLUMNS = (Column("Function"), Column("Part"))
+SHARE_COLUMNS = (Column("Share", numeric=True), Column("Error", numeric=True))
 COLUMNS = (
     "variant",
     "backend",
@@ -89,12 +91,7 @@ def functions_table(view: RunView) -> Table:
             rest = sum(share.value for share in small)
             rows.append([Cell(f"{len(small)} smaller", tone="muted"), Cell(), _percent(rest), Cell()])
         sections.append(Section(rows, Cell(f"{name} {result.row.operation}")))
-    columns = [
-        Column("Function"),
-        Column("Part"),
-        Column("Share", numeric=True),
-        Column("Error", numeric=True),
-    ]
+    columns = [*FUNCTION_COLUMNS, *SHARE_COLUMNS]
     return Table("Functions", columns, sections, name="functions", section_heading="Operation")
 
 
@@ -108,13 +105,7 @@ def callees_table(view: RunView) -> Table:
             if share.value >= SMALLEST_WITH_CALLEES
         ]
         sections += [Section(rows, Cell(f"{name} {result.row.operation}"))] if rows else []
-    columns = [
-        Column("Function"),
-        Column("Part"),
-        Column("Cost", unit=_unit(view), numeric=True),
-        Column("Share", numeric=True),
-        Column("Error", numeric=True),
-    ]
+    columns = [*FUNCTION_COLUMNS, Column("Cost", unit=_unit(view), numeric=True), *SHARE_COLUMNS]
     title = "Functions with their callees"
     return Table(title, columns, sections, [COSTS], name="callees", section_heading="Operation")
 

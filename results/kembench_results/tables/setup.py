@@ -105,11 +105,8 @@ def _method_briefly(runs: Sequence[Shown]) -> list[str]:
     units = _listed(dict.fromkeys(SHORT_UNITS[result.figures.unit] for result in measured))
     launches = _range([len(result.figures.launch_medians) for result in measured])
     noisy = sum(result.figures.status == "noisy" for result in measured)
-    marked = (
-        f"; {noisy} of the {len(measured)} {'is' if noisy == 1 else 'are'} noisy and marked so"
-        if noisy
-        else ""
-    )
+    verb = "is" if noisy == 1 else "are"
+    marked = f"; {noisy} of the {len(measured)} {verb} noisy and marked so" if noisy else ""
     return [
         f"Each result is in {units} and rests on {launches} launches, which were interleaved on one core and "
         f"screened for other work{marked}."

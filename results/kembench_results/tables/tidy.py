@@ -8,6 +8,7 @@ import numpy as np
 from kembench_results import analysis
 from kembench_results.analysis import Result
 from kembench_results.format import claims
+from kembench_results.format.build_key import BuildKey
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
@@ -21,9 +22,7 @@ LATER_FIGURES = ("plain_mean", "mean_low", "mean_high", "measuring_error", "inpu
 
 
 def _key(result: Result) -> tuple[str, ...]:
-    build = result.build
-    names = build.variant, build.backend, build.toolchain.name, build.revision
-    return (*names, result.row.operation, result.figures.unit)
+    return (*BuildKey.of(result.build), result.row.operation, result.figures.unit)
 
 
 def record(view: RunView, result: Result) -> dict[str, Value]:
