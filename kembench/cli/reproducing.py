@@ -113,10 +113,8 @@ def reproduce(
         report = lookup.report([*runs, *(beside or ())], suite, **choices)
     else:
         # Whatever can be wrong with the call shows before minutes of measuring.
-        loaded, stored = (
-            suites.load(suite).on_code(use or (), whose, bool(how.paths)),
-            lookup.runs(beside or ()),
-        )
+        loaded = suites.load(suite).on_code(use or (), whose, bool(how.paths))
+        stored = lookup.runs(beside or ())
         check_choices(unit, headings or (), len(how.places) + len(stored))
         job = how.job(suite=loaded, backends=backends, extras=extras)
         if out:
@@ -135,11 +133,8 @@ def reproduce(
         note(f"A paper inputs these from there: {', '.join(inputs[:MAX_NAMED])}{more}")
     elif report.figures:
         again = [f"--run={run}" for run in runs or (each.file.id[:12] for each in executed)]
-        print(
-            "To save the figures:",
-            shlex.join(["kembench", "reproduce", suite, *again, "--out", "DIR"]),
-            file=sys.stderr,
-        )
+        command = shlex.join(["kembench", "reproduce", suite, *again, "--out", "DIR"])
+        print("To save the figures:", command, file=sys.stderr)
     if executed:
         conclude(*executed)
 

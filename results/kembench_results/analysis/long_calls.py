@@ -38,9 +38,8 @@ def own_time(row: Row, counter: Counter, values: Floats) -> Floats:
 
 def _readings(row: Row, counter: Counter, unit: Unit) -> Floats:
     """Returns one reading for each slice."""
-    return own_time(row, counter, screening.converted(row, counter, unit)).take(
-        np.cumsum(row.calls) - row.calls
-    )
+    values = own_time(row, counter, screening.converted(row, counter, unit))
+    return values.take(np.cumsum(row.calls) - row.calls)
 
 
 class Readings(NamedTuple):

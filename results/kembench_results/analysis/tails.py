@@ -44,7 +44,8 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
     between += np.bincount(group, quiet * (np.clip(dear, DEAR, FAR) - DEAR), count)
     usual = np.minimum(inputs, DEAR) + between * count / (count + tail.quiet_calls)
     rare = np.bincount(group, np.maximum(dear - FAR, 0), count) * count / tail.calls
-    mean = max(float((usual + rare).mean()), statistics.TINY)
+    means = usual + rare
+    mean = max(float(means.mean()), statistics.TINY)
 
     below, above = _sampling_error(usual, rare)
     scan_error = float((dear * np.where(quiet, QUIET_ERROR, DISTURBED_ERROR)).sum()) / tail.calls / mean
@@ -71,9 +72,7 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
         p99=_percentile(inputs, tail, 0.99) * median,
         maximum=maximum * median,
         calls_seen=tail.calls,
-        input_means=tuple(np.round((usual + rare) * median, 3).tolist())
-        if (usual + rare != inputs).any()
-        else (),
+        input_means=tuple(np.round(means * median, 3).tolist()) if (means != inputs).any() else (),
         scan_error=scan_error,
         remarks=remarks,
     )
@@ -87,10 +86,8 @@ def _sampling_error(usual: Floats, rare: Floats) -> tuple[float, float]:
     error, total = statistics.mean_error(usual, CONFIDENCE) * float(usual.mean()), float(rare.mean())
     if rare.std() <= statistics.TINY * total:
         return error, error
-    events, z = (
-        len(rare) * total**2 / float(rare.var(ddof=1)),
-        NormalDist().inv_cdf((1 + RARE_CONFIDENCE) / 2),
-    )
+    events = len(rare) * total**2 / float(rare.var(ddof=1))
+    z = NormalDist().inv_cdf((1 + RARE_CONFIDENCE) / 2)
     fewest, most = (
         max(n * (1 - 1 / (9 * n) + sign * z / (3 * math.sqrt(n))) ** 3, 0)
         for n, sign in ((events, -1), (events + 1, 1))

@@ -26,6 +26,5 @@ def kept_slices(row: Row, counter: Counter, method: Method) -> Mask:
 def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statistics:
     kept = kept_slices(row, counter, method)
     values = screening.converted(row, counter, unit)[np.repeat(kept, row.calls)]
-    return pooling.judged(
-        row, counter, method, pooling.pooled(row, counter, method, unit, kept, values), kept
-    )
+    figures = pooling.pooled(row, counter, method, unit, kept, values)
+    return pooling.judged(row, counter, method, figures, kept)

@@ -80,9 +80,8 @@ def _over_inputs(row: Row, method: Method, pooled: Statistics, kept: Mask, value
     if row.screened and row.first_input.size and values.min() > 0:
         calls = row.calls[kept]
         launch = np.repeat(np.unique(row.launch[kept], return_inverse=True)[1], calls)
-        numbers = np.repeat(row.first_input[kept] - (np.cumsum(calls) - calls), calls) + np.arange(
-            len(values)
-        )
+        offsets = row.first_input[kept] - (np.cumsum(calls) - calls)
+        numbers = np.repeat(offsets, calls) + np.arange(len(values))
         names, input, repeats = np.unique(numbers, return_inverse=True, return_counts=True)
         if len(names) <= MAX_INPUTS and np.median(repeats) >= MIN_REPEATS:
             costs = statistics.medians_by(values, input, len(names))

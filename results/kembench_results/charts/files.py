@@ -55,11 +55,9 @@ def html_page(title: str, figures: Sequence[Figure]) -> str:
 
 def draw(figure: Figure, format: str, style: Style) -> bytes:
     """Draws the figure for print, in one of `SUFFIXES`."""
-    return (
-        pgfplots.picture(figure, style).encode()
-        if format == "pgfplots"
-        else images.image(figure, format, style)
-    )
+    if format == "pgfplots":
+        return pgfplots.picture(figure, style).encode()
+    return images.image(figure, format, style)
 
 
 def format_of(path: Path) -> str:

@@ -165,12 +165,8 @@ def geometry(figure: Figure, line: float) -> Geometry:
     height = min(ASPECT * width, TALLEST)
     places = figure.places
     if figure.counted:
-        x = _axis(
-            figure.x_title,
-            [p.x + side * (p.point.x_error or 0) for p in every for side in (-1, 1)],
-            from_zero=False,
-            room=0.12,
-        )
+        sides = [p.x + side * (p.point.x_error or 0) for p in every for side in (-1, 1)]
+        x = _axis(figure.x_title, sides, from_zero=False, room=0.12)
         if figure.kind == "line" and x.log:
             x = Axis(x.title, x.low, x.high, {int(place): place for place in places}, log=True)
         room = width / max(len(x.ticks), 1)

@@ -45,11 +45,8 @@ def _axis(axes: Any, name: str, axis: Axis) -> None:
 
 def _series(axes: Any, figure: Figure, laid: Geometry, own: list[Placed], index: int) -> Any:
     """Draws a series, and returns its handle for the legend."""
-    colour, x, tops = (
-        COLOURS[index % len(COLOURS)],
-        [placed.x for placed in own],
-        [placed.top for placed in own],
-    )
+    colour = COLOURS[index % len(COLOURS)]
+    x, tops = [placed.x for placed in own], [placed.top for placed in own]
     if figure.kind in ("line", "scatter"):
         line = "-" if figure.kind == "line" else "none"
         errors = ([p.point.error or 0 for p in own], [p.point.x_error or 0 for p in own])
@@ -94,11 +91,8 @@ def image(figure: Figure, format: str, chosen: Style) -> bytes:
     laid = geometry(figure, line)
     legend = len(figure.series) > 1
     names = laid.x.ticks.values()
-    below = (
-        max(map(fitting.span, names))
-        if laid.upright
-        else LINE * max((n.count("\n") for n in names), default=0)
-    )
+    breaks = max((name.count("\n") for name in names), default=0)
+    below = max(map(fitting.span, names)) if laid.upright else LINE * breaks
     above = 12 * -(-len(figure.series) // laid.legend_columns) if legend else 0
     below += 28 + LINE * len(laid.key)
     width, height = line - 0.5, laid.height + below + above + 4

@@ -103,7 +103,6 @@ def picture(figure: Figure, chosen: Style) -> str:
         f"legend columns={laid.legend_columns}, legend cell align=left",
         "legend style={at={(0.5,1)}, anchor=south, draw=none, fill=none, column sep=3pt}",
     ]
-    key = _text("\n".join(laid.key))
     lines = [
         r"\begin{tikzpicture}[font=\fontsize{8}{9.5}\selectfont]",
         r"\pgfplotsset{compat=1.16}",
@@ -114,13 +113,11 @@ def picture(figure: Figure, chosen: Style) -> str:
         *(line for index in range(len(laid.series)) for line in _series(figure, laid, index)),
         *map(_label, laid.labels),
         r"\end{axis}",
-        *(
-            [rf"\node[anchor=north east, align=left, inner xsep=0pt, {SMALL}] at {BELOW} {key};"]
-            if laid.key
-            else []
-        ),
-        r"\end{tikzpicture}%",
     ]
+    if laid.key:
+        key = _text("\n".join(laid.key))
+        lines.append(rf"\node[anchor=north east, align=left, inner xsep=0pt, {SMALL}] at {BELOW} {key};")
+    lines.append(r"\end{tikzpicture}%")
     return f"% Needs {PACKAGES}\n" + "\n".join(lines) + "\n"
 
 

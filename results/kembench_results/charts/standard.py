@@ -75,11 +75,8 @@ def _times(name: str, view: RunView, timed: Sequence[Result], factor: float) -> 
     for result in timed:
         figures, operation, setting = result.figures, result.row.operation, _setting(result, timed)
         place = " ".join(setting if alone and setting else [view.name(result.build.variant), *setting])
-        value, error, noisy = (
-            (figures.median or 0) * factor,
-            cells.error_of(figures),
-            figures.status == "noisy",
-        )
+        value, error = (figures.median or 0) * factor, cells.error_of(figures)
+        noisy = figures.status == "noisy"
         if name == "parts":
             for share in shares.by_part(result.build, operation):
                 yield share.part, Point(f"{place} {operation}", value * share.value, noisy=noisy)
@@ -98,12 +95,8 @@ def _sizes(_: str, view: RunView, timed: Sequence[Result], factor: float) -> Ite
         variant = own[0].build.variant
         sizes = view.run.variants[variant].sizes
         if sizes and len(own) == len({result.row.operation for result in timed}):
-            total, noisy = (
-                sum(r.figures.median or 0 for r in own),
-                any(r.figures.status == "noisy" for r in own),
-            )
-            error = sum(cells.error_of(result.figures) or 0 for result in own)
-            yield (
-                " ".join(_setting(own[0], timed)),
-                Point(view.name(variant), total * factor, error * factor or None, noisy, sizes.pk + sizes.ct),
-            )
+            total = sum(result.figures.median or 0 for result in own) * factor
+            error = sum(cells.error_of(result.figures) or 0 for result in own) * factor
+            noisy = any(result.figures.status == "noisy" for result in own)
+            point = Point(view.name(variant), total, error or None, noisy, sizes.pk + sizes.ct)
+            yield " ".join(_setting(own[0], timed)), point

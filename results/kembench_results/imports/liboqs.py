@@ -171,12 +171,8 @@ def _believed(figures: _Figures, rate: float | None, given: Given) -> bool:
 def _take_sizes(algorithm: _Algorithm, words: str, number: int) -> None:
     pairs = (part.partition(":") for part in words.split(", "))
     algorithm.facts = {key.strip(): value.strip() for key, _, value in pairs}
-    algorithm.sizes = model.Sizes(
-        **{
-            size: whole(algorithm.facts.get(f"{key} bytes", ""), number, f"{key} bytes")
-            for key, size in SIZES.items()
-        }
-    )
+    texts = {key: algorithm.facts.get(f"{key} bytes", "") for key in SIZES}
+    algorithm.sizes = model.Sizes(**{SIZES[key]: whole(texts[key], number, f"{key} bytes") for key in SIZES})
 
 
 def _runs(log: _Log, given: Given) -> list[Run]:

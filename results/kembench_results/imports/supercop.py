@@ -155,13 +155,8 @@ def _runs(host: _Host, given: Given, version: str, label: str, abi: str) -> list
             found[machine].append(_measured(block, host))
     first = next(iter(found), ("", ""))
     for subject, (number, causes) in host.failures.items():
-        row = Row(
-            build=0,
-            operation="try",
-            failure="failed",
-            reason=one_line("; ".join(causes)),
-            unit=_unit(first[1]),
-        )
+        reason = one_line("; ".join(causes))
+        row = Row(build=0, operation="try", failure="failed", reason=reason, unit=_unit(first[1]))
         found[first].append(Measured(number, model.Variant(), _build(subject), [row]))
     return [
         run

@@ -69,11 +69,8 @@ def document(
     more: Sequence[str] = (),
 ) -> str:
     """Returns a whole document, with `opening` before the tables and the floats `more` after them."""
-    page = (
-        Style(notes=PAPER_NOTES if opening else NOTE_KINDS)
-        | style
-        | Style(width=tex.CLASSES["a4"][0], wide=False)
-    )
+    a4 = Style(width=tex.CLASSES["a4"][0], wide=False)
+    page = Style(notes=PAPER_NOTES if opening else NOTE_KINDS) | style | a4
     parts = [*(text for table in tables for text in floats(table, page)), *more]
     # LaTeX holds only so many floats back, and \clearpage lets them out.
     body = "\n".join(text if number % 12 else f"{text}\\clearpage\n" for number, text in enumerate(parts, 1))

@@ -23,11 +23,8 @@ def _value(formula: Formula, reader: Reader) -> tuple[Cell, float | None, str]:
     cell, unit = values.fill(formula, reader)
     if formula.head and values.is_logarithm(formula):
         unit = "log2"
-    return (
-        cell,
-        (cell.interval[1] - cell.interval[0]) / 2 if cell.interval else None,
-        unit or UNITS.get(formula.spec.show, ""),
-    )
+    error = (cell.interval[1] - cell.interval[0]) / 2 if cell.interval else None
+    return cell, error, unit or UNITS.get(formula.spec.show, "")
 
 
 def _quantiles(formula: Formula, reader: Reader, value: float) -> tuple[float, ...]:

@@ -173,10 +173,8 @@ class Expander:
                 self._spend()
                 chosen = {name: value for variables in choice for name, value in variables.items()}
                 known = outer | Scope({}, chosen)
-                yield (
-                    layer,
-                    Scope(keys, chosen | {name: self._fill(known, text) for name, text in layer.let.items()}),
-                )
+                variables = chosen | {name: self._fill(known, text) for name, text in layer.let.items()}
+                yield layer, Scope(keys, variables)
 
     def _choices(
         self, name: str, choices: list[str | dict[str, str]] | str, outer: Scope
@@ -231,15 +229,8 @@ class Expander:
                 scope = table | own
                 rows = enumerate(self._repeat(section.rows or spec.rows, scope))
                 lines = [self._line(row, scope | inner, columns, not number) for number, (row, inner) in rows]
-                sections.append(
-                    (
-                        Cell(
-                            self._fill(scope, section.title),
-                            latex=self._fill(scope, section.latex, latex=True),
-                        ),
-                        lines,
-                    )
-                )
+                title = self._fill(scope, section.title)
+                sections.append((Cell(title, latex=self._fill(scope, section.latex, latex=True)), lines))
             yield Grid(
                 name=re.sub("[^a-z0-9_.-]+", "-", self._fill(table, spec.name).lower()),
                 title=self._fill(table, spec.title),
@@ -263,13 +254,8 @@ class Expander:
     ) -> GridRow:
         blank = Scope({"text": "", "text_latex": ""}, {})
         formulas = [self._formula(blank if c.once and not first else scope | own) for c, own in columns]
-        label = row.label or row.variant or row.operation
-        return GridRow(
-            self._fill(scope, label),
-            self._fill(scope, row.note),
-            formulas,
-            self._fill(scope, row.latex, latex=True),
-        )
+        label = self._fill(scope, row.label or row.variant or row.operation)
+        return GridRow(label, self._fill(scope, row.note), formulas, self._fill(scope, row.latex, latex=True))
 
     def numbers(self, spec: NumberSpec) -> Iterator[Formula]:
         for _, scope in self._repeat([spec], Scope({}, {})):

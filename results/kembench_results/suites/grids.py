@@ -67,11 +67,8 @@ def qualified(grid: Grid, reader: Reader, across: Collection[str] = ()) -> Namin
 def with_setting(name: str, title: str, reader: Reader, hidden: Collection[str] = ()) -> Naming:
     known, setting = reader.view.settings, reader.setting
     backend = [] if "backend" in hidden else [setting.backend]
-    rest = (
-        []
-        if "toolchain" in hidden
-        else [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
-    )
+    varying = [setting[i] for i in (1, 2) if len({other[i] for other in known}) > 1]
+    rest = [] if "toolchain" in hidden else varying
     parts, stem = [*backend, *rest], [reader.suite.name, name, *backend]
     return Naming(slug(*stem, *rest), f"{title} ({', '.join(parts)})" if parts else title, slug(*stem))
 

@@ -51,14 +51,8 @@ def _times(quantity: Quantity, factor: float) -> Quantity:
 
 def parse(text: str, subject: str) -> Quantity:
     """Parses a sum, or raises ValueError. Terms that name no `VARIANT[/BACKEND]` take `subject`."""
-    tokens = [
-        *(
-            part
-            for token in _TOKEN.findall(_DIVISION.sub(" / ", text.lower()))
-            for part in _counted_out(token)
-        ),
-        "",
-    ]
+    words = _TOKEN.findall(_DIVISION.sub(" / ", text.lower()))
+    tokens = [*(token for word in words for token in _counted_out(word)), ""]
 
     def take(*wanted: str) -> str:
         return tokens.pop(0) if tokens[0] in wanted else ""

@@ -181,15 +181,8 @@ class Reader:
             reading = _obstacle(options) or pick(options, key=lambda option: option.value)
         else:
             spec = formula.spec
-            key = (
-                part.variant,
-                part.backend,
-                part.name,
-                spec.statistic,
-                spec.part,
-                spec.extra,
-                spec.show == "rate",
-            )
+            rate = spec.show == "rate"
+            key = part.variant, part.backend, part.name, spec.statistic, spec.part, spec.extra, rate
             if key not in self._terms:
                 why = (self.suite.file.extras[spec.extra],) if spec.extra else ()
                 found = self._term(part, formula)

@@ -117,11 +117,8 @@ class Suite:
 
     @cached_property
     def variants(self) -> list[str]:
-        return list(
-            dict.fromkeys(
-                t.variant for formula in self.formulas for t in self.built(formula.head + formula.base)
-            )
-        )
+        built = (term for formula in self.formulas for term in self.built(formula.head + formula.base))
+        return list(dict.fromkeys(term.variant for term in built))
 
     @cached_property
     def paper(self) -> RunView | None:
@@ -248,10 +245,8 @@ def parse(text: str, source: str, trusted: bool = False) -> Suite:
             numbers += expander.numbers(named)
             if len({each.label for each in numbers}) < len(numbers):
                 raise ValueError(f"the name {named.name!r} is used twice")
-    copy, tables, figures = (
-        SuiteCopy(name=file.name, toml=text),
-        *(list(own.values()) for own in grids.values()),
-    )
+    copy = SuiteCopy(name=file.name, toml=text)
+    tables, figures = list(grids["table"].values()), list(grids["figure"].values())
     suite = Suite(file, copy, tables, figures, claims, numbers, trusted, expander.dropped_latex)
     if not suite.variants:
         raise KembenchError(f"{source}: nothing to measure; add a [[table]], a [[figure]] or a [[claim]]")

@@ -88,12 +88,8 @@ def difference(head: Reading, base: Reading) -> Reading:
 def is_logarithm(formula: Formula) -> bool:
     """Whether the formula shows an estimate such as `failure_log2` as it is."""
     [first, *others] = formula.head
-    return (
-        isinstance(first, Term)
-        and first.name.endswith("_log2")
-        and not others
-        and formula.spec.show == "value"
-    )
+    as_it_is = not others and formula.spec.show == "value"
+    return as_it_is and isinstance(first, Term) and first.name.endswith("_log2")
 
 
 def _amount(formula: Formula, reading: Reading, number_format: NumberFormat) -> Filled:

@@ -163,9 +163,8 @@ def _published(claim: Claim) -> str:
     if not claim.range:
         return "this order" if claim.ordering else f"within {claim.within:g}" if claim.within else "exact"
     sign = "+" if claim.show in ("change", "difference") else ""
-    return " to ".join(f"{end:{sign if end else ''}g}" for end in dict.fromkeys(claim.range)) + SUFFIXES.get(
-        claim.show, ""
-    )
+    ends = (f"{end:{sign if end else ''}g}" for end in dict.fromkeys(claim.range))
+    return " to ".join(ends) + SUFFIXES.get(claim.show, "")
 
 
 def _measured(verdict: JudgedClaim) -> Cell:

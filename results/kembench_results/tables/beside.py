@@ -23,10 +23,8 @@ APART = MethodNote(
 
 def short_cpu(name: str) -> str:
     """Returns the name without trademarks, the clock and the number of cores."""
-    return (
-        " ".join(re.sub(r"\((R|TM)\)|\(family.*|@ *\S+|\b(CPU|Processor|\d+-Core)\b", " ", name).split())
-        or name
-    )
+    words = re.sub(r"\((R|TM)\)|\(family.*|@ *\S+|\b(CPU|Processor|\d+-Core)\b", " ", name).split()
+    return " ".join(words) or name
 
 
 def short_machine(machine: Machine) -> str:
@@ -70,11 +68,8 @@ def other_sources(runs: Sequence[tuple[RunView, Sequence[Result]]]) -> list[str]
             digests.setdefault(name, set()).add(frozenset(found))
     names = [name for name, found in digests.items() if len(found) > 1]
     more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return (
-        [WarningNote(f"The runs measured different sources of {', '.join(names[:3])}{more}.")]
-        if names
-        else []
-    )
+    warning = WarningNote(f"The runs measured different sources of {', '.join(names[:3])}{more}.")
+    return [warning] if names else []
 
 
 def _numbered(keys: Sequence[Key]) -> Iterator[Key]:

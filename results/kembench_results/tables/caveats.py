@@ -108,9 +108,7 @@ def rare_costs(results: Iterable[Result]) -> list[str]:
     rarest = sorted({result.figures.rarest for result in results if result.figures.rarest})
     if not rarest:
         return []
-    span = (
-        f"{rarest[0]:,} to {rarest[-1]:,} calls, depending on the row"
-        if rarest[1:]
-        else f"{rarest[0]:,} calls"
-    )
+    span = f"{rarest[0]:,} calls"
+    if rarest[1:]:
+        span = f"{rarest[0]:,} to {rarest[-1]:,} calls, depending on the row"
     return [MethodNote(f"An average may miss a cost that comes less than once in {span}.")]

@@ -36,18 +36,12 @@ def of_run(view: RunView, results: Sequence[Result]) -> Iterator[Named]:
         for key, size in variant.sizes.model_dump().items() if variant.sizes else ():
             yield name(build.variant, key), cells.number(size)
             if base and base.sizes and (theirs := getattr(base.sizes, key)):
-                yield (
-                    name(build.variant, key, "difference"),
-                    Cell(cells.digits(size - theirs, signed=True), size - theirs),
-                )
+                difference = Cell(cells.digits(size - theirs, signed=True), size - theirs)
+                yield name(build.variant, key, "difference"), difference
                 yield from of_ratio(name(build.variant, key), Ratio(size / theirs, None, None), number_format)
         toolchain = "" if build.toolchain.name == first.toolchain else build.toolchain.name
-        built = name(
-            build.variant,
-            build.backend,
-            toolchain,
-            "" if build.revision == first.revision else build.revision,
-        )
+        revision = "" if build.revision == first.revision else build.revision
+        built = name(build.variant, build.backend, toolchain, revision)
         place = name(built, result.row.operation)
         counts = {
             name(built, "code"): build.code_bytes,

@@ -124,13 +124,9 @@ def _by_variant(
     sections = []
     for name, own in _grouped(list(rows), lambda row: row[0].variant).items():
         variant = view.run.variants[name]
-        title, details = (
-            Cell(view.name(name), notes=cells.security_notes(variant)),
-            [_sizes(variant), _failure(variant), detail(name)],
-        )
-        sections.append(
-            Section([_labels(build) + row for build, row in own], title, "; ".join(filter(None, details)))
-        )
+        title = Cell(view.name(name), notes=cells.security_notes(variant))
+        details = "; ".join(filter(None, (_sizes(variant), _failure(variant), detail(name))))
+        sections.append(Section([_labels(build) + row for build, row in own], title, details))
     return sections
 
 
@@ -213,11 +209,7 @@ def _tidied(table: Table, backend: bool = True) -> Table:
 
 def _notes_moved(row: Sequence[Cell]) -> list[Cell]:
     """Moves the back end's footnotes to the row's first figure."""
-    first = next(
-        index
-        for index, cell in enumerate(row)
-        if cell.value is not None or cell.mark or index == len(row) - 1
-    )
+    first = next((i for i, cell in enumerate(row) if cell.value is not None or cell.mark), len(row) - 1)
     return [
         replace(cell, notes=(*cell.notes, *row[0].notes)) if i == first else cell
         for i, cell in enumerate(row)
