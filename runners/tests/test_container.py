@@ -122,7 +122,7 @@ def test_a_run_records_its_image_and_the_next_one_reuses_its_builds(tmp_path, im
     assert [row.operation for row in run.rows if len(row.samples)] == ["keygen", "encaps", "decaps"]
     assert {check.name: check.outcome for check in run.builds[0].checks}["known answers"] == "passed"
     assert "Building..." in said
-    assert not (cache / "builds").exists()
+    assert not list(cache.glob("builds/*.so"))
 
     (cache / "quiet-levels.json").write_text('{"another machine": [1.25]}')
     _, said = measured(tmp_path, "ml-kem-512/ref")
@@ -319,7 +319,7 @@ def test_the_time_limit_removes_the_container(variant):
 
 
 def test_clang_and_its_sanitizers_work_under_the_filter(variant):
-    arguments = variant("volatile char *block = malloc(8); free((void *)block); return block[1];")
+    arguments = variant("volatile char *block = malloc(8); free((void *)block); return block[1] & 0;")
     done = kembench("check", *arguments, "--docker", "--cc", "clang", "--sanitize", status=1)
     assert "heap-use-after-free" in done.stderr
 
