@@ -15,6 +15,8 @@ from kembench_results.settings import checkout
 
 # The host and the path of `git@host:path`, `ssh://git@host:22/path` and `https://user:token@host/path`.
 _REMOTE = re.compile(r"(?:\w+://)?(?:[^/]*@)?([\w-]+(?:\.[\w-]+)+)(?::\d+/|[:/])([\w.+-]+(?:/[\w.~+-]+)*)/?")
+# A partial clone fetches what it lacks, through programs that a folder from someone else may configure.
+_NO_FETCH = {"GIT_ALLOW_PROTOCOL": "none"}
 
 
 def git(folder: Path, *arguments: str | Path, env: Mapping[str, str] | None = None) -> str | None:
@@ -54,7 +56,8 @@ def _inspect(root: Path, *arguments: str | Path) -> str | None:
 
 def tracks(root: Path, folders: Iterable[Path]) -> bool:
     """Whether the repository has any file of these folders."""
-    return bool(git(root, "-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--", *folders))
+    asked = ("-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--", *folders)
+    return bool(git(root, *asked, env=_NO_FETCH))
 
 
 def _is_dirty(root: Path, folders: Iterable[Path]) -> bool:
@@ -77,7 +80,7 @@ def branch(root: Path, revision: str) -> str:
 def describe(root: Path, revision: str) -> Commit | None:
     """Returns the commit that a revision names, or None if it names none."""
     asked = ("rev-list", "--first-parent", "--timestamp", "--end-of-options", f"{revision}^{{commit}}", "--")
-    if not (line := (git(root, *asked) or "").splitlines()):
+    if not (line := (git(root, *asked, env=_NO_FETCH if revision == "HEAD" else None) or "").splitlines()):
         return None
     seconds, name = line[0].split()
     remote = _REMOTE.fullmatch(git(root, "config", "--get", "remote.origin.url") or "")
