@@ -142,6 +142,20 @@ def test_a_generator_is_replaced_under_link_time_optimisation(tmp_path):
     assert d.answers(d.checked(project(tmp_path / "toy", files))["nist-toy/ref"])
 
 
+def test_a_shared_library_is_completed_and_assembly_finds_its_includes(tmp_path):
+    rule = "all:\n\t$(CC) -shared -DHASH_WITH=hash kem.c table.S -o libtoy.so\n"
+    rule += "\t$(CC) -shared hash.c -o libh.so\n"
+    files = {
+        "Makefile": rule,
+        "kem.c": "void hash(void *, int, void *, int);\n" + SOURCE,
+        "hash.c": "extern char one;\nvoid hash(char *o, int n, char *i) { while (n--) o[n] = i[n] + one; }\n",
+        "table.S": '.include "table.inc"\n',
+        "table.inc": ".data\n.globl one\none: .byte 1\n",
+    }
+    assert not adopted(project(tmp_path / "toy", files), tmp_path / "out").trouble
+    assert secret_of(tmp_path / "out")[:20] == bytes([1] * 20)
+
+
 def test_a_projects_programs_write_nothing_outside_and_read_no_secret(tmp_path):
     if confinement.missing():
         pytest.skip(confinement.missing())

@@ -9,6 +9,7 @@ from itertools import count
 from pathlib import Path
 from typing import TypeVar
 
+from kembench_harness.adopt.layout import CHOOSES
 from kembench_harness.adopt.model import Candidate
 from kembench_harness.adopt.project import Project
 from kembench_harness.catalog.foreign import conventions
@@ -178,7 +179,7 @@ def _define(name: str, value: str, project: Project) -> str:
     if own and re.search(r"(?i)(MODE|LEVEL|SET|_[KLN])$", name):
         return value
     name = name.partition("_")[2] or name if own else name
-    return name if value == "1" else f"{name}-{value}"
+    return name if value == "1" and not CHOOSES.search(name) else f"{name}-{value}"
 
 
 def _telling(project: Project, groups: Sequence[Sequence[Candidate]]) -> list[str]:
@@ -197,11 +198,8 @@ def _telling(project: Project, groups: Sequence[Sequence[Candidate]]) -> list[st
     # A word that all have, as folders named after their scheme do, tells nothing.
     found = [".".join(name) for name in names]
     first = found[0].partition("-")[0] + "-"
-    return (
-        [name.removeprefix(first) for name in found]
-        if all(name.startswith(first) for name in found)
-        else found
-    )
+    shared = all(name.startswith(first) and name[len(first)].isalpha() for name in found)
+    return [name.removeprefix(first) if shared else name for name in found]
 
 
 def _backend(project: Project, one: Candidate, telling: str) -> str:
@@ -214,10 +212,11 @@ def _backend(project: Project, one: Candidate, telling: str) -> str:
 
 def _technique(project: Project, one: Candidate) -> str:
     """Returns the name of a back end that has no word of its own."""
-    folder, choices, _, paths, flags, *_ = _traits(project, one)
-    folder = [*folder, *_words([project.root.name])]
-    words = [word for word in (*folder, *choices, *paths) if TECHNIQUE.fullmatch(word)]
-    vector = [word for word in flags if word == "avx2"]
-    return next(
-        iter([*(word for word in words if conventions.BACKEND.fullmatch(word)), *vector, *words]), "default"
-    )
+    folder, choices, _, paths, *_ = _traits(project, one)
+    words = [word for word in (*folder, *_words([project.root.name]), *choices) if TECHNIQUE.fullmatch(word)]
+    inner = [word for word in paths if TECHNIQUE.fullmatch(word)]
+    # Code for several techniques, or with flags for only some files, chooses among them as it runs.
+    words += inner if len(inner) == 1 else []
+    commands = one.recipe.link.commands if one.recipe.link else ()
+    vector = ["avx2"] if commands and all("-mavx2" in command.flags for command in commands) else []
+    return next(iter([*filter(conventions.BACKEND.fullmatch, words), *vector, *words]), "default")

@@ -19,6 +19,8 @@ from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.catalog.origin import Origin
 from kembench_results.errors import KembenchError
 
+# Counts the changes to what a recording holds, since older ones may lie in the cache.
+VERSION = 1
 RECORDING = TypeAdapter(Recording)
 ADOPT = "`kembench adopt` follows it"
 
@@ -134,7 +136,7 @@ def recorded(
             draft.write_bytes(RECORDING.dump_json(recording.record(copy, line, folder, dry)))
 
     def provided(*key: object) -> Recording:
-        path = steps.cache / f"{graph.digest(line, folder, dry, paths, *key)[:32]}.recording"
+        path = steps.cache / f"{graph.digest(VERSION, line, folder, dry, paths, *key)[:32]}.recording"
         found = RECORDING.validate_json(cache.provide(path, make).read_bytes())
         if found.generated and not cache.intact(found.generated):
             path.unlink()

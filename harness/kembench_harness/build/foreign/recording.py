@@ -1,6 +1,7 @@
 """Runs a project's own build in a copy, and learns what it links together, with which flags."""
 
 import os
+import re
 import shlex
 import shutil
 import sys
@@ -129,7 +130,10 @@ def _compiled(call: Call) -> Iterator[tuple[str, Command]]:
     for place, word in enumerate(call.words[1:]):
         if (mark := f"{call.name}.{place}") in call.marks:
             listed = commands.Listed(directory=".", file=word, arguments=call.words)
-            yield mark, commands.parse(listed, call.directory)
+            command = commands.parse(listed, call.directory)
+            # The assembler looks for an `.include` in the folder where it runs.
+            here = [call.directory] if command.source.suffix.lower() == ".s" else []
+            yield mark, replace(command, folders=(*command.folders, *here))
 
 
 def _keep_generated(copy: Workspace, written: Sequence[Path]) -> Path | None:
@@ -179,7 +183,7 @@ def completed(links: Sequence[Link], objects: Sequence[Link]) -> tuple[Link, ...
 
     A library or such a set that holds a KEM is completed by the files that were compiled most like it.
     """
-    compiled = list(dict.fromkeys(command for link in objects for command in link.commands))
+    compiled = list(dict.fromkeys(command for link in (*objects, *links) for command in link.commands))
     linked = {command for link in links for command in link.commands}
     loose: dict[object, Link] = {}
     for link in sorted(objects, key=lambda link: link.target):
@@ -188,7 +192,7 @@ def completed(links: Sequence[Link], objects: Sequence[Link]) -> tuple[Link, ...
             loose[key] = replace(group, commands=(*group.commands, command))
     found = []
     for link in (*links, *loose.values()):
-        if link not in links or link.target.endswith(".a"):
+        if link not in links or re.search(r"\.(a|so)(\.[\d.]+)?$", link.target):
             if any(set(link.commands) < set(other.commands) for other in links):
                 continue
             if any(
