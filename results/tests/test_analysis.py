@@ -1,6 +1,5 @@
 """Screening and statistics, on traces whose truth is known and on two recorded ones."""
 
-from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -86,8 +85,7 @@ def test_a_doubtful_row_is_marked_with_its_cause_and_the_remedy(row, method, why
     assert found.status == "noisy"
     assert why in found.note
     assert "--budget" in found.note
-    stored = analysis.with_note_parsed(replace(found, remarks=(), doubt="", advice=""))
-    assert (stored.remarks, stored.doubt, stored.advice) == (found.remarks, found.doubt, found.advice)
+    assert found.note == "; ".join((*found.remarks, f"{found.doubt}: {found.advice}"))
 
 
 def test_a_long_operation_keeps_every_launch_and_says_that_it_is_not_screened():

@@ -1,6 +1,6 @@
 """Derives every figure from a run's raw samples."""
 
-from kembench_results.analysis.figures import ADVICE, CONFIDENCE, Ratio, Result, Statistics, with_note_parsed
+from kembench_results.analysis.figures import Ratio, Result, Statistics
 from kembench_results.analysis.prose import describe
 from kembench_results.analysis.ratios import ratio
 from kembench_results.analysis.results import (
@@ -13,8 +13,6 @@ from kembench_results.analysis.results import (
 )
 
 __all__ = [
-    "ADVICE",
-    "CONFIDENCE",
     "Ratio",
     "Result",
     "Statistics",
@@ -26,5 +24,4 @@ __all__ = [
     "sample_values",
     "summarize",
     "units",
-    "with_note_parsed",
 ]

@@ -1,6 +1,6 @@
 """What an analysis gives."""
 
-from dataclasses import field, replace
+from dataclasses import field
 from typing import Literal
 
 from kembench_results.format.model import Build, Row, Status, Unit
@@ -74,16 +74,6 @@ class Statistics:
         if self.ci_low is None or self.ci_high is None or not self.median:
             return None
         return (self.ci_high - self.ci_low) / 2 / self.median
-
-
-def with_note_parsed(figures: Statistics) -> Statistics:
-    """Fills the fields that an earlier release did not store, from the note that it made of them."""
-    if figures.status == "ok" and figures.note and not figures.remarks:
-        return replace(figures, remarks=tuple(figures.note.split("; ")))
-    if figures.status == "noisy" and not figures.advice and figures.note.endswith(ADVICE):
-        *remarks, doubt = figures.note.removesuffix(f": {ADVICE}").split("; ")
-        return replace(figures, remarks=tuple(remarks), doubt=doubt, advice=ADVICE)
-    return figures
 
 
 @immutable
