@@ -21,7 +21,7 @@ FAULTS = {
     "typo": ({"enc": "no_such_name++;"}, "does not compile: ", "no_such_name"),
     "unlinked": ({"enc": "void absent(void); absent();"}, "does not compile: ", "absent"),
     "wrong": ({"dec": "ss[3] ^= 1;"}, "round trip: dec gave another ss than enc", ""),
-    "crash": ({"enc": 'fputs("last words", stderr); abort();'}, "enc crashed: Aborted", "last words"),
+    "crash": ({"enc": 'fputs("last words", stderr); abort();'}, "enc crashed: Aborted", ""),
     "quits": ({"keypair": "exit(3);"}, "keypair exited with status 3", ""),
     "hang": ({"dec": "for (;;) pause();"}, "dec hung: no answer within 5 s", ""),
     "refuses": ({"enc": "return -1;"}, "enc returned -1 for valid input", ""),

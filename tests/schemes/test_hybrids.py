@@ -1,6 +1,7 @@
 """X-Wing, the TLS hybrid, a user's own hybrid, and public-key encryption over any KEM."""
 
 import hashlib
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -66,7 +67,8 @@ def test_a_hybrid_has_the_back_ends_of_ml_kem(name):
     for find in (catalog.matching, lambda variant: catalog.select([variant])):
         assert [one.backend for one in find(name)] == [one.backend for one in find("ml-kem-768")]
     for hybrid in catalog.matching(name):
-        assert [m.name for m in catalog.members(hybrid)] == [f"ml-kem-768/{hybrid.backend}", "x25519-dh/ref"]
+        classical = "x25519-dh/openssl" if hybrid.backend == "openssl" else "x25519-dh/ref"
+        assert [m.name for m in catalog.members(hybrid)] == [f"ml-kem-768/{hybrid.backend}", classical]
 
 
 @given(seed=draws, m=draws, e=draws)
@@ -135,7 +137,7 @@ def test_a_hybrid_of_a_users_kem_takes_three_lines(tmp_path):
 @pytest.mark.parametrize(
     ("members", "cause"),
     [
-        (["x25519-dh"], "a hybrid has two KEMs as its members"),
+        (["x25519-dh/ref"], "a hybrid has two KEMs as its members"),
         (["no-such-kem", "x25519-dh"], "a member is missing"),
         (["mine", "x25519-dh"], "go round in a circle"),
     ],
@@ -174,7 +176,7 @@ def kem_with_a_fixed_secret(folder):
 def test_the_known_answers_of_sealing(tmp_path, sanitize):
     built = pipeline.build_one("toy", Job(paths=(kem_with_a_fixed_secret(tmp_path),), sanitize=sanitize))
     extension = extensions.build("encryption", built.toolchain, Progress())
-    with built.start() as worker:
+    with replace(built, binary=built.binary.loading(extension.binary.path)).start() as worker:
         worker.request("extend", str(extension.binary.path))
         worker.call("hybrid-keypair")
         for (cipher, message), expected in SEALED.items():
