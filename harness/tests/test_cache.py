@@ -6,6 +6,7 @@ import time
 import pytest
 
 from kembench_harness import cache, pipeline
+from kembench_harness.build import graph
 from kembench_harness.job import Job
 from support.cli import kembench
 from support.toy import toy
@@ -79,3 +80,14 @@ def test_clearing_leaves_what_is_not_ours(folder):
     assert "0.0 MB of 5,000 MB" in kembench("cache", "--clear").stdout
     assert all(path.read_text() == "mine" for path in mine)
     assert [path.name for path in (folder / "builds").iterdir()] == ["thesis"]
+
+
+def test_an_output_that_another_process_has_kept_stays_the_same_file(tmp_path):
+    """A confined linker may already have leave to read that file."""
+    output, inodes = tmp_path / "a.o", set()
+    for name in ("first", "second"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "output").write_text("object")
+        graph.Session().keep(tmp_path / name, output)
+        inodes.add(output.stat().st_ino)
+    assert len(inodes) == 1

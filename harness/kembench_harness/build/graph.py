@@ -120,9 +120,11 @@ class Session:
             return status == 0, messages.read(MAX_LOG_BYTES).decode(errors="replace")
 
     def keep(self, scratch: Path, output: Path) -> None:
-        """Renames an output into the cache, so that any number of processes may share it."""
-        (scratch / "output").replace(output)
-        cache.seal(output)
+        """Moves an output into the cache, unless another process was quicker.
+
+        Its file must stay, since a confined process has leave to read a file and not a name.
+        """
+        cache.provide(output, (scratch / "output").replace)
         self._kept.add(output)
 
     def run(self, step: Step) -> None:
@@ -132,7 +134,8 @@ class Session:
         if step.log:
             with self.lock:
                 self.failed[step.output] = step
-            step.output.unlink(missing_ok=True)
+            if not cache.intact(step.output):
+                step.output.unlink(missing_ok=True)
 
     def stop(self) -> None:
         with self.lock:

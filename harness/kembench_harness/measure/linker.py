@@ -45,8 +45,7 @@ class Batch(Step):
         if not worked or any(draft.is_symlink() or not draft.is_file() for draft in made.values()):
             return log
         for output, draft in made.items():
-            draft.replace(output)
-            cache.seal(output)
+            cache.provide(output, draft.replace)
         return ""
 
 
