@@ -49,20 +49,23 @@ def confined(
     It may read the system, `read` and what the user allows, and with `tools` the toolchains on the PATH.
     It may write only in `write`, and has no network. Relative paths start from the command's folder.
     """
-    settings = Settings()
-    launcher, reason = _launcher(settings)
+    launcher, reason = _launcher(Settings())
     if reason:
         return list(command)
     program = shutil.which(command[0]) if os.sep not in command[0] else command[0]
-    named = SEARCH_PATHS if tools else ("LD_LIBRARY_PATH", "OPENSSL_CONF", "OPENSSL_MODULES")
-    allowed = os.pathsep.join(filter(None, (settings.allow, *map(os.environ.get, named))))
-    readable = [*_existing(SYSTEM), *read, *_folders(allowed)]
-    if tools:
-        readable += _toolchains(os.environ.get("PATH", ""))
+    readable = [*always_readable(tools), *read]
     if program and Path(program).is_absolute():
         readable += _installation(Path(program))
     rules = [*(("-r", path) for path in dict.fromkeys(readable)), *(("-w", path) for path in write)]
     return [launcher, *(str(word) for rule in rules for word in rule), "--", *command]
+
+
+def always_readable(tools: bool) -> list[Path]:
+    """Returns what any confined tool may read, or any worker."""
+    named = SEARCH_PATHS if tools else ("LD_LIBRARY_PATH", "OPENSSL_CONF", "OPENSSL_MODULES")
+    allowed = os.pathsep.join(filter(None, (Settings().allow, *map(os.environ.get, named))))
+    toolchains = _toolchains(os.environ.get("PATH", "")) if tools else ()
+    return [*_existing(SYSTEM), *_folders(allowed), *toolchains]
 
 
 def environment(scratch: Path) -> dict[str, str]:

@@ -107,6 +107,18 @@ def _stacks(reply: Sequence[bytes], program: str) -> Counter[Stack]:
     return found
 
 
+def _refuse_other_files(subject: Ready, files: Iterable[str]) -> None:
+    """The worker names the files whose symbols go into the run, and it runs other people's code."""
+    if confinement.missing() or not subject.binary:
+        return
+    own = (*subject.binary.files(), *subject.extensions, Path(subject.worker_command[-1]))
+    linked = (file for path in subject.extensions for file in Binary(path).files())
+    places = [place.resolve() for place in (*own, *linked, *confinement.always_readable(tools=False))]
+    for file in map(Path, files):
+        if file.is_file() and not any(map(file.resolve().is_relative_to, places)):
+            raise Fault(f"the worker names {file.name}, which it cannot have loaded")
+
+
 def _tally(
     subject: Ready, operation: str, launches: Sequence[Counter[Stack]]
 ) -> tuple[list[Sampled], list[Sampled]]:
@@ -114,6 +126,7 @@ def _tally(
     addresses: dict[str, set[int]] = defaultdict(set)
     for file, address in {place for launch in launches for stack in launch for place in stack}:
         addresses[file].add(address)
+    _refuse_other_files(subject, addresses)
     located = {file: symbols.locate(Path(file), wanted) for file, wanted in addresses.items()}
     chains: Tally[tuple[Function, ...]] = defaultdict(lambda: np.zeros(len(launches), dtype=int))
     for index, launch in enumerate(launches):
