@@ -10,6 +10,7 @@ from typing import TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
+from kembench_harness import confinement
 from kembench_harness.build.subject import Subject
 from kembench_harness.check.subject import Checked
 from kembench_harness.job import Effort, Job
@@ -111,9 +112,8 @@ def _refuse_other_files(subject: Ready, files: Iterable[str]) -> None:
     """The worker names the files whose symbols go into the run, and it runs other people's code."""
     if confinement.missing() or not subject.binary:
         return
-    own = (*subject.binary.files(), *subject.extensions, Path(subject.worker_command[-1]))
-    linked = (file for path in subject.extensions for file in Binary(path).files())
-    places = [place.resolve() for place in (*own, *linked, *confinement.always_readable(tools=False))]
+    own = (*subject.binary.loading(*subject.extensions).files(), Path(subject.worker_command[-1]))
+    places = [place.resolve() for place in (*own, *confinement.always_readable(tools=False))]
     for file in map(Path, files):
         if file.is_file() and not any(map(file.resolve().is_relative_to, places)):
             raise Fault(f"the worker names {file.name}, which it cannot have loaded")
