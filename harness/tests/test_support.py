@@ -163,8 +163,11 @@ def test_subroutines(tmp_path, backend, feature, cases):
     room = 1104
     source = '#include <string.h>\n#define p 1\n#define q 2\n#define w 3\n#include "randombytes.h"\n'
     source += "".join(f'#include "{header}"\n' for header, _, _ in cases)
-    source += "int crypto_kem_enc(void) { return 1; }\nint crypto_kem_dec(void) { return 1; }\n"
-    source += "int crypto_kem_keypair(uint8_t *pk) { uint8_t in[300], *out; randombytes(in, 300);\n"
+    source += "int crypto_kem_enc(uint8_t *ct, uint8_t *ss, const uint8_t *pk) { return 1; }\n"
+    source += "int crypto_kem_dec(uint8_t *ss, const uint8_t *ct, const uint8_t *sk) { return 1; }\n"
+    source += (
+        "int crypto_kem_keypair(uint8_t *pk, uint8_t *sk) { uint8_t in[300], *out; randombytes(in, 300);\n"
+    )
     source += "".join(f"out = pk + {room * i}; {{ {code} }}\n" for i, (_, code, _) in enumerate(cases))
     api = d.api().replace("PUBLICKEYBYTES 16", f"PUBLICKEYBYTES {room * len(cases)}")
     home = d.write(tmp_path / backend, {"api.h": api, "kem.c": source + "return 0; }\n"})
