@@ -188,5 +188,6 @@ def claims_about_validation_hold(backend):
 def test_ml_kem_from(provider):
     require(provider)
     found = {build.variant: answers_known(build) for build in passing(f"*/{provider}")}
-    assert found == dict.fromkeys(("ml-kem-512", "ml-kem-768", "ml-kem-1024", *HYBRIDS), True)
+    classical = ("x25519-dh", "x25519-kem") if provider == "openssl" else ()
+    assert found == dict.fromkeys(("ml-kem-512", "ml-kem-768", "ml-kem-1024", *HYBRIDS, *classical), True)
     claims_about_validation_hold(provider)
