@@ -10,6 +10,7 @@ import re
 import shutil
 import subprocess
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from kembench_harness import cache
@@ -107,10 +108,19 @@ def _launcher(settings: Settings) -> tuple[str, str]:
         return "", "KEMBENCH_CONFINE turns confinement off"
     if not _host_compiler():
         return "", "there is no C compiler"
-    if not cache.intact(path := _build_launcher(settings.cache_dir)):
+    path, state = _build_launcher(settings.cache_dir)
+    if state != _state(path):
         _build_launcher.cache_clear()
         _build_launcher(settings.cache_dir)
     return str(path), _kernel_lacks(path)
+
+
+def _state(path: Path) -> object:
+    """Changes when the file does, and costs less than its hash."""
+    with suppress(OSError):
+        status = path.stat()
+        return status.st_ino, status.st_size, status.st_ctime_ns
+    return None
 
 
 @functools.cache
@@ -129,22 +139,24 @@ def _first_program(path: str, *names: str) -> str | None:
 
 
 @functools.cache
-def _build_launcher(cache_dir: Path) -> Path:
+def _build_launcher(cache_dir: Path) -> tuple[Path, object]:
     files = sorted(shipped("harness/driver/confine").glob("*.[ch]"))
-    name = hashlib.sha256(b"".join([os.uname().machine.encode(), *map(Path.read_bytes, files)])).hexdigest()
+    name = hashlib.sha256(
+        b"".join([os.uname().machine.encode(), Path(__file__).read_bytes(), *map(Path.read_bytes, files)])
+    ).hexdigest()
 
     def compile_(draft: Path) -> None:
-        command = [
-            str(_host_compiler()),
-            "-o",
-            str(draft),
-            *(str(file) for file in files if file.suffix == ".c"),
-        ]
-        done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
-        if done.returncode:
-            raise KembenchError(f"cannot build the program that confines others:\n{done.stderr}")
+        sources = [str(file) for file in files if file.suffix == ".c"]
+        # It starts sooner if it is static, but not every system has a static C library.
+        for linking in (["-static"], []):
+            command = [str(_host_compiler()), "-O1", *linking, "-o", str(draft), *sources]
+            done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
+            if not done.returncode:
+                return
+        raise KembenchError(f"cannot build the program that confines others:\n{done.stderr}")
 
-    return cache.provide(cache_dir / "builds" / f"{name[:32]}.confine", compile_)
+    path = cache.provide(cache_dir / "builds" / f"{name[:32]}.confine", compile_)
+    return path, _state(path)
 
 
 @functools.cache
