@@ -56,8 +56,8 @@ def _inspect(root: Path, *arguments: str | Path) -> str | None:
 
 def tracks(root: Path, folders: Iterable[Path]) -> bool:
     """Whether the repository has any file of these folders."""
-    asked = ("-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--", *folders)
-    return bool(git(root, *asked, env=_NO_FETCH))
+    asked = ("-c", "core.fsmonitor=", "--literal-pathspecs", "ls-files", "--")
+    return bool(git(root, *asked, *folders, env=_NO_FETCH))
 
 
 def _is_dirty(root: Path, folders: Iterable[Path]) -> bool:
