@@ -37,6 +37,7 @@ MAX_SAMPLED = 5000
 Unit = Literal["cycles", "est-cycles", "ticks", "ns"]
 Part = Literal["hashing", "sampling", "arithmetic", "packing", "mac", "other"]
 Notion = Literal["IND-CCA", "IND-CPA", "OW-CPA", "unproven", "none"]
+VectorCode = Literal["", "none", "SSE", "NEON", "AVX", "AVX2", "AVX-512"]
 Purpose = Literal["", "compare", "review", "history"]
 Status = Literal["ok", "noisy", "failed", "unsupported", "not measured"]
 
@@ -72,6 +73,7 @@ Counts = Annotated[
 Name = Annotated[str, StringConstraints(min_length=1, max_length=200, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Line = Annotated[str, StringConstraints(max_length=2000, pattern=r"^[^\x00-\x1f\x7f]*$")]
 Text = Annotated[str, StringConstraints(max_length=MAX_LOG, pattern=r"^[^\x00]*$")]
+WebAddress = Annotated[Line, StringConstraints(pattern=r"^(https://[\w.-]+(/[\w.~+-]+)+)?$")]
 Count = Annotated[int, Field(ge=0, lt=2**63, strict=True)]
 Amount = Annotated[float, Field(ge=0, le=1e19)]
 Positive = Annotated[float, Field(ge=1e-9, le=1e19)]
@@ -259,8 +261,18 @@ class Commit(Record):
     pull_request: bool = Field(False, description="Whether it is a proposal, and not yet of the branch")
     committed: AwareDatetime
     depth: Count = Field(0, description="Commits on its line of first parents; orders those of one second")
-    repository: Annotated[Line, StringConstraints(pattern=r"^(https://[\w.-]+(/[\w.~+-]+)+)?$")] = Field(
-        "", description="Its web address, if it has a remote"
+    repository: WebAddress = Field("", description="Its web address, if it has a remote")
+
+
+class Upstream(Record):
+    """Whose code a build is, where that is another project's."""
+
+    name: Line = Field("", description="As its authors write it, such as `mlkem-native`")
+    version: Line = ""
+    licence: Line = Field("", description="An SPDX expression")
+    repository: WebAddress = ""
+    commit: Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{7,64})?$")] = Field(
+        "", description="For code that came as a package; that of a checkout is the build's `commit`"
     )
 
 
@@ -270,9 +282,13 @@ class Build(Record):
     toolchain: Compilation
     revision: Line = ""
     commit: Commit | None = None
+    upstream: Upstream | None = None
     source_digest: Line = ""
     binary_digest: Line = ""
     validates_inputs: bool = False
+    vector_code: VectorCode = Field(
+        "", description="The widest that it executed when traced; empty if unknown"
+    )
     timed_work: Line = ""
     notes: tuple[Line, ...] = Field((), max_length=50, fail_fast=True, description="Shown beside its figures")
     members: tuple[Name, ...] = Field((), max_length=256, fail_fast=True)
