@@ -8,7 +8,7 @@ from typing import Any
 
 import typer
 
-from kembench.cli import app
+from kembench.cli import parser
 from kembench_results.format import runfile
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
@@ -32,7 +32,7 @@ def commands(command: Any, parent: Any = None, name: str = "kembench") -> Iterat
 
 def page() -> str:
     sections = [INTRODUCTION]
-    for context in commands(typer.main.get_command(app)):
+    for context in commands(parser()):
         lines = (line for line in context.get_help().splitlines() if not line.lstrip().startswith("--help"))
         text = "\n".join(lines).removesuffix("Options:").rstrip()
         sections.append(f"## {context.command_path.removeprefix('kembench ')}\n\n```text\n{text}\n```\n")

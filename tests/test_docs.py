@@ -7,9 +7,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-import typer
 
-from kembench.cli import app
+from kembench.cli import parser
 from kembench_api.intake import Limits
 from kembench_harness.catalog import Catalog
 from kembench_harness.host import machine
@@ -57,7 +56,7 @@ def test_the_verdicts_are_those_of_the_committed_runs(tmp_path, monkeypatch):
 def test_commands_options_and_variants_exist(page):
     catalog = Catalog()
     for words in calls(page):
-        command, rest = typer.main.get_command(app), list(words)
+        command, rest = parser(), list(words)
         while hasattr(command, "commands") and rest and rest[0].islower() and not rest[0].startswith("-"):
             assert rest[0] in command.commands, words
             command = command.commands[rest.pop(0)]

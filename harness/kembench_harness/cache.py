@@ -15,8 +15,6 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from filelock import FileLock
-
 from kembench_results.atomic import drafted
 from kembench_results.settings import Settings
 
@@ -76,6 +74,8 @@ def seal(path: Path) -> None:
 def provide(path: Path, make: Callable[[Path], object]) -> Path:
     """Returns `path`. Unless it is intact, `make` writes it under another name while others wait."""
     if not intact(path):
+        from filelock import FileLock
+
         with FileLock(path.with_name(f"{path.name}.lock")):
             if not intact(path):
                 with drafted(path) as draft:

@@ -2,15 +2,13 @@
 
 import re
 
-import typer
-
-from kembench.cli import app
+from kembench.cli import MODULES, parser
 from support.cli import kembench
 
 
 def test_every_command_is_listed_once_with_its_whole_summary():
     text = kembench("--help", env={"COLUMNS": "80"}).stdout
-    commands = typer.main.get_command(app).commands
+    commands = parser().commands
     listed = re.findall(r"^  ([a-z]+)  ", text, re.M)
     assert sorted(listed) == sorted(name for name, command in commands.items() if not command.hidden)
     assert listed[:2] == ["run", "compare"]
@@ -19,3 +17,9 @@ def test_every_command_is_listed_once_with_its_whole_summary():
     squeezed = "".join(text.split())
     for name in listed:
         assert "".join(commands[name].help.split("\n\n")[0].split()) in squeezed
+
+
+def test_each_command_is_found_in_its_module_alone():
+    assert {name for names in MODULES.values() for name in names} == set(parser().commands)
+    for names in MODULES.values():
+        assert set(parser(names[0]).commands) == set(names)

@@ -11,9 +11,8 @@ import traceback
 from pathlib import Path
 
 import pytest
-import typer
 
-from kembench.cli import app, main
+from kembench.cli import main, parser
 from support.cli import COMMAND, kembench
 from support.made_up import made_up
 from support.toy import toy
@@ -56,7 +55,7 @@ def leaves(command, words=()):
     return [leaf for name, one in command.commands.items() for leaf in leaves(one, (*words, name))]
 
 
-COMMANDS = leaves(typer.main.get_command(app))
+COMMANDS = leaves(parser())
 
 
 def unresolvable(host, *_, **__):

@@ -2,10 +2,8 @@
 
 import inspect
 
-import typer
-
 import kembench
-from kembench.cli import app
+from kembench.cli import parser
 from kembench_api.app import create_app
 from kembench_results.store import Store
 from support import cli
@@ -59,7 +57,7 @@ def routes():
 
 def surface(file):
     """`file` is a run file."""
-    found = {*commands(typer.main.get_command(app)), *routes()}
+    found = {*commands(parser()), *routes()}
     for name in kembench.__all__:
         found.update(callables(f"kembench.{name}", getattr(kembench, name)))
     run = kembench.load(file)

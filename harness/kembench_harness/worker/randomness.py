@@ -4,8 +4,6 @@ import hashlib
 import io
 from collections.abc import Callable
 
-from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
-
 from kembench_results.errors import KembenchError
 
 Source = Callable[[int], bytes]
@@ -25,6 +23,8 @@ class NistDrbg:
         return stream[:size]
 
     def _stream(self, size: int) -> bytes:
+        from cryptography.hazmat.primitives.ciphers import Cipher, algorithms, modes
+
         first = ((self._counter + 1) % 2**128).to_bytes(16)
         return Cipher(algorithms.AES(self._key), modes.CTR(first)).encryptor().update(bytes(size))
 

@@ -86,7 +86,7 @@ def _none() -> Integers:
 
 def printable(text: str, keep: str = "") -> str:
     """With a space for each character that could steer a terminal, except those to `keep`."""
-    return "".join(c if c.isprintable() or c in keep else " " for c in text)
+    return text if text.isprintable() else "".join(c if c.isprintable() or c in keep else " " for c in text)
 
 
 def one_line(text: str, limit: int = 2000) -> str:

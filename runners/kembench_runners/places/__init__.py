@@ -7,7 +7,6 @@ from kembench_harness import pipeline
 from kembench_harness.host import system
 from kembench_harness.job import Job
 from kembench_results.format.model import Run
-from kembench_runners.places.container.place import InContainer
 from kembench_runners.places.local import ThisProcess
 from kembench_runners.places.ssh.address import Address
 from kembench_runners.protocol.attempt import Attempt
@@ -32,6 +31,8 @@ def place(on: str) -> Place:
         system.require_linux()
         return ThisProcess()
     if on in ENGINES:
+        from kembench_runners.places.container.place import InContainer
+
         return InContainer(on)
     from kembench_runners.places.ssh.client import Remote
 

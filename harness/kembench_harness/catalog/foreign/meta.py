@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
-import yaml
 from pydantic import BaseModel, ConfigDict, Field, StringConstraints, ValidationError
 
 from kembench_harness.catalog.manifest import Lower, Sha256
@@ -47,6 +46,8 @@ def read(path: Path) -> Meta:
 
 def parse(text: str, source: str) -> Meta:
     """Parses a META.yml, with every value as text: YAML would take a digest of digits for a number."""
+    import yaml
+
     try:
         depth = 0
         for event in yaml.parse(text, yaml.BaseLoader):
