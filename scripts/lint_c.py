@@ -30,15 +30,15 @@ def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
     native = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
     planner = Planner()
     steps = [("", step) for step in planner.worker(native).inputs]
-    seen: set[tuple[Path, str]] = set()
+    seen: set[tuple[Path, str, tuple[str, ...]]] = set()
     for found in sorted(Catalog().everything(), key=lambda found: bool(found.provider)):
         backend = found.backend if found.features else ""
         cross = f"{architectures.of(found.features)}-linux-gnu-gcc"
         chain = native
         if architectures.of(found.features) != native.architecture and shutil.which(cross):
             chain = toolchain.resolve(Compiler(cc=cross, cflags="-O2"))
-        new = {(source, backend) for source in found.sources} - seen
-        asked = any(source.is_relative_to(path) for source, _ in new for path in under)
+        new = {(source, backend, found.optional_features) for source in found.sources} - seen
+        asked = any(source.is_relative_to(path) for source, *_ in new for path in under)
         # Planning builds the library that a back end needs, which can take minutes.
         if found.provider in ONLY_LINKED:
             found = found.model_copy(update={"provider": ""})
@@ -46,7 +46,9 @@ def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
         ours = not found.provider and architectures.of(found.features) == chain.architecture
         if asked and found.provider not in NOT_BUILT and (ours or not selection.unavailable(found, chain)):
             seen |= new
-            steps += [(backend, step) for step in planner.plan(found, chain, print).step.inputs]
+            for optional in dict.fromkeys([(), architectures.optional(found)]):
+                plan = planner.plan(architectures.requiring(found, optional), chain, print)
+                steps += [(" ".join([backend, *optional]), step) for step in plan.step.inputs]
     lines: dict[tuple[Path, str], tuple[str, ...]] = {}
     for backend, step in steps:
         lines.setdefault((Path(step.command[-1]), backend), step.command[:-2])

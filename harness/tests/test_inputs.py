@@ -8,6 +8,7 @@ import pytest
 from kembench_harness import confinement, pipeline
 from kembench_harness.build import selection, sources
 from kembench_harness.build.planner import Planner
+from kembench_harness.host import machine
 from kembench_harness.job import Compiler, Job, Selection
 from support.tools import need
 from support.toy import toy
@@ -171,6 +172,28 @@ def test_the_files_of_code_for_another_cpu_are_known(tmp_path):
         [subject] = selection.select(Job(paths=(home,)))
         [(_, files)] = sources.sources(subject, Planner(), print).files
         assert {path.name for path in files if path.parent == home} == {"toy.c", name}
+
+
+def test_optional_features_are_used_and_named_where_the_cpu_has_them(tmp_path, monkeypatch):
+    if "popcnt" not in machine.features():
+        pytest.skip("needs x86-64")
+    code = '#ifdef __POPCNT__\n#include "with.h"\n#else\n#include "without.h"\n#endif'
+    optional = 'optional_features = ["popcnt", "sse4a", "avx512vbmi", "sha3"]\n'
+    home = variant(tmp_path / "vector", code, optional + 'features = ["sse2"]')
+    portable = variant(tmp_path / "portable", code, optional)
+    for folder in (home, portable):
+        write(folder / "with.h", "int value(void) { return 1; }")
+        write(folder / "without.h", "int value(void) { return 2; }")
+
+    monkeypatch.setenv("KEMBENCH_WITHOUT", "sse4a")
+    rich = built(home)
+    assert (value(home), rich.notes) == (1, ("Optional CPU features: built with popcnt and without sse4a.",))
+    assert value(portable) == 2 and not any("Optional" in note for note in built(portable).notes)
+
+    monkeypatch.setenv("KEMBENCH_WITHOUT", "sse4a,popcnt")
+    poor = built(home)
+    assert (value(home), poor.notes) == (2, ("Optional CPU features: built without popcnt, sse4a.",))
+    assert (poor.source_digest, poor.files) == (rich.source_digest, rich.files)
 
 
 @pytest.mark.usefixtures("confined")

@@ -51,6 +51,8 @@ class Plan:
     notes: tuple[str, ...] = ()
     # Shared libraries that hold part of its code.
     shared: tuple[Path, ...] = ()
+    # These list what it would read on a CPU with other optional features.
+    scans: tuple[Step, ...] = ()
 
 
 class Planner:

@@ -24,16 +24,41 @@ class Sources:
 
 
 def plan(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Plan:
-    planning = linking.plan if subject.implementation.origin else Planner.plan
-    planned = planning(planner, subject.implementation, subject.toolchain, say)
-    if declared := subject.implementation.operation:
-        return replace(planned, source_digest=graph.digest(planned.source_digest, declared))
+    """Plans a build with those of its optional features that the CPU has."""
+    found, toolchain = subject.implementation, subject.toolchain
+    optional = architectures.optional(found)
+    present = tuple(name for name in optional if not toolchain.lacks((name,)))
+    planning = linking.plan if found.origin else Planner.plan
+    planned = planning(planner, architectures.requiring(found, present), toolchain, say)
+    if optional:
+        # Its files and their digest must be the same on every CPU, since bundles and jobs travel.
+        scans = () if found.origin else _scans(found, toolchain, planner, besides=present)
+        planned = replace(planned, notes=(*planned.notes, _features_note(optional, present)), scans=scans)
+    if found.operation:
+        return replace(planned, source_digest=graph.digest(planned.source_digest, found.operation))
     return planned
+
+
+def _features_note(optional: Sequence[str], present: Sequence[str]) -> str:
+    lacking = [name for name in optional if name not in present]
+    parts = (
+        f"{word} {', '.join(names)}" for word, names in (("with", present), ("without", lacking)) if names
+    )
+    return f"Optional CPU features: built {' and '.join(parts)}."
+
+
+def _scans(
+    found: Implementation, toolchain: Toolchain, planner: Planner, besides: tuple[str, ...] | None = None
+) -> tuple[graph.Step, ...]:
+    """Returns steps that list what it reads with none and with all of its optional features."""
+    choices = [chosen for chosen in dict.fromkeys([(), architectures.optional(found)]) if chosen != besides]
+    builds = (architectures.requiring(found, chosen) for chosen in choices)
+    return tuple(step for build in builds for step in planner.scans(build, toolchain))
 
 
 def read_by(plan: Plan, planner: Planner) -> tuple[str, frozenset[Path]]:
     """Returns the source digest of a plan that was tried, and the files outside the system that it read."""
-    files = _files(plan.step.walk())
+    files = _files([*plan.step.walk(), *plan.scans])
     ours = (f"{planner.driver}/", f"{planner.cache}/")
     own = sorted(sha for path, sha in files.items() if not str(path).startswith(ours))
     return graph.digest(plan.source_digest, own), plan.files.union(files)
@@ -55,7 +80,7 @@ def sources(subject: Subject, planner: Planner, say: Callable[[str], None]) -> S
         architectures.of(found.features) in (None, toolchain.architecture) and not lacks_library
     ):
         planned = plan(subject, planner, say)
-        graph.make([planned.step], Progress())
+        graph.make([planned.step, *planned.scans], Progress())
         (digest, files), whole = read_by(planned, planner), planned.step.made
     if not whole and not found.origin:
         files = files.union(*scanned([found], toolchain, planner))
@@ -71,7 +96,7 @@ def scanned(
 ) -> list[dict[Path, str]]:
     """Returns the SHA-256 of each file that each one's `sources` read, by running only the preprocessor."""
     planner = planner or Planner()
-    scans = [planner.scans(found, toolchain) for found in implementations]
+    scans = [_scans(found, toolchain, planner) for found in implementations]
     graph.make((step for steps in scans for step in steps), Progress())
     generated = f"{planner.cache}/"
     return [

@@ -44,7 +44,8 @@ def build(subjects: Sequence[Subject], progress: Progress) -> list[Built]:
             refused[subject] = _failed(subject, str(error).partition("\n")[0], str(error))
     toolchains_used = {subject.toolchain for subject in plans}
     workers = {toolchain: planner_for(None).worker(toolchain) for toolchain in toolchains_used}
-    graph.make([*workers.values(), *(plan.step for plan in plans.values())], progress)
+    planned = (step for plan in plans.values() for step in (plan.step, *plan.scans))
+    graph.make([*workers.values(), *planned], progress)
     for toolchain, step in workers.items():
         if step.log:
             raise KembenchError(f"{toolchain.name} cannot build the worker:\n{_advised(step.log)}")

@@ -36,6 +36,25 @@ def of(features: Collection[str]) -> str | None:
     return "aarch64" if telling & AARCH64_FEATURES.keys() else "x86_64"
 
 
+def optional(found: Implementation) -> tuple[str, ...]:
+    """Returns the optional features that suit a back end, so that shared code can name them for all.
+
+    Portable code takes none, and only a back end with AVX-512 takes its extensions.
+    """
+    own = of(found.features)
+    return tuple(
+        name
+        for name in dict.fromkeys(found.optional_features)
+        if own and of([name]) in (None, own) and name not in found.features
+        if "avx512f" in found.features or not name.startswith("avx512")
+    )
+
+
+def requiring(found: Implementation, features: Sequence[str]) -> Implementation:
+    """Returns the back end as it is built on a CPU that has these of its optional features."""
+    return found.model_copy(update={"features": (*found.features, *features)}) if features else found
+
+
 def without_foreign(found: Sequence[Implementation], targets: Collection[str] = ()) -> list[Implementation]:
     """Leaves out the back ends for other architectures than `targets`, or than this machine's.
 

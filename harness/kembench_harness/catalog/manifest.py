@@ -46,6 +46,7 @@ Slug = Annotated[str, StringConstraints(pattern=NAME), Lower]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$"), Lower]
 Hex = Annotated[str, StringConstraints(pattern=r"^([0-9a-f]{2})*$"), Lower]
 Macro = Annotated[str, StringConstraints(pattern=r"^[A-Za-z_]\w*$")]
+Feature = Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower]
 KatField = Literal["pk", "sk", "ct", "ss", "ss_first", "ss_last"]
 
 
@@ -93,7 +94,8 @@ class Keys(ProjectKeys):
     defines: dict[Macro, int | Line] = Field(default_factory=dict)
     cflags: tuple[Line, ...] = ()
     libraries: tuple[Annotated[str, StringConstraints(pattern=r"^\w[\w.+-]*$")], ...] = ()
-    features: tuple[Annotated[str, StringConstraints(pattern=r"^\w+$"), Lower], ...] = ()
+    features: tuple[Feature, ...] = ()
+    optional_features: tuple[Feature, ...] = ()
     validates_inputs: bool = False
     timed_work: Line = ""
     parts: dict[Annotated[Line, StringConstraints(min_length=1)], Annotated[Part, Lower]] = Field(
