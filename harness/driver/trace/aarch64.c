@@ -198,6 +198,9 @@ static int copy_block(block *b)
         expose_inputs(b, in);
         if (transfer(b, at, in))
             return 1;
+        /* Advanced SIMD on three registers. With both sources the same it may be a mere move. */
+        if ((in & 0x9f200400) == 0x0e200400 && (in >> 5 & 31) != (in >> 16 & 31))
+            b->vectors = NEON;
         copy(at, in);
         at += 4;
     }

@@ -18,10 +18,13 @@ enum { MAX_INSTRUCTIONS = 200, MAX_BLOCK_BYTES = 1 << 15 };
 enum { MISSING = MAX_BLOCKS };
 
 typedef enum { BRANCH, ADDRESS, DIVISION } exposure;
+/* The vector instructions that compute, as opposed to those that only copy or clear. Wider comes later. */
+typedef enum { SCALAR, SSE, NEON, AVX, AVX2, AVX512 } vector_code;
 
 typedef struct {
     uintptr_t start, last; /* its first and last instruction, in the original */
     int untraced;          /* it stands for a whole function, which is called as it is */
+    vector_code vectors;   /* the widest among its instructions */
     unsigned slot_count;
     struct {
         uint16_t offset; /* of the instruction that fills the slot, from `start` */

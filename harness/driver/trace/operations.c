@@ -104,7 +104,20 @@ static const char *entry_point(uintptr_t address)
     return "";
 }
 
-/* -> (verdict, sets, out of time, public seed, on heap, MAX_PLACES times (file, offset),
+/* Of all that was traced, apart from the C library, whose string functions use what the CPU has. */
+static vector_code widest_vectors(void)
+{
+    vector_code widest = SCALAR;
+    for (size_t i = 0; tracer && i < tracer->block_count; i++) {
+        const block *b = &tracer->blocks[i];
+        const char *path = b->vectors > widest ? module_at(b->start).path : NULL;
+        if (path && !strstr(path, "/libc.so.") && !strstr(path, "/ld-linux"))
+            widest = b->vectors;
+    }
+    return widest;
+}
+
+/* -> (verdict, sets, out of time, public seed, on heap, vector code, MAX_PLACES times (file, offset),
  *     then (file, offset, which operation of a KEM it is) of each function that ran untraced) */
 static void answer(experiment e)
 {
@@ -117,6 +130,7 @@ static void answer(experiment e)
     wire_put_number((uint64_t)found.out_of_time);
     wire_put_number((uint64_t)found.public_seed);
     wire_put_number((uint64_t)found.on_heap);
+    wire_put_number(widest_vectors());
     for (size_t i = 0; i < MAX_PLACES; i++)
         put_place(found.places[i]);
     for (size_t i = 0; tracer && i < tracer->block_count; i++) {

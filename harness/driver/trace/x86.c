@@ -249,6 +249,16 @@ static int transfer(const block *b, const x86_instruction *in)
     return 1;
 }
 
+/* Packed integer arithmetic decides: shifts, the rows d to f of map 1 without movq and pxor, and map 2. */
+static vector_code vectors_of(const x86_instruction *in)
+{
+    const unsigned op = in->opcode;
+    const int packed = (op >= 0x71 && op <= 0x73) || (op > 0xd0 && op != 0xd6 && op != 0xef);
+    if (!(in->map == 1 ? packed : in->map == 2 && op < 0xf0))
+        return SCALAR;
+    return in->encoding == EVEX ? AVX512 : in->encoding == LEGACY ? SSE : in->vector_bytes == 32 ? AVX2 : AVX;
+}
+
 static int copy_block(block *b)
 {
     uintptr_t at = b->start;
@@ -257,6 +267,8 @@ static int copy_block(block *b)
         if (!x86_decode(&in, (const uint8_t *)at)) // NOLINT(performance-no-int-to-ptr)
             break;
         b->last = at;
+        if (vectors_of(&in) > b->vectors)
+            b->vectors = vectors_of(&in);
         expose_inputs(b, &in);
         if (transfer(b, &in))
             return 1;

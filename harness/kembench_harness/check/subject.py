@@ -56,6 +56,7 @@ class Checked(Built):
     first_record: str = ""
     constant_time: tuple[model.ConstantTime, ...] = ()
     exemptions: tuple[model.Exemption, ...] = ()
+    vector_code: model.VectorCode = ""
     extensions: tuple[Path, ...] = ()
     # Operations that get no figure although the build has passed, each with the reason.
     refusals: Mapping[str, tuple[Failure, str]] = field(default_factory=dict)
@@ -155,6 +156,7 @@ class Checked(Built):
             source_digest=self.source_digest,
             binary_digest=self.binary_digest,
             validates_inputs=self.passed(VALIDATION),
+            vector_code=self.vector_code,
             timed_work=one_line(": ".join(filter(None, (self.library, self.implementation.timed_work)))),
             notes=tuple(map(one_line, self.notes)),
             members=tuple(member.name for member in self.members),

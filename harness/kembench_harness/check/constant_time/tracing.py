@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from fnmatch import fnmatchcase
 from pathlib import Path
-from typing import NamedTuple
+from typing import NamedTuple, get_args
 
 from kembench_harness.build import elf
 from kembench_harness.check import stored_keys
@@ -14,13 +14,15 @@ from kembench_harness.check.constant_time import exemptions, source_paths
 from kembench_harness.check.constant_time.keys import Keys
 from kembench_harness.check.subject import Checked
 from kembench_harness.worker import Worker, crashes, number
-from kembench_results.format.model import ConstantTime, SourceLine, one_line
+from kembench_results.format.model import ConstantTime, SourceLine, VectorCode, one_line
+from kembench_results.format.work import CHECKED
 
 SETS = 1000
 # Of CPU time: for all of a build's sets beyond the first few, and for one call that is not traced.
 BUDGET_SECONDS, LONGEST_SECONDS = 0.6, 2.0
 PLACES = 8
-CHECKED = ("encaps-checked", "decaps-checked")
+# Unknown, and then as driver/trace/cache.h numbers them.
+VECTOR_CODES: tuple[VectorCode, ...] = get_args(VectorCode)
 LEAKS = {
     "branch": "a branch depends on a secret",
     "address": "an address depends on a secret",
@@ -56,13 +58,14 @@ class Traced:
     public_seed: bool = False
     openssl: bool = False
     members: set[tuple[str, str]] = field(default_factory=set)
+    vector_code: VectorCode = ""
 
 
 def operations(subject: Checked) -> Sequence[str]:
-    """Returns the usual operations, and a KEM's checked ones if the job names them."""
+    """Returns the usual operations, and a KEM's checked ones if they are to be timed."""
     if not subject.kind.has_records:
         return subject.description.self_verifying
-    offered = (name for name in CHECKED if name in subject.description.operations)
+    offered = (name for name in CHECKED.values() if name in subject.description.operations)
     wanted = (name for name in offered if any(fnmatchcase(name, pattern) for pattern in subject.wanted))
     return (*subject.kind.usual_operations, *wanted)
 
@@ -116,9 +119,8 @@ def _joined(first: Traced, second: Traced) -> Traced:
     """Returns the outcome of two traces together. Both start from the same key, which counts once."""
     outcome = second.outcome.model_copy(update={"sets": max(first.outcome.sets + second.outcome.sets - 1, 0)})
     seed, openssl = first.public_seed or second.public_seed, first.openssl or second.openssl
-    return Traced(
-        outcome, first.out_of_time or second.out_of_time, seed, openssl, first.members | second.members
-    )
+    out_of_time, members = first.out_of_time or second.out_of_time, first.members | second.members
+    return Traced(outcome, out_of_time, seed, openssl, members, first.vector_code)
 
 
 def _if_compared(traced: Traced) -> Traced:
@@ -130,8 +132,8 @@ def _if_compared(traced: Traced) -> Traced:
 
 def _read(subject: Checked, operation: str, reply: list[bytes]) -> Traced:
     verdict = reply[0].decode(errors="replace")
-    sets, out_of_time, public_seed, on_heap = map(number, reply[1:5])
-    located, called = reply[5 : 5 + 2 * PLACES], reply[5 + 2 * PLACES :]
+    sets, out_of_time, public_seed, on_heap, vectors = map(number, reply[1:6])
+    located, called = reply[6 : 6 + 2 * PLACES], reply[6 + 2 * PLACES :]
     pairs = zip(located[::2], located[1::2], strict=True)
     addresses = [Address(os.fsdecode(file), number(offset)) for file, offset in pairs]
     untraced = {(os.fsdecode(f), role.decode()) for f, role in zip(called[::3], called[2::3], strict=True)}
@@ -150,6 +152,7 @@ def _read(subject: Checked, operation: str, reply: list[bytes]) -> Traced:
         public_seed=bool(public_seed),
         openssl=openssl,
         members=called_members,
+        vector_code=dict(enumerate(VECTOR_CODES[1:])).get(vectors, "") if verdict in ("same", *LEAKS) else "",
     )
     if verdict == "same":
         return traced

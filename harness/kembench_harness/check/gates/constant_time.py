@@ -15,7 +15,8 @@ from kembench_harness.job import Job
 from kembench_harness.parallel import Tracked, in_threads
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Fault, Worker
-from kembench_results.format.model import ConstantTime, Exemption
+from kembench_results.format.model import ConstantTime, Exemption, VectorCode
+from kembench_results.format.work import PLAIN
 
 NAME = "constant time"
 MAX_EXEMPTIONS = 5000
@@ -38,6 +39,7 @@ class _Examined:
     exemptions: tuple[Exemption, ...] = ()
     out_of_time: tuple[str, ...] = ()
     remark: str = ""
+    vector_code: VectorCode = ""
 
 
 EXAMINED = TypeAdapter(_Examined)
@@ -70,7 +72,9 @@ def _check(subject: Checked, valgrind_worker: str, patience: int, tracked: Track
         found = outcome_cache.remembered(subject, question, EXAMINED, examine)
     except Fault as fault:
         found = _unchecked(subject, f"while it was traced, {fault}")
-    subject = replace(subject, constant_time=found.outcomes, exemptions=found.exemptions)
+    subject = replace(
+        subject, constant_time=found.outcomes, exemptions=found.exemptions, vector_code=found.vector_code
+    )
     if not found.leaks:
         return _noting_no_leak(subject, found)
     more = len(found.leaks) - 1
@@ -120,6 +124,7 @@ def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tra
         leaks=tuple(one for one in outcomes if one.outcome == "leak"),
         exemptions=tuple(exempt),
         out_of_time=tuple(one.outcome.operation for one in traced if one.out_of_time),
+        vector_code=_vector_code(subject, traced),
     )
     if not valgrind_worker or not subject.toolchain.native or _uses_library(subject):
         return found
@@ -133,7 +138,16 @@ def _examine(subject: Checked, valgrind_worker: str, patience: int, tracked: Tra
         # Valgrind needs no further sets for the paths that it has followed.
         tuple(name for name in found.out_of_time if stopped or name not in names),
         f"Valgrind stopped: {stopped}." if stopped else f"Valgrind followed {', '.join(names) or 'nothing'}.",
+        found.vector_code,
     )
+
+
+def _vector_code(subject: Checked, traced: Sequence[Traced]) -> VectorCode:
+    """Returns the widest vector code that it or a member executed, unless untraced code may well be wider."""
+    members = [member.vector_code for member in _members(subject)]
+    widest = max(["", *members, *(one.vector_code for one in traced)], key=tracing.VECTOR_CODES.index)
+    hidden = "" in members or any(one.openssl for one in traced)
+    return "" if hidden and widest in ("none", "SSE") else widest
 
 
 def _for_valgrind(subject: Checked, found: _Examined, traced: Sequence[Traced]) -> list[str]:
@@ -141,7 +155,7 @@ def _for_valgrind(subject: Checked, found: _Examined, traced: Sequence[Traced]) 
     in_member = any(exemptions.PUBLIC_SEED in member.exemptions for member in _members(subject))
     spared = {one.outcome.operation for one in traced if one.public_seed or (in_member and one.members)}
     names = (one.operation for one in found.outcomes if not _is_excused(one))
-    return [name for name in names if name not in spared and name not in tracing.CHECKED]
+    return [name for name in names if name not in spared and name not in PLAIN]
 
 
 def _is_excused(outcome: ConstantTime) -> bool:
