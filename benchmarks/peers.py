@@ -5,7 +5,7 @@ The peers are the library back ends, or else the folders that you set against ou
     --peer mceliece-348864=supercop/crypto_kem/mceliece348864/avx --cc gcc --cc clang
 
 Each ratio is against the peer and compiler that we do worst against, which is never kinder than the fastest.
-Where a peer checks a key inside the timed call, our `check-pk` or `check-sk` is added to our side.
+Where a peer checks a key inside the timed call, our side is the checked operation.
 """
 
 import argparse
@@ -24,9 +24,10 @@ from kembench_harness.job import Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
 from kembench_results.format.model import Build, Run
+from kembench_results.tables.cells import timed_work
+from kembench_results.tables.view import work_of
 
 OPERATIONS = ("keygen", "encaps", "decaps")
-KEY_CHECKS = {"encaps": "check-pk", "decaps": "check-sk"}
 
 
 @dataclass(frozen=True)
@@ -49,7 +50,7 @@ TARGETS = (
 
 @dataclass(frozen=True)
 class Contest:
-    ours: list[Result]
+    ours: Result
     peer: Result
     ratio: Ratio
 
@@ -79,10 +80,8 @@ def selections(target: Target, backend: str, rivals: dict[str, str]) -> Iterator
         peers = [name for name, variant in rivals.items() if fnmatchcase(variant, target.variants)]
         ours = list(dict.fromkeys(rivals[name] for name in peers))
     if peers:
-        checks = tuple(KEY_CHECKS.values()) if target.family == "ml-kem" else ()
-        selectors = tuple(f"{variant}/{backend}" for variant in ours)
-        yield Selection(selectors=selectors, operations=target.operations + checks)
-        yield Selection(selectors=tuple(peers), operations=target.operations)
+        selectors = (*(f"{variant}/{backend}" for variant in ours), *peers)
+        yield Selection(selectors=selectors, operations=target.operations)
 
 
 def competes(peer: Build, variant: str, target: Target, rivals: dict[str, str]) -> bool:
@@ -100,21 +99,19 @@ def contests(
     """
     first = run.builds[0].toolchain.name
     rows = {
-        (result.build.variant, result.row.operation): result
+        (result.build.variant, work_of(result)): result
         for result in results
         if (result.build.backend, result.build.toolchain.name) == (backend, first)
     }
-    for (variant, operation), own in rows.items():
+    for variant, operation in rows:
         if operation not in target.operations or not fnmatchcase(variant, target.variants):
             continue
         found = []
         for peer in results:
             if peer.row.operation != operation or not competes(peer.build, variant, target, rivals):
                 continue
-            ours = [own]
-            if peer.build.validates_inputs and (check := rows.get((variant, KEY_CHECKS.get(operation, "")))):
-                ours.append(check)
-            if ratio := analysis.ratio([r.figures for r in ours], [peer.figures], run.method):
+            ours = rows.get((variant, work_of(peer)))
+            if ours and (ratio := analysis.ratio([ours.figures], [peer.figures], run.method)):
                 found.append(Contest(ours, peer, ratio))
         if found:
             yield sorted(found, key=lambda contest: -contest.ratio.value)
@@ -147,9 +144,9 @@ def report(run: Run, targets: list[Target], backend: str, rivals: dict[str, str]
             ratio, peer = hardest.ratio, hardest.peer
             interval = "none" if ratio.low is None else f"{ratio.low:.3f} to {ratio.high:.3f}"
             cells = (
-                hardest.ours[0].build.variant,
-                " + ".join(result.row.operation for result in hardest.ours),
-                f"{sum(result.figures.median or 0 for result in hardest.ours):,.0f}",
+                hardest.ours.build.variant,
+                hardest.ours.row.operation,
+                f"{hardest.ours.figures.median:,.0f}",
                 named(peer.build, run),
                 f"{peer.figures.median:,.0f}",
                 f"{ratio.value:.3f}",
@@ -158,7 +155,7 @@ def report(run: Run, targets: list[Target], backend: str, rivals: dict[str, str]
             )
             print(f"| {' | '.join(cells)} |")
             values.append(ratio.value)
-            described[named(peer.build, run)] = " ".join((peer.build.timed_work, *peer.build.notes)).strip()
+            described[named(peer.build, run)] = " ".join((timed_work(peer.build), *peer.build.notes)).strip()
         if not values:
             summary.append(f"{target.family}: not measured")
             met = False

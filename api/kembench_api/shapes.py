@@ -5,7 +5,7 @@ from typing import Any, Generic, TypeVar
 
 from pydantic import BaseModel, ConfigDict, Field, model_validator
 
-from kembench_results.format.model import Commit, Sizes, Status, Unit
+from kembench_results.format.model import Commit, Sizes, Status, Unit, Upstream
 from kembench_results.store import StoredResult
 
 T = TypeVar("T")
@@ -107,8 +107,11 @@ class Result(Shape):
     constant_time: str = Field(description="none found, leak or not checked")
     constant_time_detail: str = Field(description="Where it leaks, or why it was not checked")
     validates_inputs: bool = Field(description="Whether it checks keys inside the timed calls")
-    vector_code: str = Field(description="Such as AVX2, or none; empty if that is not known")
+    vector_code: str = Field(
+        description="The widest that it executed, such as AVX2, or none; empty if that is not known"
+    )
     project: Commit | None = Field(description="The state of the repository that held its code")
+    upstream: Upstream | None = Field(description="Whose code it is, where that is another project's")
     parameter_set: str = Field(description="The catalog's variant that has its bytes, or else its own name")
     security: str
     caveat: str

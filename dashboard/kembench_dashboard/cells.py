@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 from kembench_dashboard import links, schemes, wording
 from kembench_results.analysis import Ratio, Statistics
-from kembench_results.format.model import Commit, ConstantTime
+from kembench_results.format.model import Commit, ConstantTime, Upstream
+from kembench_results.format.work import work
 from kembench_results.store import StoredResult, Timing
-from kembench_results.store.ranking import CHECKED
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells
 from kembench_results.tables.cells import MISSING, change, number
 from kembench_results.tables.cells import relative_error as error
@@ -22,7 +22,7 @@ CONSTANT_TIME = Column("Timing leak")
 # Our assessment, which need not be what the authors claim.
 SECURITY = Column("Security", wraps=True)
 EMPTY = "It costs no more than an empty call, so it is not ranked."
-OTHER_WORK, SAME_BINARY = "other work", "same binary"
+SAME_BINARY = "same binary"
 SET_ASIDE, MAX_SET_ASIDE = "set-aside", 200
 
 
@@ -93,6 +93,19 @@ def commit(of: Commit) -> Cell:
     """Returns a commit's short name, linked to its page if its repository has an address."""
     link = f"{of.repository}/commit/{of.id}" if of.repository else ""
     return Cell(wording.commit(of.id + "-dirty" * of.dirty), link=link)
+
+
+def source(checkout: Commit | None, upstream: Upstream | None) -> Cell:
+    """Returns a build's repository and commit, as a link. A library's are its own, and not its manifest's."""
+    if upstream and (upstream.repository or upstream.commit):
+        repository, id = upstream.repository, upstream.commit
+    elif checkout:
+        repository, id = checkout.repository, checkout.id
+    else:
+        return Cell()
+    dirty = "-dirty" * bool(checkout and checkout.dirty and checkout.id.startswith(id or "-"))
+    text = f"{'/'.join(repository.split('/')[-2:])} {wording.commit(id + dirty, 7)}".strip()
+    return Cell(text, link=f"{repository}/commit/{id}" if repository and id else repository)
 
 
 def time(parts: Sequence[Timed | None]) -> Cell:
@@ -203,8 +216,8 @@ def move(head: Timed, base: Timed) -> Move:
         broken = head.status == "failed"
         if broken or head.median is not None:
             return Move(None, "broken" if broken else "mended")
-    if head.validates_inputs != base.validates_inputs and head.operation in CHECKED:
-        return Move(None, OTHER_WORK)
+    if work(head.operation, head.validates_inputs) != work(base.operation, base.validates_inputs):
+        return Move(None, cells.OTHER_WORK.text)
     ratio = _across_runs(head, base)
     if ratio is None:
         return Move()

@@ -1,5 +1,6 @@
 """Stored results, regrouped as the rows of a leaderboard: one entry for each build of each run."""
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
@@ -13,9 +14,11 @@ from kembench_results.analysis import Ratio
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.format.model import Method, Unit
+from kembench_results.format.work import CHECKED, work
 from kembench_results.store import StoredResult
-from kembench_results.store.ranking import CHECKED, OWN_TREE
+from kembench_results.store.ranking import OWN_TREE
 from kembench_results.tables import Cell
+from kembench_results.tables.cells import BOTH_CHECK, OTHER_WORK
 from kembench_results.values import changed
 
 # One operation, or several whose medians are added.
@@ -27,7 +30,6 @@ EXCHANGE: Measure = ("encaps", "decaps")
 # The units of time that a board offers: each one's name in a table, and its length in nanoseconds.
 TIME_UNITS = {"us": ("\N{MICRO SIGN}s", 1000), "ns": ("ns", 1)}
 OURS = "kembench"
-OTHER_WORK = Cell(cells.OTHER_WORK, tone="muted", notes=("Only one of the two checks keys, so no ratio.",))
 
 
 @dataclass(eq=False)
@@ -77,10 +79,14 @@ class BuildRow:
 
     @property
     def implementation(self) -> str:
-        """Whose code it is, and which of their back ends. A library is named by its back end alone."""
+        """Whose code it is, and which of their back ends. A library's back end bears the library's name."""
         if self.ours:
             return f"{OURS} {self.key.backend}"
-        return f"{self.key.variant} {self.key.backend}" if self.facts.implements else self.key.backend
+        name, backend = self.facts.upstream and self.facts.upstream.name, self.key.backend
+        if not name:
+            return f"{self.key.variant} {backend}" if self.facts.implements else backend
+        rest = re.sub(rf"^{re.escape(name.lower())}\b-?", "", backend)
+        return f"{self.facts.upstream} {rest}".strip()
 
     @property
     def scratch(self) -> bool:
@@ -102,6 +108,9 @@ class BuildRow:
         results = self.results | {plain: self.results[checked] for plain, checked in CHECKED.items()}
         results = {name: result._replace(validates_inputs=True) for name, result in results.items()}
         return BuildRow(self.key, results, self.measured and self.measured.checked)
+
+    def work(self, measure: Measure) -> list[str]:
+        return [work(operation, self.facts.validates_inputs) for operation in measure]
 
     def in_unit(self, unit: str, measure: Measure) -> "BuildRow | None":
         """Returns the build with those operations in a unit, or None if they cannot be converted."""
@@ -198,12 +207,12 @@ def against(entry: BuildRow, base: BuildRow | None, measure: Measure, method: Me
         return Cell(
             "other run", tone="muted", notes=("Not measured in one run with the baseline, so no ratio.",)
         )
-    if entry.facts.validates_inputs == base.facts.validates_inputs or not CHECKED.keys() & set(measure):
+    if entry.work(measure) == base.work(measure):
         return cells.change(entry.ratio(base, measure, method))
     if not (entry.checked and base.checked):
         return OTHER_WORK
     cell = cells.change(entry.checked.ratio(base.checked, measure, method))
-    return cell if entry.facts.validates_inputs else changed(cell, notes=("Both with their key checks.",))
+    return cell if entry.facts.validates_inputs else changed(cell, notes=(BOTH_CHECK,))
 
 
 def like_for_like(builds: Iterable[BuildRow]) -> dict[BuildRow, bool]:

@@ -1,11 +1,13 @@
 """The columns that rankings of builds share."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from kembench_dashboard import cells, entries, wording
 from kembench_dashboard.entries import BuildRow, Measure
 from kembench_results.tables import Cell, Column
+
+UNKNOWN = "unknown"
 
 
 class Field(NamedTuple):
@@ -30,6 +32,15 @@ def key_checks(entry: BuildRow) -> str:
     return "yes" if entry.facts.validates_inputs else "no"
 
 
+def known(columns: Sequence[Field], builds: Sequence[BuildRow]) -> list[Field]:
+    """Leaves out the columns that are empty or unknown for all the builds, as in early runs."""
+    return [
+        field
+        for field in columns
+        if field not in OPTIONAL or any(field.cell(entry).text not in ("", UNKNOWN) for entry in builds)
+    ]
+
+
 def _bytes(title: str, name: str, read: Callable[[BuildRow], int | None]) -> Field:
     return Field(Column(title, unit="bytes", numeric=True), lambda entry: cells.number(read(entry)), name)
 
@@ -44,17 +55,14 @@ def _implementation(entry: BuildRow) -> Cell:
     return Cell(entry.implementation, notes=tuple(filter(None, notes)), link=cells.evidence(entry.facts))
 
 
-def _source(entry: BuildRow) -> Cell:
-    return cells.commit(entry.facts.project) if entry.facts.project else Cell()
-
-
 VARIANT = Field(Column("Variant"), lambda e: e.names[0], "variant", lambda e: wording.natural(e.key.variant))
 SET = Field(Column("Variant"), _set, "variant", lambda entry: wording.natural(entry.facts.parameter_set))
 IMPLEMENTATION = Field(Column("Implementation"), _implementation)
-SOURCE = Field(Column("Commit"), _source)
+SOURCE = Field(Column("Source"), lambda entry: cells.source(entry.facts.project, entry.facts.upstream))
+LICENCE = Field(Column("Licence"), lambda e: Cell(e.facts.upstream.licence if e.facts.upstream else ""))
 BACKEND = Field(Column("Back end"), lambda entry: entry.names[1])
 TOOLCHAIN = Field(Column("Toolchain"), lambda entry: entry.names[2])
-VECTOR_CODE = Field(Column("Vector code"), lambda e: Cell(e.facts.vector_code or "unknown", tone="muted"))
+VECTOR_CODE = Field(Column("Vector code"), lambda e: Cell(e.facts.vector_code or UNKNOWN, tone="muted"))
 KEY_CHECKS = Field(Column("Key checks"), lambda entry: Cell(key_checks(entry), tone="muted"))
 CHECKS = Field(cells.CHECKS, lambda entry: entry.checks)
 TRAFFIC = _bytes("Key + ciphertext", "size", lambda entry: entry.traffic)
@@ -62,3 +70,4 @@ SIZES = [_bytes("Public key", "pk", lambda e: e.facts.pk), _bytes("Ciphertext", 
 STATUS = Field(Column("Status"), lambda e: cells.status(e.scheme), "status", lambda e: e.tier[2])
 SECURITY = Field(cells.SECURITY, lambda entry: Cell(entry.facts.security))
 LEVEL = Field(Column("Level", numeric=True), lambda entry: cells.number(entry.facts.level or None), "level")
+OPTIONAL = (VECTOR_CODE, LICENCE, SOURCE)

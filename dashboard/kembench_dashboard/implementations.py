@@ -1,7 +1,6 @@
 """The implementations of one parameter set on one board, ranked for the same work."""
 
 from collections.abc import Sequence
-from functools import partial
 
 from kembench_dashboard import entries, fields
 from kembench_dashboard.cached_store import BoardResults, CachedStore
@@ -53,34 +52,33 @@ class Implementations:
         if len({entry.key for entry in every}) < 2:
             return []
 
-        def change(first: BuildRow, entry: BuildRow) -> Cell:
-            return Cell() if entry is first else cached.change(entry, first.key, EXCHANGE)
+        firsts = {entry: ranking[0] for ranking in self.parts.values() for entry in ranking}
 
-        def columns(first: BuildRow) -> list[Field]:
-            return [
-                fields.IMPLEMENTATION,
-                fields.time(EXCHANGE, self.unit),
-                Field(Column("Change", numeric=True), partial(change, first)),
-                *(fields.time((operation,), self.unit) for operation in KEM_OPERATIONS),
-                fields.VECTOR_CODE,
-                fields.KEY_CHECKS,
-                fields.timing_leak(KEM_OPERATIONS),
-                fields.CHECKS,
-                fields.TOOLCHAIN,
-                *([fields.SOURCE] if any(entry.facts.project for entry in every) else []),
-            ]
+        def change(entry: BuildRow) -> Cell:
+            return Cell() if entry is firsts[entry] else cached.change(entry, firsts[entry].key, EXCHANGE)
 
+        columns = [
+            fields.IMPLEMENTATION,
+            fields.time(EXCHANGE, self.unit),
+            Field(Column("Change", numeric=True), change),
+            *(fields.time((operation,), self.unit) for operation in KEM_OPERATIONS),
+            fields.VECTOR_CODE,
+            fields.KEY_CHECKS,
+            fields.timing_leak(KEM_OPERATIONS),
+            fields.CHECKS,
+            fields.TOOLCHAIN,
+            fields.LICENCE,
+            fields.SOURCE,
+        ]
+        columns = fields.known(columns, every)
         sections = [
             Section(
-                [[field.cell(entry) for field in columns(ranking[0])] for entry in ranking],
+                [[field.cell(entry) for field in columns] for entry in ranking],
                 Cell(TITLES[checking] if len(self.parts) > 1 else ""),
             )
             for checking, ranking in self.parts.items()
         ]
-        headings, facts = (
-            [field.column for field in columns(every[0])],
-            self._standing.facts(every, self.unit),
-        )
+        headings, facts = [field.column for field in columns], self._standing.facts(every, self.unit)
         return [Table(title, headings, sections, [RULE], facts, "implementations", "Work")]
 
 

@@ -17,6 +17,7 @@ from kembench_results.format.model import (
     Machine,
     Method,
     SourceLine,
+    Upstream,
 )
 from kembench_results.format.runfile import pack
 from kembench_results.report import Report
@@ -94,6 +95,24 @@ def test_another_projects_build_is_filed_by_its_bytes_and_ranked_for_the_same_wo
     assert visitor.page(f"/variants/{THEIRS}").link(KEM) == f"/variants/{KEM}"
 
 
+def test_an_implementation_has_its_own_name_version_licence_and_source(visit):
+    upstream = Upstream(name="Native", version="2.1", licence="MIT", repository=REPOSITORY, commit="abc1234")
+    library = {"validates_inputs": True, "upstream": upstream, "commit": commit(1)}
+    builds = {f"{KEM}/native-c": library, f"{THEIRS}/avx2": {"commit": commit(2)}}
+    visitor = visit(run(FIELD | {f"{KEM}/native-c": kem(900)}, builds))
+    assert visitor.page("/").exhibit().column("Implementation") == ["Native 2.1 c"]
+    ranking = visitor.page(f"/variants/{KEM}").exhibit("implementations")
+    said = columns(ranking, "Implementation", "Licence", "Source")
+    assert {("Native 2.1 c", "MIT", "lab/native abc1234"), (f"{THEIRS} avx2", "", "lab/native 2222222")} < {
+        *said
+    }
+    assert ranking.link("lab/native abc1234") == f"{REPOSITORY}/commit/abc1234"
+    assert "MIT" in visitor.page(ranking.link("Native 2.1 c")).text
+    with TestClient(create_app(visitor.store)) as api:
+        [row] = api.get("/api/v1/results?operation=decaps&backend=native-c").json()["items"]
+    assert row["upstream"] == upstream.model_dump()
+
+
 @pytest.mark.parametrize("change", [{"known_answers": "0" * 64}, {"security": "IND-CPA"}])
 def test_other_bytes_or_a_weaker_claim_inherit_nothing(visit, change):
     table = visit(run(FIELD, variants={PLAIN: change})).page("/", folded="show", q=PLAIN).exhibit()
@@ -117,7 +136,10 @@ def test_a_build_that_leaks_or_does_nothing_does_not_represent_its_scheme(visit)
         f"{KEM}/avx2": kem(1000),
         f"{KEM}/avx512": kem({"median": 30, "empty_call": 30}),
     }
-    traced = {f"{KEM}/ref": {"constant_time": CLEAN}, f"{KEM}/avx2": {"constant_time": [*CLEAN[:2], LEAK]}}
+    traced = {
+        f"{KEM}/ref": {"constant_time": CLEAN, "vector_code": "none"},
+        f"{KEM}/avx2": {"constant_time": [*CLEAN[:2], LEAK], "vector_code": "AVX2"},
+    }
     visitor = visit(run(figures, traced, method=Method(analysis=3, quiet_level=1.0)))
     front = visitor.page("/").exhibit()
     assert columns(front, "Implementation", "Vector code", "Timing leak") == [
@@ -127,7 +149,7 @@ def test_a_build_that_leaks_or_does_nothing_does_not_represent_its_scheme(visit)
     assert columns(ranking, "Vector code", "Timing leak") == [
         ("none", "none found"),
         ("AVX2", "leak"),
-        ("AVX-512", "not checked"),
+        ("unknown", "not checked"),
     ]
     assert any("empty call" in note for note in ranking.notes)
     assert visitor.get("/", format="latex").text.count(r"\toprule") == 1

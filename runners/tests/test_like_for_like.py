@@ -1,6 +1,6 @@
 """Where one side checks its keys, comparisons, tables and exports divide only figures of the same work."""
 
-import json
+import csv
 
 import pytest
 
@@ -13,16 +13,21 @@ from kembench_runners import jobs
 from kembench_runners.comparison import compare
 from support.cli import kembench as command
 from support.made_up import view_of
+from support.toy import rows, toy
 
 SIZES = {"pk": 1, "sk": 1, "ct": 1, "ss": 1}
 PLAIN = {"keygen": 1000, "encaps": 1000, "decaps": 1000}
 BOTH = PLAIN | {"encaps-checked": 1500, "decaps-checked": 1500}
-UPSTREAM = Upstream(name="native", version="2.0", licence="MIT", repository="https://example.invalid/a/native")
+UPSTREAM = Upstream(
+    name="native", version="2.0", licence="MIT", repository="https://example.invalid/a/native"
+)
 
 
 def view(ours, baselines=None):
     theirs = {"validates_inputs": True, "upstream": UPSTREAM, "vector_code": "AVX2"}
-    variants = {name: {"sizes": SIZES, "baseline": (baselines or {}).get(name)} for name in ("ours", "theirs")}
+    variants = {
+        name: {"sizes": SIZES, "baseline": (baselines or {}).get(name)} for name in ("ours", "theirs")
+    }
     figures = {"ours/avx2": ours, "theirs/avx2": dict.fromkeys(PLAIN, 3000)}
     return view_of(figures, variants, {"theirs/avx2": theirs})
 
@@ -61,10 +66,10 @@ def test_tables_and_exports_divide_only_the_same_work(ours, head, expected):
     table = standard.run_table(made)
     titles = [column.title for column in table.columns]
     [section] = [section for section in table.sections if section.title.text == head]
-    rows = [dict(zip(titles, row, strict=True)) for row in section.rows]
-    assert [row["Operation"].text for row in rows if row["Change"].value] == list(expected)
-    assert all(row["Change"].value or row["Change"].text == "other work" for row in rows)
-    checking = [row["Operation"].text for row in rows if row["Key checks"].text == "yes"]
+    lines = [dict(zip(titles, row, strict=True)) for row in section.rows]
+    assert [row["Operation"].text for row in lines if row["Change"].value] == list(expected)
+    assert all(row["Change"].value or row["Change"].text == "other work" for row in lines)
+    checking = [row["Operation"].text for row in lines if row["Key checks"].text == "yes"]
     assert checking == (["encaps", "decaps"] if head == "theirs" else ["encaps-checked", "decaps-checked"])
 
 
@@ -83,5 +88,16 @@ def test_a_figure_counts_each_step_once(ours, total, exception):
 
 
 def test_the_checked_operations_are_measured_unasked(tmp_path):
-    command("new", "checking", "--from", "ml-kem-512", "--out", tmp_path / "checking")
-    manifest = tmp_path / "checking" / "manifest.toml"
+    toy(tmp_path, "checking", "validates_inputs = true", pk=32, enc="if (pk[16] != 7) return 1;")
+    quick = ("--path", tmp_path, "--effort", "quick", "--budget", 0.2, "--operation", "encaps")
+    printed = command("compare", "ml-kem-512/ref", "checking", *quick, "--format", "csv").stdout
+    assert [line["Operation"] for line in csv.DictReader(printed.splitlines())] == ["encaps-checked"]
+
+    def timed(*selectors):
+        run = kembench.run(*selectors, paths=[tmp_path], operations=["decaps"], effort="quick", budget=0.2)
+        return [operation for variant, operation in rows(run) if variant == "ml-kem-512"], run.builds[0]
+
+    assert timed("ml-kem-512/ref")[0] == ["decaps"]
+    operations, build = timed("ml-kem-512/ref", "checking")
+    assert operations == ["decaps", "decaps-checked"]
+    assert build.constant_time_of("decaps-checked").outcome == "none found"

@@ -68,7 +68,7 @@ def build(request: PageRequest) -> Page:
             "name": name,
             "info": info,
             "build": built,
-            "source": built.commit and cells.commit(built.commit),
+            "source": cells.source(built.commit, built.upstream),
             "variant": variant,
             "has_variant": bool(results),
         },

@@ -185,7 +185,7 @@ def _listing(
     def make() -> Listing:
         rows = [converted for entry in found if (converted := entry.in_unit(unit, shown))]
         *parts, total = times = [fields.time(measure, unit_name) for measure in measures]
-        work = [fields.timing_leak(shown), fields.KEY_CHECKS, fields.VECTOR_CODE]
+        work = [fields.timing_leak(shown), fields.KEY_CHECKS, *fields.known([fields.VECTOR_CODE], rows)]
         if not detailed:
             scheme = [fields.TRAFFIC, fields.LEVEL, fields.STATUS, fields.SECURITY]
             columns = [fields.SET, total, *scheme, fields.IMPLEMENTATION, *work, *parts]

@@ -9,6 +9,7 @@ from kembench_dashboard.page import Choice, Link, Page, PageRequest, PageTable, 
 from kembench_results.errors import UsageError, unknown
 from kembench_results.store import NotFound
 from kembench_results.tables import Cell, Column, Section, Table
+from kembench_results.tables.cells import OTHER_WORK
 
 MAX_VARIANTS, USUAL_VARIANTS = 8, 3
 MEASURES = [*((operation,) for operation in KEM_OPERATIONS), EXCHANGE]
@@ -147,8 +148,8 @@ def _table(request: PageRequest, standing: BoardResults, chosen: Sequence[BuildR
     def change(entry: BuildRow, measure: entries.Measure) -> Cell:
         if entry is first:
             return Cell()
-        if entry.facts.validates_inputs != first.facts.validates_inputs and measure != ("keygen",):
-            return entries.OTHER_WORK
+        if entry.work(measure) != first.work(measure):
+            return OTHER_WORK
         return request.cached.change(entry, first.key, measure)
 
     def section(title: str, rows: dict[str, list[Cell]]) -> Section:

@@ -3,10 +3,12 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 
+from kembench_harness.check.subject import VALIDATION
 from kembench_harness.job import Job
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.series import Series
 from kembench_results.format.build_key import BuildKey
+from kembench_results.format.work import by_work
 
 Pair = tuple[Series, Series]
 
@@ -33,7 +35,7 @@ def renamed_toolchains(planned: Iterable[str], built: Iterable[str]) -> dict[str
 
 def find(job: Job, rows: Mapping[Ready, Mapping[str, Series]]) -> Pairs:
     """`rows` are each build's, by operation."""
-    by_key = {subject.key: own for subject, own in rows.items()}
+    by_key = {subject.key: by_work(own, subject.passed(VALIDATION)) for subject, own in rows.items()}
     planned = (key.toolchain for pair in job.pairs for key in pair)
     renamed = renamed_toolchains(planned, (key.toolchain for key in by_key))
 

@@ -275,6 +275,9 @@ class Upstream(Record):
         "", description="For code that came as a package; that of a checkout is the build's `commit`"
     )
 
+    def __str__(self) -> str:
+        return f"{self.name} {self.version}".strip()
+
 
 class Build(Record):
     variant: Name

@@ -12,14 +12,12 @@ import sqlalchemy as sa
 from kembench_results import analysis
 from kembench_results.analysis import Result, Statistics, screening
 from kembench_results.format import runfile
-from kembench_results.format.model import KEM_OPERATIONS, Build, Commit, Run
+from kembench_results.format.model import KEM_OPERATIONS, Commit, Run
 from kembench_results.store import blobs, identity, outline, ranking, schema
 from kembench_results.store.records import LAUNCH_MEDIAN, RunInfo, more_figures
 from kembench_results.store.schema import builds, machines, outlines, results, runs, variants
 
 BATCH = 500
-PORTABLE = ("ref", "clean", "portable")
-EXTENSIONS = {"avx512": "AVX-512", "avx2": "AVX2", "avx": "AVX", "neon": "NEON", "aarch64": "NEON"}
 
 
 class Derived(NamedTuple):
@@ -135,7 +133,14 @@ def _variant_rows(run: Run) -> Iterator[dict[str, Any]]:
 
 
 def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
-    described = {"revision", "source_digest", "binary_digest", "validates_inputs", "code_bytes"}
+    described = {
+        "revision",
+        "source_digest",
+        "binary_digest",
+        "validates_inputs",
+        "vector_code",
+        "code_bytes",
+    }
     for position, build in enumerate(run.builds):
         commit = build.commit
         yield {
@@ -144,20 +149,9 @@ def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
             "checks": json.dumps({check.name: check.outcome for check in build.checks}, ensure_ascii=False),
             "packed_commit": commit.model_dump_json() if commit else "",
             "committed": commit.committed if commit and not (commit.dirty or commit.pull_request) else None,
-            "vector_code": _vector_code(build),
+            "packed_upstream": build.upstream.model_dump_json() if build.upstream else "",
             **build.model_dump(include=described),
         }
-
-
-def _vector_code(build: Build) -> str:
-    """Returns the vector extension that a back end is named or compiled for, `none`, or nothing."""
-    if build.backend in PORTABLE:
-        return "" if build.libraries else "none"  # A library chooses its own code.
-    for text in (build.backend, build.toolchain.flags):
-        for word, name in EXTENSIONS.items():
-            if word in text:
-                return name
-    return ""
 
 
 def _in_nanoseconds(run: Run, result: Result) -> Statistics | None:

@@ -11,14 +11,13 @@ import sqlalchemy as sa
 
 from kembench_results.analysis import Result
 from kembench_results.format.model import KEM_OPERATIONS, Run
+from kembench_results.format.work import PLAIN
 from kembench_results.store.records import StoredResult
 from kembench_results.store.schema import results, runs
 
 Rule = Literal["newest", "founded"]
 
 OWN_TREE = 10_000
-# The operations that also check the keys, by the one that does not.
-CHECKED = {"encaps": "encaps-checked", "decaps": "decaps-checked"}
 
 _RECENT = (runs.c.dated.desc(), results.c.run.desc())
 _ORDERS: dict[Rule, tuple[Any, tuple[Any, ...]]] = {
@@ -44,12 +43,12 @@ def board_key(machine: str, sender: str | None, origin: str) -> str:
 
 def group(operation: str) -> tuple[str, ...]:
     """Returns the operations that a board takes from one run with this one, so that they can be added."""
-    return KEM_OPERATIONS if operation in (*KEM_OPERATIONS, *CHECKED.values()) else (operation,)
+    return KEM_OPERATIONS if operation in (*KEM_OPERATIONS, *PLAIN) else (operation,)
 
 
 def merit(run: Run, together: Sequence[Result]) -> int:
     """Returns how well founded a build's rows of one group are. Each digit outweighs all that follow it."""
-    build, counted = together[0].build, (r for r in together if r.row.operation not in CHECKED.values())
+    build, counted = together[0].build, (r for r in together if r.row.operation not in PLAIN)
     own_tree = not (build.revision or run.purpose or (build.commit and build.commit.pull_request))
     timed = [result.figures for result in counted if result.figures.samples or result.figures.status == "ok"]
     clean = [figures for figures in timed if figures.status == "ok"]

@@ -13,13 +13,14 @@ from pydantic_core import from_json
 
 from kembench_results.analysis import Statistics
 from kembench_results.errors import UsageError
-from kembench_results.format.model import Commit, Method, Sizes, Status, Unit
+from kembench_results.format.model import Commit, Method, Sizes, Status, Unit, Upstream
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.store.schema import FIGURES
 
 LAUNCH_MEDIAN = struct.Struct("<qd")
 _TUPLES = {field.name for field in fields(Statistics) if field.default == ()}
 _commit = lru_cache(256)(Commit.model_validate_json)
+_upstream = lru_cache(256)(Upstream.model_validate_json)
 
 
 def more_figures(figures: Statistics) -> str:
@@ -225,6 +226,7 @@ class StoredResult(NamedTuple):
     constant_time_detail: str
     vector_code: str
     packed_commit: str
+    packed_upstream: str
     purpose: str
     title: str
     kind: str
@@ -264,6 +266,10 @@ class StoredResult(NamedTuple):
     def project(self) -> Commit | None:
         """The state of the repository that held its code."""
         return _commit(self.packed_commit) if self.packed_commit else None
+
+    @property
+    def upstream(self) -> Upstream | None:
+        return _upstream(self.packed_upstream) if self.packed_upstream else None
 
     @property
     def sizes(self) -> tuple[int | None, ...]:

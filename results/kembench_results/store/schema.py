@@ -119,7 +119,7 @@ builds = sa.Table(
     *_texts("revision", "toolchain_version", "source_digest", "binary_digest", "checks"),
     sa.Column("validates_inputs", sa.Boolean, nullable=False),
     sa.Column("code_bytes", sa.BigInteger),
-    *_texts("packed_commit", "vector_code"),
+    *_texts("packed_commit", "packed_upstream", "vector_code"),
     # Set only where the build is on its project's line of commits: not edited, and not a pull request.
     sa.Column("committed", Timestamp),
 )

@@ -12,6 +12,7 @@ from kembench_results.suites.schema import Spec
 from kembench_results.tables import Cell, caveats, cells
 from kembench_results.tables.number_format import NumberFormat
 from kembench_results.tables.numbers import of_ratio
+from kembench_results.tables.view import other_work
 from kembench_results.values import changed
 
 Filled = tuple[Cell, str]  # A cell and its unit.
@@ -65,6 +66,8 @@ def _parts(formula: Formula, reader: Reader) -> tuple[Cell, str, Cell]:
     )
     row = reader.view.index(head.results[0]) if head.results and not reader.is_paper else None
     notes = (cells.EMPTY,) if cell.text and any(result.figures.empty for result in head.results) else ()
+    if base and other_work(head.results, base.results):
+        cell, notes = cell if alone else cells.OTHER_WORK, (*notes, cells.ONE_CHECKS)
     return changed(cell, mark=mark if cell.text else None, row=row, notes=notes), unit, change
 
 

@@ -4,16 +4,25 @@ import re
 
 from kembench_results import redaction
 from kembench_results.format import runfile
+from kembench_results.format.model import Upstream
 from kembench_results.format.runfile import RunFile
 
 
 def anonymous(file: RunFile) -> RunFile:
-    """Returns the run without label, commit, image, revisions' names, folders and time of day."""
+    """Returns the run without label, repositories, image, revisions' names, folders and time of day."""
     run = redaction.publishable(file.run)
     named = dict.fromkeys(build.revision for build in run.builds if build.revision)
     revisions = {"": ""} | {name: f"revision {number}" for number, name in enumerate(named, 1)}
     builds = tuple(
-        build.model_copy(update={"revision": revisions[build.revision], "log": "", "commit": None})
+        build.model_copy(
+            update={
+                "revision": revisions[build.revision],
+                "log": "",
+                "commit": None,
+                "upstream": build.upstream
+                and Upstream(name=build.upstream.name, version=build.upstream.version),
+            }
+        )
         for build in run.builds
     )
     # A kernel's own name can hold that of its host or its builder.

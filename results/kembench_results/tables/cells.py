@@ -32,6 +32,9 @@ LARGE = 10
 EMPTY = WarningNote("It costs no more than an empty call, so the compiler may have removed its work.")
 NOT_PASSED = {"failed": "Failed", "partial": "Ran out of time", "skipped": "Not applicable or not run"}
 VALIDATES = BuildNote("Validates its keys inside the timed calls.")
+ONE_CHECKS = MethodNote("Only one of the two checks keys, so there is no ratio.")
+BOTH_CHECK = MethodNote("Both sides check their keys here.")
+OTHER_WORK = Cell("other work", tone="muted", notes=(ONE_CHECKS,))
 
 
 class Median(Protocol):
@@ -258,6 +261,11 @@ def security_notes(variant: Variant) -> tuple[str, ...]:
         level = f"Its authors claim {variant.claimed}; our assessment is {variant.security or 'open'}."
     text = f"{level} {sentence(variant.caveat)}".strip()
     return (SecurityNote(text),) if text else ()
+
+
+def timed_work(build: Build) -> str:
+    """Returns whose code a build is and what its calls include, as a sentence; or nothing."""
+    return sentence(": ".join(filter(None, (str(build.upstream or ""), build.timed_work))))
 
 
 def build_notes(build: Build) -> tuple[str, ...]:

@@ -8,9 +8,10 @@ from typing import TypeVar
 from kembench_results.analysis import Result
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import KEM_OPERATIONS, Build, Check, Variant
+from kembench_results.format.work import CHECKED, PLAIN
 from kembench_results.render.table_data import BuildNote, MethodNote
 from kembench_results.tables import Cell, Column, Section, Table, caveats, cells, provenance
-from kembench_results.tables.view import RunView
+from kembench_results.tables.view import RunView, other_work, work_of
 from kembench_results.values import changed
 
 Item = TypeVar("Item")
@@ -38,8 +39,11 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
         Column("Unit"),
         Column("95% error", numeric=True),
         Column("Change", numeric=True),
+        Column("Key checks"),
+        Column("Vector code"),
         Column("Constant time"),
     ]
+    checking = any(work_of(result) in PLAIN for result in results)
 
     def row(result: Result) -> list[Cell]:
         figures, index, base = result.figures, view.index(result), view.baseline(result)
@@ -60,7 +64,9 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
             else Cell(),
             Cell("" if unit else view.number_format.scaled(figures.unit)[1]),
             Cell() if view.number_format.intervals else cells.relative_error(figures),
-            cells.change(view.ratio([result], [base]) if base else None, view.number_format),
+            _change(view, result, base) if base else Cell(),
+            Cell(_key_checks(result) if checking else "", tone="muted"),
+            Cell(result.build.vector_code, tone="muted"),
             timing,
         ]
 
@@ -78,6 +84,18 @@ def run_table(view: RunView, results: Sequence[Result] | None = None, backend: b
     notes = [*_doubts(results), *caveats.rare_costs(results)]
     table = Table("Time per operation", columns, sections, notes, provenance.facts(view), "times", "Variant")
     return _tidied(table, backend)
+
+
+def _change(view: RunView, result: Result, base: Result) -> Cell:
+    if other_work([result], [base]) and not (result.row.failure or base.row.failure):
+        return cells.OTHER_WORK
+    cell = cells.change(view.ratio([result], [base]), view.number_format)
+    return cell if base.row.operation == result.row.operation else changed(cell, notes=(cells.BOTH_CHECK,))
+
+
+def _key_checks(result: Result) -> str:
+    done = work_of(result)
+    return "" if result.row.failure else "yes" if done in PLAIN else "no" if done in CHECKED else ""
 
 
 def resources_table(view: RunView, results: Sequence[Result] | None = None) -> Table:
@@ -110,11 +128,8 @@ def _with_extent(check: Check) -> str:
 
 
 def _labels(build: Build) -> list[Cell]:
-    notes = [cells.VALIDATES if build.validates_inputs else "", build.timed_work]
-    backend = Cell(
-        build.backend,
-        notes=(*(BuildNote(cells.sentence(note)) for note in notes if note), *cells.build_notes(build)),
-    )
+    notes = [cells.VALIDATES if build.validates_inputs else "", cells.timed_work(build)]
+    backend = Cell(build.backend, notes=(*map(BuildNote, filter(None, notes)), *cells.build_notes(build)))
     return [backend, Cell(build.toolchain.name), Cell(build.revision)]
 
 

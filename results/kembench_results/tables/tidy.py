@@ -9,12 +9,13 @@ from kembench_results import analysis
 from kembench_results.analysis import Result
 from kembench_results.format import claims
 from kembench_results.format.build_key import BuildKey
+from kembench_results.format.model import Upstream
 from kembench_results.format.runfile import SHORT_ID
 from kembench_results.render import json
 from kembench_results.render.flat import Value, plain, write_csv
 from kembench_results.tables import caveats, cells, provenance
 from kembench_results.tables.setup import Shown
-from kembench_results.tables.view import RunView
+from kembench_results.tables.view import RunView, work_of
 
 KEY = ("variant", "backend", "toolchain", "revision", "operation", "unit")
 ESTIMATES = (caveats.FAILURE, "core_svp_classical", "core_svp_quantum")
@@ -70,6 +71,9 @@ def record(view: RunView, result: Result) -> dict[str, Value]:
         "partial_checks": "; ".join(f"{check.name} ({check.reached})" for check in partial),
         "notion": claims.of(variant),
         **{name: variant.estimates.get(name) for name in ESTIMATES},
+        "work": work_of(result),
+        "vector_code": result.build.vector_code,
+        **{f"upstream_{name}": text for name, text in result.build.upstream or Upstream()},
     }
     values |= {name: value for name, value in variant.estimates.items() if name not in values}
     return {name: value if isinstance(value, str) else plain(value) for name, value in values.items()}

@@ -14,6 +14,7 @@ from kembench_results.analysis.screening import Floats
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build, Run
 from kembench_results.format.runfile import RunFile
+from kembench_results.format.work import PLAIN, work
 from kembench_results.tables.number_format import USUAL, NumberFormat
 
 # The statistics that a ratio reads and that are not shares of the median.
@@ -49,6 +50,20 @@ def scaled(result: Result, factor: float) -> Result:
 def _key(result: Result) -> tuple[str, ...]:
     build = result.build
     return build.variant, build.backend, build.toolchain.name, build.revision, result.row.operation
+
+
+def work_of(result: Result) -> str:
+    return work(result.row.operation, result.build.validates_inputs)
+
+
+def other_work(head: Sequence[Result], base: Sequence[Result]) -> bool:
+    """Whether two sides name the same operations, but only one of them checks keys there."""
+    named, done = ([sorted(map(name, side)) for side in (head, base)] for name in (_operation, work_of))
+    return named[0] == named[1] and done[0] != done[1]
+
+
+def _operation(result: Result) -> str:
+    return result.row.operation
 
 
 class RunView:
@@ -116,9 +131,18 @@ class RunView:
         return np.asarray(np.frombuffer(sketch, "<f4") if isinstance(sketch, bytes) else sketch, np.float64)
 
     def baseline(self, result: Result) -> Result | None:
-        """The same operation of the variant's baseline, built the same way."""
+        """Returns the row of the variant's baseline, built the same way, that does the same work.
+
+        Failing that, it is the row of the same operation, to which there is no `ratio`.
+        """
         place = BuildKey.of(result.build).baseline(self.run.variants[result.build.variant].baseline)
-        return self.find(place.variant, Setting(*place[1:]), result.row.operation) if place else None
+        if not place:
+            return None
+        done = work_of(result)
+        names = dict.fromkeys((result.row.operation, done, PLAIN.get(done, done)))
+        rows = [row for name in names if (row := self.find(place.variant, Setting(*place[1:]), name))]
+        same = [row for row in rows if work_of(row) == done]
+        return next(iter(same or [row for row in rows if _operation(row) == _operation(result)]), None)
 
     def factor(self, result: Result) -> float:
         """Returns the factor by which one of this view's results has been `scaled`."""
@@ -135,7 +159,9 @@ class RunView:
         comparisons: int = 1,
         statistic: Literal["median", "mean"] = "median",
     ) -> Ratio | None:
-        """Returns the sum of `head` over the sum of `base`; None if a median lacks or the units differ."""
+        """Returns the sum of `head` over the sum of `base`; None without a median, one unit and one work."""
+        if other_work(head, base):
+            return None
         if self._best and self._best.results is not self.results:
             best = self._best
             twins = ([best._twin(result, self.factor(result)) for result in side] for side in (head, base))

@@ -1,6 +1,6 @@
 """Plans a comparison as one job, so that its two sides are interleaved, and judges the run."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
@@ -13,8 +13,9 @@ from kembench_results.analysis import Ratio, Result
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build
-from kembench_results.tables import Cell, Column, Section, Table, cells, provenance
-from kembench_results.tables.view import RunView
+from kembench_results.format.work import CHECKED
+from kembench_results.tables import Cell, Column, Section, Table, caveats, cells, provenance
+from kembench_results.tables.view import RunView, other_work, work_of
 
 Judgement = Literal[
     "faster",
@@ -24,6 +25,7 @@ Judgement = Literal[
     "mixed",
     "unchanged",
     "new",
+    "other work",
     "failed",
     "unsupported",
     "not measured",
@@ -34,6 +36,10 @@ TONES: dict[Judgement, Literal["good", "bad", "muted"]] = {
     "mixed": "bad",
     "failed": "bad",
     "unchanged": "muted",
+}
+MEANINGS = {
+    "unchanged": "the operation runs the same machine code on both sides.",
+    "other work": "one side checks its keys, and the other has no operation that does.",
 }
 CHANGES = ("faster", "slower")
 # An inconclusive ratio of the averages is still named if it is this far from that of the medians.
@@ -57,6 +63,12 @@ class Judged:
     ratio: Ratio | None
     verdict: Judgement
     mean_ratio: Ratio | None = None
+
+    @property
+    def operation(self) -> str:
+        """The head's operation, or the work that both sides do under different names."""
+        renamed = self.base and self.base.row.operation != self.head.row.operation
+        return work_of(self.head) if renamed else self.head.row.operation
 
     @property
     def words(self) -> str:
@@ -196,11 +208,7 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
     def rows(side: BuildKey | None) -> dict[str, Result]:
         return results.get(side and side._replace(toolchain=renamed.get(side.toolchain, side.toolchain)), {})
 
-    matched = [
-        (rows(base).get(operation), result)
-        for base, head in plan.pairs
-        for operation, result in rows(head).items()
-    ]
+    matched = [pair for base, head in plan.pairs for pair in _like_for_like(rows(base), rows(head))]
     if not matched:
         raise KembenchError("nothing was compared: the run holds none of the builds that were to be")
 
@@ -210,6 +218,8 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
                 return status
         if base is None:
             return "new"
+        if other_work([head], [base]):
+            return "other work"
         same = base.build.binary_digest == head.build.binary_digest
         return "unchanged" if (same and trust_identity) or _timed_once(base, head) else None
 
@@ -222,6 +232,19 @@ def judge(view: RunView, plan: Comparison, trust_identity: bool = True) -> list[
             median, mean = view.ratio([head], [base], tested), view.ratio([head], [base], tested, "mean")
             lines.append(Judged(base, head, median, _verdict(median, mean), mean))
     return lines
+
+
+def _like_for_like(
+    base: dict[str, Result], head: dict[str, Result]
+) -> Iterator[tuple[Result | None, Result]]:
+    """Yields each of the head's rows with the base's that does the same work, or else has the same name.
+
+    A row without key checks is left out where only its twin with them has a match.
+    """
+    theirs, own = ({work_of(result): result for result in side.values()} for side in (base, head))
+    for name, result in own.items():
+        if name in theirs or CHECKED.get(name) not in theirs.keys() & own.keys():
+            yield theirs.get(name) or base.get(result.row.operation), result
 
 
 def _timed_once(base: Result, head: Result) -> bool:
@@ -276,14 +299,15 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
         builds = [result.build for result in (group[0].head, group[0].base) if result]
         notes = [note for build in builds for note in cells.security_notes(view.run.variants[build.variant])]
         notes += [note for build in builds for note in cells.build_notes(build)]
-        if len({(build.timed_work, build.validates_inputs) for build in builds}) > 1:
-            notes += [
-                f"{BuildKey.of(b).name}: {cells.sentence(b.timed_work)}" for b in builds if b.timed_work
-            ]
+        if len(described := {cells.timed_work(b): BuildKey.of(b).name for b in builds}) > 1:
+            notes += [f"{name}: {text}" for text, name in described.items() if text]
+        notes += caveats.timing_remarks(
+            [r for line in group for r in (line.head, line.base) if r and _leaks(r)]
+        )
         title = _heading(builds[1] if len(builds) > 1 else None, builds[0])
         rows = [
             [
-                Cell(line.head.row.operation, notes=cells.row_notes(line.head.figures)),
+                Cell(line.operation, notes=cells.row_notes(line.head.figures)),
                 median(line.base),
                 median(line.head),
                 *(cells.number(value, 3) for value in _bounds(line.ratio)),
@@ -306,9 +330,12 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
     notes = [f"{summary(lines)}. The intervals hold together with 95% confidence."]
     if any(line.mean_ratio for line in lines):
         notes.append("Ratio, Low and High are of the medians, and Average is the ratio of the averages.")
-    if any(line.verdict == "unchanged" for line in lines):
-        notes.append("unchanged: the operation runs the same machine code on both sides.")
+    notes += [f"{word}: {text}" for word, text in MEANINGS.items() if any(e.verdict == word for e in lines)]
     return Table("Comparison", columns, drawn, notes, provenance.facts(view), "comparison", "Builds")
+
+
+def _leaks(result: Result) -> bool:
+    return result.build.constant_time_of(result.row.operation).outcome == "leak"
 
 
 def _bounds(ratio: Ratio | None) -> tuple[float | None, ...]:

@@ -21,7 +21,7 @@ from kembench_runners.review.findings import (
 )
 
 FOLDED = ("unsupported", "no difference", "unchanged")
-ORDER = ("failed", "slower", "mixed", "faster", "new", "inconclusive", "not measured", *FOLDED)
+ORDER = ("failed", "slower", "mixed", "faster", "new", "inconclusive", "other work", "not measured", *FOLDED)
 ALERT_HEAD = "| Read first | Build | What | Base | Head |\n|---|---|---|---|---|"
 GATE_HEAD = "| Build | Checks | Detail |\n|---|---|---|"
 NEW_HEAD = (

@@ -1,4 +1,4 @@
-"""Each build's commit, each result's constant-time outcome and time in nanoseconds, and what a run measured.
+"""Where each build's code is from, each result's constant-time outcome and time, and what a run measured.
 
 The new columns are filled from the run files.
 """
@@ -11,7 +11,7 @@ down_revision = "0003"
 
 TEXTS = {
     "runs": ("measured", "project", "purpose"),
-    "builds": ("packed_commit", "vector_code"),
+    "builds": ("packed_commit", "packed_upstream", "vector_code"),
     "results": ("constant_time", "constant_time_detail"),
 }
 
