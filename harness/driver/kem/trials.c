@@ -46,7 +46,10 @@ static uint64_t fingerprint(const uint8_t *data, size_t len)
     uint64_t sum = 0;
     for (size_t i = 0; i < len; i += 8) {
         uint64_t word = 0;
-        memcpy(&word, data + i, len - i < 8 ? len - i : 8);
+        if (len - i >= 8) /* a constant length needs no call */
+            memcpy(&word, data + i, 8);
+        else
+            memcpy(&word, data + i, len - i);
         sum = (sum ^ sum >> 32 ^ word) * 0x9e3779b97f4a7c15u;
     }
     return sum;

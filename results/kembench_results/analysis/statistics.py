@@ -57,7 +57,9 @@ def medians_by(values: Floats, keys: NDArray[np.integer], count: int) -> Floats:
     """The median of each key's values. The keys are 0 to `count` - 1, and each occurs."""
     sizes = np.bincount(keys, minlength=count)
     starts = np.cumsum(sizes) - sizes
-    ordered = values[np.lexsort((values, keys))]
+    # Small integers get a radix sort, so these two take a quarter of the time of one `lexsort`.
+    order = np.argsort(values)
+    ordered = values[order[np.argsort(keys[order].astype(np.min_scalar_type(count)), kind="stable")]]
     medians: Floats = (ordered[starts + (sizes - 1) // 2] + ordered[starts + sizes // 2]) / 2
     return medians
 
