@@ -71,6 +71,7 @@ def select(job: Job) -> list[Subject]:
 
 def resolve(subject: Subject, catalog: Catalog) -> Subject:
     """Returns the subject with its members, and unsupported if it or any of them is."""
+    subject = replace(subject, catalog=catalog)
     if catalog.size(subject.implementation) > MAX_MEMBERS:
         limits = f"deeper than {combiners.MAX_DEPTH}, or number more than {MAX_MEMBERS:,} in all"
         return subject.refused("failed", f"members go round in a circle, or {limits}")

@@ -8,6 +8,7 @@ from typing import Any, Literal, Self
 from kembench_harness import kinds
 from kembench_harness.build.graph import Step
 from kembench_harness.build.toolchain import Toolchain
+from kembench_harness.catalog import Catalog
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.worker import Binary, Fault, Worker
 from kembench_results.format.build_key import BuildKey
@@ -29,6 +30,8 @@ class Subject:
     members: tuple["Subject", ...] = ()
     # For a stranger's job, the only folders that its compilers may read.
     within: tuple[Path, ...] | None = None
+    # Where it was selected from, which also holds its other back ends.
+    catalog: Catalog | None = None
     failure: Failure | None = None
     reason: str = ""
     log: str = ""

@@ -4,10 +4,9 @@ Someone else's folder that gives the first record of one of the tree's variants 
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
-from functools import cache, partial
-from pathlib import Path
+from functools import partial
 
 from kembench_harness.build import selection
 from kembench_harness.build import stage as building
@@ -28,17 +27,11 @@ NAME = "back ends agree"
 
 
 def check(subjects: Sequence[Checked], job: Job, progress: Progress) -> list[Checked]:
-    @cache
-    def catalog(root: Path) -> Catalog:
-        return Catalog(root, job.paths)
-
-    foreign = {
-        s: catalog(s.implementation.root) for s in subjects if _comparable(s) and s.implementation.origin
-    }
-    known = in_threads("Identifying", list(foreign), lambda s, t: _identify(foreign[s], s, t), progress)
+    foreign = [subject for subject in subjects if _comparable(subject) and subject.implementation.origin]
+    known = in_threads("Identifying", foreign, _identify, progress)
     judged = {subject.key: subject for subject in (*subjects, *known)}
 
-    groups = _groups(list(judged.values()), catalog)
+    groups = _groups(list(judged.values()))
     added = {s.key: s for group in groups for s in group if not isinstance(s, Checked)}
     built = (
         [Checked.of(stored_keys.attach(s, progress)) for s in building.build([*added.values()], progress)]
@@ -83,12 +76,16 @@ def _comparable(subject: Checked) -> bool:
     return not subject.failure and not stored_keys.slow(subject)
 
 
-def _identify(catalog: Catalog, subject: Checked, tracked: Tracked) -> Checked:
+def _catalog(subject: Subject) -> Catalog:
+    return subject.catalog or Catalog(subject.implementation.root)
+
+
+def _identify(subject: Checked, tracked: Tracked) -> Checked:
     """Returns the build with the variant whose first record it gives, if any, which is also its baseline."""
     own = subject.implementation
     candidates = [
         found
-        for found in catalog.matching("*")
+        for found in _catalog(subject).matching("*")
         if not found.origin and found.variant != own.variant and found.sizes == subject.description.sizes
     ]
     digest = partial(known_answers.digest, Trial(subject, tracked))
@@ -109,7 +106,7 @@ def _identity(own: Implementation) -> tuple[object, ...]:
     return (own.variant, own.kat1_sha256, own.origin.responses if own.origin else ())
 
 
-def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> list[list[Subject]]:
+def _groups(subjects: Sequence[Checked]) -> list[list[Subject]]:
     """Returns the groups of builds that must give the same bytes, each led by its anchor."""
     twins = {(_identity(s.implementation), s.revision): s.twin for s in subjects if s.twin}
 
@@ -117,18 +114,14 @@ def _groups(subjects: Sequence[Checked], catalog: Callable[[Path], Catalog]) -> 
         """Returns what it must agree with. An added back end cannot choose other answers."""
         own = subject.implementation
         if own.adds_backends:
-            return _backends(catalog(own.root), own.variant)[0]
+            return _backends(_catalog(subject), own.variant)[0]
         return twins.get((_identity(own), subject.revision)) or own
 
     alike: dict[tuple[object, ...], list[Checked]] = defaultdict(list)
     for subject in filter(_comparable, subjects):
         alike[_identity(model(subject)), subject.revision].append(subject)
-    return [
-        group
-        for builds in alike.values()
-        if len(group := _anchored(builds, model(builds[0]), catalog(builds[0].implementation.root), subjects))
-        > 1
-    ]
+    groups = (_anchored(builds, model(builds[0]), subjects) for builds in alike.values())
+    return [group for group in groups if len(group) > 1]
 
 
 def _backends(catalog: Catalog, variant: str) -> list[Implementation]:
@@ -136,14 +129,13 @@ def _backends(catalog: Catalog, variant: str) -> list[Implementation]:
     return sorted(catalog.matching(variant), key=lambda backend: backend.adds_backends)
 
 
-def _anchored(
-    group: Sequence[Checked], model: Implementation, catalog: Catalog, selected: Sequence[Subject]
-) -> list[Subject]:
+def _anchored(group: Sequence[Checked], model: Implementation, selected: Sequence[Subject]) -> list[Subject]:
     """Returns the group with its anchor first, which is added unbuilt if the job did not ask for it.
 
     If a gate has refused the anchor, or this machine cannot run it, the manifest's next back end serves.
     """
-    one, backends = group[0], _backends(catalog, model.variant)
+    one, catalog = group[0], _catalog(group[0])
+    backends = _backends(catalog, model.variant)
     order = {backend.name: place for place, backend in enumerate(backends)}
     ordered: list[Subject] = sorted(group, key=lambda subject: order.get(subject.name, len(order)))
     asked = {subject.name for subject in selected if subject.revision == one.revision}
@@ -151,7 +143,8 @@ def _anchored(
         if backend.name == ordered[0].name or backend.adds_backends:
             break
         if backend.name not in asked and not backend.provider and _identity(backend) == _identity(model):
-            anchor = selection.resolve(Subject(backend, one.toolchain, one.revision, one.timeout), catalog)
+            anchor = Subject(backend, one.toolchain, one.revision, one.timeout, within=one.within)
+            anchor = selection.resolve(anchor, catalog)
             if not anchor.failure:
                 return [anchor, *ordered]
     return ordered

@@ -20,7 +20,14 @@ def twins(subjects: Sequence[Checked], progress: Progress) -> list[Built]:
 def _twin(subject: Subject) -> Subject:
     toolchain = replace(subject.toolchain, sanitize=True)
     members = tuple(map(_twin, subject.members))
-    return Subject(subject.implementation, toolchain, subject.revision, subject.timeout, members=members)
+    return Subject(
+        subject.implementation,
+        toolchain,
+        subject.revision,
+        subject.timeout,
+        members=members,
+        within=subject.within,
+    )
 
 
 def conclude(subjects: Sequence[Checked], checked_twins: Sequence[Checked]) -> list[Checked]:
