@@ -102,7 +102,9 @@ def measure(
         progress.stage("Waiting for the other run", 1)
 
     with machine.exclusive(progress, cpu, build_meanwhile):
-        subjects = checking.check(job, building.build(selected, progress), progress)
+        built = building.build(selected, progress)
+        with measuring.linking_meanwhile(job, built):
+            subjects = checking.check(job, built, progress)
         failed = [subject.name for subject in subjects if subject.failure == "failed"]
         if failed and not all(subject.failure for subject in subjects):
             # A long run should not end in this news.

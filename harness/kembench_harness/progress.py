@@ -21,5 +21,8 @@ class Progress:
     def wait(self, seconds: float) -> None:
         """The stage has been waiting this long for a quiet core. 0 ends the wait."""
 
+    def idle(self) -> None:
+        """The harness is waiting for compilers, so this may take a moment for other work."""
+
     def so_far(self, run: "Run") -> None:
         """What an interruption would leave now. The time that this takes is lost to measuring."""

@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rich import progress as rich
@@ -21,11 +22,19 @@ REFRESH_SECONDS = 0.2
 
 
 class Lines(Progress):
-    """One line per stage, for logs. `place` says whose they are, where several work at once."""
+    """One line per stage, for logs. `place` says whose they are, where several work at once.
 
-    def __init__(self, place: str = "") -> None:
+    The modules in `needed_later` are imported while the compilers work.
+    """
+
+    def __init__(self, place: str = "", needed_later: Sequence[str] = ()) -> None:
         self._prefix = f"{place}: " if place else ""
+        self._needed_later = needed_later
         self._waited = False
+
+    def idle(self) -> None:
+        for module in self._needed_later:
+            import_module(module)
 
     def stage(self, name: str, total: float) -> None:
         self._waited = False
@@ -50,12 +59,12 @@ class Display(rich.Progress):
         return (*self.figures, *super().get_renderables())
 
 
-class Bars(Progress):
+class Bars(Lines):
     """Drawn only when the harness reports, so that no thread runs beside a slice."""
 
-    def __init__(self, display: Display, place: str) -> None:
+    def __init__(self, display: Display, place: str, needed_later: Sequence[str] = ()) -> None:
+        super().__init__(place, needed_later)
         self._display = display
-        self._prefix = f"{place}: " if place else ""
         self._task: rich.TaskID | None = None
         self._stage = ""
         self._drawn = 0.0
@@ -106,10 +115,10 @@ def shown() -> Iterator[Progress]:
 
 
 @contextmanager
-def shown_for_each() -> Iterator[Callable[[str], Progress]]:
+def shown_for_each(*needed_later: str) -> Iterator[Callable[[str], Progress]]:
     """Gives each place that is named a bar of its own."""
     if not sys.stderr.isatty():
-        yield Lines
+        yield partial(Lines, needed_later=needed_later)
         return
     with Display(
         rich.TextColumn("{task.description}", markup=False),
@@ -122,4 +131,4 @@ def shown_for_each() -> Iterator[Callable[[str], Progress]]:
         transient=True,
         redirect_stdout=False,
     ) as display:
-        yield partial(Bars, display)
+        yield partial(Bars, display, needed_later=needed_later)

@@ -154,7 +154,8 @@ class Measuring(Building):
         from kembench.cli import bars
         from kembench_runners import execute
 
-        with bars.shown_for_each() as reporter:
+        storing = ["kembench_results.store.runs"] if store else []
+        with bars.shown_for_each("elftools.elf.elffile", "numpy.ma", *storing) as reporter:
             return execute.execute(
                 job, reporter, self.places, execute.Delivery(out, self.submit, store), self.resume
             )

@@ -154,7 +154,9 @@ def make(targets: Iterable[Step], progress: Progress) -> None:
         with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
             try:
                 while ready:
-                    for future in as_completed([pool.submit(session.run, step) for step in ready]):
+                    running = [pool.submit(session.run, step) for step in ready]
+                    progress.idle()
+                    for future in as_completed(running):
                         future.result()
                         progress.reach(sum(step.log is not None for step in steps_left))
                     ready = _ready(steps_left, session)

@@ -1,12 +1,15 @@
 """Times the operations that a job asks of the checked builds."""
 
+import os
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import closing
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from dataclasses import dataclass, replace
 from fnmatch import fnmatchcase
 
 from kembench_harness.build import stage as building
+from kembench_harness.build.subject import Built
 from kembench_harness.check.subject import Checked
 from kembench_harness.host import machine
 from kembench_harness.job import Job
@@ -15,7 +18,7 @@ from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.inputs import Ready
 from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.relink import FIXED_NOTE, Layouts
-from kembench_harness.measure.scheduler import ALLOWANCE, Scheduler
+from kembench_harness.measure.scheduler import ALLOWANCE, PRESETS, Scheduler
 from kembench_harness.measure.series import Series
 from kembench_harness.progress import Progress
 from kembench_harness.worker import DEFAULT
@@ -33,6 +36,20 @@ class Measured:
     builds: tuple[Build, ...]
     rows: tuple[Row, ...]
     interrupted: bool
+
+
+@contextmanager
+def linking_meanwhile(job: Job, subjects: Sequence[Built]) -> Iterator[None]:
+    """Links the layouts of the usual launches during the block, if the builds are too few to fill the cores.
+
+    A comparison often needs as many again. What fails here is tried again, and reported, at its launch.
+    """
+    built = [subject for subject in subjects if not subject.failure]
+    launches = PRESETS[job.effort].launches * (2 if job.purpose else 1)
+    with ThreadPoolExecutor(1) as thread:
+        if len(built) <= len(os.sched_getaffinity(0)):
+            thread.submit(Layouts().make, built, range(launches))
+        yield
 
 
 def measure(
