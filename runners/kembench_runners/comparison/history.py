@@ -26,6 +26,7 @@ from kembench_runners.comparison.revisions import SHORT, Project
 COMMITS_IN_A_RUN = 40
 # A step is measured again if its first estimate reaches this share of the threshold.
 SUSPICION = 0.7
+SUSPECT_PRECISION = 0.0025
 MOVED = ("faster", "slower", "mixed")
 
 # A build, without its revision, at some commits of the range in their order.
@@ -90,10 +91,9 @@ class Search:
             probes = [(span[0], self._subdivided(span, parts)) for span in wide]
         if suspects := self._suspects():
             self._say(f"Measuring {len({end for _, _, end in suspects})} suspected steps again")
-            effort = "default" if self._job.effort == "quick" else "thorough"
-            self._compare(
-                [(key, ends) for key, *ends in suspects], self._job.model_copy(update={"effort": effort})
-            )
+            effort = "default" if self._job.effort == "quick" else self._job.effort
+            closer = {"effort": effort, "precision": min(self._job.precision or 1, SUSPECT_PRECISION)}
+            self._compare([(key, ends) for key, *ends in suspects], self._job.model_copy(update=closer))
         steps = [step for key in builds for step in self._steps(key)]
         order = {commit: number for number, (commit, _) in enumerate(self.commits)}
         return sorted(steps, key=lambda step: order[step.commit])

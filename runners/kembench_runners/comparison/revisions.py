@@ -38,6 +38,7 @@ class Project:
         self._paths = tuple(path.resolve() for path in job.paths)
         self.selectors = list(selectors)
         self._given: list[Implementation] = []
+        self._beyond: dict[str, set[Path]] = {}
         if not self._paths:
             self.root = _clone()
             self._folder: Path | None = self.root / "implementations"
@@ -113,12 +114,11 @@ class Project:
             if any(path.is_relative_to(given) for path in described):
                 continue
             lent.update(path for path in found.manifests if not path.is_relative_to(found.root))
-            beside = inputs.entries(home) if home not in had else ()
-            for path in (*beside, *inputs.might_read(found)):
-                in_repository = path.is_relative_to(self.root)
-                own = home not in had and path.is_relative_to(home) and not self.root.is_relative_to(home)
-                if path.is_file() and not path.is_relative_to(found.root) and (own or not in_repository):
-                    lent.add(path)
+            lent |= self._outside(found)
+            if home not in had:
+                own = not self.root.is_relative_to(home)
+                beside = (path for path in inputs.entries(home) if not path.is_relative_to(found.root))
+                lent.update(path for path in beside if own or not path.is_relative_to(self.root))
             for archive in found.origin.archives if found.origin else ():
                 if archive in lent:
                     raise UsageError(
@@ -126,6 +126,13 @@ class Project:
                         f"{found.manifests[0]} the command that builds it"
                     )
         return sorted(lent)
+
+    def _outside(self, found: Implementation) -> set[Path]:
+        """Returns what a build might read beyond the repository and kembench, which no revision changes."""
+        if found.name not in self._beyond:
+            read = inputs.might_read(found)
+            self._beyond[found.name] = {p for p in read if {self.root, found.root}.isdisjoint(p.parents)}
+        return self._beyond[found.name]
 
     def _holds_code(self, tree: Tree, path: Path, copy: Path) -> bool:
         """Whether a path has builds at this revision. One that would build the working tree is refused."""

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import product
 from pathlib import Path
 
 from kembench_harness.catalog import Catalog
@@ -175,11 +176,13 @@ def with_alternatives(found: Implementation, read: Iterable[Path]) -> set[Path]:
     files = set(read)
     waiting = [path for path in files if path.suffix in SOURCE_SUFFIXES]
     folders = (*found.include_dirs, found.root, *([found.origin.folder] if found.origin else []))
+    tried: set[tuple[Path, bytes]] = set()
     while waiting:
         path = waiting.pop()
-        for name in map(os.fsdecode, INCLUDE.findall(path.read_bytes())):
-            places = (normalized(folder / name) for folder in (path.parent, *folders))
-            new = [place for place in places if place not in files and os.path.isfile(place)]  # noqa: PTH113
-            files.update(new)
-            waiting += new
+        untried = set(product((path.parent, *folders), INCLUDE.findall(path.read_bytes()))) - tried
+        tried |= untried
+        places = {normalized(folder / os.fsdecode(name)) for folder, name in untried} - files
+        new = list(filter(os.path.isfile, places))
+        files.update(new)
+        waiting += new
     return files
