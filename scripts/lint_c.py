@@ -15,7 +15,8 @@ from pathlib import Path
 
 from kembench_harness.build import selection, toolchain
 from kembench_harness.build.planner import Planner
-from kembench_harness.catalog import Catalog, architectures
+from kembench_harness.catalog import Catalog, architectures, libraries
+from kembench_harness.catalog.libraries import OPENSSL
 from kembench_harness.job import Compiler
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -23,7 +24,7 @@ WARNINGS = ("-Wall", "-Wextra", "-Werror")
 # Building this library only for its header would take eight minutes; its adapter is liboqs's.
 NOT_BUILT = ("liboqs-r3",)
 # Our code includes no header of these, so it compiles without them.
-ONLY_LINKED = ("libcrux", "pqclean")
+ONLY_LINKED = [name for name in libraries.names() if name != OPENSSL and not libraries.read(name).headers]
 
 
 def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:

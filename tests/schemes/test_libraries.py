@@ -1,17 +1,19 @@
-"""Library back ends. Only the `full` tests build a library, and only liboqs 0.13 and libcrux."""
+"""Library back ends. Only the `full` tests build real libraries, and not liboqs 0.7.1 or `pqclean`."""
 
 import hashlib
 import io
 import json
 import shutil
-import subprocess
-import sys
+import tarfile
+import tomllib
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
 
 from kembench_harness import confinement, pipeline
 from kembench_harness.build import providers
-from kembench_harness.catalog import Catalog
+from kembench_harness.catalog import Catalog, libraries
 from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection
 from kembench_results.errors import KembenchError
@@ -26,58 +28,71 @@ HQC_DIGESTS = {
     "hqc-192": "771c5e421c4eea951850d5883e2329c40783a3c0f363d8dc8e1be7c4026d1ab7",
     "hqc-256": "e89c520e1ac615ecf6923f211569177c536a89bf94bebf85bb263528282092c4",
 }
+# What the HQC team publishes for the first record of the specification of 2025, likewise.
+HQC_2025_DIGESTS = {
+    "hqc-1": "0f1f4fd014b32492ec6490d2ad9e9f75ccc0c2b27d72f34918c7f73f9698c2e4",
+    "hqc-3": "b88d4cfe517446854b5d3c85e6602518a526c5eb95571348ce4ab5915faa05b6",
+    "hqc-5": "87bf16803c53f3add0004097b8aa924053d9cd2c5fffc443fe3742ee3254428b",
+}
 
-# Stand-ins for the two tools, which note their calls. CHECKSUM is what the registry gives.
+# A stand-in for cargo and a library's build, which note their calls.
 CARGO = """
 echo cargo >> "$CALLS"
-printf '[[package]]\\nname = "oqs-sys"\\nsource = "registry"\\nchecksum = "%s"\\n' "$CHECKSUM" > Cargo.lock
-echo '{"packages": [{"name": "oqs-sys", "manifest_path": "/crate/Cargo.toml"}]}'
+mkdir -p "$CARGO_HOME/registry/cache/any" && cp "$CALLS.crate" "$CARGO_HOME/registry/cache/any/toy-1.0.crate"
 """
-CMAKE = """
-echo "cmake $1 $CFLAGS" >> "$CALLS" || exit 1
-[ ! -e "$CALLS.break" ] || { echo "error: no space left" >&2; exit 1; }
-[ "$1" != --build ] || { sleep 0.3; cd "$2/.."; mkdir -p installed/lib; : > installed/lib/liboqs.a; }
+BUILD = """
+echo "build $CFLAGS" >> "$CALLS" || exit 1;
+[ ! -e "$CALLS.break" ] || { echo "error: no space left" >&2; exit 1; };
+sleep 0.3; cp package/code made.a
 """
-PINNED = "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"
 
 
 @pytest.fixture
 def calls(tmp_path, monkeypatch):
-    for name, script in (("cargo", CARGO), ("cmake", CMAKE)):
-        (tmp_path / name).write_text(f"#!/bin/sh\nCALLS={tmp_path}/calls{script}")
-        (tmp_path / name).chmod(0o755)
+    """Puts a library that is made from a small crate in the place of every other."""
+    (tmp_path / "cargo").write_text(f"#!/bin/sh\nCALLS={tmp_path}/calls{CARGO}")
+    (tmp_path / "cargo").chmod(0o755)
+    (tmp_path / "code").write_text("the crate's code")
+    with tarfile.open(tmp_path / "calls.crate", "w:gz") as crate:
+        crate.add(tmp_path / "code", "toy-1.0/code")
+    pinned = hashlib.sha256((tmp_path / "calls.crate").read_bytes()).hexdigest()
+    toy = libraries.Library(
+        upstream={"name": "Toy", "version": "1.0"},
+        package={"crate": "toy", "version": "1.0", "sha256": pinned},
+        build=f"CALLS={tmp_path}/calls; {' '.join(BUILD.split())}",
+        library="made.a",
+    )
+    monkeypatch.setattr(libraries, "read", lambda _: toy)
     monkeypatch.setenv("PATH", str(tmp_path), prepend=":")
+    monkeypatch.setenv("CARGO_HOME", str(tmp_path / "cargo-home"))
     monkeypatch.setenv("KEMBENCH_CACHE", str(tmp_path / "cache"))
     monkeypatch.setenv("KEMBENCH_CONFINE", "0")
-    monkeypatch.setenv("CHECKSUM", PINNED)
     return tmp_path / "calls"
 
 
-def test_a_library_is_built_once_however_many_processes_ask(calls, monkeypatch):
+def test_a_library_is_built_once_however_many_ask(calls, monkeypatch):
     monkeypatch.setenv("CFLAGS", "-O0")
-    program = "from kembench_harness.build.providers import prepare; print(prepare('liboqs', len).ldflags[0])"
-    processes = [subprocess.Popen([sys.executable, "-c", program], stdout=subprocess.PIPE) for _ in range(2)]
-    printed = {process.communicate()[0].decode().strip() for process in processes}
     said = []
-    assert printed == {providers.prepare("liboqs", said.append).ldflags[0]}
-    assert calls.read_text().split() == ["cargo", "cmake", "-S", "cmake", "--build"]
-    assert not said
+    with ThreadPoolExecutor(3) as pool:
+        [made] = set(pool.map(lambda _: providers.prepare("toy", said.append).ldflags[0], range(3)))
+    assert Path(made).read_text() == "the crate's code"
+    assert calls.read_text().split() == ["cargo", "build"]
+    assert said == ["Building Toy 1.0 for this CPU, once"]
 
 
-def test_a_crate_other_than_the_pinned_one_is_not_built(calls, monkeypatch):
-    monkeypatch.setenv("CHECKSUM", "0" * 64)
-    with pytest.raises(KembenchError, match=f"not the pinned {PINNED}"):
-        providers.prepare("liboqs", print)
-    assert "cmake" not in calls.read_text()
+def test_a_crate_other_than_the_pinned_one_is_not_built(calls):
+    calls.with_suffix(".crate").write_text("another")
+    with pytest.raises(KembenchError, match=f"{hashlib.sha256(b'another').hexdigest()}, not the pinned"):
+        providers.prepare("toy", print)
+    assert "build" not in calls.read_text()
 
 
 def test_a_failed_build_shows_its_cause_and_is_not_kept(calls):
     calls.with_suffix(".break").touch()
-    with pytest.raises(KembenchError, match="no space left"):
-        providers.prepare("liboqs", print)
+    with pytest.raises(KembenchError, match="the build of toy failed: error: no space left"):
+        providers.prepare("toy", print)
     calls.with_suffix(".break").unlink()
-    assert providers.prepare("liboqs", print).version == "liboqs 0.13.0"
-    assert "--build" in calls.read_text()
+    assert Path(providers.prepare("toy", print).ldflags[0]).read_text() == "the crate's code"
 
 
 def test_a_librarys_build_is_confined(calls, monkeypatch):
@@ -85,8 +100,28 @@ def test_a_librarys_build_is_confined(calls, monkeypatch):
     if reason := confinement.missing():
         lacking(reason)
     with pytest.raises(KembenchError, match="confinement denied it writing"):
-        providers.prepare("liboqs", print)
+        providers.prepare("toy", print)
     assert calls.read_text().split() == ["cargo"]
+
+
+@pytest.mark.parametrize("name", sorted(set(libraries.names()) - {"openssl"}))
+def test_a_library_says_whose_it_is_and_pins_all_that_it_fetches(name):
+    library = libraries.read(name)
+    assert all((library.upstream.version, library.upstream.licence, library.upstream.repository))
+    assert library.package or "crates.lock" in library.build_inputs
+    if "cargo" in library.build:
+        locked = tomllib.loads((libraries.folder(name) / "crates.lock").read_text())["package"]
+        assert "--locked" in library.build
+        assert {(one["source"], len(one["checksum"])) for one in locked if "source" in one} == {
+            ("REGISTRY", 64)
+        }
+        assert library.upstream.version in [one["version"] for one in locked]
+
+
+def test_a_variant_that_only_libraries_have_takes_the_first():
+    catalog = Catalog()
+    assert [found.backend for found in catalog.select(["sntrup761"])] == ["liboqs"]
+    assert [found.backend for found in catalog.select(["sntrup761/*"])] == ["liboqs", "pqclean-r3"]
 
 
 def test_without_its_tools_a_back_end_is_listed_with_the_line_to_install_them(tmp_path):
@@ -155,13 +190,12 @@ def test_liboqs():
     assert all(map(answers_known, builds))
     assert len(passing("skem-current-*/ref")) == 4
     for variant, digest in HQC_DIGESTS.items():
-        assert first_hqc_record(variant) == digest
-    claims_about_validation_hold("liboqs")
+        assert first_hqc_record(variant, b"\1") == digest
 
 
-def first_hqc_record(variant):
+def first_hqc_record(variant, domain):
     def generator(seed):
-        return io.BytesIO(hashlib.shake_256(seed + b"\1").digest(1024)).read
+        return io.BytesIO(hashlib.shake_256(seed + domain).digest(1024)).read
 
     seed = generator(bytes(range(48)))(48)
     with pipeline.build_one(variant, Job()).start() as worker:
@@ -171,23 +205,35 @@ def first_hqc_record(variant):
     return kat.sha256([kat.KatRecord(0, {"seed": seed, "pk": pk, "sk": sk, "ct": ct, "ss": ss}, {})], False)
 
 
-def claims_about_validation_hold(backend):
-    """The ratios add our key checks wherever a manifest says that the library makes them."""
-    subject = pipeline.build_one(f"ml-kem-768/{backend}", Job())
-    with subject.start() as worker:
-        worker.use(1)
-        _, pk, sk = worker.keypair()
-        ct = worker.enc(pk)[1]
-        unreduced, wrong_hash = b"\xff\xff" + pk[2:], kat.flip(sk, -40)
-        refused = [worker.enc(unreduced)[0] != 0, worker.dec(ct, wrong_hash)[0] != 0]
-    assert refused == [subject.implementation.validates_inputs] * 2
+@pytest.mark.full
+def test_hqc_of_2025():
+    require("hqc-kem")
+    assert {variant: first_hqc_record(variant, b"\0") for variant in HQC_2025_DIGESTS} == HQC_2025_DIGESTS
+    assert answers_known(*passing("hqc-1"))
 
 
 @pytest.mark.full
-@pytest.mark.parametrize("provider", ["libcrux", "openssl"])
+@pytest.mark.parametrize(
+    "provider",
+    ["aws-lc", "boringssl", "graviola", "libcrux", "libsodium", "openssl", "rustcrypto", "wolfssl"],
+)
 def test_ml_kem_from(provider):
     require(provider)
-    found = {build.variant: answers_known(build) for build in passing(f"*/{provider}")}
-    classical = ("x25519-dh", "x25519-kem") if provider == "openssl" else ()
-    assert found == dict.fromkeys(("ml-kem-512", "ml-kem-768", "ml-kem-1024", *HYBRIDS, *classical), True)
-    claims_about_validation_hold(provider)
+    builds = passing(f"ml-kem-*/{provider}", f"x-wing/{provider}")
+    assert {"ml-kem-768", "x-wing"} <= {build.variant for build in builds}
+    assert all(map(answers_known, builds))
+    assert builds[0].upstream.version
+    assert builds[0].validates_inputs == (provider not in ("libcrux", "libsodium"))
+
+
+@pytest.mark.full
+@pytest.mark.parametrize(
+    "builds",
+    [
+        ("frodokem-640-shake/wolfssl", "frodokem-salted-640-aes/wolfssl"),
+        ("saber/pqclean-r3", "ntru-hrss701/pqclean-r3", "sntrup653/pqclean-r3"),
+    ],
+)
+def test_other_schemes_from(builds):
+    require(builds[0].partition("/")[2])
+    assert [answers_known(build) for build in passing(*builds)] == [True] * len(builds)

@@ -11,7 +11,7 @@ import tomlkit
 from kembench_harness.adopt import exports, naming
 from kembench_harness.adopt.model import Findings
 from kembench_harness.adopt.project import Project
-from kembench_harness.build.foreign import library, workspace
+from kembench_harness.build.foreign import packages, workspace
 from kembench_harness.catalog.foreign import files
 from kembench_results.errors import KembenchError
 
@@ -119,5 +119,5 @@ def _lock(top: Path, home: Path, manifest: str) -> str:
         (here / "lib.rs").write_text("")
         (here / "Cargo.toml").write_text(manifest)
         (here / "Cargo.lock").write_text(files.text_of(top / "Cargo.lock"))
-        library.run_tool(["cargo", "fetch", "--manifest-path", str(here / "Cargo.toml")])
+        packages.run_tool(["cargo", "fetch", "--manifest-path", str(here / "Cargo.toml")])
         return (here / "Cargo.lock").read_text()

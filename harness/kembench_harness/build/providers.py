@@ -1,24 +1,26 @@
-"""Third-party libraries that back ends link: pinned, fetched by cargo and built once for this CPU."""
+"""Provides the third-party libraries that back ends link. Each is built from its manifest, once for a CPU."""
 
 import hashlib
-import json
 import os
 import platform
 import re
 import shutil
 import subprocess
-import tomllib
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
-from kembench_harness import confinement
+from kembench_harness.build.foreign import packages, workspace
 from kembench_harness.build.graph import digest
 from kembench_harness.cache import provide
+from kembench_harness.catalog import libraries
+from kembench_harness.catalog.libraries import OPENSSL
+from kembench_harness.catalog.manifest import Implementation, normalized
 from kembench_harness.host import machine, system
-from kembench_results.errors import KembenchError, unknown
-from kembench_results.settings import Settings, shipped
+from kembench_results.errors import KembenchError
+from kembench_results.format.model import Upstream
+from kembench_results.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -27,121 +29,47 @@ class Provided:
 
     cflags: tuple[str, ...]
     ldflags: tuple[str, ...]
-    version: str
+    upstream: Upstream | None
     digest: str
     # Where it is installed. Its files are no part of a build's sources.
     folders: tuple[str, ...] = ()
 
-
-NOTHING = Provided((), (), "", "")
-
-
-@dataclass(frozen=True)
-class _Crate:
-    """A crate that only carries C sources: none of its Rust, or its dependencies', is run."""
-
-    name: str
-    version: str
-    sha256: str
+    @property
+    def version(self) -> str:
+        return f"{self.upstream.name} {self.upstream.version}" if self.upstream else ""
 
 
-@dataclass(frozen=True)
-class _Recipe:
-    """A static library: the C sources of `crate` built by CMake, or else a Rust package built by cargo."""
-
-    version: str
-    archive: str
-    crate: _Crate | None = None
-    project: str | None = None  # the CMake project in the crate; without one, ours is used
-    options: tuple[str, ...] = ()  # for CMake; {crate} is the folder of the sources
-    own_files: tuple[str, ...] = ()  # in implementations/libraries/NAME
-    links: tuple[str, ...] = ()
-    features: tuple[str, ...] = ()
-
-
-def _switch_off(prefix: str, names: str) -> tuple[str, ...]:
-    return tuple(f"-DOQS_ENABLE_{prefix}{name}=OFF" for name in names.split())
-
-
-# What the catalog lacks is switched off one by one: OQS_MINIMAL_BUILD would drop sntrup761's AVX2 code.
-_OQS_NATIVE = ("-DOQS_BUILD_ONLY_LIB=ON", "-DOQS_DIST_BUILD=OFF", "-DOQS_OPT_TARGET=auto")
-_MCELIECE_F = "348864f 460896f 6688128f 6960119f 8192128f"
-
-_RECIPES = {
-    "liboqs": _Recipe(
-        version="liboqs 0.13.0",
-        archive="liboqs.a",
-        crate=_Crate("oqs-sys", "0.11.0", "ac6d66ee528a895ce5cc08851698d109c5d7ee5d7a0b3b40d61550eda91e414f"),
-        project="liboqs",
-        options=(
-            *_OQS_NATIVE,
-            "-DOQS_ENABLE_KEM_HQC=ON",
-            *_switch_off("SIG_", "CROSS DILITHIUM FALCON MAYO ML_DSA SPHINCS UOV"),
-            *_switch_off("KEM_classic_mceliece_", _MCELIECE_F),
-        ),
-        links=("-lcrypto", "-pthread"),
-    ),
-    "liboqs-r3": _Recipe(
-        version="liboqs 0.7.1",
-        archive="liboqs.a",
-        crate=_Crate("oqs-sys", "0.7.1", "667693ecaa5afb140d88242bced5f259c9c2e2f477418f13b47834d784ed2b12"),
-        project="liboqs",
-        options=(
-            *_OQS_NATIVE,
-            "-DOQS_USE_OPENSSL=OFF",
-            "-DCMAKE_C_FLAGS=-w",  # it makes errors of warnings, and compilers have learnt new ones
-            "-DCMAKE_POLICY_VERSION_MINIMUM=3.5",
-            *_switch_off("SIG_", "DILITHIUM FALCON PICNIC RAINBOW SPHINCS"),
-            *_switch_off("KEM_classic_mceliece_", f"460896 6960119 8192128 {_MCELIECE_F}"),
-            *_switch_off("KEM_ntru_", "hps2048677 hps40961229 hrss701 hrss1373"),
-            *_switch_off("KEM_ntruprime_", "ntrulpr761 ntrulpr1277 sntrup653 sntrup761 sntrup857 sntrup1277"),
-            *_switch_off("KEM_", "SIDH hqc_192 saber_saber sike_p503 sike_p610"),
-            *_switch_off("KEM_sike_", "p434_compressed p503_compressed p610_compressed p751_compressed"),
-        ),
-    ),
-    "pqclean": _Recipe(
-        version="PQClean (pqcrypto-classicmceliece 0.2.1)",
-        archive="libpqclean.a",
-        crate=_Crate(
-            "pqcrypto-classicmceliece",
-            "0.2.1",
-            "f7d92dd2b9867f39fa2562eec7ff4da57c3ff410cd41a2ce8c5eae055199b0c9",
-        ),
-        options=("-DPQCLEAN={crate}/pqclean",),
-        own_files=("CMakeLists.txt",),
-        features=("avx2",),
-    ),
-    "libcrux": _Recipe(
-        version="libcrux-ml-kem 0.0.11",
-        archive="libkembench_libcrux.a",
-        own_files=("Cargo.toml", "crates.lock", "lib.rs"),
-        links=("-pthread", "-ldl"),
-        features=("avx2",),
-    ),
-}
-
-NAMES = (*_RECIPES, "openssl")
+NOTHING = Provided((), (), None, "")
 
 # A build exports one symbol, and some of the libraries' assembly does not say that its stack is data.
 _LINK = ("-Wl,--exclude-libs,ALL", "-Wl,--gc-sections", "-Wl,-z,noexecstack")
-_HEADER_PATHS = ("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+# The user's search paths would change a library behind the back of its key.
+_NO_HEADER_PATHS = dict.fromkeys(("CPATH", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH"), "")
+# The programs that a build may name, with the packages that have them.
+_PROGRAMS = {"cmake": "cmake", "make": "make", "c++": "g++"}
+# The layouts that belong to one project.
+_LAYOUTS = {"supercop": "SUPERCOP", "pqclean": "PQClean", "pq-crystals": "pq-crystals", "liboqs": "liboqs"}
 
 
 def missing(name: str) -> str | None:
     """Returns why the provider is unavailable here, with the line that installs what it lacks."""
-    if name == "openssl":
+    if name == OPENSSL:
         return None if _find_openssl() else _openssl_advice()
-    recipe = _recipe(name)
-    if lacking := set(recipe.features) - machine.features():
+    library = libraries.read(name)
+    if lacking := set(library.features) - machine.features():
         return f"{name} needs a CPU with {', '.join(sorted(lacking)).upper()}"
     in_runner = os.environ.get("KEMBENCH_IN_RUNNER")
-    absent = _absent(("cargo", "cmake", "cc") if recipe.crate else ("cargo", "cc"), os.environ.get("PATH"))
+    named = (program for program in _PROGRAMS if program in library.build.split())
+    absent = _absent(("cargo", *named, "cc"), os.environ.get("PATH"))
     if not (absent or in_runner) or ("cc" not in absent and _folder(name).is_dir()):
         return None
     if in_runner:
         return _not_in_image(name)
-    lines = {"cargo": system.install_cargo(), "cmake": system.install("cmake"), "cc": system.install("gcc")}
-    return f"{name} needs {' and '.join(absent)}: {'; '.join(lines[tool] for tool in absent)}"
+    lines = (
+        system.install_cargo() if tool == "cargo" else system.install(_PROGRAMS.get(tool, "gcc"))
+        for tool in absent
+    )
+    return f"{name} needs {' and '.join(absent)}: {'; '.join(lines)}"
 
 
 @cache
@@ -153,42 +81,49 @@ def _not_in_image(name: str) -> str:
     return f"this image has no {name} for this CPU; add it to KEMBENCH_CONTAINER_LIBRARIES"
 
 
+def upstream(found: Implementation) -> Upstream | None:
+    """Returns whose code a build is, as its manifest, its library or its folder's layout says."""
+    if found.upstream:
+        return found.upstream
+    if found.provider == OPENSSL:
+        return (_find_openssl() or NOTHING).upstream
+    if found.provider in libraries.names():
+        return libraries.read(found.provider).upstream
+    name = _LAYOUTS.get(found.origin.convention) if found.origin else None
+    return Upstream(name=name) if name else None
+
+
 def prepare(name: str, say: Callable[[str], None]) -> Provided:
     """Returns how to use the library, and builds it first if the cache lacks it."""
     if reason := missing(name):
         raise KembenchError(reason)
-    if name == "openssl" and (found := _find_openssl()):
+    if name == OPENSSL and (found := _find_openssl()):
         return found
-    recipe, folder = _recipe(name), _folder(name)
+    library = libraries.read(name)
 
     def make(draft: Path) -> None:
-        say(f"Building {recipe.version} for this CPU; it takes a minute or two, once")
-        _build(name, folder.with_suffix(".work"), draft)
+        say(f"Building {library.upstream.name} {library.upstream.version} for this CPU, once")
+        _build(name, draft)
 
-    provide(folder, make)
+    folder = provide(_folder(name), make)
     return Provided(
-        cflags=("-isystem", str(folder / "include")) if recipe.project else (),
-        ldflags=(str(folder / "lib" / recipe.archive), *recipe.links, *_LINK),
-        version=recipe.version,
-        digest=recipe_digest(name),
+        cflags=("-isystem", str(folder / "include")) if library.headers else (),
+        ldflags=(str(folder / "library.a"), *(f"-l{other}" for other in library.libraries), *_LINK),
+        upstream=library.upstream,
+        digest=build_digest(name),
         folders=(f"{folder}/",),
     )
 
 
-def _recipe(name: str) -> _Recipe:
-    if name not in _RECIPES:
-        raise unknown("provider", name, NAMES)
-    return _RECIPES[name]
+def _inputs(name: str) -> list[Path]:
+    return [normalized(libraries.folder(name) / file) for file in libraries.read(name).build_inputs]
 
 
-def _own_folder(name: str) -> Path:
-    return shipped("implementations") / "libraries" / name
-
-
-def recipe_digest(name: str) -> str:
-    recipe = _recipe(name)
-    own = [(_own_folder(name) / file).read_bytes() for file in recipe.own_files]
-    return digest(recipe.crate and recipe.crate.sha256, recipe.options, own)
+def build_digest(name: str) -> str:
+    """Returns the digest of all that a library's build is given."""
+    library = libraries.read(name)
+    made = (library.build, library.library, library.headers)
+    return digest(library.package and library.package.sha256, made, [*map(Path.read_bytes, _inputs(name))])
 
 
 @cache
@@ -199,116 +134,25 @@ def _compiler_version() -> str:
 def _folder(name: str) -> Path:
     """Returns the library's folder for this CPU, since machines may share a cache."""
     key = digest(
-        recipe_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version()
+        build_digest(name), platform.machine(), tuple(sorted(machine.features())), _compiler_version()
     )
     # The runner image has its libraries outside the cache, which starts empty in each container.
     home = os.environ.get("KEMBENCH_IMAGE_LIBRARIES") or Settings().cache_dir / "libraries"
     return Path(home, f"{name}-{key[:16]}")
 
 
-def _build(name: str, work: Path, folder: Path) -> None:
-    """Builds the library in `work` and moves it to `folder`. After a failure `work` stays, with the log."""
-    recipe = _recipe(name)
-    shutil.rmtree(work, ignore_errors=True)
-    work.mkdir()
-    for file in recipe.own_files:
-        shutil.copy(_own_folder(name) / file, work)
-    if recipe.crate:
-        _build_c(recipe, _fetch(recipe.crate, work), work)
-    else:
-        _build_rust(recipe, work)
-    (work / "installed").rename(folder)
-    shutil.rmtree(work)
-
-
-def _cargo(work: Path, *arguments: str) -> str:
-    """Runs a command of cargo that only fetches. It needs the network and the user's settings."""
-    return _run(work, ["cargo", *arguments], ["cargo", *arguments], work, os.environ)
-
-
-def _confined(work: Path, command: Sequence[str], read: Sequence[Path] = (), **variables: str) -> None:
-    """Runs a library's own build. The user's search paths would change it behind the back of its key."""
-    clean = confinement.environment(work)
-    clean = {name: value for name, value in clean.items() if name not in _HEADER_PATHS} | variables
-    # Cargo reads settings from every folder above the one that it starts in.
-    _run(work, command, confinement.confined(command, read, [work]), Path("/"), clean)
-
-
-def _run(
-    work: Path, shown: Sequence[str], command: Sequence[str], start: Path, env: Mapping[str, str]
-) -> str:
-    done = subprocess.run(
-        command,
-        cwd=start,
-        env=env,
-        stdin=subprocess.DEVNULL,
-        capture_output=True,
-        errors="replace",
-        check=False,
-    )
-    if done.returncode != 0:
-        log = work / "failure.log"
-        log.write_text(done.stdout + done.stderr)
-        tail = "\n".join((done.stderr.strip() or done.stdout).splitlines()[-15:])
-        failure = f"`{' '.join(shown[:2])}` failed while building a library ({log}):\n{tail}"
-        raise KembenchError(f"{failure}\n{confinement.advice(tail)}".strip())
-    return done.stdout
-
-
-def _locked_packages(work: Path) -> list[dict[str, str]]:
-    """Returns the registry's packages in the lock file that cargo wrote."""
-    return [each for each in tomllib.loads((work / "Cargo.lock").read_text())["package"] if "source" in each]
-
-
-def _fetch(crate: _Crate, work: Path) -> Path:
-    """Fetches the crate's sources, from whichever registry or mirror cargo is set up to use."""
-    (work / "Cargo.toml").write_text(
-        '[workspace]\n[package]\nname = "fetch"\nversion = "0.0.0"\nedition = "2021"\n'
-        '[lib]\npath = "lib.rs"\n'
-        f'[dependencies]\n{crate.name} = {{ version = "={crate.version}", default-features = false }}\n'
-    )
-    packages = json.loads(_cargo(work, "metadata", "--format-version=1"))["packages"]
-    checksum = next(each["checksum"] for each in _locked_packages(work) if each["name"] == crate.name)
-    if checksum != crate.sha256:
-        raise KembenchError(
-            f"the crate {crate.name} {crate.version} has SHA-256 {checksum}, not the pinned {crate.sha256}"
-        )
-    return next(Path(each["manifest_path"]).parent for each in packages if each["name"] == crate.name)
-
-
-def _build_c(recipe: _Recipe, crate: Path, work: Path) -> None:
-    import ninja
-
-    program = Path(ninja.BIN_DIR, "ninja").resolve()
-    configure = [
-        *("cmake", "-S", str(crate / recipe.project if recipe.project else work), "-GNinja"),
-        f"-B{work / 'build'}",
-        f"-DCMAKE_MAKE_PROGRAM={program}",
-        "-DCMAKE_BUILD_TYPE=Release",
-        "-DCMAKE_POSITION_INDEPENDENT_CODE=ON",
-        f"-DCMAKE_INSTALL_PREFIX={work / 'installed'}",
-        "-DCMAKE_INSTALL_LIBDIR=lib",
-        *(option.format(crate=crate) for option in recipe.options),
-    ]
-    read, jobs = [crate, program], len(os.sched_getaffinity(0))
-    _confined(work, configure, read)
-    _confined(work, ["cmake", "--build", str(work / "build"), "--target", "install", f"-j{jobs}"], read)
-
-
-def _build_rust(recipe: _Recipe, work: Path) -> None:
-    # A throwaway lock file tells us what cargo calls its registry, which completes the pinned one.
-    _cargo(work, "generate-lockfile")
-    registry = _locked_packages(work)[0]["source"]
-    pinned = (work / "crates.lock").read_text().replace('"REGISTRY"', f'"{registry}"')
-    (work / "Cargo.lock").write_text(pinned)
-    home = work / "cargo"
-    home.mkdir()
-    vendored = _cargo(work, "vendor", "--locked", "--respect-source-config", str(work / "vendor"))
-    (home / "config.toml").write_text(vendored)
-    build = ["cargo", "build", "--release", "--frozen", f"--manifest-path={work / 'Cargo.toml'}"]
-    _confined(work, build, CARGO_HOME=str(home), RUSTFLAGS="-C target-cpu=native")
-    (work / "installed" / "lib").mkdir(parents=True)
-    shutil.copy(work / "target" / "release" / recipe.archive, work / "installed" / "lib")
+def _build(name: str, target: Path) -> None:
+    library, folder = libraries.read(name), libraries.folder(name)
+    with workspace.copy_of(_inputs(name)) as copy:
+        here = copy.inside(folder)
+        here.mkdir(parents=True, exist_ok=True)
+        if library.package:
+            packages.unpack(library.package, here / "package")
+        packages.build(copy, library.build, folder, f"the build of {name}", False, **_NO_HEADER_PATHS)
+        target.mkdir()
+        shutil.copyfile(here / library.library, target / "library.a")
+        if library.headers:
+            shutil.copytree(here / library.headers, target / "include")
 
 
 def _openssl_prefixes() -> list[Path]:
@@ -350,7 +194,7 @@ def _find_openssl() -> Provided | None:
             return Provided(
                 cflags=("-I", str(prefix / "include")),
                 ldflags=(str(library), f"-Wl,-rpath,{library.parent}"),
-                version=f"OpenSSL {version[1]}",
+                upstream=Upstream(name="OpenSSL", version=version[1], licence="Apache-2.0"),
                 digest=_file_digest(library.resolve(), library.stat().st_mtime_ns),
                 folders=(f"{prefix}/include/", f"{library.parent}/"),
             )

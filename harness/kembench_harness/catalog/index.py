@@ -107,6 +107,8 @@ class Catalog:
             matches = architectures.without_foreign(self.matching(selector), targets)
             usual = {found.backend for found in matches if _usual(found)}
             names_backend = "/" in selector
+            if not names_backend:
+                matches = _first_libraries(matches)
             for found in matches:
                 if _usual(found) or not usual or (names_backend and found.backend not in usual):
                     chosen[found.name] = found
@@ -140,6 +142,7 @@ class Catalog:
             within = [match for match in matches if set() < set(match.features) <= set(combiner.features)]
             same = same or sorted(within, key=lambda match: len(match.features))[-1:]
             same = same or [match for match in matches if _usual(match) and not match.features]
+            same = same or _first_libraries(matches)
             if len(same or matches) > 1:
                 raise KembenchError(f"member {member} could be {' or '.join(m.name for m in matches)}")
             [one] = same or matches
@@ -154,6 +157,12 @@ def _lies_in(found: Implementation, folder: Path) -> bool:
 
 def _usual(found: Implementation) -> bool:
     return found.default and not found.provider
+
+
+def _first_libraries(matches: Sequence[Implementation]) -> list[Implementation]:
+    """Leaves each variant at most one library, its first, since each takes long to build."""
+    first = {found.variant: found for found in reversed(matches) if found.provider}
+    return [found for found in matches if not found.provider or found is first[found.variant]]
 
 
 def _variants_in_order(implementations: Iterable[Implementation]) -> list[str]:

@@ -15,7 +15,7 @@ from kembench_harness.catalog.operation import MAX_OPERATIONS, Operation, Operat
 from kembench_harness.catalog.origin import Origin, ProjectKeys
 from kembench_results.errors import KembenchError
 from kembench_results.format import claims
-from kembench_results.format.model import Line, Notion, Part, Record, Sizes, Variant
+from kembench_results.format.model import Line, Notion, Part, Record, Sizes, Upstream, Variant
 from kembench_results.textfile import MAX_TOML_BYTES, explain, parse_toml, read_text
 
 FORMAT = 1
@@ -111,6 +111,7 @@ class Keys(ProjectKeys):
     estimates: dict[Macro, Annotated[float, Field(ge=-1e12, le=1e12)]] = Field(
         default_factory=dict, max_length=40
     )
+    upstream: Upstream | None = None
     provider: str = ""
     adds_backends: bool = False
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Self
 
+from kembench_harness.build import providers
 from kembench_harness.build.subject import Built, Failure
 from kembench_harness.catalog.manifest import Implementation
 from kembench_harness.worker import ON_WALL_CLOCK, Description, Fault, Worker
@@ -157,7 +158,8 @@ class Checked(Built):
             binary_digest=self.binary_digest,
             validates_inputs=self.passed(VALIDATION),
             vector_code=self.vector_code,
-            timed_work=one_line(": ".join(filter(None, (self.library, self.implementation.timed_work)))),
+            upstream=providers.upstream(self.implementation),
+            timed_work=self.implementation.timed_work,
             notes=tuple(map(one_line, self.notes)),
             members=tuple(member.name for member in self.members),
             checks=self.checks,

@@ -9,6 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kembench_harness.build import providers
+from kembench_harness.catalog import libraries
 from kembench_harness.host import machine, provenance, system
 from kembench_results.errors import KembenchError, UsageError, unknown
 from kembench_results.format.model import one_line
@@ -34,9 +35,9 @@ def runner_image(engine: Engine, settings: ContainerSettings, say: Callable[[str
         )
     files, commit = dict(own_code.files()), provenance.commit()
     arguments = {"KEMBENCH_COMMIT": commit}
-    if libraries := _libraries_image(engine, settings, files, say):
-        arguments["RUNNER_BASE"] = libraries
-    tag = tag_for(files, libraries or settings.base_image)
+    if base := _libraries_image(engine, settings, files, say):
+        arguments["RUNNER_BASE"] = base
+    tag = tag_for(files, base or settings.base_image)
     if not (found := _find(engine, tag)):
         say(f"Building the image {tag}; the first one takes a few minutes")
         found = _build(engine, settings, tag, "runner", files, arguments)
@@ -56,15 +57,15 @@ def _libraries_image(
     if not names:
         return None
     for name in names:
-        if name not in providers.NAMES:
-            raise unknown("library in KEMBENCH_CONTAINER_LIBRARIES:", name, providers.NAMES)
+        if name not in libraries.names():
+            raise unknown("library in KEMBENCH_CONTAINER_LIBRARIES:", name, libraries.names())
     built = [name for name in names if name != "openssl"]
     copied = providers.openssl_files() if "openssl" in names else {}
     copied = {f"openssl/{name}": path for name, path in copied.items()}
     below = {name: files[name] for name in ("requirements.txt", "docker/Dockerfile")}
     salt = (
         settings.base_image,
-        [providers.recipe_digest(name) for name in built],
+        [providers.build_digest(name) for name in built],
         sorted(machine.features()),
     )
     tag = f"kembench-libraries:{own_code.digest(below | copied, salt)}"

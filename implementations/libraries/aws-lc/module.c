@@ -1,0 +1,10 @@
+/* AWS-LC compiles its module as one file. These are the parts that ML-KEM needs. */
+#include <stdbool.h>
+
+// clang-format off
+#include "fipsmodule/service_indicator/internal.h"
+#include "fipsmodule/cpucap/cpucap.c"
+#include "fipsmodule/cpucap/cpu_intel.c"
+#include "fipsmodule/ml_kem/ml_kem.c"
+#include "fipsmodule/sha/keccak1600.c"
+#include "fipsmodule/sha/sha3.c"

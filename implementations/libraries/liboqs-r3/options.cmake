@@ -1,0 +1,11 @@
+include(${CMAKE_CURRENT_LIST_DIR}/../liboqs/native.cmake)
+set(OQS_USE_OPENSSL OFF CACHE BOOL "")
+# It makes errors of warnings, and compilers have learnt new ones.
+set(CMAKE_C_FLAGS -w CACHE STRING "")
+set(CMAKE_POLICY_VERSION_MINIMUM 3.5 CACHE STRING "")
+switch_off(SIG_ DILITHIUM FALCON PICNIC RAINBOW SPHINCS)
+switch_off(KEM_classic_mceliece_ 460896 6960119 8192128)
+switch_off(KEM_ntru_ hps2048677 hps40961229 hrss701 hrss1373)
+switch_off(KEM_ntruprime_ ntrulpr761 ntrulpr1277 sntrup653 sntrup761 sntrup857 sntrup1277)
+switch_off(KEM_ SIDH hqc_192 saber_saber sike_p503 sike_p610)
+switch_off(KEM_sike_ p434_compressed p503_compressed p610_compressed p751_compressed)

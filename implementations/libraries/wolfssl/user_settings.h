@@ -1,0 +1,21 @@
+/* wolfSSL's two KEMs with their x86-64 assembly, and as little else as it allows. */
+#define WOLFCRYPT_ONLY
+#define WC_NO_RNG
+#define NO_ASN
+#define NO_RSA
+#define NO_DH
+#define NO_DSA
+#define WOLFSSL_X86_64_BUILD
+#define USE_INTEL_SPEEDUP
+#define WOLFSSL_AESNI
+#define WOLFSSL_SHA3
+#define WOLFSSL_SHAKE128
+#define WOLFSSL_SHAKE256
+#define WOLFSSL_HAVE_MLKEM
+#define WOLFSSL_HAVE_FRODOKEM
+#define WOLFSSL_FRODOKEM_SHAKE
+#define WOLFSSL_FRODOKEM_AES
+#define WOLFSSL_FRODOKEM_EPHEMERAL
+#define WOLFSSL_FRODOKEM_NO_ASN1
+#define WOLFSSL_AES_DIRECT
+#define HAVE_AES_ECB
