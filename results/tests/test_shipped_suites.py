@@ -24,7 +24,7 @@ def printed(suite, name):
 
 
 def test_the_five_are_shipped():
-    assert suites.names() == ["deployed", *NAMES]
+    assert suites.names() == sorted(["deployed", "field", *NAMES])
     assert all(suites.load(name).citation and suites.load(name).name == name for name in NAMES)
 
 

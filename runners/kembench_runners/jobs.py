@@ -57,6 +57,7 @@ def make_job(
                 for names, timed in loaded.selections(backends or (), extras or ())
             ]
             selections = needed + (selections if selectors else [])
+            selections += [Selection()] if paths and loaded.file.with_paths else []
             fields["suite"] = loaded.copy
             fields["profile"] = fields.get("profile") or loaded.needs_profile
         return Job(

@@ -97,7 +97,9 @@ class Report(Selection):
                         own = setting if reader.by_backend(grid.formulas) else setting._replace(backend="")
                         place = (heading, *own) if across and table.stem else ("", "", "", "")
                         found.setdefault(table.name, {}).setdefault(place, table)
-        return [self._side_by_side(tables, keys=1) for tables in found.values()]
+        further = self.suite.file.with_paths and self.rows and self.suite.leaves_out(self.view.run)
+        drawn = [self._side_by_side(tables, keys=1) for tables in found.values()]
+        return [*drawn, self._times] if further else drawn
 
     @cached_property
     def _times(self) -> Table:

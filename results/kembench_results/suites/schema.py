@@ -221,6 +221,7 @@ class SuiteFile(Record):
         | None
     ) = None
     titles: bool = False
+    with_paths: bool = Field(False, description="Whether it also measures all that `--path` holds")
     supersedes: Notes = Field(
         (), description="SHA-256 of earlier texts of a shipped suite, which this corrects"
     )

@@ -143,6 +143,15 @@ class Suite:
             needs[formula.spec.extra].update(term.variant for term in self.built(formula.head))
         return needs
 
+    def leaves_out(self, run: Run) -> bool:
+        """Whether the run has a build that no table of the suite names."""
+        named = {(term.variant, term.backend) for term in self.terms}
+        return any(
+            (build.variant, build.backend) not in named
+            and ((build.variant, "") not in named or build.upstream)
+            for build in run.builds
+        )
+
     def extras_in(self, run: Run) -> list[str]:
         """The optional parts of which the run has a variant that nothing else needs."""
         built = {name.lower() for name in run.variants} - self._needs[""]
