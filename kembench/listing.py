@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor
 from itertools import groupby
 from pathlib import Path
 from typing import Any
@@ -20,7 +21,10 @@ EXAMPLES = 3
 
 
 def entries(selectors: Sequence[str], paths: Sequence[Path]) -> list[dict[str, Any]]:
-    catalog = Catalog(paths=paths)
+    with ThreadPoolExecutor(1) as thread:
+        # The compiler answers while the manifests are read, and its answers are remembered.
+        thread.submit(lambda: toolchain.openssl_version(toolchain.resolve(Compiler()).command))
+        catalog = Catalog(paths=paths)
     matches = [found for selector in selectors for found in catalog.matching(selector)]
     chain = toolchain.resolve(Compiler())
     listed = []

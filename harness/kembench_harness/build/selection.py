@@ -71,7 +71,6 @@ def select(job: Job) -> list[Subject]:
 
 def resolve(subject: Subject, catalog: Catalog) -> Subject:
     """Returns the subject with its members, and unsupported if it or any of them is."""
-    subject = replace(subject, catalog=catalog)
     if catalog.size(subject.implementation) > MAX_MEMBERS:
         limits = f"deeper than {combiners.MAX_DEPTH}, or number more than {MAX_MEMBERS:,} in all"
         return subject.refused("failed", f"members go round in a circle, or {limits}")
@@ -84,4 +83,4 @@ def resolve(subject: Subject, catalog: Catalog) -> Subject:
     members = tuple(resolve(replace(subject, implementation=one), catalog) for one in found)
     # One request to a combiner may call each member many times.
     timeout = subject.timeout * max(1, len(members))
-    return replace(subject, members=members, timeout=timeout).unless_refused(members)
+    return replace(subject, members=members, timeout=timeout, catalog=catalog).unless_refused(members)

@@ -5,6 +5,7 @@ import math
 import os
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Annotated, Any, Literal, TypeVar
@@ -283,18 +284,22 @@ def _expand(path: Path, root: Path) -> tuple[list[Implementation], _Disk]:
 
 
 def _read(path: Path, disk: _Disk) -> Manifest:
-    return _parse(disk.ask(read_text, path, MAX_TOML_BYTES), path)
+    text = disk.ask(read_text, path, MAX_TOML_BYTES)
+    # Two revisions have most manifests in common, and only an error needs the path.
+    with suppress(KembenchError):
+        return _parse(text, "")
+    return _parse(text, str(path))
 
 
 @lru_cache(maxsize=256)
-def _parse(text: str, path: Path) -> Manifest:
-    document = parse_toml(text, str(path))
+def _parse(text: str, path: str) -> Manifest:
+    document = parse_toml(text, path)
     if isinstance(version := document.get("format"), int) and version > FORMAT:
         raise KembenchError(f"{path}: format {version} is newer than format {FORMAT}; upgrade kembench")
     try:
         return Manifest.model_validate(document)
     except ValidationError as error:
-        raise explain(error, str(path)) from None
+        raise explain(error, path) from None
 
 
 def _choices(path: Path, manifest: Manifest) -> Iterator[dict[str, str]]:

@@ -5,6 +5,7 @@ import platform
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 from kembench_harness.host import cores, system
@@ -28,8 +29,13 @@ def cpuinfo() -> dict[str, str]:
 
 def features() -> frozenset[str]:
     """Returns the CPU's features. KEMBENCH_WITHOUT hides some, as on a CPU that lacks them."""
-    present = (cpuinfo().get("flags") or cpuinfo().get("Features", "")).split()
-    return frozenset(present) - set(os.environ.get("KEMBENCH_WITHOUT", "").replace(",", " ").split())
+    own = cpuinfo()
+    return _without(own.get("flags") or own.get("Features", ""), os.environ.get("KEMBENCH_WITHOUT", ""))
+
+
+@cache
+def _without(present: str, hidden: str) -> frozenset[str]:
+    return frozenset(present.split()) - set(hidden.replace(",", " ").split())
 
 
 def architecture() -> str:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from functools import lru_cache
 
 from kembench_results.format.model import Notion, Variant
 
@@ -16,6 +17,7 @@ DENIED_BEFORE = r"\b(?:not|non|no|nor|neither|without|(?:not |in)secure against)
 DENIED_AFTER = r"\d? (?:security )?(?:is )?(?:insecure|broken|unsafe)\b"
 
 
+@lru_cache(maxsize=256)
 def notion(security: str) -> Notion:
     """Returns the strongest notion that the text names and does not deny, however it is spelled."""
     if security.startswith(UNPROVEN.partition("{")[0]):
