@@ -32,7 +32,8 @@ def table(report: Outcomes, details: bool = False) -> Table:
     notes += by_cause((BuildKey.of(one.build).name, one.status, one.reason) for one in report.outcomes)
     if any(check.outcome == "partial" for one in report.outcomes for check in one.build.checks):
         notes.append(
-            "A partial check found no fault, but did not finish; `--effort thorough` gives it more time."
+            "A partial check found no fault, but got only as far as the brackets say; "
+            "`--effort thorough` gives it more time."
         )
     if not details:
         notes[0] += " `--details` lists every check."
@@ -42,12 +43,12 @@ def table(report: Outcomes, details: bool = False) -> Table:
 def _summary(build: Build) -> Iterator[str]:
     """Yields how many checks passed, and then only what a reader should not miss."""
     passed = sum(check.outcome == "passed" for check in build.checks)
-    yield f"{passed} check{'s' * (passed != 1)} passed"
-    if partial := [f"{check.name} ({check.reached})" for check in build.checks if check.outcome == "partial"]:
-        yield f"partial: {', '.join(partial)}"
+    reached = [check.reached for check in build.checks if check.outcome == "partial"]
+    partial = f", {len(reached)} partial ({reached[0]}{', ...' * (len(reached) > 1)})" if reached else ""
+    yield f"{passed} passed{partial}"
     for check in build.checks:
         if check.name == "constant time":
-            yield f"constant time: {check.detail.splitlines()[0]}"
+            yield "constant time: " * (check.outcome in ("failed", "skipped")) + check.detail.splitlines()[0]
         elif check.outcome == "failed" or (check.outcome == "skipped" and check.name in WORTH_NAMING):
             yield f"{check.outcome} {check.name}: {check.detail}"
         elif check.name == "known answers":

@@ -68,14 +68,12 @@ def test_a_check_that_runs_out_of_time_is_partial_and_thorough_finishes_it(tmp_p
     refused_for(checked(paths=(tmp_path,), effort="thorough")["gap/ref"], "byte 41 changed is not rejected")
 
 
-def test_check_gives_one_short_line_and_names_what_was_partial(tmp_path):
+def test_check_gives_one_short_line_and_says_how_far_a_partial_check_got(tmp_path):
     toy(tmp_path, "fast")
     toy(tmp_path, "slow", enc="spin(2000000);")
     short = " ".join(kembench("check", "--path", tmp_path).stdout.split())
-    assert re.search(r"fast/ref ok \d checks passed", short)
-    assert re.search(
-        r"slow/ref ok \d checks passed; partial: rare failures \([\d,]+ of 3,328 round trips\)", short
-    )
+    assert re.search(r"fast/ref ok \d passed; ", short)
+    assert re.search(r"slow/ref ok \d passed, \d partial \([\d,]+ of 3,328 round trips(, \.\.\.)?\)", short)
     assert "keys matter" not in short
     whole = kembench("check", "fast", "--path", tmp_path, "--details", "--effort", "thorough").stdout
     assert "fast/ref: keys matter passed" in " ".join(whole.split())
