@@ -1,5 +1,6 @@
 """A scheme that claims IND-CCA rejects every changed ciphertext."""
 
+import hashlib
 import math
 import random
 from collections.abc import Sequence
@@ -30,6 +31,7 @@ LONG_SECRET_BITS = 64
 PART_BYTES = 16
 # A change makes a valid ciphertext at most twice in three times, so this often in a row once in 10^8.
 RETRIALS = 48
+Z_BYTES = 32
 
 
 def check(trial: Trial) -> Covered:
@@ -45,7 +47,8 @@ def check(trial: Trial) -> Covered:
         least = max(byte_changes.MIXED + 2 * size, min(every, SHORT_CT_CHANGES))
         exchanges = cycle(sample.exchanges)
         longest = math.inf if trial.thorough else LONG_SECONDS
-        for batch in trial.batches(worker, wanted, SECONDS, least - PROBES, longest):
+        seconds = SECONDS / 2 if sweep.z else SECONDS
+        for batch in trial.batches(worker, wanted, seconds, least - PROBES, longest):
             sweep.run(next(exchanges), batch)
     return sweep.conclude(least)
 
@@ -57,6 +60,8 @@ class _Sweep:
         self.trial, self.worker, self.sk = trial, worker, trial.sample.sk
         self.rejection = rejection.Rejection("dec gives a random secret")
         self.at_random = False
+        # The rejection secret, if the scheme rejects as ML-KEM does. A change then needs one call, not two.
+        self.z = b""
         secrets = [int.from_bytes(ss) for _, ss in trial.sample.exchanges]
         # The bits of ss that are not the same every time.
         self.live = reduce(or_, (secret ^ secrets[0] for secret in secrets))
@@ -79,6 +84,9 @@ class _Sweep:
             self._judge(exchange, change, result)
         if not self.at_random:
             self.rejection = rejection.study(self.trial, probes, results)
+        z, scrambled = self.sk[-Z_BYTES:], self.rejection.scrambled or self.sk
+        if not scrambled.endswith(z) and results[0][1] == _ml_kem_rejection(z, exchange, probes[0]):
+            self.z = z
         self.run(exchange, probes)
 
     def _guarded(self, exchange: Exchange, change: Change) -> None:
@@ -140,6 +148,8 @@ class _Sweep:
     ) -> list[Change]:
         """The changes that bring no error, and whose result is the same with another rejection secret."""
         silent = {change: result for change, result in zip(batch, results, strict=True) if not result[0]}
+        if self.z:
+            silent = {c: r for c, r in silent.items() if r[1] != _ml_kem_rejection(self.z, exchange, c)}
         if not self.rejection.scrambled or not silent:
             return []
         others = byte_changes.decapsulate(self.worker, exchange, self.rejection.scrambled, list(silent))
@@ -211,6 +221,11 @@ class _Sweep:
             )
             reached = places if len(self.places) < size else changes
         return Covered(covered, reached, tuple(exempt))
+
+
+def _ml_kem_rejection(z: bytes, exchange: Exchange, change: Change) -> bytes:
+    """Returns J(z || c) of FIPS 203."""
+    return hashlib.shake_256(z + change.of(exchange.ct)).digest(len(exchange.ss))
 
 
 def _not_written(change: Change) -> Fault:
