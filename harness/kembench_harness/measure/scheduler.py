@@ -31,7 +31,7 @@ FIRST_ROUND_SECONDS = 5
 # These give every row an interval. The scans follow them, and take about as long as the second number.
 FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
 # A row ends early if its remaining launches would narrow its interval by less than this share.
-NOTICEABLE = 0.05
+NOTICEABLE = 0.02
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,7 @@ class Preset:
 
 PRESETS: dict[Effort, Preset] = {
     "quick": Preset(0.01, 6, 5, (0.75, 0.05), (1, 0.05), (10, 0.5), round_trips=400),
-    "default": Preset(0.004, 24, 8, (3, 0.3), (45, 1), (30, 1), round_trips=1500),
+    "default": Preset(0.004, 24, 8, (3, 0.2), (45, 1), (30, 1), round_trips=1500),
     "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8),
 }
 
