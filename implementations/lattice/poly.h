@@ -78,6 +78,12 @@ void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta);
  * len is a multiple of CANDIDATE_GROUP_BYTES. Out: 0 <= c < q. */
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len);
 
+/* poly_dot and poly_encode for the coefficients from `first` to `end`, both multiples of POLY_RUN. They may
+ * do more, as the portable ones do, which call the whole leaf. What they write beyond `end` is rubbish. */
+enum { POLY_RUN = 32 };
+void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end);
+void poly_encode_part(uint8_t out[POLY_BYTES], const poly *p, size_t first, size_t end);
+
 /* The caller keeps the results within 16 bits. */
 static inline void poly_add(poly *restrict p, const poly *restrict other)
 {

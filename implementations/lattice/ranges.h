@@ -9,6 +9,7 @@
 #ifdef KB_DEBUG
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 static inline void assert_range(const char *what, unsigned index, int value, int low, int high)
 {
@@ -48,6 +49,20 @@ static inline void asserted_dot(poly *out, const poly *a, const poly_factor *b, 
     for (unsigned i = 0; i < count; i++)
         assert_below("the input of poly_dot", &a[i], NTT_BOUND);
     poly_dot(out, a, b, count);
+    assert_below("the output of poly_dot", out, DOT_BOUND);
+}
+
+/* What lies outside the part is in no range, so it becomes zero unless the leaf wrote it. */
+static inline void asserted_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count,
+                                     size_t first, size_t end)
+{
+    poly starts[4] = {0};
+    for (unsigned i = 0; i < count; i++) {
+        memcpy(starts[i].c, a[i].c, end * sizeof *a[i].c);
+        assert_below("the input of poly_dot", &starts[i], NTT_BOUND);
+    }
+    *out = (poly){0};
+    poly_dot_part(out, starts, b, count, first, end);
     assert_below("the output of poly_dot", out, DOT_BOUND);
 }
 
@@ -93,6 +108,7 @@ static inline void asserted_subtract(poly *p, const poly *other)
 #define poly_ntt            asserted_ntt
 #define poly_intt           asserted_intt
 #define poly_dot            asserted_dot
+#define poly_dot_part       asserted_dot_part
 #define poly_decode         asserted_decode
 #define poly_decompress     asserted_decompress
 #define poly_sample_noise   asserted_sample_noise

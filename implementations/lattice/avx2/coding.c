@@ -15,17 +15,17 @@ static inline vec load_halves(const uint8_t *low, const uint8_t *high)
     return _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
 }
 
-/* Writes a run, and rubbish after it if that stays within the polynomial's 32d bytes. */
-SPECIALISED void write_run(uint8_t *out, unsigned run, __m128i bytes, unsigned d)
+/* Writes a run, and rubbish after it if that stays within the bytes of `vectors` vectors. */
+SPECIALISED void write_run(uint8_t *out, unsigned run, unsigned vectors, __m128i bytes, unsigned d)
 {
-    if (d * run + 16 <= 32 * d)
+    if (d * run + 16 <= 2 * d * vectors)
         _mm_storeu_si128((__m128i *)(out + d * run), bytes);
     else
         memcpy(out + d * run, &bytes, d);
 }
 
-/* Writes the fields of vector `index`. Call it on the vectors in order. */
-SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
+/* Writes the fields of vector `index`, out of `vectors`. Call it on them in order. */
+SPECIALISED void pack(uint8_t *out, unsigned index, unsigned vectors, vec fields, unsigned d)
 {
     const vec twos = _mm256_madd_epi16(fields, _mm256_set1_epi32(1 << (16 + d) | 1));
     const vec fours = _mm256_srli_epi64(_mm256_sllv_epi32(twos, _mm256_set1_epi64x(32 - 2 * d)), 32 - 2 * d);
@@ -38,8 +38,8 @@ SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
     } else {
         eights = _mm256_shuffle_epi8(fours, BYTES(both_runs, d));
     }
-    write_run(out, 2 * index, _mm256_castsi256_si128(eights), d);
-    write_run(out, 2 * index + 1, _mm256_extracti128_si256(eights, 1), d);
+    write_run(out, 2 * index, vectors, _mm256_castsi256_si128(eights), d);
+    write_run(out, 2 * index + 1, vectors, _mm256_extracti128_si256(eights, 1), d);
 }
 
 /* Each 32-bit lane gathers the four bytes that hold two fields. */
@@ -68,13 +68,24 @@ SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d)
                             splat((1 << d) - 1));
 }
 
-void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+SPECIALISED void encode(uint8_t *out, const int16_t *c, unsigned vectors)
 {
     UNROLLED
-    for (unsigned i = 0; i < VECTORS; i++) {
-        const vec x = vec_barrett_reduce(load(p->c, i));
-        pack(out, i, _mm256_min_epu16(x, _mm256_add_epi16(x, splat(Q))), Q_BITS);
+    for (unsigned i = 0; i < vectors; i++) {
+        const vec x = vec_barrett_reduce(load(c, i));
+        pack(out, i, vectors, _mm256_min_epu16(x, _mm256_add_epi16(x, splat(Q))), Q_BITS);
     }
+}
+
+void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+{
+    encode(out, p->c, VECTORS);
+}
+
+void poly_encode_part(uint8_t out[POLY_BYTES], const poly *p, size_t first, size_t end)
+{
+    for (size_t i = first; i < end; i += POLY_RUN)
+        encode(out + i / 8 * Q_BITS, p->c + i, POLY_RUN / 16);
 }
 
 void poly_decode(poly *p, const uint8_t in[POLY_BYTES])
@@ -95,7 +106,7 @@ SPECIALISED void compress(uint8_t *out, const poly *p, unsigned d, int scale)
             estimate = _mm256_add_epi16(estimate, x);
         const vec remainder = _mm256_sub_epi16(_mm256_slli_epi16(x, d), _mm256_mullo_epi16(estimate, q));
         const vec rounded = _mm256_sub_epi16(estimate, _mm256_cmpgt_epi16(remainder, splat(Q / 2)));
-        pack(out, i, _mm256_and_si256(rounded, splat((1 << d) - 1)), d);
+        pack(out, i, VECTORS, _mm256_and_si256(rounded, splat((1 << d) - 1)), d);
     }
 }
 

@@ -1,60 +1,78 @@
 /* Four Keccak permutations at once, one in each 64-bit lane.
  *
- * The states are interleaved afresh for each call. Sixteen registers cannot hold them between calls, and each
- * squeezed block must be taken apart anyway, so keeping them interleaved costs as much as it saves. */
+ * The states are interleaved afresh for each call, which takes a twentieth of its time. To keep them so would
+ * save less than half of that, since each squeezed block must be taken apart and each absorbed one put in. */
 #include <immintrin.h>
 
 #include "common/keccak.h"
+#include "keccak_x4_round.h"
 #include "lattice/batch.h"
 
-typedef uint64_t keccak_word __attribute__((vector_size(32)));
+#define TEXT(...)          #__VA_ARGS__
+#define EXPANDED_TEXT(...) TEXT(__VA_ARGS__)
 
-static inline __attribute__((always_inline)) keccak_word rotate(keccak_word x, unsigned n)
+/* The shuffles that rotate by 8 bits and by 56. */
+static const _Alignas(32) uint64_t byte_orders[2][4] = {
+    {0x0605040302010007, 0x0e0d0c0b0a09080f, 0x0605040302010007, 0x0e0d0c0b0a09080f},
+    {0x0007060504030201, 0x080f0e0d0c0b0a09, 0x0007060504030201, 0x080f0e0d0c0b0a09},
+};
+
+/* One round a turn: two are as fast alone, and 3% slower within a KEM. The count of rounds is even, so the
+ * state ends where it began. */
+static inline void rounds(__m256i words[25])
 {
-    const uint64_t order = n == 8 ? 0x0605040302010007 : 0x0007060504030201,
-                   next = order + 0x0808080808080808;
-    if (n == 0)
-        return x;
-    if (n == 1) /* more ports add than shift */
-        return (x + x) | x >> 63;
-    if (n == 8 || n == 56)
-        return (keccak_word)_mm256_shuffle_epi8((__m256i)x, (__m256i)(keccak_word){order, next, order, next});
-    return x << n | x >> (64 - n);
+    __m256i frame[30], *other = frame; /* a second state, and theta's words */
+    const uint64_t *constant = &kb_keccak_round_constants[KB_KECCAK_FIRST_ROUND];
+    // clang-format off
+    __asm__ volatile(
+        ".irp x, 0, 1, 2, 3, 4\n"
+        "vmovdqa 32 * \\x(%[in]), %%ymm\\x\n"
+        "vpxor 32 * \\x + 160(%[in]), %%ymm\\x, %%ymm\\x\n"
+        "vpxor 32 * \\x + 320(%[in]), %%ymm\\x, %%ymm\\x\n"
+        "vpxor 32 * \\x + 480(%[in]), %%ymm\\x, %%ymm\\x\n"
+        "vpxor 32 * \\x + 640(%[in]), %%ymm\\x, %%ymm\\x\n"
+        ".endr\n"
+        ".p2align 6\n"
+        "1:" EXPANDED_TEXT(KECCAK_ROUND(%[in], %[out], %[frame], %[constant], %[orders]))
+        "xchg %[in], %[out]; add $8, %[constant]; cmp %[end], %[constant]; jne 1b"
+        : [in] "+&r"(words), [out] "+&r"(other), [constant] "+&r"(constant)
+        : [frame] "r"(frame), [orders] "r"(byte_orders), [end] "r"(&kb_keccak_round_constants[24])
+        : "cc", "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
+          "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+    // clang-format on
 }
 
-#define KECCAK_REGISTER     "v"
-#define KECCAK_EARLY_PARITY 1
-#include "common/keccak_round.h"
-
-static keccak_word round_constant(unsigned round)
+/* Transposes 4 x 4 words. Loads move the halves, since shuffles across them and stores are both scarcer. */
+static inline void transpose(void *const to[4], const void *const from[4])
 {
-    return (keccak_word)_mm256_set1_epi64x((long long)kb_keccak_round_constants[round]);
+#pragma GCC unroll 2
+    for (unsigned half = 0; half < 2; half++) {
+        const __m256i ac =
+            _mm256_loadu2_m128i((const __m128i *)from[2] + half, (const __m128i *)from[0] + half);
+        const __m256i bd =
+            _mm256_loadu2_m128i((const __m128i *)from[3] + half, (const __m128i *)from[1] + half);
+        _mm256_storeu_si256(to[2 * half], _mm256_unpacklo_epi64(ac, bd));
+        _mm256_storeu_si256(to[2 * half + 1], _mm256_unpackhi_epi64(ac, bd));
+    }
 }
 
 void keccak_f1600_x4(uint64_t *const states[4])
 {
     uint64_t *const a = states[0], *const b = states[1], *const c = states[2], *const d = states[3];
-    keccak_word words[25], other[25], parity[5];
-#pragma GCC unroll 12
-    for (unsigned i = 0; i < 24; i += 2) {
-        const __m256i ac = _mm256_loadu2_m128i((const __m128i *)(c + i), (const __m128i *)(a + i));
-        const __m256i bd = _mm256_loadu2_m128i((const __m128i *)(d + i), (const __m128i *)(b + i));
-        words[i] = (keccak_word)_mm256_unpacklo_epi64(ac, bd);
-        words[i + 1] = (keccak_word)_mm256_unpackhi_epi64(ac, bd);
-    }
-    words[24] = (keccak_word){a[24], b[24], c[24], d[24]};
+    __m256i words[25];
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < 24; i += 4)
+        transpose((void *[]){words + i, words + i + 1, words + i + 2, words + i + 3},
+                  (const void *[]){a + i, b + i, c + i, d + i});
+    words[24] = _mm256_setr_epi64x((long long)a[24], (long long)b[24], (long long)c[24], (long long)d[24]);
 
-    keccak_parity(parity, words);
-    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i += 2) {
-        keccak_round(other, words, parity, round_constant(i));
-        keccak_round(words, other, parity, round_constant(i + 1));
-    }
+    rounds(words);
 
-#pragma GCC unroll 12
-    for (unsigned i = 0; i < 24; i += 2) {
-        const __m256i even = (__m256i)words[i], odd = (__m256i)words[i + 1];
-        _mm256_storeu2_m128i((__m128i *)(c + i), (__m128i *)(a + i), _mm256_unpacklo_epi64(even, odd));
-        _mm256_storeu2_m128i((__m128i *)(d + i), (__m128i *)(b + i), _mm256_unpackhi_epi64(even, odd));
-    }
-    a[24] = words[24][0], b[24] = words[24][1], c[24] = words[24][2], d[24] = words[24][3];
+#pragma GCC unroll 6
+    for (unsigned i = 0; i < 24; i += 4)
+        transpose((void *[]){a + i, b + i, c + i, d + i},
+                  (const void *[]){words + i, words + i + 1, words + i + 2, words + i + 3});
+    const __m256i last = words[24];
+    a[24] = (uint64_t)last[0], b[24] = (uint64_t)last[1], c[24] = (uint64_t)last[2],
+    d[24] = (uint64_t)last[3];
 }

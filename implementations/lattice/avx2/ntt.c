@@ -193,10 +193,10 @@ void poly_prepare(poly_factor *out, const poly *p)
     }
 }
 
-SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
     const vec q_inverse = splat_opaque(Q_INVERSE);
-    for (unsigned i = 0; i < VECTORS; i++) {
+    for (size_t i = first / 16; i < end / 16; i++) {
         vec even = _mm256_setzero_si256(), odd = even;
         for (unsigned k = 0; k < count; k++) {
             even = _mm256_add_epi32(even, _mm256_madd_epi16(load(a[k].c, i), load(b[k].even, i)));
@@ -210,14 +210,19 @@ SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned co
     }
 }
 
-void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
     if (count == 2)
-        dot(out, a, b, 2);
+        dot(out, a, b, 2, first, end);
     else if (count == 3)
-        dot(out, a, b, 3);
+        dot(out, a, b, 3, first, end);
     else if (count == 4)
-        dot(out, a, b, 4);
+        dot(out, a, b, 4, first, end);
     else
-        dot(out, a, b, count);
+        dot(out, a, b, count, first, end);
+}
+
+void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+{
+    poly_dot_part(out, a, b, count, 0, N);
 }

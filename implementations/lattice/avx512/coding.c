@@ -34,7 +34,7 @@ SPECIALISED vec join_quarters(vec quarters, unsigned d)
 }
 
 /* Writes the fields of vector `index`. */
-SPECIALISED void pack(uint8_t *out, unsigned index, vec fields, unsigned d)
+SPECIALISED void pack(uint8_t *out, size_t index, vec fields, unsigned d)
 {
     if (d == 1) {
         const uint32_t bits = _mm512_test_epi16_mask(fields, fields);
@@ -81,13 +81,17 @@ SPECIALISED vec unpack(const uint8_t *in, unsigned index, unsigned d, unsigned s
     return _mm512_slli_epi16(spread(load_fields(in, index, d), d) & splat((1 << d) - 1), shift);
 }
 
-void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+void poly_encode_part(uint8_t out[POLY_BYTES], const poly *p, size_t first, size_t end)
 {
-    UNROLLED
-    for (unsigned i = 0; i < VECTORS; i++) {
+    for (size_t i = first / 32; i < end / 32; i++) {
         const vec x = vec_barrett_reduce(load(p->c, i));
         pack(out, i, _mm512_min_epu16(x, _mm512_add_epi16(x, splat(Q))), Q_BITS);
     }
+}
+
+void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
+{
+    poly_encode_part(out, p, 0, N);
 }
 
 void poly_decode(poly *p, const uint8_t in[POLY_BYTES])

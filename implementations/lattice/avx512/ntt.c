@@ -154,10 +154,9 @@ void poly_prepare(poly_factor *out, const poly *p)
     }
 }
 
-SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
-    UNROLLED
-    for (unsigned i = 0; i < VECTORS; i++) {
+    for (size_t i = first / 32; i < end / 32; i++) {
         vec even = _mm512_madd_epi16(load(a->c, i), load(b->even, i));
         vec odd = _mm512_madd_epi16(load(a->c, i), load(b->odd, i));
         for (unsigned k = 1; k < count; k++) {
@@ -172,14 +171,19 @@ SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned co
     }
 }
 
-void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
     if (count == 1)
-        dot(out, a, b, 1);
+        dot(out, a, b, 1, first, end);
     else if (count == 2)
-        dot(out, a, b, 2);
+        dot(out, a, b, 2, first, end);
     else if (count == 3)
-        dot(out, a, b, 3);
+        dot(out, a, b, 3, first, end);
     else
-        dot(out, a, b, 4);
+        dot(out, a, b, 4, first, end);
+}
+
+void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+{
+    poly_dot_part(out, a, b, count, 0, N);
 }

@@ -68,6 +68,17 @@ void poly_encode(uint8_t out[POLY_BYTES], const poly *p)
     write_runs(out, p, Q_BITS, 0);
 }
 
+void poly_encode_part(uint8_t out[POLY_BYTES], const poly *p, size_t first, size_t end)
+{
+    for (size_t i = first / 8; i < end / 8; i++) {
+        const uint8x16_t run = run_of(p, i, Q_BITS, 0);
+        if (i < roomy_runs(Q_BITS))
+            vst1q_u8(out + Q_BITS * i, run);
+        else
+            memcpy(out + Q_BITS * i, &run, Q_BITS);
+    }
+}
+
 void poly_compress(uint8_t *out, const poly *p, unsigned d)
 {
 #define CASE(width)                                                                                          \

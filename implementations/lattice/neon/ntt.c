@@ -235,9 +235,9 @@ void poly_prepare(poly_factor *out, const poly *p)
     }
 }
 
-SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
-    for (size_t i = 0; i < VECTORS / 2; i++) {
+    for (size_t i = first / 16; i < end / 16; i++) {
         sums even = {0}, odd = {0};
         UNROLLED
         for (unsigned k = 0; k < count; k++) {
@@ -258,14 +258,19 @@ SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned co
     }
 }
 
-void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
 {
     if (count == 1)
-        dot(out, a, b, 1);
+        dot(out, a, b, 1, first, end);
     else if (count == 2)
-        dot(out, a, b, 2);
+        dot(out, a, b, 2, first, end);
     else if (count == 3)
-        dot(out, a, b, 3);
+        dot(out, a, b, 3, first, end);
     else
-        dot(out, a, b, 4);
+        dot(out, a, b, 4, first, end);
+}
+
+void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
+{
+    poly_dot_part(out, a, b, count, 0, N);
 }
