@@ -117,6 +117,10 @@ class CachedStore:
             raise UsageError(f"a view can name at most {MAX_RUNS} runs")
         return newest_first([self.run(reference) for reference in sorted(named)])
 
+    def numbered(self, numbers: Iterable[int]) -> list[RunInfo]:
+        wanted = frozenset(numbers)
+        return self.large(("runs", wanted), lambda: self.store.runs(numbers=wanted, limit=None), len)
+
     def entries(self, run: str) -> dict[BuildKey, BuildRow]:
         def make() -> dict[BuildKey, BuildRow]:
             return {entry.key: entry for entry in entries.entries(self.store.results(run=run))}
@@ -140,8 +144,7 @@ class CachedStore:
     def arranged(self, key: str, ranking: Ranking) -> BoardResults:
         """The part of a ranking that is one board's."""
         shown = [result for result in ranking.shown if result.board == key]
-        numbers = frozenset(result.number for result in shown)
-        runs = self.large(("runs", numbers), lambda: self.store.runs(numbers=numbers, limit=None), len)
+        runs = self.numbered(result.number for result in shown)
         aside = [(result, reason) for result, reason in ranking.set_aside if result.board == key]
         return BoardResults(
             self.boards[key], runs or [self.boards[key].newest], entries.entries(shown), aside

@@ -53,13 +53,14 @@ def report(store: Store, run: RunInfo, name: str | None, keep: Callable[[Setting
         raise NotFound(str(unknown("suite", name, shipped())))
     # A shipped suite wins over a run's copy, or a sender could rewrite a paper's claims.
     suite = None if name is None else _shipped_for(store, run, name) or suites.of_run(store.view(run).run)
-    return Report(suite, Analysed(partial(store.view, run), run.units), keep=keep)
+    view = partial(store.view, run, names=suite.variants if suite else None)
+    return Report(suite, Analysed(view, run.units), keep=keep)
 
 
 def _shipped_for(store: Store, run: RunInfo, name: str) -> Suite | None:
     """Returns the shipped suite, applied to the builds that the run put in the place of ours, if any."""
     suite = shipped().get(name)
-    copy = store.view(run).run.suite if suite and run.suite == name else None
+    copy = store.view(run, names=suite.variants).run.suite if suite and run.suite == name else None
     return _on_code(name, copy.toml) if suite and copy and copy != suite.copy else suite
 
 

@@ -20,4 +20,6 @@ else:
 
     def changed(record, /, **changes):
         """`dataclasses.replace`, for a record that holds nothing but its fields."""
-        return type(record)(**(vars(record) | changes))
+        made = object.__new__(type(record))
+        object.__setattr__(made, "__dict__", vars(record) | changes)
+        return made

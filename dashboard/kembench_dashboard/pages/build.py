@@ -19,7 +19,7 @@ def build(request: PageRequest) -> Page:
     cached = request.cached
     info = cached.run(request.get("run"))
     names = {row.variant for row in cached.store.contents(info) if str(row.build) == request.get("build")}
-    view = cached.store.kept_view(info) or cached.store.excerpt(info, names)
+    view = cached.store.kept_view(info) or cached.store.view(info, names=names)
     if request.get("build") not in map(str, range(len(view.run.builds))):
         raise NotFound(f"run {info.short_id} has builds 0 to {len(view.run.builds) - 1}")
     index = int(request.get("build"))

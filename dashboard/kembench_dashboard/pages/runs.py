@@ -80,7 +80,7 @@ def run(request: PageRequest) -> Page:
         places = {(row.build, row.operation) for row in kept[pager.part]}
         names = {row.variant for row in kept[pager.part]} | set(list(failed.values())[:MAX_FAILURES])
         whole = bool(show or request.get("format")) or len(contents) <= pager.size
-        view = cached.store.view(info) if whole else cached.store.excerpt(info, names)
+        view = cached.store.view(info, names=None if whole else names)
         results = [result for result in view.results if (result.row.build, result.row.operation) in places]
         table = cells.with_evidence(standard.run_table(view, results), view)
         if not whole:  # The share would be the excerpt's, and not the run's.

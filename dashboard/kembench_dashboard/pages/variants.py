@@ -91,7 +91,7 @@ def variant(request: PageRequest) -> Page:
         "history": past.charts(operation),
     }
     listed = schemes.catalog().get(described.parameter_set)
-    runs = _cited_runs(request, name, standings)
+    runs = _cited_runs(request, standings)
 
     def address(**changes: str) -> str:
         # The static site has these pages once, under their permanent links.
@@ -155,17 +155,15 @@ def _standings(request: PageRequest, name: str) -> dict[str, BoardResults]:
     return {key: cached.arranged(key, ranking._replace(shown=shown)) for key in cached.boards if key in keys}
 
 
-def _cited_runs(request: PageRequest, name: str, standings: dict[str, BoardResults]) -> list[RunInfo]:
-    """Returns the runs that stand and each board's last run of the variant, with which its histories end."""
-    cached = request.cached
-    runs = [run for each in standings.values() for run in each.runs]
-    pinned = cached.runs(request.get("runs"))
-    for key in standings:
-        until = max((run.created for run in pinned if run.board == key), default=None)
-        runs += [
-            cached.run(result.run) for result in cached.store.history(name, key, until=until, runs=1)[:1]
-        ]
-    return runs
+def _cited_runs(request: PageRequest, standings: dict[str, BoardResults]) -> list[RunInfo]:
+    """Returns the runs that stand, and each board's last run of the variant, with which its histories end.
+
+    A later run than those that stand was set aside.
+    """
+    later = (each.set_aside for each in standings.values() if each.set_aside)
+    last = [max((result for result, _ in own), key=lambda result: result.created).number for own in later]
+    standing = [run for each in standings.values() for run in each.runs]
+    return request.cached.runs(request.get("runs")) or [*standing, *request.cached.numbered(last)]
 
 
 def _histories(
@@ -173,13 +171,12 @@ def _histories(
 ) -> tuple[history.History, CommitHistory]:
     """Returns an operation's results run by run, and commit by commit."""
     cached, name = request.cached, request.get("name")
-    pinned = [run.created for run in cached.runs(request.get("runs")) if run.board == board]
-    until = max(pinned, default=None)
+    until = max((run.created for run in cached.runs(request.get("runs")) if run.board == board), default=None)
 
     def alike(results: list[StoredResult]) -> list[StoredResult]:
         return [r for r in results if (r.unit, r.sizes, r.borrowed) == (unit, like.sizes, like.borrowed)]
 
-    past = cached.store.history(name, board, operation=operation, runs=history.RUNS, until=until)
+    past = cached.store.history(name, board, operation, until, history.RUNS)
     committed = cached.store.over_commits(name, board, operation, until)
     return history.History(alike(past), unit), CommitHistory(
         alike(committed), unit, lambda id: cached.run(id).method

@@ -56,7 +56,7 @@ def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
                 filter(None, (beside.short_machine(file.run.machine), setting.backend, suite.file.code.whose))
             )
             heading += f", run {file.id[:SHORT_ID]}, {setting.toolchain}" if heading in columns else ""
-            table = verdicts.claims_table(suite, report.judged, setting, report.verdicts(setting))
+            table = verdicts.claims_table(report.judge(setting), report.verdicts(setting))
             columns[heading] = {}
             for verdict, (label, published, measured, _, direction, size) in zip(
                 report.verdicts(setting), table.rows, strict=True

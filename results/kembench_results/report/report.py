@@ -137,7 +137,7 @@ class Report(Selection):
 
     def _verdict_tables(self, draw: Callable[..., Table]) -> list[Table]:
         return self._separately(
-            lambda own, reader: [draw(reader.suite, own.judged, reader.setting, own.verdicts(reader.setting))]
+            lambda own, reader: [draw(own.judge(reader.setting), own.verdicts(reader.setting))]
         )
 
     @cached_property

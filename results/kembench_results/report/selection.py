@@ -47,6 +47,7 @@ class Selection:
         if self.anonymous and isinstance(self.run, RunFile):
             self.run = anonymity.anonymous(self.run)
         self._verdicts: dict[Setting, list[suites.claims.JudgedClaim]] = {}
+        self._readers: dict[Setting, suites.reading.Reader] = {}
 
     @cached_property
     def _analysed(self) -> Analysed:
@@ -113,14 +114,21 @@ class Selection:
                 f"a suite like this is drawn for at most {most} back ends and toolchains at once, "
                 f"but the run has {len(self.settings)}; choose among them"
             )
-        return [suites.reading.Reader(self.suite, self.view, setting) for setting in self.settings]
+        self._readers = {each: suites.reading.Reader(self.suite, self.view, each) for each in self.settings}
+        return list(self._readers.values())
+
+    def judge(self, setting: Setting) -> suites.reading.Reader:
+        """Returns a reader in the best unit: if possible that of the tables, which keeps what it read."""
+        assert self.suite
+        shown = self._readers.get(setting)
+        if shown and shown.view.results is self.judged.results:
+            return shown
+        return suites.reading.Reader(self.suite, self.judged, setting)
 
     def verdicts(self, setting: Setting) -> list[suites.claims.JudgedClaim]:
         """Returns the suite's claims, judged on one setting."""
         if setting not in self._verdicts:
-            self._verdicts[setting] = (
-                suites.claims.judge(self.suite, self.judged, setting) if self.suite else []
-            )
+            self._verdicts[setting] = suites.claims.judged_by(self.judge(setting)) if self.suite else []
         return self._verdicts[setting]
 
     def tally(self, setting: Setting) -> dict[str, int]:

@@ -47,4 +47,4 @@ def _driver(connection: sa.Connection) -> Iterator[Any]:
         yield connection.connection.driver_connection
     except connection.dialect.loaded_dbapi.Error as error:
         connection.invalidate()
-        raise sa.exc.DBAPIError(None, None, error) from None
+        raise sa.exc.DBAPIError(None, None, error, connection_invalidated=True) from None

@@ -1,11 +1,11 @@
 """Connections, transactions and migrations. Every fault of the database leaves here as a DatabaseError."""
 
 import threading
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import sqlalchemy as sa
 
@@ -14,11 +14,15 @@ from kembench_results.settings import Settings
 from kembench_results.store import derived, schema
 from kembench_results.store.references import local_database
 
+T = TypeVar("T")
+
 MIGRATIONS = Path(__file__).parent / "migrations"
 REVISIONS = sorted(path.name[1:5] for path in (MIGRATIONS / "versions").glob("r[0-9][0-9][0-9][0-9]_*.py"))
 MIGRATION_LOCK = int.from_bytes(b"kembench")
 CONNECT_SECONDS = 5
 WAIT_SECONDS = 60
+# Trying other orders takes PostgreSQL longer than a page's queries take to run.
+JOIN_AS_WRITTEN = "SET join_collapse_limit = 1"
 URL_FORMS = "postgresql://USER:PASSWORD@HOST:PORT/NAME or sqlite:///PATH"
 
 # Alembic keeps the running migration in module globals.
@@ -74,6 +78,8 @@ class Database:
             )
         except (sa.exc.ArgumentError, ValueError):
             raise DatabaseError(f"KEMBENCH_DATABASE_URL must have the form {URL_FORMS}") from None
+        if self.is_postgresql:
+            sa.event.listen(self._quick, "connect", lambda driver, _: driver.execute(JOIN_AS_WRITTEN))
 
     def __str__(self) -> str:
         if not self.is_postgresql:
@@ -87,16 +93,20 @@ class Database:
 
     def rows(self, query: sa.Executable, parameters: Mapping[str, object] | None = None) -> list[Any]:
         """The answer to one query that changes nothing."""
+        return self.ask(lambda connection: list(connection.execute(query, parameters).all()))
+
+    def ask(self, read: Callable[[sa.Connection], T]) -> T:
+        """Returns the result of a function that makes one query and changes nothing."""
         self.migrate()
         with self._connection(self._quick) as connection:
             try:
-                return list(connection.execute(query, parameters).all())
+                return read(connection)
             except sa.exc.DBAPIError as error:
                 if not error.connection_invalidated:
                     raise
         # The database has restarted since this connection was made.
         with self._connection() as connection:
-            return list(connection.execute(query, parameters).all())
+            return read(connection)
 
     @contextmanager
     def reading(self) -> Iterator[sa.Connection]:

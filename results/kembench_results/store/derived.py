@@ -142,13 +142,11 @@ def _build_rows(run: Run) -> Iterator[dict[str, Any]]:
         "code_bytes",
     }
     for position, build in enumerate(run.builds):
-        commit = build.commit
         yield {
             "position": position,
             "toolchain_version": build.toolchain.version,
             "checks": json.dumps({check.name: check.outcome for check in build.checks}, ensure_ascii=False),
-            "packed_commit": commit.model_dump_json() if commit else "",
-            "committed": commit.committed if commit and not (commit.dirty or commit.pull_request) else None,
+            "packed_commit": build.commit.model_dump_json() if build.commit else "",
             "packed_upstream": build.upstream.model_dump_json() if build.upstream else "",
             **build.model_dump(include=described),
         }
@@ -182,11 +180,13 @@ def _result_rows(run: Run, analysed: Sequence[Result]) -> Iterator[dict[str, Any
             "operation": result.row.operation,
         }
         traced, in_ns = build.constant_time_of(result.row.operation), _in_nanoseconds(run, result)
+        commit = build.commit
         built = (run.source, build.variant, build.backend, build.toolchain.name)
         yield {
             "position": position,
             "build": result.row.build,
             "created": run.created,
+            "committed": commit.committed if commit and not (commit.dirty or commit.pull_request) else None,
             "series": ranking.digest(*built, result.row.operation),
             "contest": ranking.digest(
                 *built, group, answers[build.variant], run.variants[build.variant].sizes

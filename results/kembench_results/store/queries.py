@@ -3,7 +3,7 @@
 import re
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from datetime import datetime
-from functools import lru_cache
+from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, Literal
 
@@ -49,10 +49,11 @@ PLACES = sa.select(results.c.run, results.c.position)
 _PICKED = sa.table("picked", sa.column("run"), sa.column("position"))
 RESULTS = (
     sa.select(*(_COLUMNS[name] for name in StoredResult._fields if name not in StoredResult._field_defaults))
-    .select_from(_BUILT)
+    .select_from(_PICKED)
+    .join(results, (_PICKED.c.run == results.c.run) & (_PICKED.c.position == results.c.position))
+    .join(builds, _BUILT.onclause)
     .join(runs, runs.c.number == results.c.run)
     .join(variants, (variants.c.run == results.c.run) & (variants.c.name == results.c.variant))
-    .join(_PICKED, (_PICKED.c.run == results.c.run) & (_PICKED.c.position == results.c.position))
 )
 TIMINGS = (
     sa.select(*(_COLUMNS[name] for name in Timing._fields[2:]))
@@ -61,6 +62,15 @@ TIMINGS = (
     .order_by(results.c.position)
 )
 # Statements that most pages need are made once, since making one takes longer than to run it.
+_TIMED = (
+    sa.select(results.c.board, results.c.variant, builds.c.packed_upstream)
+    .select_from(_BUILT)
+    .where(FOUNDED, results.c.median.is_not(None))
+    .distinct()
+    .subquery()
+)
+# Of each board. All the back ends of one project count as one implementation of a variant.
+IMPLEMENTATIONS = sa.select(_TIMED.c.board, sa.func.count()).group_by(_TIMED.c.board)
 GENERATION = sa.select(state.c.generation)
 ANY_WORKER = sa.text("SELECT 1 FROM queue.machines LIMIT 1")
 _WITHIN = runs.c.id.between(sa.bindparam("low"), sa.bindparam("high"))
@@ -75,6 +85,13 @@ def matching(table: sa.Table, **wanted: str | None) -> list[sa.ColumnElement[boo
         for name, value in wanted.items()
         if value is not None
     ]
+
+
+def _history(
+    variant: str, board: str, operation: str | None, until: datetime | None
+) -> list[sa.ColumnElement[bool]]:
+    wanted = matching(results, variant=variant, board=board, operation=operation)
+    return [*wanted, results.c.created <= until] if until else wanted
 
 
 class Queries:
@@ -156,11 +173,10 @@ class Queries:
         return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN, *wanted))[0][0])
 
     def boards(self) -> list[Board]:
-        """Returns the boards: the featured first, the fullest of them leading, then the rest by age."""
+        """Returns the boards: the featured first, by their implementations, and then the rest by age."""
         counts = sa.select(runs.c.board, sa.func.count(), sa.func.min(runs.c.number)).where(SHOWN)
         stored = {key: (count, first) for key, count, first in self._rows(counts.group_by(runs.c.board))}
-        fullness = sa.select(results.c.board, sa.func.count()).where(FOUNDED).group_by(results.c.board)
-        rows = dict(self._rows(fullness))
+        widths = dict(self._rows(IMPLEMENTATIONS))
         architectures = {row.key: row.architecture for row in self._rows(sa.select(machines))}
         chosen = {None, *self.featured()}
         found = [
@@ -173,7 +189,7 @@ class Queries:
 
         def trust(board: Board) -> tuple[object, ...]:
             origin = board.newest.origin
-            place = -rows.get(board.key, 0) if board.featured else stored[board.key][1]
+            place = -widths.get(board.key, 0) if board.featured else stored[board.key][1]
             return not board.featured, origin == "synthetic", origin == "imported", place
 
         return sorted(found, key=trust)
@@ -224,11 +240,8 @@ class Queries:
 
     def file_pieces(self, run: RunInfo) -> Iterator[bytes]:
         """Yields the run's gzipped file a piece at a time. No connection is held between pieces."""
-        number = self._rows(sa.select(runs.c.number).where(runs.c.id == run.id))[0].number
         for start in range(0, run.file_bytes, blobs.PIECE_BYTES):
-            with self.database.reading() as connection:
-                piece = blobs.read(connection, number, start)
-            yield piece
+            yield self.database.ask(partial(blobs.read, run=run.number, start=start))
 
     def machines(self) -> list[MachineInfo]:
         """Returns the kinds of machine, the one with the newest run first."""
@@ -352,40 +365,24 @@ class Queries:
         self,
         variant: str,
         board: str,
-        *,
-        backend: str | None = None,
-        toolchain: str | None = None,
         operation: str | None = None,
         until: datetime | None = None,
         runs: int = 50,
     ) -> list[StoredResult]:
         """A variant's results in the newest `runs` runs that have any on that board, oldest first."""
-        wanted = matching(
-            results,
-            variant=variant,
-            board=board,
-            backend=backend,
-            toolchain=toolchain,
-            operation=operation,
-        )
-        if until:
-            wanted.append(results.c.created <= until)
+        wanted = _history(variant, board, operation, until)
         recent = sa.select(results.c.created, results.c.run).where(*wanted).distinct()
-        found = self._rows(recent.order_by(*NEWEST_FIRST).limit(runs))
-        if not found:
+        if not (found := self._rows(recent.order_by(*NEWEST_FIRST).limit(runs))):
             return []
         since = sa.tuple_(results.c.created, results.c.run) >= tuple(found[-1])
-        page = PLACES.where(*wanted, since)
-        return self._results(page, order=(results.c.created, results.c.run))
+        return self._results(PLACES.where(*wanted, since), order=(results.c.created, results.c.run))
 
     def over_commits(
         self, variant: str, board: str, operation: str, until: datetime | None = None, limit: int = 600
     ) -> list[StoredResult]:
         """Returns a variant's results at its project's newest commits, without edits and pull requests."""
-        wanted = matching(results, variant=variant, board=board, operation=operation)
-        page = PLACES.select_from(_BUILT).where(*wanted, builds.c.committed.is_not(None))
-        page = page.where(results.c.created <= until) if until else page
-        return self._results(page.order_by(builds.c.committed.desc(), *NEWEST_FIRST).limit(limit))
+        page = PLACES.where(*_history(variant, board, operation, until), results.c.committed.is_not(None))
+        return self._results(page.order_by(results.c.committed.desc(), *NEWEST_FIRST).limit(limit))
 
     def build_names(self) -> list[tuple[str, str, str]]:
         """Returns the board, variant and back end of each build that a board shows."""

@@ -26,6 +26,17 @@ from kembench_results.tables.view import RunView
 
 CACHE_BYTES = 24 << 20
 BYTES_PER_RESULT, BYTES_PER_LAUNCH = 4000, 100
+# Suites name variants in lower case.
+_NAMES = sa.bindparam("names", expanding=True, type_=sa.Text)
+_WANTED = variants.c.name.in_(_NAMES) | sa.func.lower(variants.c.name).in_(_NAMES)
+_NAMED = results.c.variant.in_(
+    sa.union_all(
+        *(
+            sa.select(column).where(variants.c.run == sa.bindparam("number"), _WANTED)
+            for column in (variants.c.name, variants.c.baseline)
+        )
+    )
+)
 
 
 class Store(Queries):
@@ -92,36 +103,39 @@ class Store(Queries):
         id = self.info(reference).id
         return runfile.parse(self.file(id), f"run {id[:SHORT_ID]}", room=runfile.STORED_ROOM)
 
-    def view(self, reference: str | RunInfo | None = None, unit: str | None = None) -> RunView:
+    def view(
+        self,
+        reference: str | RunInfo | None = None,
+        unit: str | None = None,
+        names: Collection[str] | None = None,
+    ) -> RunView:
         """A stored run with its figures and no samples, ready for tables. The last few are kept.
 
         Figures are stored in the run's best unit. Any other `unit` is slow, since it needs the file.
+        With `names`, it has only the rows of those variants and of their baselines.
         """
         info = reference if isinstance(reference, RunInfo) else self.info(reference)
-        other = None if unit == info.unit else unit
-        return self.views.get((info.id, other), lambda: self._read_view(info, other))[0]
+        other, some = None if unit == info.unit else unit, None if names is None else frozenset(names)
+        return self.views.get((info.id, other, some), lambda: self._read_view(info, other, some))[0]
 
     def kept_view(self, run: RunInfo) -> RunView | None:
         """Returns the run's view if it is in memory already."""
-        kept = self.views.peek((run.id, None))
+        kept = self.views.peek((run.id, None, None))
         return kept[0] if kept else None
 
-    def excerpt(self, run: RunInfo, names: Collection[str]) -> RunView:
-        """A view of the rows of some variants and of their baselines, for a page that shows no more."""
-        own = (variants.c.run == run.number) & variants.c.name.in_(names)
-        wanted = results.c.variant.in_(names) | results.c.variant.in_(
-            sa.select(variants.c.baseline).where(own)
-        )
-        return self._read_view(run, None, wanted)[0]
-
     def _read_view(
-        self, info: RunInfo, unit: str | None, *some: sa.ColumnElement[bool]
+        self, info: RunInfo, unit: str | None, names: Collection[str] | None
     ) -> tuple[RunView, int]:
         self._refuse_if(bool(unit) or info.rows > LIGHT_RESULTS)
         columns = (
             results.c[name] for name in ("position", *FIGURES, "more_figures", "launch_medians", "sketch")
         )
-        rows = self._rows(sa.select(*columns).where(results.c.run == info.number, *some).order_by("position"))
+        query = sa.select(*columns).where(results.c.run == info.number).order_by("position")
+        rows = (
+            self._rows(query)
+            if names is None
+            else self._rows(query.where(_NAMED), names=list(names), number=info.number)
+        )
         found = self._rows(sa.select(outlines.c.data).where(outlines.c.run == info.number))
         if not found:
             raise NotFound(f"run {info.short_id} was retracted")
@@ -130,7 +144,8 @@ class Store(Queries):
         size = 4 * len(text) + BYTES_PER_RESULT * len(rows) + BYTES_PER_LAUNCH * launches
         self._refuse_if(size > CACHE_BYTES)
         if unit:
-            stored = _converted(self.load(info.id).run, unit)
+            whole = _converted(self.load(info.id).run, unit)
+            stored = [whole[row.position] for row in rows]
         else:
             stored = [(read_figures(each, more, medians), sketch) for _, *each, more, medians, sketch in rows]
         run = outline.unpack(text, (row.position for row in rows))

@@ -120,8 +120,6 @@ builds = sa.Table(
     sa.Column("validates_inputs", sa.Boolean, nullable=False),
     sa.Column("code_bytes", sa.BigInteger),
     *_texts("packed_commit", "packed_upstream", "vector_code"),
-    # Set only where the build is on its project's line of commits: not edited, and not a pull request.
-    sa.Column("committed", Timestamp),
 )
 
 results = sa.Table(
@@ -141,6 +139,8 @@ results = sa.Table(
     *_texts("constant_time", "constant_time_detail"),
     sa.Column("empty", sa.Boolean, nullable=False),
     *(sa.Column(name, sa.Double) for name in ("ns_median", "ns_low", "ns_high")),
+    # Set only where the build is on its project's line of commits: not edited, and not a pull request.
+    sa.Column("committed", Timestamp),
     # See ranking.py.
     *_texts("board", "contest"),
     sa.Column("merit", sa.Integer, nullable=False),
@@ -150,4 +150,5 @@ results = sa.Table(
     sa.Index("results_by_time", "created", "run"),
     sa.Index("results_by_variant", "variant", "machine", "created", "run"),
     sa.Index("results_by_board", "board", "variant", "created", "run"),
+    sa.Index("results_by_commit", "board", "variant", "operation", "committed"),
 )

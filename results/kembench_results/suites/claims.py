@@ -70,7 +70,11 @@ def rule(suite: Suite) -> str:
 
 
 def judge(suite: Suite, view: RunView, setting: Setting) -> list[JudgedClaim]:
-    reader = Reader(suite, view, setting)
+    return judged_by(Reader(suite, view, setting))
+
+
+def judged_by(reader: Reader) -> list[JudgedClaim]:
+    suite, setting = reader.suite, reader.setting
     if not suite.printed and (paper := Reader.of_paper(suite)):
         formulas = (formula for claim in suite.claims for formula in claim.formulas)
         suite.printed.update({id(formula): _read(formula, paper, 1)[0].value for formula in formulas})

@@ -14,7 +14,7 @@ from kembench_results.suites.reading import Reader, Reading
 from kembench_results.suites.suite import Suite
 from kembench_results.tables import Cell, Column, Section, Table, Tone, cells, provenance
 from kembench_results.tables.caveats import timing, timing_note
-from kembench_results.tables.view import RunView, Setting
+from kembench_results.tables.view import Setting
 
 TONES: dict[str, Tone | None] = {
     "supported": "good",
@@ -28,9 +28,9 @@ IMPROVEMENTS = "The figures are improvements: positive is faster."
 SUFFIXES = {"change": "%", "improvement": "%", "ratio": cells.TIMES, "speedup": cells.TIMES}
 
 
-def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[JudgedClaim]) -> Table:
+def claims_table(reader: Reader, judged: Sequence[JudgedClaim]) -> Table:
     """Returns a table with one row for each claim."""
-    reader = Reader(suite, view, setting)
+    suite = reader.suite
     rows = [
         [
             _claim(verdict, reader),
@@ -47,9 +47,9 @@ def claims_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence
     return _table("claims", _title(suite), columns, [Section(rows)], reader)
 
 
-def cases_table(suite: Suite, view: RunView, setting: Setting, judged: Sequence[JudgedClaim]) -> Table:
+def cases_table(reader: Reader, judged: Sequence[JudgedClaim]) -> Table:
     """Returns a table of every comparison behind the verdicts, with its interval."""
-    reader = Reader(suite, view, setting)
+    suite = reader.suite
     columns = [
         Column("Case"),
         *(Column(title, numeric=True) for title in (source(suite), "Measured")),

@@ -58,6 +58,8 @@ def work_of(result: Result) -> str:
 
 def other_work(head: Sequence[Result], base: Sequence[Result]) -> bool:
     """Whether two sides name the same operations, but only one of them checks keys there."""
+    if len({result.build.validates_inputs for result in (*head, *base)}) < 2:
+        return False
     named, done = ([sorted(map(name, side)) for side in (head, base)] for name in (_operation, work_of))
     return named[0] == named[1] and done[0] != done[1]
 

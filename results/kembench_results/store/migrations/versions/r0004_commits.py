@@ -20,7 +20,8 @@ def upgrade() -> None:
     for table, names in TEXTS.items():
         for name in names:
             op.add_column(table, sa.Column(name, sa.Text, nullable=False, server_default=""))
-    op.add_column("builds", sa.Column("committed", sa.DateTime(timezone=True)))
+    op.add_column("results", sa.Column("committed", sa.DateTime(timezone=True)))
+    op.create_index("results_by_commit", "results", ["board", "variant", "operation", "committed"])
     op.add_column("results", sa.Column("empty", sa.Boolean, nullable=False, server_default="0"))
     for name in ("ns_median", "ns_low", "ns_high"):
         op.add_column("results", sa.Column(name, sa.Double))
