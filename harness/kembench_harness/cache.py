@@ -22,8 +22,8 @@ AREAS = ("builds", "keys", "checks", "libraries", "revisions", "containers")
 QUIET_LEVELS = "quiet-levels.json"
 SCRATCH = ".kembench-"
 # KEMBENCH_CACHE may name a folder that holds other things too, so only what has a seal is ever removed, and
-# these: the records of what a compiler read, what a crash left, and the folder of a library that failed.
-UNSEALED = re.compile(r"[0-9a-f]{32}\.inputs|\.kembench-\w{8}|[\w-]+-[0-9a-f]{16}\.work")
+# these: the records of what a compiler read, and what a crash left.
+UNSEALED = re.compile(r"[0-9a-f]{32}\.inputs|\.kembench-\w{8}")
 SEAL = re.compile(rb"[0-9a-f]{64}")
 # A run that is still going may need what it used at its start.
 SPARED_SECONDS = 24 * 3600

@@ -114,6 +114,28 @@ def test_only_a_confirmed_claim_to_validate_keys_is_recorded(tmp_path):
     assert found == {"checks/ref": ("ok", True), "accepts-all/ref": ("ok", False)}
 
 
+@pytest.mark.parametrize(
+    ("refusal", "cause"),
+    [("0", "enc accepted a public key with a coefficient"), ("unreduced(pk)", "dec accepted a secret key")],
+)
+def test_checked_operations_must_check(tmp_path, refusal, cause):
+    source = lattice(tmp_path, "x") / "kem.c"
+    source.write_text(f"""{source.read_text()}
+        static int unreduced(const uint8_t *pk) {{
+            for (int i = 0; i < 1152; i += 3)
+                if ((pk[i] | (pk[i + 1] & 15) << 8) > 3328 || (pk[i + 1] >> 4 | pk[i + 2] << 4) > 3328)
+                    return 1;
+            return 0;
+        }}
+        int kb_enc_checked(uint8_t *c, uint8_t *s, const uint8_t *pk) {{
+            return {refusal} || crypto_kem_enc(c, s, pk);
+        }}
+        int kb_dec_checked(uint8_t *s, const uint8_t *c, const uint8_t *sk) {{
+            return crypto_kem_dec(s, c, sk);
+        }}""")
+    refused_for(checked(paths=(tmp_path,))["x/ref"], f"it offers checked operations, but their {cause}")
+
+
 def drop_in(tmp_path, edits):
     """ML-KEM-768 in NIST's layout."""
     home = tmp_path / "theirs" / "ref"

@@ -172,7 +172,12 @@ void command_keypair(const message *m)
     finish(stored_keypair(subject, pk, sk));
 }
 
-/* enc(placement, pk) -> (return value, ct, ss) */
+static int asks_for_checked(const message *m)
+{
+    return strstr(wire_text(m, 0), "-checked") != NULL;
+}
+
+/* enc(placement, pk) or enc-checked -> (return value, ct, ss) */
 void command_enc(const message *m)
 {
     begin("enc", m);
@@ -180,10 +185,10 @@ void command_enc(const message *m)
     const uint8_t *pk = input("pk", subject->pk_bytes, wire_field(m, 2));
     soil_heap(placement ? SOIL : 0);
     soil_stack();
-    finish(subject->enc(ct, ss, pk));
+    finish((asks_for_checked(m) ? subject->enc_checked : subject->enc)(ct, ss, pk));
 }
 
-/* dec(placement, ct, sk) -> (return value, ss) */
+/* dec(placement, ct, sk) or dec-checked -> (return value, ss) */
 void command_dec(const message *m)
 {
     begin("dec", m);
@@ -192,5 +197,5 @@ void command_dec(const message *m)
     const uint8_t *sk = input("sk", subject->sk_bytes, wire_field(m, 3));
     soil_heap(placement ? SOIL : 0);
     soil_stack();
-    finish(subject->dec(ss, ct, sk));
+    finish((asks_for_checked(m) ? subject->dec_checked : subject->dec)(ss, ct, sk));
 }

@@ -177,14 +177,14 @@ class Worker:
         status, pk, sk = self.request("keypair", self.placement)
         return number(status), pk, sk
 
-    def enc(self, pk: bytes) -> tuple[int, bytes, bytes]:
+    def enc(self, pk: bytes, checked: bool = False) -> tuple[int, bytes, bytes]:
         """The return value, ct and ss."""
-        status, ct, ss = self.request("enc", self.placement, pk)
+        status, ct, ss = self.request("enc-checked" if checked else "enc", self.placement, pk)
         return number(status), ct, ss
 
-    def dec(self, ct: bytes, sk: bytes) -> tuple[int, bytes]:
+    def dec(self, ct: bytes, sk: bytes, checked: bool = False) -> tuple[int, bytes]:
         """The return value and ss."""
-        status, ss = self.request("dec", self.placement, ct, sk)
+        status, ss = self.request("dec-checked" if checked else "dec", self.placement, ct, sk)
         return number(status), ss
 
     def filler(self, size: int) -> bytes:

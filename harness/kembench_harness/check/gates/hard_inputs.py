@@ -63,7 +63,11 @@ def encapsulate(worker: Worker, pk: bytes) -> tuple[int, bytes, bytes]:
 def check_seeds(trial: Trial) -> str | None:
     if not (size := rank(trial.sample.pk)):
         return None
+    offers_checked = "encaps-checked" in trial.subject.description.operations
     with trial.start() as worker:
+        if offers_checked and not trial.subject.implementation.validates_inputs:
+            worker.use(1)
+            _fips_checks(worker, trial.sample, checked=True)
         results = [encapsulate(worker, public_key(size, rho)) for rho in (ORDINARY, *UNLUCKY)]
         control, *digests = (hashlib.sha256(ct[: CT_BYTES[size]]).hexdigest()[:16] for _, ct, _ in results)
         if control not in ANSWERS:
@@ -111,14 +115,16 @@ def check_validation(trial: Trial) -> str:
     return f"enc refused {refused} of {len(keys)} made-up public keys; no bad sk is known for this scheme"
 
 
-def _fips_checks(worker: Worker, sample: Sample) -> str:
-    """Requires the input checks of FIPS 203, sections 7.2 and 7.3."""
-    claim = "its manifest says validates_inputs, but"
+def _fips_checks(worker: Worker, sample: Sample, checked: bool = False) -> str:
+    """Requires the input checks of FIPS 203, sections 7.2 and 7.3, of the plain or the `checked` calls."""
+    claim = (
+        "it offers checked operations, but their" if checked else "its manifest says validates_inputs, but"
+    )
     packed, size = int.from_bytes(sample.pk, "little"), len(sample.pk)
     count = rank(sample.pk) * N
     for place, value in [*((place, Q) for place in range(count)), (0, 0xFFF), (count - 1, 0xFFF)]:
         bad = packed & ~(0xFFF << 12 * place) | value << 12 * place
-        if not worker.enc(bad.to_bytes(size, "little"))[0]:
+        if not worker.enc(bad.to_bytes(size, "little"), checked)[0]:
             raise Fault(
                 f"{claim} enc accepted a public key with a coefficient of q or more ({value} at {place})"
             )
@@ -126,6 +132,6 @@ def _fips_checks(worker: Worker, sample: Sample) -> str:
     if not _has_fips_sk(sample):
         return covered
     for place in range(len(sample.sk) - 64, len(sample.sk) - 32):
-        if not worker.dec(sample.exchanges[0].ct, kat.flip(sample.sk, place))[0]:
+        if not worker.dec(sample.exchanges[0].ct, kat.flip(sample.sk, place), checked)[0]:
             raise Fault(f"{claim} dec accepted a secret key whose hash of pk is wrong (byte {place})")
     return f"{covered}, and dec a wrong hash of pk"
