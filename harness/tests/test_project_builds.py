@@ -9,6 +9,7 @@ import pytest
 
 from kembench_harness import confinement, pipeline
 from kembench_harness.adopt.adoption import adopt
+from kembench_harness.catalog.foreign.files import read_by_build
 from kembench_harness.job import Compiler, Job
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError
@@ -235,6 +236,17 @@ def test_a_library_is_built_again_when_its_inputs_change(tmp_path):
         secrets.append(secret_of(out))
     assert bytes(a ^ b for a, b in zip(*secrets, strict=True)) == bytes([3] * 32)
     assert not (home / "libtoy.a").exists()
+
+
+def test_a_build_gets_the_code_of_a_hidden_folder_that_it_names(tmp_path):
+    given = {
+        "Makefile": "include .build/flags.mk\n",
+        ".build/flags.mk": "",
+        ".build/token": "",
+        ".other/x.mk": "",
+    }
+    home = d.write(tmp_path / "toy", given)
+    assert read_by_build(home) == [home / "Makefile", home / ".build/flags.mk"]
 
 
 @pytest.mark.parametrize(("file", "way"), [("Kem.java", "native-image"), ("kem.py", "kembench import")])

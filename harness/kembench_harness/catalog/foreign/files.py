@@ -22,6 +22,7 @@ MESON_OPTIONS = ("meson_options.txt", "meson.options")
 NOT_INPUT = re.compile(r"\..*|CMakeFiles|CMakeCache\.txt|node_modules|__pycache__|.*\.(o|d|rsp|req|int|pdf)")
 UNWANTED = re.compile(r"\..*|tests?|kats?|nistkat|bench\w*|PQCgenKAT.*|CMakeFiles", re.I)
 ABOVE = re.compile(r"(?:\.\./)+\w[\w.+-]*")
+HIDDEN = re.compile(r"(?<![\w.])(\.\w[\w.+-]*)/")
 OTHER_CODE = re.compile(r".*\.(rs|go)|Cargo\.(toml|lock)|go\.(mod|sum)|configure")
 KEYPAIR = re.compile(r"key_?(pair|gen)\w*\)?\s*\([^;{]*\)\s*\{", re.I)
 INCLUDE = re.compile(r'^[ \t]*#[ \t]*include[ \t]*["<]([^">\n]+)[">]', re.M)
@@ -78,18 +79,19 @@ def of_project(root: Path) -> list[Path]:
 
 
 def read_by_build(root: Path) -> list[Path]:
-    """Returns a project's files, and the code beside it that its build files name through `..`."""
+    """Returns a project's files, and the code that its build files name through `..` or a hidden folder."""
     if not root.is_dir():
         return [root] if root.is_file() else []
     found = of_project(root)
+    texts = {path: text_of(path) for path in filter(is_build_file, found)}
     named = {
         Path(os.path.normpath(path.parent / name))
-        for path in filter(is_build_file, found)
-        for name in ABOVE.findall(text_of(path))
+        for path, text in texts.items()
+        for name in ABOVE.findall(text)
     }
-    for place in sorted(
-        place for place in named if not place.is_relative_to(root) and place not in root.parents
-    ):
+    outside = {place for place in named if not place.is_relative_to(root) and place not in root.parents}
+    hidden = {path.parent / name for path, text in texts.items() for name in HIDDEN.findall(text)}
+    for place in sorted(outside | hidden):
         beside = of_project(place) if place.is_dir() else [place]
         found += (path for path in beside if path.is_file() and is_code(path))
     return list(dict.fromkeys(found))
