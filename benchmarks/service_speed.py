@@ -158,6 +158,23 @@ def measure(services: list[tuple[Server, Store]], requests: int) -> list[dict[st
     return figures
 
 
+def report(services: list[tuple[Server, Store]], requests: int, runs: int) -> None:
+    with services[-1][0].watched(seconds=1) as held:
+        small, large = measure(services, requests)
+
+    print(f"Synthetic runs of 400 rows on PostgreSQL; milliseconds; p95 with {CLIENTS} clients.")
+    print(f"{'':52}{'first request':>16}{'p95':>16}")
+    print(f"{'runs:':>52}" + f"{100:8}{runs:8}" * 2 + "  growth")
+    for name, (first, late) in large.items():
+        growth = late / small[name][1]
+        miss = "  MISSED" if late >= TARGET_MS or growth > TARGET_GROWTH else ""
+        print(
+            f"{name:52}{small[name][0]:8.0f}{first:8.0f}{small[name][1]:8.0f}{late:8.0f}{growth:8.2f}{miss}"
+        )
+    print(f"Targets: p95 under {TARGET_MS} ms, growth at most {TARGET_GROWTH}.")
+    print(f"Peak memory of the server and its children while pages were asked for: {max(held):.0f} MiB")
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--requests", type=int, default=100, help="for each address and size")
@@ -175,21 +192,8 @@ def main() -> None:
             print(f"{store.count_runs():,} runs are stored", file=sys.stderr)
             services.append((server, store))
         cluster.execute("CHECKPOINT")
-        with server.watched(seconds=1) as held:
-            small, large = measure(services, options.requests)
-
-    print(f"Synthetic runs of 400 rows on PostgreSQL; milliseconds; p95 with {CLIENTS} clients.")
-    print(f"{'':52}{'first request':>16}{'p95':>16}")
-    print(f"{'runs:':>52}" + f"{100:8}{options.runs:8}" * 2 + "  growth")
-    for name, (first, late) in large.items():
-        growth = late / small[name][1]
-        miss = "  MISSED" if late >= TARGET_MS or growth > TARGET_GROWTH else ""
-        print(
-            f"{name:52}{small[name][0]:8.0f}{first:8.0f}{small[name][1]:8.0f}{late:8.0f}{growth:8.2f}{miss}"
-        )
-    print(f"Targets: p95 under {TARGET_MS} ms, growth at most {TARGET_GROWTH}.")
+        report(services, options.requests, options.runs)
     print(f"Slowest of {UPLOADED} uploads of a full run: {max(ingest):.2f} s (target {TARGET_INGEST_S} s)")
-    print(f"Peak memory of the server and its children while pages were asked for: {max(held):.0f} MiB")
 
 
 if __name__ == "__main__":
