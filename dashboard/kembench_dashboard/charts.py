@@ -62,7 +62,7 @@ def distributions(results: Mapping[str, StoredResult]) -> Plot:
         name: [
             Point("", 100 * rank / (len(each.sketch) - 1), x=round(100 * (value / (each.median or 1) - 1), 2))
             for rank, value in enumerate(each.sketch)
-        ][TAIL:-TAIL]
+        ][TAIL:-TAIL:2]
         for name, each in results.items()
     }
     figure = _figure("curve", points, "Distance from the median", "Samples at or below")

@@ -61,7 +61,7 @@ class PageGrid(Grid):
 
     def notes(self, cell: Cell) -> str:
         if self.page_table.lettered:
-            return super().notes(cell)
+            return f"<sup>{self.table.letters(cell)}</sup>"  # static/page.js gives it the notes as its title.
         caveat = cell.link.startswith("/variants")
         summary = (
             '<summary class="caveat">caveat</summary>' if caveat else '<summary aria-label="Note">*</summary>'

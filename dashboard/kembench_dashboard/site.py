@@ -1,6 +1,8 @@
 """The static site: a crawl of the application, with every link made relative."""
 
 import asyncio
+import base64
+import gzip
 import hashlib
 import heapq
 import html
@@ -27,6 +29,8 @@ _LINK = re.compile(r'\b(href|src)="(/[^"#]*)(#[^"]*)?"')
 _PERMALINK = re.compile(r'<a id="permalink" href="(/[^"]*)"')
 # HTML needs neither these end tags nor the quotes around a plain value, and they are a seventh of a table.
 _IMPLIED = re.compile(r'</t[dhr]>|(=)"([\w./-]+)"(?=[ >])')
+# What only a script reads need not be plain, and on a leaderboard that is nine tenths of the page.
+_FOR_SCRIPTS = re.compile(r"(?<=<div id=packed hidden>).*?(?=</div>)", re.S)
 _FORWARD = (
     '<!doctype html>\n<html lang="en">\n<meta http-equiv="refresh" content="0; url={0}">\n'
     '<script>location.replace("{0}" + location.search)</script>\n'
@@ -76,6 +80,10 @@ def file_of(address: str) -> str:
     return posixpath.join(path, hashlib.sha256(parts.query.encode()).hexdigest()[:16] + suffix)
 
 
+def _packed(markup: re.Match[str]) -> str:
+    return base64.b64encode(gzip.compress(markup[0].encode(), mtime=0)).decode()
+
+
 def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
     """Yields the name and content of each file that the front page leads to."""
     # In the order of their addresses, so that one run's pages follow each other and find it in the cache.
@@ -87,7 +95,7 @@ def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
         if target not in seen:
             seen.add(target)
             heapq.heappush(waiting, address)
-        return "../" * here.count("/") + target
+        return posixpath.relpath(f"/{target}", posixpath.dirname(f"/{here}"))
 
     def relink(text: str, here: str) -> str:
         return _LINK.sub(lambda link: f'{link[1]}="{follow(link[2], here)}{link[3] or ""}"', text)
@@ -103,7 +111,7 @@ def _crawl(store: Store) -> Iterator[tuple[str, bytes]]:
         copied = here in menu or (plain and f'id="{SET_ASIDE}"' in text)
         if cited and not copied and file_of(html.unescape(cited[1])) != here:
             return _FORWARD.format(follow(cited[1], here))
-        return _IMPLIED.sub(r"\1\2", relink(text, here))
+        return _FOR_SCRIPTS.sub(_packed, _IMPLIED.sub(r"\1\2", relink(text, here)))
 
     transport = httpx.ASGITransport(create_dashboard(store, static=True))
     client = httpx.AsyncClient(transport=transport, base_url="http://site.invalid")

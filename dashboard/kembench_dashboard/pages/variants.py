@@ -209,6 +209,8 @@ def _usual(standing: BoardResults) -> str:
 
 def _rival(request: PageRequest, key: str, of: StoredResult) -> Link | None:
     """Returns a link that sets a variant against its baseline, its parameter set or a scheme of its level."""
+    if request.static and key != next(iter(request.cached.boards)):  # Each of these links is a file.
+        return None
     best = request.cached.large(("fastest", key), lambda: versus.fastest(request.cached.standing(key)), len)
     rivals = [
         of.baseline or of.implements,

@@ -1,9 +1,20 @@
 // Filters and sorts a leaderboard without the server, by the rules of listing.py, and keeps the choice in the URL.
 "use strict";
 
-(() => {
-  const rows = JSON.parse(document.getElementById("rows").textContent);
+// A static site's rows are gzipped, in Base64.
+async function unpack(element) {
+  const bytes = Uint8Array.from(atob(element.textContent), (letter) => letter.charCodeAt(0));
+  const source = new ReadableStream({ start: (queue) => (queue.enqueue(bytes), queue.close()) });
+  const reader = source.pipeThrough(new DecompressionStream("gzip")).pipeThrough(new TextDecoderStream()).getReader();
+  let markup = "";
+  for (let piece; !(piece = await reader.read()).done; ) markup += piece.value;
+  element.innerHTML = markup;
+}
+
+(async () => {
   const view = JSON.parse(document.getElementById("view").textContent);
+  if (view.static) await unpack(document.getElementById("packed"));
+  const rows = JSON.parse(document.getElementById("rows").textContent);
   const [head, ...lines] = [...document.getElementById("cells").content.children].map((line) =>
     [...line.cells].map((cell) => cell.outerHTML),
   );

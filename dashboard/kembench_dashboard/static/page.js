@@ -86,7 +86,17 @@ function searchInPlace(input) {
   show();
 }
 
+// A footnote shows itself where the pointer rests on its letter.
+function titleFootnotes(exhibit) {
+  const notes = [...exhibit.querySelectorAll(".footnote")].map((note) => note.textContent.split(/ (.*)/s));
+  const texts = new Map(notes);
+  for (const mark of exhibit.querySelectorAll("table sup:not(.power)")) {
+    mark.title = mark.textContent.split(",").map((letter) => texts.get(letter)).join(" ");
+  }
+}
+
 cite();
+document.querySelectorAll(".exhibit").forEach(titleFootnotes);
 document.querySelectorAll("table").forEach(showSorted);
 document.querySelectorAll("[data-needs-script]").forEach((element) => (element.hidden = false));
 if (document.querySelector("[data-searched]")) searchInPlace(document.querySelector("input[name=q]"));
