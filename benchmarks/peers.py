@@ -35,16 +35,15 @@ class Target:
     family: str
     variants: str
     operations: tuple[str, ...]
-    libraries: tuple[str, ...]
     each: float
     mean: float | None = None
 
 
 TARGETS = (
-    Target("kyber", "kyber-[0-9]*[0-9]", OPERATIONS, ("liboqs",), 1.00, 0.90),
-    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, ("liboqs", "libcrux", "openssl"), 1.00, 0.85),
-    Target("mceliece", "mceliece-[0-9]*", ("encaps", "decaps"), ("liboqs", "pqclean"), 1.00),
-    Target("mceliece-keygen", "mceliece-[0-9]*", ("keygen",), ("liboqs", "pqclean"), 0.60),
+    Target("kyber", "kyber-[0-9]*[0-9]", OPERATIONS, 1.00, 0.90),
+    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, 1.00, 0.85),
+    Target("mceliece", "mceliece-[0-9]*", ("encaps", "decaps"), 1.00),
+    Target("mceliece-keygen", "mceliece-[0-9]*", ("keygen",), 0.60),
 )
 
 
@@ -75,7 +74,11 @@ def rivals_of(pairings: Sequence[tuple[str, Path]]) -> dict[str, str]:
 
 
 def selections(target: Target, backend: str, rivals: dict[str, str]) -> Iterator[Selection]:
-    ours, peers = [target.variants], [f"{target.variants}/{library}" for library in target.libraries]
+    libraries = (one for one in Catalog().everything() if one.provider)
+    ours, peers = (
+        [target.variants],
+        [one.name for one in libraries if fnmatchcase(one.variant, target.variants)],
+    )
     if rivals:
         peers = [name for name, variant in rivals.items() if fnmatchcase(variant, target.variants)]
         ours = list(dict.fromkeys(rivals[name] for name in peers))
@@ -84,10 +87,8 @@ def selections(target: Target, backend: str, rivals: dict[str, str]) -> Iterator
         yield Selection(selectors=selectors, operations=target.operations)
 
 
-def competes(peer: Build, variant: str, target: Target, rivals: dict[str, str]) -> bool:
-    if peer.variant == variant and peer.backend in target.libraries:
-        return True
-    return rivals.get(f"{peer.variant}/{peer.backend}") == variant
+def competes(peer: Build, variant: str, rivals: dict[str, str]) -> bool:
+    return rivals.get(f"{peer.variant}/{peer.backend}", peer.upstream and peer.variant) == variant
 
 
 def contests(
@@ -108,7 +109,7 @@ def contests(
             continue
         found = []
         for peer in results:
-            if peer.row.operation != operation or not competes(peer.build, variant, target, rivals):
+            if peer.row.operation != operation or not competes(peer.build, variant, rivals):
                 continue
             ours = rows.get((variant, work_of(peer)))
             if ours and (ratio := analysis.ratio([ours.figures], [peer.figures], run.method)):
@@ -118,9 +119,8 @@ def contests(
 
 
 def named(peer: Build, run: Run) -> str:
-    """A library by its back end and a folder in full, with the compiler if there are several."""
-    library = any(peer.backend in target.libraries for target in TARGETS)
-    name = peer.backend if library else f"{peer.variant}/{peer.backend}"
+    """Returns the build's name, with the compiler if there are several."""
+    name = f"{peer.variant}/{peer.backend}"
     several = len({build.toolchain.name for build in run.builds}) > 1
     return f"{name} ({peer.toolchain.name})" if several else name
 

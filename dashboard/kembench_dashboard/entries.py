@@ -14,7 +14,7 @@ from kembench_results.analysis import Ratio
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import KEM_OPERATIONS as KEM_OPERATIONS
 from kembench_results.format.model import Method, Unit
-from kembench_results.format.work import CHECKED, work
+from kembench_results.format.work import CHECKED, PLAIN, work
 from kembench_results.store import StoredResult
 from kembench_results.store.ranking import OWN_TREE
 from kembench_results.tables import Cell
@@ -96,15 +96,14 @@ class BuildRow:
             return True
         if facts.origin != "measured" or facts.variant in schemes.catalog():
             return False
-        return bool(commit and commit.dirty) or not (facts.implements or (commit and commit.repository))
+        published = any(source and source.repository for source in (commit, facts.upstream))
+        return bool(commit and commit.dirty) or not (facts.implements or published)
 
     @cached_property
     def checked(self) -> "BuildRow | None":
         """The build as it checks its keys inside the timed calls, or None if it cannot."""
-        if self.facts.validates_inputs:
-            return self
-        if not self.results.keys() >= set(CHECKED.values()):
-            return None
+        if not self.results.keys() >= PLAIN.keys():
+            return self if self.facts.validates_inputs else None
         results = self.results | {plain: self.results[checked] for plain, checked in CHECKED.items()}
         results = {name: result._replace(validates_inputs=True) for name, result in results.items()}
         return BuildRow(self.key, results, self.measured and self.measured.checked)
@@ -182,7 +181,8 @@ def entries(results: Iterable[StoredResult]) -> list[BuildRow]:
         if (place := (result.run, result.build)) not in found:
             found[place] = BuildRow(BuildKey(result.variant, result.backend, result.toolchain), {})
         found[place].results[result.operation] = result
-    return list(found.values())
+    # One that was timed only with its key checks stands as a build that makes them.
+    return [each if each.parts(EXCHANGE) else each.checked or each for each in found.values()]
 
 
 def holding(candidates: Iterable[BuildRow], operations: Sequence[str]) -> list[BuildRow]:

@@ -56,12 +56,12 @@ def listed() -> list[Scheme]:
 
 @lru_cache(maxsize=4096)
 def of(variant: str, borrowed: bool = False) -> Scheme:
-    """Returns a variant's scheme. Outside the catalog, that of `mine-768-fast` is `mine-fast`."""
+    """Returns a variant's scheme. Outside the catalog, it is the name without a size or a level."""
     if variant in catalog() and not borrowed:
         for scheme in listed():
             if any(fnmatchcase(variant, pattern) for pattern in scheme.variants):
                 return scheme
-    stem = re.sub(r"(?<=..)-?\d{3,}", "", variant, count=1)
+    stem = re.sub(r"(?<=..)-?\d{3,}|(?<=..)-[1-5]$", "", variant, count=1)
     return Scheme(variant if any(stem == scheme.name for scheme in listed()) else stem)
 
 

@@ -30,7 +30,7 @@ TIMES = {
     "ml-kem-plus-768-cmac/avx2": 1100,
     "kyber2018-512/ref": 8000,
     "mceliece-460896/avx2": 1500,
-    "hqc-192/liboqs": {"median": 70_000, "noisy": True},
+    "hqc-3/hqc-kem": {"median": 70_000, "noisy": True},
     "frodokem-976-aes/liboqs": "failed",
 }
 
@@ -127,7 +127,7 @@ def test_ml_kem_against_hqc_at_level_3_in_microseconds_takes_two_clicks(page):
     with page.expect_navigation():
         choose(page, "Unit", "\N{MICRO SIGN}s")
     shown = dict(zip(table(page).column("Variant"), table(page).column("Encaps + decaps"), strict=True))
-    assert [float(shown[name].strip("~")) for name in ("ml-kem-768", "hqc-192")] == [6, 140]
+    assert [float(shown[name].strip("~")) for name in ("ml-kem-768", "hqc-3")] == [6, 140]
     assert set(table(page).column("Level")) == {"3"}
 
 

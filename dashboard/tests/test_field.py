@@ -113,6 +113,28 @@ def test_an_implementation_has_its_own_name_version_licence_and_source(visit):
     assert row["upstream"] == upstream.model_dump()
 
 
+@pytest.mark.parametrize("validates", [True, False])
+def test_a_build_that_was_timed_only_with_its_key_checks_is_ranked(visit, validates):
+    only = {"keygen": 900, "encaps-checked": 900, "decaps-checked": 900}
+    file = run(FIELD | {f"{KEM}/library": only}, {f"{KEM}/library": {"validates_inputs": validates}})
+    front = visit(file).page("/").exhibit()
+    assert columns(front, "Implementation", "Encaps + decaps", "Key checks") == [("library", "1,800", "yes")]
+
+
+def test_the_first_machine_is_the_one_with_the_most_implementations(visit):
+    ours = {f"{KEM}/{backend}": kem(1000) for backend in ("ref", "avx2", "avx512", "neon")}
+    theirs = {f"{KEM}/{name}": {"upstream": Upstream(name=name)} for name in ("one", "two")}
+    wider = run(dict.fromkeys(theirs, kem(1000)), theirs, machine=Machine(cpu="Wide", architecture="x86_64"))
+    assert visit(wider, run(ours, day=2)).page("/").column("Implementation") == ["one"]
+
+
+def test_a_published_scheme_outside_the_catalog_has_one_row_even_if_it_leaks(visit):
+    found = {"upstream": Upstream(name="Other", repository=REPOSITORY), "constant_time": [LEAK]}
+    builds = {f"other-t-{level}/avx2": found for level in (1, 3)}
+    front = visit(run(FIELD | dict.fromkeys(builds, kem(10)), builds)).page("/").exhibit()
+    assert columns(front, "Variant", "Timing leak")[1:] == [("other-t-1", "leak")]
+
+
 @pytest.mark.parametrize("change", [{"known_answers": "0" * 64}, {"security": "IND-CPA"}])
 def test_other_bytes_or_a_weaker_claim_inherit_nothing(visit, change):
     table = visit(run(FIELD, variants={PLAIN: change})).page("/", folded="show", q=PLAIN).exhibit()
@@ -195,17 +217,17 @@ def test_superseded_schemes_and_scratch_builds_fold_away(visit):
 
 
 def test_times_can_be_shown_in_microseconds(visit):
-    visitor = visit(run({f"{KEM}/ref": kem(50_000), "hqc-192/liboqs": kem(5_000_000)}, counter=TIMER))
+    visitor = visit(run({f"{KEM}/ref": kem(50_000), "hqc-3/hqc-kem": kem(5_000_000)}, counter=TIMER))
     page = visitor.page(visitor.page("/").link("\N{MICRO SIGN}s"))
     assert [float(text.replace(",", "")) for text in page.column("Decaps")] == [20, 2000]
     assert visitor.page("/", unit="ns").column("Decaps") == ["20,000", "2,000,000"]
-    rows = visitor.page("/versus", variants=f"{KEM},hqc-192", unit="us").rows
+    rows = visitor.page("/versus", variants=f"{KEM},hqc-3", unit="us").rows
     assert [row[2] for row in rows if row[0] == "Decaps"] == ["2,000", "100\N{MULTIPLICATION SIGN}"]
 
 
 def test_a_search_that_matches_only_on_another_machine_says_so(visit):
     other = Machine(cpu="Other CPU", architecture="x86_64")
-    visitor = visit(run(FIELD), run({"hqc-192/liboqs": kem(9)}, machine=other))
+    visitor = visit(run(FIELD), run({"hqc-3/hqc-kem": kem(9)}, machine=other))
 
     def notices(search):
         return [
@@ -214,7 +236,7 @@ def test_a_search_that_matches_only_on_another_machine_says_so(visit):
 
     assert notices("768") == notices("nothing") == []
     (notice,) = notices("hqc")
-    assert visitor.page(notice.link("Other CPU")).column("Variant") == ["hqc-192"]
+    assert visitor.page(notice.link("Other CPU")).column("Variant") == ["hqc-3"]
 
 
 def test_a_build_is_drawn_over_its_projects_commits(visit):

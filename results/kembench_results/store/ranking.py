@@ -48,7 +48,8 @@ def group(operation: str) -> tuple[str, ...]:
 
 def merit(run: Run, together: Sequence[Result]) -> int:
     """Returns how well founded a build's rows of one group are. Each digit outweighs all that follow it."""
-    build, counted = together[0].build, (r for r in together if r.row.operation not in PLAIN)
+    build = together[0].build
+    counted = {PLAIN.get(r.row.operation, r.row.operation): r for r in reversed(together)}.values()
     own_tree = not (build.revision or run.purpose or (build.commit and build.commit.pull_request))
     timed = [result.figures for result in counted if result.figures.samples or result.figures.status == "ok"]
     clean = [figures for figures in timed if figures.status == "ok"]
