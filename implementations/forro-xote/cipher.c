@@ -32,76 +32,75 @@ void forro_init(forro_state *state, const uint8_t key[32], uint64_t iv)
     kb_store64(bytes + 56, kb_load64(constant + 8));
 }
 
-void forro_plan(forro_state *state, forro_state *planned, size_t count)
+void forro_skip(forro_state *state, size_t blocks)
 {
-    const forro_state start = *state;
-    uint64_t counter = start.w[4] | (uint64_t)start.w[5] << 32;
-    for (size_t i = 0; i < count; counter += FORRO_UNIT_BLOCKS) {
-        /* Within one of Xote's units the low word does not carry. */
-        for (uint32_t j = 0; j < FORRO_UNIT_BLOCKS && i < count; j++, i++) {
-            planned[i] = start;
-            planned[i].w[4] = (uint32_t)counter + j;
-            planned[i].w[5] = (uint32_t)(counter >> 32);
-        }
-    }
-    state->w[4] = (uint32_t)counter;
-    state->w[5] = (uint32_t)(counter >> 32);
+    uint8_t *const counter = (uint8_t *)&state->w[FORRO_COUNTER];
+    kb_store64(counter, kb_load64(counter) + blocks);
 }
 
-SPECIALISED void interleaved_blocks(uint8_t *out, const forro_state *planned, unsigned count)
+SPECIALISED void read_member(uint32_t state[16], const forro_group *groups, size_t i)
 {
-    uint32_t mixed[FORRO_UNIT_BLOCKS][16];
-    memcpy(mixed, planned, count * sizeof *planned);
+    const forro_group *const group = &groups[i / FORRO_GROUP];
+    memcpy(state, &group->base, sizeof group->base);
+    offset_state(state, group->block[i % FORRO_GROUP], group->iv[i % FORRO_GROUP]);
+}
+
+SPECIALISED void interleaved_blocks(uint8_t *out, const forro_group *groups, size_t first, unsigned count)
+{
+    uint32_t start[FORRO_UNIT_BLOCKS][16], mixed[FORRO_UNIT_BLOCKS][16];
+    for (unsigned n = 0; n < count; n++) {
+        read_member(start[n], groups, first + n);
+        read_member(mixed[n], groups, first + n);
+    }
     rounds(mixed, count, 0);
     for (unsigned n = 0; n < count; n++)
         for (unsigned i = 0; i < 16; i++)
-            kb_store32(out + FORRO_BLOCK * n + 4 * i, mixed[n][i] + planned[n].w[i]);
+            kb_store32(out + FORRO_BLOCK * (first + n) + 4 * i, mixed[n][i] + start[n][i]);
 }
 
-void forro_blocks(uint8_t *out, const forro_state *planned, size_t count)
+void forro_blocks(uint8_t *out, const forro_group *groups, size_t count)
 {
-    for (size_t done; count > 0; count -= done, planned += done, out += FORRO_BLOCK * done) {
+    size_t i = 0;
 #if FORRO_LANES > 1
-        if (count > SCALAR_PASSES * FORRO_UNIT_BLOCKS) {
-            done = smaller(count, FORRO_WIDTH);
-            forro_blocks_in_lanes(out, planned, done);
-            continue;
-        }
+    for (; i + SCALAR_PASSES * FORRO_UNIT_BLOCKS < count; i += FORRO_WIDTH)
+        forro_blocks_in_lanes(out + FORRO_BLOCK * i, groups + i / FORRO_GROUP,
+                              smaller(count - i, FORRO_WIDTH));
 #endif
-        done = smaller(count, FORRO_UNIT_BLOCKS);
-        if (done == 1)
-            interleaved_blocks(out, planned, 1);
+    for (; i < count; i += FORRO_UNIT_BLOCKS) {
+        if (smaller(count - i, FORRO_UNIT_BLOCKS) == 1)
+            interleaved_blocks(out, groups, i, 1);
         else
-            interleaved_blocks(out, planned, FORRO_UNIT_BLOCKS);
+            interleaved_blocks(out, groups, i, FORRO_UNIT_BLOCKS);
     }
 }
 
-void forro_permute(forro_state *states, size_t count)
+void forro_permute(forro_state *out, const forro_group *groups, size_t count)
 {
-    for (size_t done; count > 0; count -= done, states += done) {
+    size_t i = 0;
 #if FORRO_LANES > 1
-        if (count > SCALAR_PASSES) {
-            done = smaller(count, FORRO_WIDTH);
-            forro_permute_in_lanes(states, done);
-            continue;
-        }
+    for (; i + SCALAR_PASSES < count; i += FORRO_PERMUTE_WIDTH)
+        forro_permute_in_lanes(out + i, groups + i / FORRO_GROUP, smaller(count - i, FORRO_PERMUTE_WIDTH));
 #endif
-        done = 1;
-        rounds(&states->w, 1, FORRO_XOTE);
+    for (; i < count; i++) {
+        read_member(out[i].w, groups, i);
+        rounds(&out[i].w, 1, FORRO_XOTE);
     }
 }
 
 void forro_generate(forro_state *state, uint8_t *out, size_t len)
 {
-    forro_state planned[FORRO_WIDTH];
+    forro_group groups[FORRO_GROUPS(FORRO_WIDTH)];
     uint8_t last[FORRO_WIDTH * FORRO_BLOCK];
     for (size_t done; len > 0; len -= done, out += done) {
         done = smaller(len, sizeof last);
         const size_t count = (done + FORRO_UNIT - 1) / FORRO_UNIT * FORRO_UNIT_BLOCKS;
-        const int whole = done == count * FORRO_BLOCK;
-        forro_plan(state, planned, count);
-        forro_blocks(whole ? out : last, planned, count);
-        if (!whole)
+        const int fits = done == FORRO_ROOM(count) * FORRO_BLOCK;
+        for (size_t i = 0; i < count; i += FORRO_GROUP) {
+            groups[i / FORRO_GROUP] = forro_next_blocks(state);
+            forro_skip(state, smaller(count - i, FORRO_GROUP));
+        }
+        forro_blocks(fits ? out : last, groups, count);
+        if (!fits)
             memcpy(out, last, done);
     }
 }

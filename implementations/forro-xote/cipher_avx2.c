@@ -24,16 +24,21 @@ static inline void transpose(forro_word v[4])
     v[3] = (forro_word)_mm256_unpackhi_epi64(ab_high, cd_high);
 }
 
-static inline forro_word load_quarters(const uint8_t *in, size_t lane, size_t count)
+static inline forro_word repeat(uint32_t low, uint32_t high)
 {
-    return (forro_word)_mm256_loadu2_m128i((const __m128i *)(in + forro_lane_offset(lane + 4, count)),
-                                           (const __m128i *)(in + forro_lane_offset(lane, count)));
+    (void)high;
+    return (forro_word)_mm256_set1_epi32((int)low);
 }
 
-static inline void store_quarters(uint8_t *out, size_t lane, size_t count, forro_word v)
+static inline forro_word load(const uint32_t *low, const uint32_t *high)
 {
-    _mm256_storeu2_m128i((__m128i *)(out + forro_lane_offset(lane + 4, count)),
-                         (__m128i *)(out + forro_lane_offset(lane, count)), (__m256i)v);
+    (void)high;
+    return (forro_word)_mm256_loadu_si256((const __m256i *)low);
+}
+
+static inline void store_quarters(uint8_t *out, forro_word v)
+{
+    _mm256_storeu2_m128i((__m128i *)(out + 4 * FORRO_BLOCK), (__m128i *)out, (__m256i)v);
 }
 
 #include "sets.h"

@@ -26,14 +26,21 @@ static inline void transpose(forro_word v[4])
     v[3] = (forro_word)vtrn2q_u64(ab_odd, cd_odd);
 }
 
-static inline forro_word load_quarters(const uint8_t *in, size_t lane, size_t count)
+static inline forro_word repeat(uint32_t low, uint32_t high)
 {
-    return (forro_word)vld1q_u8(in + forro_lane_offset(lane, count));
+    (void)high;
+    return vdupq_n_u32(low);
 }
 
-static inline void store_quarters(uint8_t *out, size_t lane, size_t count, forro_word v)
+static inline forro_word load(const uint32_t *low, const uint32_t *high)
 {
-    vst1q_u8(out + forro_lane_offset(lane, count), (uint8x16_t)v);
+    (void)high;
+    return vld1q_u32(low);
+}
+
+static inline void store_quarters(uint8_t *out, forro_word v)
+{
+    vst1q_u8(out, (uint8x16_t)v);
 }
 
 #include "sets.h"

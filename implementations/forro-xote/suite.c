@@ -7,9 +7,10 @@
 #include "lattice/calls.h"
 #include "lattice/ranges.h"
 
-enum { SQUEEZE_BLOCKS = 8, SQUEEZE_BYTES = SQUEEZE_BLOCKS * FORRO_BLOCK };
+enum { SQUEEZE_BYTES = FORRO_GROUP * FORRO_BLOCK };
 
-/* Reads a matrix entry from its first squeeze, and from further units if that falls short. */
+/* Reads a matrix entry from its first squeeze, which `xof` has not passed yet, and from further units if that
+ * falls short. */
 static void read_entry(poly *entry, forro_state *xof, const uint8_t squeezed[SQUEEZE_BYTES])
 {
     /* Bytes that do not fill a group of candidates wait for the next unit. */
@@ -21,7 +22,10 @@ static void read_entry(poly *entry, forro_state *xof, const uint8_t squeezed[SQU
     uint8_t more[GROUP + FORRO_UNIT];
     size_t spare = FIRST_SPARE;
     unsigned count = poly_sample_uniform(entry, 0, squeezed, SQUEEZE_BYTES - spare);
+    if (count >= N)
+        return;
     memcpy(more, squeezed + SQUEEZE_BYTES - spare, spare);
+    forro_skip(xof, FORRO_GROUP);
     while (count < N) {
         const size_t len = spare + FORRO_UNIT;
         forro_generate(xof, more + spare, FORRO_UNIT);
@@ -34,28 +38,39 @@ static void read_entry(poly *entry, forro_state *xof, const uint8_t squeezed[SQU
     }
 }
 
+/* Groups whose members all start as this key's stream with the IV 0. */
+static void init_groups(forro_group *groups, size_t members, const uint8_t key[32])
+{
+    forro_group group = {0};
+    forro_init(&group.base, key, 0);
+    for (size_t n = 0; n < FORRO_GROUPS(members); n++)
+        groups[n] = group;
+}
+
 void suite_matrix(batch *b, poly entries[MATRIX_ENTRIES], const uint8_t rho[SEED_BYTES], int transposed)
 {
     (void)b;
-    forro_state xofs[MATRIX_ENTRIES];
-    for (unsigned i = 0; i < K; i++) {
-        for (unsigned j = 0; j < K; j++) {
-            forro_init(&xofs[K * i + j], rho, transposed ? i | j << 8 : j | i << 8);
+    forro_group seeded[FORRO_GROUPS(MATRIX_ENTRIES)];
+    init_groups(seeded, MATRIX_ENTRIES, rho);
+    for (unsigned i = 0, n = 0; i < K; i++) {
+        for (unsigned j = 0; j < K; j++, n++) {
+            seeded[n / FORRO_GROUP].iv[n % FORRO_GROUP] = transposed ? i | j << 8 : j | i << 8;
             count_call(CALL_XOF_ABSORB);
         }
     }
-    forro_permute(xofs, MATRIX_ENTRIES);
+    forro_state xofs[FORRO_ROOM(MATRIX_ENTRIES)];
+    forro_permute(xofs, seeded, MATRIX_ENTRIES);
 
-    enum { TOGETHER = FORRO_WIDTH / SQUEEZE_BLOCKS };
+    enum { TOGETHER = FORRO_GROUPS(FORRO_WIDTH) };
     for (unsigned first = 0; first < MATRIX_ENTRIES; first += TOGETHER) {
         const unsigned count = MATRIX_ENTRIES - first < TOGETHER ? MATRIX_ENTRIES - first : TOGETHER;
-        forro_state planned[FORRO_WIDTH];
-        uint8_t squeezed[TOGETHER * SQUEEZE_BYTES];
+        forro_group groups[TOGETHER];
+        _Alignas(64) uint8_t squeezed[TOGETHER * SQUEEZE_BYTES];
         for (unsigned n = 0; n < count; n++) {
-            forro_plan(&xofs[first + n], planned + n * SQUEEZE_BLOCKS, SQUEEZE_BLOCKS);
+            groups[n] = forro_next_blocks(&xofs[first + n]);
             count_call(CALL_XOF_SQUEEZE);
         }
-        forro_blocks(squeezed, planned, count * SQUEEZE_BLOCKS);
+        forro_blocks(squeezed, groups, count * FORRO_GROUP);
         for (unsigned n = 0; n < count; n++)
             read_entry(&entries[first + n], &xofs[first + n], squeezed + n * SQUEEZE_BYTES);
     }
@@ -67,18 +82,19 @@ void suite_noise(batch *b, poly *noise, unsigned count, unsigned wide, const uin
     (void)b;
     if (count == 0)
         return;
-    forro_state planned[ENCRYPT_NOISE * WIDEST_ETA];
-    uint8_t stream[ENCRYPT_NOISE * WIDEST_ETA * FORRO_BLOCK];
+    enum { MOST_BLOCKS = ENCRYPT_NOISE * WIDEST_ETA };
+    forro_group groups[FORRO_GROUPS(MOST_BLOCKS)];
+    _Alignas(64) uint8_t stream[FORRO_ROOM(MOST_BLOCKS) * FORRO_BLOCK];
+    init_groups(groups, count * WIDEST_ETA, seed);
     unsigned blocks = 0;
     for (unsigned n = 0; n < count; n++) {
-        const unsigned eta = n < wide ? ETA1 : ETA2;
-        forro_state prf;
-        forro_init(&prf, seed, n);
-        forro_plan(&prf, planned + blocks, eta);
+        for (unsigned block = 0; block < (n < wide ? ETA1 : ETA2); block++, blocks++) {
+            groups[blocks / FORRO_GROUP].block[blocks % FORRO_GROUP] = block;
+            groups[blocks / FORRO_GROUP].iv[blocks % FORRO_GROUP] = n;
+        }
         count_call(CALL_PRF);
-        blocks += eta;
     }
-    forro_blocks(stream, planned, blocks);
+    forro_blocks(stream, groups, blocks);
     const uint8_t *next = stream;
     for (unsigned n = 0; n < count; n++) {
         const unsigned eta = n < wide ? ETA1 : ETA2;
@@ -101,10 +117,11 @@ void suite_kdf(uint8_t out[32], const uint8_t in[64])
 
 void suite_xof_absorb(xof_state *state, const uint8_t rho[SEED_BYTES], uint8_t x, uint8_t y)
 {
-    forro_state xof;
-    forro_init(&xof, rho, x | y << 8);
-    forro_permute(&xof, 1);
-    memcpy(state->words32, &xof, sizeof xof);
+    forro_group group = {0};
+    forro_state xof[FORRO_ROOM(1)];
+    forro_init(&group.base, rho, x | y << 8);
+    forro_permute(xof, &group, 1);
+    memcpy(state->words32, xof, sizeof *xof);
 }
 
 void suite_xof_squeeze(xof_state *state, uint8_t out[XOF_SQUEEZE_ROOM])

@@ -119,7 +119,7 @@ def test_cipher_vectors(cipher, backend, sanitize):
 def test_keystream_of_any_length_carries_in_any_lane(cipher, backend, sanitize):
     rng = random.Random(14)
     with start(f"probe-{cipher}-3", backend, sanitize) as worker:
-        for blocks in (*range(19), 33):
+        for blocks in (*range(19), 24, 25, 33, 40, 41, 49, 64, 79, 80, 83):
             length = max(0, 64 * blocks - rng.choice([0, 0, 1, 63]))
             state = [rng.getrandbits(32) for _ in range(16)]
             state[4] = model.MASK - rng.randrange(blocks + 1)
