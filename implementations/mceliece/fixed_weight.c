@@ -55,14 +55,14 @@ static bool distinct(const uint16_t positions[T])
     return !repeated;
 }
 
-void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
-{
-    enum { GROUP = 7 };
-    uint16_t positions[DRAWN];
-    while (!draw(positions) || !distinct(positions))
-        continue;
+/* Vectors v .. v + GROUP - 1 of e stay in registers while all the positions go by. */
+enum { GROUP = 7, GROUPED_VECS = CEIL_DIV(ERROR_VECS, GROUP) * GROUP };
 
-    vec bits[CEIL_DIV(ERROR_VECS, GROUP) * GROUP];
+#if MCELIECE_VEC_BITS == 256
+#include "set_bits_avx2.h"
+#else
+static void set_bits(vec bits[GROUPED_VECS], const uint16_t positions[T])
+{
     for (size_t v = 0; v < ERROR_VECS; v += GROUP) {
         vec sum[GROUP] = {0};
         for (size_t i = 0; i < T; i++) {
@@ -72,5 +72,16 @@ void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
         }
         memcpy(bits + v, sum, sizeof sum);
     }
+}
+#endif
+
+void mceliece_fixed_weight(uint8_t e[ERROR_BYTES])
+{
+    uint16_t positions[DRAWN];
+    while (!draw(positions) || !distinct(positions))
+        continue;
+
+    vec bits[GROUPED_VECS];
+    set_bits(bits, positions);
     memcpy(e, bits, ERROR_BYTES);
 }

@@ -24,7 +24,7 @@ enum {
 
 void gfvec_mul(gfvec *out, const gfvec *a, const gfvec *b);
 
-/* out = a b + c d. Only Berlekamp-Massey on planes needs it, so AVX-512 has none. */
+/* out = a b + c d. Only Berlekamp-Massey on planes needs it. */
 void gfvec_mul_sum(gfvec *out, const gfvec *a, const gfvec *b, const gfvec *c, const gfvec *d);
 
 /* The FFT's step u += a v, v += u, and its transpose u += v, v += a u. */

@@ -23,4 +23,12 @@ ALWAYS_INLINE void product(vec c[PRODUCT], const vec a[M], const vec b[M])
     }
 }
 
+void gfvec_mul_sum(gfvec *out, const gfvec *a, const gfvec *b, const gfvec *c, const gfvec *d)
+{
+    gfvec first;
+    gfvec_mul(&first, a, b);
+    gfvec_mul(out, c, d);
+    gfvec_add(out, out, &first);
+}
+
 #endif

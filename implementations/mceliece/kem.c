@@ -24,15 +24,19 @@ int crypto_kem_keypair(unsigned char *pk, unsigned char *sk)
 int crypto_kem_enc(unsigned char *ct, unsigned char *ss, const unsigned char *pk)
 {
     preimage input;
+    kb_sponge sponge;
     input.accepted = 1;
     mceliece_fixed_weight(input.e);
-    if (!mceliece_encode(input.ct, pk, input.e)) {
+    kb_sponge_init(&sponge, KB_SHAKE256_RATE);
+    if (!mceliece_encode_and_absorb(ct, pk, input.e, &sponge, (const uint8_t *)&input,
+                                    offsetof(preimage, ct))) {
         memset(ct, 0, SYNDROME_BYTES);
         memset(ss, 0, SS_BYTES);
         return -1;
     }
-    memcpy(ct, input.ct, SYNDROME_BYTES);
-    kb_shake256(ss, SS_BYTES, (const uint8_t *)&input, sizeof input);
+    kb_sponge_absorb(&sponge, ct, SYNDROME_BYTES);
+    kb_sponge_finish(&sponge, KB_PAD_SHAKE);
+    kb_sponge_squeeze(&sponge, ss, SS_BYTES);
     return 0;
 }
 

@@ -1,7 +1,9 @@
 /* Products with GFNI, in the packed form of tile_tables.h: byte c of row 8g + j holds rows 8g .. 8g + 7 of
  * column 8c + j. One instruction multiplies a vector of such bytes by an 8 x 8 square, so there are no
- * tables. */
+ * tables. Without GFNI, that header serves. */
 #include "tile.h"
+
+#if MCELIECE_GFNI
 
 /* Byte k of word c gets bit i from bit order[k] of byte c of word i, where byte k of `order` has only that
  * bit set. So eight rows become their eight squares, each transposed. */
@@ -53,3 +55,17 @@ void tiles_add_product(tile *out, const block *a, const tile *in, size_t count)
                 out[i].row[s / SHARING * 8 + j + s % SHARING] = sum[s / SHARING][s % SHARING];
         }
 }
+
+#else
+
+#define TILE_SHARING 2
+#include "tile_x86.h"
+
+static inline vec look_up(const uint8_t table[16], vec x, unsigned h)
+{
+    const vec halves = x >> 4 * h & vec_splat(word_lanes_without(2));
+    return (vec)_mm512_shuffle_epi8(_mm512_broadcast_i32x4(_mm_load_si128((const __m128i *)table)),
+                                    (__m512i)halves);
+}
+
+#endif

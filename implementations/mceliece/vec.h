@@ -15,6 +15,13 @@
 enum { LANES = MCELIECE_VEC_BITS, VEC_WORDS = LANES / 64, VEC_BYTES = LANES / 8 };
 enum { LANE_BITS = __builtin_ctz(LANES) };
 
+/* Skylake-SP has AVX-512 without these. */
+#if MCELIECE_VEC_BITS == 512 && defined(__GFNI__) && defined(__AVX512VBMI__)
+#define MCELIECE_GFNI 1
+#else
+#define MCELIECE_GFNI 0
+#endif
+
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 #ifdef __clang__
 #define UNROLLED _Pragma("clang loop unroll(full)")
@@ -36,12 +43,10 @@ static inline uint64_t word_lanes_without(unsigned bit)
  *     vec_word_mask(x, bit)            fills each word with its own bit number `bit`
  *     vec_equal_fields(a, b)           sets at least the top bit of the 16-bit fields that agree, and clears
  *                                      it in the others; fields are below 2^15
- *     vec_one_bit(position, v)         vector number v of the bit string that has a single one
+ *     vec_one_bit(position, v)         vector number v of the bit string that has a single one; not on AVX2
  *     vec_shuffle_exchange(x, y, bit)  one step of vec_exchange, or false to leave it to shifts and masks
  *     vec_next_words(x, above)         moves each word down by one, and the first of `above` to the top;
- *                                      only for Berlekamp-Massey on planes
- *     vec_parities(bits, x)            writes the parities of VEC_PARITIES vectors, a bit each, and may
- *                                      change x; optional */
+ *                                      only for Berlekamp-Massey on planes */
 #if MCELIECE_VEC_BITS == 512
 #include "vec_avx512.h"
 #elif MCELIECE_VEC_BITS == 256

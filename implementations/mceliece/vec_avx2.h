@@ -28,15 +28,6 @@ static inline vec vec_equal_fields(vec a, vec b)
     return (vec)_mm256_cmpeq_epi16((__m256i)a, (__m256i)b);
 }
 
-/* Shifts by 32 or more give zero. */
-static inline vec vec_one_bit(uint32_t position, size_t v)
-{
-    const __m256i starts = _mm256_add_epi32(_mm256_setr_epi32(0, 32, 64, 96, 128, 160, 192, 224),
-                                            _mm256_set1_epi32((int)(v * 256)));
-    return (vec)_mm256_sllv_epi32(_mm256_set1_epi32(1),
-                                  _mm256_sub_epi32(_mm256_set1_epi32((int)position), starts));
-}
-
 ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
 {
     const __m256i a = (__m256i)*x, b = (__m256i)*y;

@@ -28,35 +28,19 @@ static inline vec vec_select(vec if_zero, vec if_one, vec mask)
     return VEC_TERNARY(if_zero, if_one, mask, (TERNARY_A & ~TERNARY_C) | (TERNARY_B & TERNARY_C));
 }
 
-/* Multiplies each byte of x by the 8 x 8 matrix in its word of `squares`, which has row i in byte 7 - i. */
-static inline vec vec_map_bytes(vec x, vec squares)
-{
-    /* A register, because clang 14 encodes the offset of a broadcast memory operand wrongly here. */
-    __asm__("" : "+v"(squares));
-    return (vec)_mm512_gf2p8affine_epi64_epi8((__m512i)x, (__m512i)squares, 0);
-}
-
-static inline vec vec_permute_bytes(vec x, vec from)
-{
-    return (vec)_mm512_permutexvar_epi8((__m512i)from, (__m512i)x);
-}
-
 static inline vec vec_splat(uint64_t word)
 {
     return (vec)_mm512_set1_epi64((long long)word);
 }
 
-/* Byte j of word w is first + per_word w + per_byte j, which must lie in [0, 256). */
-static inline vec vec_byte_steps(int first, int per_word, int per_byte)
-{
-    const vec words = {0, 1, 2, 3, 4, 5, 6, 7};
-    return ((uint64_t)first + words * (uint64_t)per_word) * 0x0101010101010101 +
-           (uint64_t)per_byte * 0x0706050403020100;
-}
-
 static inline vec vec_word_mask(vec x, unsigned bit)
 {
     return (vec)_mm512_srai_epi64(_mm512_sllv_epi64((__m512i)x, (__m512i)vec_splat(63 - bit)), 63);
+}
+
+static inline vec vec_next_words(vec x, vec above)
+{
+    return (vec)_mm512_alignr_epi64((__m512i)above, (__m512i)x, 1);
 }
 
 static inline vec vec_equal_fields(vec a, vec b)
@@ -100,20 +84,27 @@ ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
     }
 }
 
-#define VEC_PARITIES 8
-
-/* Folds each vector into one word, and counts its ones. So few stay in registers. */
-ALWAYS_INLINE void vec_parities(uint8_t bits[1], vec x[VEC_PARITIES])
+#if MCELIECE_GFNI
+/* Multiplies each byte of x by the 8 x 8 matrix in its word of `squares`, which has row i in byte 7 - i. */
+static inline vec vec_map_bytes(vec x, vec squares)
 {
-    UNROLLED
-    for (unsigned half = 4, bit = 8; half > 0; half /= 2, bit--) {
-        UNROLLED
-        for (unsigned i = 0; i < half; i++) {
-            vec_shuffle_exchange(x + i, x + half + i, bit);
-            x[i] ^= x[half + i];
-        }
-    }
-    bits[0] = _mm512_test_epi64_mask(_mm512_popcnt_epi64((__m512i)x[0]), _mm512_set1_epi64(1));
+    /* A register, because clang 14 encodes the offset of a broadcast memory operand wrongly here. */
+    __asm__("" : "+v"(squares));
+    return (vec)_mm512_gf2p8affine_epi64_epi8((__m512i)x, (__m512i)squares, 0);
 }
+
+static inline vec vec_permute_bytes(vec x, vec from)
+{
+    return (vec)_mm512_permutexvar_epi8((__m512i)from, (__m512i)x);
+}
+
+/* Byte j of word w is first + per_word w + per_byte j, which must lie in [0, 256). */
+static inline vec vec_byte_steps(int first, int per_word, int per_byte)
+{
+    const vec words = {0, 1, 2, 3, 4, 5, 6, 7};
+    return ((uint64_t)first + words * (uint64_t)per_word) * 0x0101010101010101 +
+           (uint64_t)per_byte * 0x0706050403020100;
+}
+#endif
 
 #endif

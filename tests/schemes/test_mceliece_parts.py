@@ -3,7 +3,7 @@
 import json
 import random
 import struct
-from hashlib import sha256
+from hashlib import sha256, shake_256
 from pathlib import Path
 
 import pytest
@@ -132,6 +132,20 @@ def test_elimination_finds_distant_pivots_and_singular_matrices(call, model):
     for lost in (0, 63, 64, size - 1):
         rows = [*triangular[:lost], triangular[1] ^ triangular[70], *triangular[lost + 1 :]]
         assert call("eliminate", matrix(rng.sample(rows, size)))[0] == 0
+
+
+@sets()
+def test_encoding_any_vector_while_hashing_any_length(call, model):
+    rng, columns = random.Random(1), model.n - model.rows
+    pk = b"".join(rng.getrandbits(columns).to_bytes(model.row_bytes, "little") for _ in range(model.rows))
+    for length in (0, 135, 136, 137, 4 * 136, 2000):
+        positions, message = rng.sample(range(model.n), model.n // 2), rng.randbytes(length)
+        answer = call("encode", pk + model.vector(positions) + message)
+        assert answer == (1, model.encode(pk, positions) + shake_256(message).digest(32))
+    for row in (0, 63, model.rows // 2, model.rows - 1) if columns % 8 else ():
+        padded = bytearray(pk)
+        padded[(row + 1) * model.row_bytes - 1] |= 0x80
+        assert call("encode", bytes(padded) + bytes(model.n // 8 + 300))[0] == 0
 
 
 @sets(["348864"])

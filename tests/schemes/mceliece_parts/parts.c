@@ -6,6 +6,7 @@
 #include "mceliece/elimination.h"
 #include "mceliece/fft.h"
 #include "mceliece/goppa.h"
+#include "mceliece/pke.h"
 
 static void read_elements(gfvec *out, const uint8_t *in, size_t len)
 {
@@ -83,6 +84,20 @@ static int eliminate(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in
     return (int)invertible;
 }
 
+/* Takes pk, e and a message, and gives the syndrome and the message's hash. */
+static int encode(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)
+{
+    enum { MESSAGE = PK_BYTES + ERROR_BYTES };
+    kb_sponge sponge;
+    kb_sponge_init(&sponge, KB_SHAKE256_RATE);
+    const bool valid =
+        mceliece_encode_and_absorb(out, in, in + PK_BYTES, &sponge, in + MESSAGE, in_len - MESSAGE);
+    kb_sponge_finish(&sponge, KB_PAD_SHAKE);
+    kb_sponge_squeeze(&sponge, out + SYNDROME_BYTES, 32);
+    *out_len = SYNDROME_BYTES + 32;
+    return valid;
+}
+
 /* The last item is a guard, which the sort is not given. */
 #define SORT(type)                                                                                           \
     static int sort_##type(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)                  \
@@ -105,6 +120,7 @@ const kb_function kb_functions[] = {
     {"recurrence", recurrence},
     {"control-bits", control_bits},
     {"eliminate", eliminate},
+    {"encode", encode},
     {"sort-int32", sort_int32},
     {"sort-int64", sort_int64},
     {"sort-uint32", sort_uint32},

@@ -1,0 +1,49 @@
+/* The product for encode.c on any vectors: the sums of LANES rows are folded together into their parities. */
+#ifndef MCELIECE_ENCODE_FOLDED_H
+#define MCELIECE_ENCODE_FOLDED_H
+
+enum { GROUP = 2 }; /* rows that share each load of e */
+
+/* Sums `count` rows from number `first`. Returns the OR of their last vectors. */
+ALWAYS_INLINE vec sum_rows(vec *sums, const uint8_t *pk, size_t first, size_t count, const vec tail[ROW_VECS])
+{
+    const uint8_t *const rows = pk + first * PK_ROW_BYTES;
+    vec sum[GROUP] = {0}, ends = vec_splat(0);
+#pragma GCC unroll 32
+    for (size_t v = 0; v < ROW_VECS - 1; v++) {
+        if (LANES > 64) /* the portable loop is too slow to wait for memory */
+            __builtin_prefetch(ahead_of(pk, first, GROUP) + v * GROUP * VEC_BYTES);
+        for (size_t r = 0; r < count; r++)
+            sum[r] = vec_settle(sum[r] ^ (tail[v] & vec_load(rows + r * PK_ROW_BYTES + v * VEC_BYTES)));
+    }
+    for (size_t r = 0; r < count; r++) {
+        const vec end = vec_load(rows + r * PK_ROW_BYTES + LAST_VEC);
+        sums[r] = sum[r] ^ (tail[ROW_VECS - 1] & end);
+        ends |= end;
+    }
+    return ends;
+}
+
+static size_t multiply(product *p, const uint8_t *pk, kb_sponge *sponge, const uint8_t *in, size_t len)
+{
+    (void)sponge, (void)in, (void)len;
+    vec ends = vec_splat(0);
+    for (size_t first = 0; first < PK_ROWS; first += LANES) {
+        const size_t count = PK_ROWS % LANES != 0 && PK_ROWS - first < LANES ? PK_ROWS % LANES : LANES;
+        vec sums[LANES];
+        size_t r = 0;
+        for (; r + GROUP <= count; r += GROUP)
+            ends |= sum_rows(sums + r, pk, first + r, GROUP, p->tail);
+        if (PK_ROWS % GROUP != 0 && r < count)
+            ends |= sum_rows(sums + r, pk, first + r, 1, p->tail);
+        memset(sums + count, 0, (LANES - count) * sizeof *sums);
+        for (unsigned bit = LANE_BITS; bit-- > 0;)
+            vec_fold(sums, sums + ((size_t)1 << bit), (size_t)1 << bit, bit);
+        vec_store(p->parities + first / 8, sums[0]);
+    }
+    if (PK_COLUMNS % 8 != 0)
+        p->ends = ends;
+    return 0;
+}
+
+#endif
