@@ -90,6 +90,8 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     return 0;
 }
 
+#elif defined(KB_MAC_X86) && defined(KB_MAC_POLY1305) && defined(__AVX512IFMA__) && defined(__AVX512BW__)
+#include "x86/poly1305_ifma.h"
 #elif defined(KB_MAC_X86) && defined(KB_MAC_POLY1305)
 #include "x86/poly1305.h"
 #elif defined(KB_MAC_X86) && defined(KB_MAC_GMAC)

@@ -11,6 +11,8 @@ enum { AES_ROUNDS = 14 };
 
 typedef __m128i block;
 
+#define REVERSAL _mm_set_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15)
+
 static inline block load_block(const uint8_t *in)
 {
     return _mm_loadu_si128((const block *)in);
@@ -18,7 +20,7 @@ static inline block load_block(const uint8_t *in)
 
 static inline block reversed(block x)
 {
-    return _mm_shuffle_epi8(x, _mm_set_epi8(0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15));
+    return _mm_shuffle_epi8(x, REVERSAL);
 }
 
 /* With one word in all four columns, ShiftRows does nothing, so aesenclast gives SubWord. It is several
