@@ -1,87 +1,131 @@
 /* X25519 of the base point, on the Edwards curve -x^2 + y^2 = 1 + d x^2 y^2, where multiples can be tabled.
- * The scalar has 64 signed digits of four bits, and each digit costs one addition. */
+ * The scalar has 64 signed digits of four bits, and each costs one addition. The lanes share the digits out,
+ * and a tree adds their sums. */
 #ifndef X25519_BASE_POINT_H
 #define X25519_BASE_POINT_H
 
 #include "base_table.h"
-#include "common/ct.h"
-#include "field.h"
+#include "lanes.h"
 
-/* (X/Z, Y/Z), with T = XY/Z. */
+/* Portable code, too, reads the table with vectors. */
+enum { BASE_WIDTH = GF255V_LANES > 1 ? GF255V_LANES : 2 };
+typedef uint64_t base_vector __attribute__((vector_size(8 * BASE_WIDTH), may_alias));
+
+/* (X/Z, Y/Z), with T = XY/Z. Each is a product. */
 typedef struct {
-    gf255 x, y, z, t;
+    gf255v x, y, z, t;
 } edwards_point;
 
-/* Both formulas of Hisil, Wong, Carter and Dawson end in these four products. */
-GF255_INLINE edwards_point edwards_finish(gf255 e, gf255 f, gf255 g, gf255 h)
+/* A point to be added, as factors: Y + X, Y - X and 2dT. */
+typedef struct {
+    gf255v sum, difference, t2d;
+} edwards_addend;
+
+/* The formula of Hisil, Wong, Carter and Dawson. `d` is twice the product of both Z. Where `negative` is all
+ * ones, 2dT counts as negated. */
+GF255_INLINE void edwards_add(edwards_point *p, const edwards_addend *q, gf255v d, gf255v_limb negative)
 {
-    return (edwards_point){gf255_multiply(e, f), gf255_multiply(g, h), gf255_multiply(f, g),
-                           gf255_multiply(e, h)};
+    const gf255v a = gf255v_multiply(gf255v_carry(gf255v_subtract(p->y, p->x)), q->difference),
+                 b = gf255v_multiply(gf255v_carry(gf255v_add(p->y, p->x)), q->sum);
+    const gf255v e = gf255v_carry(gf255v_subtract(b, a)), h = gf255v_carry(gf255v_add(b, a));
+    gf255v c = gf255v_multiply(gf255v_carry(p->t), q->t2d), minus_c = gf255v_subtract((gf255v){0}, c);
+    GF255V_EACH_LIMB
+    for (unsigned i = 0; i < GF255V_LIMBS; i++) {
+        const gf255v_limb exchange = (c.limb[i] ^ minus_c.limb[i]) & negative;
+        c.limb[i] ^= exchange;
+        minus_c.limb[i] ^= exchange;
+    }
+    const gf255v f = gf255v_carry(gf255v_add(d, minus_c)), g = gf255v_carry(gf255v_add(d, c));
+    p->x = gf255v_multiply(e, f);
+    p->y = gf255v_multiply(g, h);
+    p->z = gf255v_multiply(f, g);
+    p->t = gf255v_multiply(e, h);
 }
 
-/* Adds digit 256^row B, for -8 <= digit <= 8. It reads the whole row, whatever the digit. */
-static inline void edwards_add_multiple(edwards_point *p, size_t row, int64_t digit)
+/* Adds digit 16^(8 column + row) B for BASE_WIDTH columns from `first` on, where -7 <= digit <= 8.
+ * It reads all eight multiples, whatever the digit. */
+GF255_INLINE void edwards_add_multiples(edwards_point *p, size_t row, size_t first, base_vector digits)
 {
-    const uint64_t negative = kb_ct_mask((uint64_t)digit >> 63),
-                   size = ((uint64_t)digit ^ negative) - negative;
-    const uint64_t zero = (kb_ct_barrier(size) - 1) >> 63;
-    base_words chosen[BASE_ENTRY_PARTS] = {{zero, 0}, {0, 0}, {0, zero}};
+    base_vector negative = -(digits >> 63), hits[9];
+    const base_vector size = (digits ^ negative) - negative;
+    KB_UNROLL(9)
+    for (unsigned multiple = 0; multiple <= 8; multiple++)
+        hits[multiple] = -(((size ^ multiple) - 1) >> 63);
+    /* Otherwise a compiler may make branches or masked loads of them. */
+    __asm__("" : "+m"(hits), "+m"(negative));
+
+    base_vector words[12] = {[0] = hits[0] & 1, [4] = hits[0] & 1};
     for (unsigned multiple = 1; multiple <= 8; multiple++) {
-        const uint64_t mask = kb_ct_mask(((size ^ multiple) - 1) >> 63);
-        KB_UNROLL(8)
-        for (unsigned i = 0; i < BASE_ENTRY_PARTS; i++)
-            chosen[i] |= base_table[row][multiple - 1][i] & mask;
+        KB_UNROLL(12)
+        for (unsigned i = 0; i < 12; i++)
+            words[i] |= *(const base_vector *)&base_table[row][multiple - 1][i][first] & hits[multiple];
     }
-    gf255 entry[3];
-    memcpy(entry, chosen, sizeof entry);
+    /* Negation exchanges y + x with y - x. */
+    KB_UNROLL(4)
+    for (unsigned i = 0; i < 4; i++) {
+        const base_vector exchange = (words[i] ^ words[4 + i]) & negative;
+        words[i] ^= exchange;
+        words[4 + i] ^= exchange;
+    }
 
-    /* Negation exchanges y + x with y - x, and negates 2dxy. */
-    const gf255 negated = gf255_subtract((gf255){{0}}, entry[2]);
-    GF255_EACH_LIMB
-    for (unsigned i = 0; i < 5; i++) {
-        const uint64_t exchange = (entry[0].limb[i] ^ entry[1].limb[i]) & negative;
-        entry[0].limb[i] ^= exchange;
-        entry[1].limb[i] ^= exchange;
-        entry[2].limb[i] ^= (entry[2].limb[i] ^ negated.limb[i]) & negative;
+    KB_UNROLL(1)
+    for (size_t at = 0; at < sizeof(base_vector); at += sizeof(gf255v_limb)) {
+        gf255v_limb own[12], sign;
+        KB_UNROLL(12)
+        for (unsigned i = 0; i < 12; i++)
+            memcpy(&own[i], (const char *)&words[i] + at, sizeof own[i]);
+        memcpy(&sign, (const char *)&negative + at, sizeof sign);
+        const edwards_addend q = {gf255v_from_words(own), gf255v_from_words(own + 4),
+                                  gf255v_from_words(own + 8)};
+        edwards_add(p, &q, gf255v_add(p->z, p->z), sign);
     }
-    const gf255 a = gf255_multiply(gf255_subtract(p->y, p->x), entry[1]),
-                b = gf255_multiply(gf255_add(p->y, p->x), entry[0]);
-    const gf255 c = gf255_multiply(p->t, entry[2]), d = gf255_add(p->z, p->z);
-    *p = edwards_finish(gf255_subtract(b, a), gf255_subtract(d, c), gf255_add(d, c), gf255_add(b, a));
 }
 
-static inline void edwards_double(edwards_point *p)
+/* Leaves the sum of all lanes in the first. */
+GF255_INLINE void edwards_add_lanes(edwards_point *p)
 {
-    const gf255 xx = gf255_square(p->x), yy = gf255_square(p->y), zz = gf255_square(p->z),
-                h = gf255_add(xx, yy);
-    const gf255 e = gf255_subtract(h, gf255_square(gf255_add(p->x, p->y))), g = gf255_subtract(xx, yy);
-    *p = edwards_finish(e, gf255_add(gf255_add(zz, zz), g), g, h);
+#if GF255V_LANES > 1
+    KB_UNROLL(1)
+    for (uint64_t span = 1; span < GF255V_LANES; span *= 2) {
+        const gf255v_limb other = gf255v_lane_numbers ^ span;
+        const gf255v z = gf255v_carry(p->z), zz = gf255v_multiply(z, gf255v_permute(z, other));
+        const gf255v t2d = gf255v_multiply(gf255v_carry(p->t), gf255v_decode(edwards_2d));
+        const edwards_addend q = {gf255v_permute(gf255v_carry(gf255v_add(p->y, p->x)), other),
+                                  gf255v_permute(gf255v_carry(gf255v_subtract(p->y, p->x)), other),
+                                  gf255v_permute(gf255v_carry(t2d), other)};
+        edwards_add(p, &q, gf255v_add(zz, zz), (gf255v_limb){0});
+    }
+#else
+    (void)p;
+#endif
 }
 
-static inline void x25519_of_base_point(uint8_t point[32], const uint8_t scalar[32])
+static __attribute__((noinline, unused)) void x25519_of_base_point(uint8_t point[32],
+                                                                   const uint8_t scalar[32])
 {
-    uint8_t clamped[32];
-    memcpy(clamped, scalar, sizeof clamped);
-    clamped[0] &= 248;
-    clamped[31] = (clamped[31] & 127) | 64;
-    int64_t digits[64], carry = 0;
-    for (unsigned i = 0; i < 64; i++) {
-        const int64_t digit = (clamped[i / 2] >> 4 * (i % 2) & 15) + carry;
-        carry = i < 63 ? (digit + 8) >> 4 : 0;
-        digits[i] = digit - 16 * carry;
+    uint64_t k[4];
+    x25519_clamp(k, scalar);
+    /* Each column has eight digits. With 7 added to all of them, none is negative. */
+    _Alignas(64) uint64_t columns[8];
+    uint64_t carry = 0;
+    for (unsigned i = 0; i < 8; i++) {
+        columns[i] = (uint32_t)(k[i / 2] >> 32 * (i % 2)) + carry + 0x77777777;
+        carry = columns[i] >> 32;
     }
 
-    /* The odd digits weigh 16 times as much, so four doublings halve the table. */
-    edwards_point sum = {.y = {{1}}, .z = {{1}}};
-    for (size_t row = 0; row < 32; row++)
-        edwards_add_multiple(&sum, row, digits[2 * row + 1]);
-    for (unsigned i = 0; i < 4; i++)
-        edwards_double(&sum);
-    for (size_t row = 0; row < 32; row++)
-        edwards_add_multiple(&sum, row, digits[2 * row]);
+    edwards_point sum = {0};
+    sum.y.limb[0] += 1;
+    sum.z.limb[0] += 1;
+    KB_UNROLL(1)
+    for (size_t at = 0; at < 64; at += BASE_WIDTH) {
+        const size_t row = at / 8, first = at % 8;
+        edwards_add_multiples(&sum, row, first, (*(const base_vector *)&columns[first] >> 4 * row & 15) - 7);
+    }
+    edwards_add_lanes(&sum);
 
     /* u = (1 + y) / (1 - y). */
-    gf255_encode(point, gf255_multiply(gf255_add(sum.z, sum.y), gf255_invert(gf255_subtract(sum.z, sum.y))));
+    gf255_encode_quotient(point, gf255v_lane(gf255v_carry(gf255v_add(sum.z, sum.y)), 0),
+                          gf255v_lane(gf255v_carry(gf255v_subtract(sum.z, sum.y)), 0));
 }
 
 #endif
