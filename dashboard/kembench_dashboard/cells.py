@@ -200,15 +200,16 @@ class Move(NamedTuple):
     def counts(self) -> bool:
         return self.verdict in _MOVES
 
+    @property
+    def label(self) -> str:
+        """What a chart writes beside its point."""
+        return str(change(self.ratio)) if self.counts else ""
+
     def cells(self) -> tuple[Cell, Cell]:
         """The change, and the verdict in words."""
         tone, cell = _MOVES.get(self.verdict), change(self.ratio)
         words = Cell(self.verdict, tone=tone or "muted") if self.verdict else Cell()
         return cell if tone else changed(cell, tone=None), words
-
-
-def moved(head: Timed, base: Timed) -> tuple[Cell, Cell]:
-    return move(head, base).cells()
 
 
 def move(head: Timed, base: Timed) -> Move:

@@ -84,11 +84,7 @@ class CommitHistory:
         commits = {point.commit.id: point.commit for line in self.lines.values() for point in line}
         order = sorted(commits.values(), key=lambda commit: (commit.committed, commit.depth))
         series = {
-            label: [
-                (point.commit.id, point.result, str(point.move.cells()[0]) if point.move.counts else "")
-                for point in line
-                if point.result.median is not None
-            ]
+            label: [(p.commit.id, p.result, p.move.label) for p in line if p.result.median is not None]
             for label, line in self.lines.items()
         }
         if not any(series.values()):
@@ -121,4 +117,4 @@ def _row(point: Point) -> list[Cell]:
         Cell(wording.moment(point.commit.committed)),
         cells.run(point.result.run),
     ]
-    return [*named, *history.figure_cells(point.result, *point.move.cells())]
+    return [*named, *history.figure_cells(point.result, point.move)]

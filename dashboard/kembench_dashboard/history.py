@@ -14,12 +14,7 @@ LEGEND = "Medians with their 95% intervals. A diamond marks a change, and an ope
 
 class Moment(NamedTuple):
     result: StoredResult
-    change: Cell  # Against the last result before it that was not noisy.
-    verdict: Cell
-
-    @property
-    def moved(self) -> bool:
-        return self.change.tone is not None
+    move: cells.Move  # From the last result before it that was not noisy.
 
 
 def label(result: StoredResult, toolchain: bool) -> str:
@@ -39,7 +34,7 @@ class History:
         for result in results:
             steps = self.series.setdefault(label(result, toolchains), [])
             before = next((step.result for step in reversed(steps) if step.result.status == "ok"), None)
-            steps.append(Moment(result, *(cells.moved(result, before) if before else (Cell(), Cell()))))
+            steps.append(Moment(result, cells.move(result, before) if before else cells.Move()))
 
     def tables(self, where: str, facts: Sequence[tuple[str, str]]) -> list[Table]:
         """Returns the changes, then every run. One run alone has no history."""
@@ -55,17 +50,13 @@ class History:
         sections = [
             Section(rows, Cell(series, notes=cells.names(steps[-1].result)[1].notes))
             for series, steps in sorted(self.series.items())
-            if (rows := [_row(step) for step in reversed(steps) if step.moved or not changes])
+            if (rows := [_row(step) for step in reversed(steps) if step.move.counts or not changes])
         ]
         return Table(title, columns, sections, [cells.ACROSS_RUNS], facts, name, "Back end")
 
     def charts(self, operation: str) -> list[Chart]:
         series = {
-            name: [
-                (s.result.run, s.result, str(s.change) * s.moved)
-                for s in steps
-                if s.result.median is not None
-            ]
+            name: [(s.result.run, s.result, s.move.label) for s in steps if s.result.median is not None]
             for name, steps in sorted(self.series.items())
         }
         timed = sorted((result for own in series.values() for _, result, _ in own), key=lambda r: r.created)
@@ -97,12 +88,12 @@ def figure_columns(unit: str) -> list[Column]:
     ]
 
 
-def figure_cells(result: StoredResult, change: Cell, verdict: Cell) -> list[Cell]:
+def figure_cells(result: StoredResult, move: cells.Move) -> list[Cell]:
     checks = cells.checks(result.checks.items(), cells.evidence(result))
-    return [cells.time([result]), cells.error(result), change, verdict, cells.timing_leak([result]), checks]
+    return [cells.time([result]), cells.error(result), *move.cells(), cells.timing_leak([result]), checks]
 
 
 def _row(step: Moment) -> list[Cell]:
     result = step.result
     named = [cells.run(result.run), Cell(wording.moment(result.created)), Cell(_commit(result))]
-    return [*named, *figure_cells(result, step.change, step.verdict)]
+    return [*named, *figure_cells(result, step.move)]

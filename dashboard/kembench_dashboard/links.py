@@ -4,7 +4,7 @@ import re
 from functools import lru_cache
 from urllib.parse import quote
 
-ID_LENGTH = 12
+from kembench_results.format.runfile import SHORT_ID
 
 # Safe as a folder's name on every file system. Other names travel in the query.
 _PLAIN = re.compile(r"[a-z0-9][a-z0-9_-]{0,99}")
@@ -23,7 +23,7 @@ def _pair(name: str, value: str) -> str:
 
 
 def short(run_id: str) -> str:
-    return run_id[:ID_LENGTH]
+    return run_id[:SHORT_ID]
 
 
 def _named(folder: str, name: str, query: dict[str, Value]) -> str:

@@ -168,7 +168,7 @@ def test_filters_and_pages(store):
     even = files[0].run.machine_key
     assert ids(store.runs(machine=even)) == ids([files[2], files[0]])
     assert ids(store.runs(limit=2, offset=1)) == ids([files[2], files[1]]) == ids(store.suite_runs())
-    assert store.count_runs(suite="s") == 3
+    assert store.count_runs() == 4
     assert [(m.cpu, m.runs, m.newest_run) for m in store.machines()] == [
         ("CPU 1", 2, files[3].id),
         ("CPU 0", 2, files[2].id),

@@ -161,16 +161,8 @@ class Queries:
         query = query.order_by(runs.c.number.desc()).limit(limit).offset(min(offset, MAX_OFFSET))
         return [_run_info(row) for row in self._rows(query)]
 
-    def count_runs(
-        self,
-        *,
-        machine: str | None = None,
-        suite: str | None = None,
-        origin: str | None = None,
-        sender: str | None = None,
-    ) -> int:
-        wanted = matching(runs, machine=machine, suite=suite, origin=origin, sender=sender)
-        return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN, *wanted))[0][0])
+    def count_runs(self) -> int:
+        return int(self._rows(sa.select(sa.func.count()).select_from(runs).where(SHOWN))[0][0])
 
     def boards(self) -> list[Board]:
         """Returns the boards: the featured first, by their implementations, and then the rest by age."""

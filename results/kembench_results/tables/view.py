@@ -60,12 +60,8 @@ def other_work(head: Sequence[Result], base: Sequence[Result]) -> bool:
     """Whether two sides name the same operations, but only one of them checks keys there."""
     if len({result.build.validates_inputs for result in (*head, *base)}) < 2:
         return False
-    named, done = ([sorted(map(name, side)) for side in (head, base)] for name in (_operation, work_of))
-    return named[0] == named[1] and done[0] != done[1]
-
-
-def _operation(result: Result) -> str:
-    return result.row.operation
+    named = [sorted(result.row.operation for result in side) for side in (head, base)]
+    return named[0] == named[1] and sorted(map(work_of, head)) != sorted(map(work_of, base))
 
 
 class RunView:
@@ -143,8 +139,8 @@ class RunView:
         done = work_of(result)
         names = dict.fromkeys((result.row.operation, done, PLAIN.get(done, done)))
         rows = [row for name in names if (row := self.find(place.variant, Setting(*place[1:]), name))]
-        same = [row for row in rows if work_of(row) == done]
-        return next(iter(same or [row for row in rows if _operation(row) == _operation(result)]), None)
+        alike = [row for row in rows if work_of(row) == done or row.row.operation == result.row.operation]
+        return min(alike, key=lambda row: work_of(row) != done, default=None)
 
     def factor(self, result: Result) -> float:
         """Returns the factor by which one of this view's results has been `scaled`."""
