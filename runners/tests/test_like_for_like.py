@@ -46,7 +46,8 @@ def test_a_comparison_pairs_the_same_work(ours, expected, order):
     lines = compare.judge(made, compare.Comparison(jobs.make_job(), (sides,)), trust_identity=False)
     assert {line.operation: line.ratio and round(line.ratio.value**order, 6) for line in lines} == expected
     assert all((line.verdict == "other work") == (line.ratio is None) for line in lines)
-    assert "theirs/avx2: native 2.0." in compare.table(made, lines).to_text(200)
+    printed = compare.table(made, lines).to_text(200)
+    assert "theirs/avx2: native 2.0." in printed and " against ".join(["AVX2", "unknown"][::order]) in printed
 
 
 @pytest.mark.parametrize(

@@ -316,10 +316,10 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
             ]
             for line in group
         ]
-        chain = builds[0].toolchain.name
-        drawn.append(
-            Section(rows, Cell(title, notes=tuple(notes)), chain if several and chain not in title else "")
-        )
+        chain, vectors = builds[0].toolchain.name, dict.fromkeys(b.vector_code or "unknown" for b in builds)
+        details = [chain] if several and chain not in title else []
+        details += [f"vector code {' against '.join(vectors)}"] if len(vectors) > 1 else []
+        drawn.append(Section(rows, Cell(title, notes=tuple(notes)), "; ".join(details)))
     columns = [
         Column("Operation"),
         Column("Base", unit=unit, numeric=True),
