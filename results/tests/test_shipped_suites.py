@@ -181,3 +181,12 @@ def test_kybers_failure_rates_and_hardness_are_computed_and_agree_with_the_paper
     exponents = [row[-2].value for row in tables["table-1"].rows]
     assert exponents == pytest.approx([-145.3, -142.8, -169.2, -72.0], abs=0.1)
     assert [row[4].text.split()[0] for row in tables["claims-ref"].rows[-3:]] == ["supported"] * 3
+
+
+@pytest.mark.parametrize(("release", "verdict"), [("0.1.0", "not measured"), ("0.2.0", "supported")])
+def test_call_counts_that_were_only_declared_decide_nothing(release, verdict):
+    run = runfile.read(checkout() / "results/runs/skylake-vm-forro-xote.json.gz").run
+    environment = run.environment.model_copy(update={"kembench": release})
+    report = Report(suites.of_run(run), runfile.pack(run.model_copy(update={"environment": environment})))
+    ref = next(setting for setting in report.settings if setting.backend == "ref")
+    assert report.verdicts(ref)[-1].direction == verdict

@@ -210,6 +210,8 @@ class Reader:
     def _size(self, term: Term) -> Reading | None:
         """Reads a size from any build of the variant, since back ends give the same bytes."""
         wanted = self._mapped(term).variant
+        if term.name.endswith("-calls") and self.view.run.environment.kembench.startswith("0.1."):
+            return None  # That release declared these counts, so they would confirm any claim.
         others = (build for (variant, _), build in self._builds.items() if variant == wanted)
         for build in filter(None, chain([self.build(term)], others)):
             variant = self.view.run.variants[build.variant]
