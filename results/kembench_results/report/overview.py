@@ -5,8 +5,10 @@ from dataclasses import replace
 from itertools import groupby
 
 from kembench_results.errors import KembenchError
+from kembench_results.format.model import Run
 from kembench_results.format.runfile import SHORT_ID, RunFile
 from kembench_results.render import markdown
+from kembench_results.render.table_data import WarningNote
 from kembench_results.report.report import Report
 from kembench_results.suites import claims, verdicts
 from kembench_results.suites.suite import Suite, of_run
@@ -20,8 +22,8 @@ another.
 
 A cell gives the range of the claim's cases, the verdict on the effect's direction, and its size where that \
 is not the published one. Only the back end that corresponds to the paper's code is judged. The dashboard \
-and `kembench table RUN --suite NAME --table cases` show every case, every back end and the errata. This \
-page is the output of:"""
+and `kembench table RUN --suite NAME` have every case and back end, the notes on each claim and the errata. \
+This page is the output of:"""
 
 
 def page(files: Sequence[RunFile], command: str) -> str:
@@ -45,7 +47,7 @@ def page(files: Sequence[RunFile], command: str) -> str:
 
 
 def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
-    """Returns one paper's table. A claim takes its wording and its notes from the first run that has it."""
+    """Returns one paper's table. A claim takes its wording and its warnings from the first run that has it."""
     labels: dict[str, Sequence[Cell]] = {}
     columns: dict[str, dict[str, Cell]] = {}
     for suite, file in runs:
@@ -61,7 +63,7 @@ def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
             for verdict, (label, published, measured, _, direction, size) in zip(
                 report.verdicts(setting), table.rows, strict=True
             ):
-                labels.setdefault(verdict.claim.text, (label, published))
+                labels.setdefault(verdict.claim.text, (_with_warnings_only(label, file.run), published))
                 unlike = {case.size for case in verdict.cases} - {None, "consistent"}
                 words = direction.text + (f"; size {size.text}" if unlike else "")
                 shown = replace(measured, text=f"{measured.text}: {words}")
@@ -70,3 +72,10 @@ def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
         [*own, *(column.get(text, Cell()) for column in columns.values())] for text, own in labels.items()
     ]
     return Table("", list(map(Column, ("Claim", verdicts.source(runs[0][0]), *columns))), [Section(rows)])
+
+
+def _with_warnings_only(claim: Cell, run: Run) -> Cell:
+    """Keeps only the notes without which a claim misleads, such as that we dispute a variant's security."""
+    disputed = (variant for variant in run.variants.values() if variant.claimed)
+    needed = {verdicts.IMPROVEMENTS, *(note for one in disputed for note in cells.security_notes(one))}
+    return replace(claim, notes=tuple(n for n in claim.notes if isinstance(n, WarningNote) or n in needed))
