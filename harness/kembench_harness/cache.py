@@ -16,6 +16,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kembench_results.atomic import drafted
+from kembench_results.errors import KembenchError
 from kembench_results.settings import Settings
 
 AREAS = ("builds", "keys", "checks", "libraries", "revisions", "containers")
@@ -76,7 +77,14 @@ def provide(path: Path, make: Callable[[Path], object]) -> Path:
     if not intact(path):
         from filelock import FileLock
 
-        with FileLock(path.with_name(f"{path.name}.lock")):
+        lock = FileLock(path.with_name(f"{path.name}.lock"))
+        try:
+            held = lock.acquire()
+        except OSError as error:
+            raise KembenchError(
+                f"cannot lock {lock.lock_file}: {error.strerror}; set KEMBENCH_HOME to a local folder"
+            ) from None
+        with held:
             if not intact(path):
                 with drafted(path) as draft:
                     make(draft)

@@ -1,5 +1,7 @@
 """A damaged cache heals, and a full one sheds what was used longest ago."""
 
+import errno
+import fcntl
 import os
 import time
 
@@ -8,6 +10,7 @@ import pytest
 from kembench_harness import cache, pipeline
 from kembench_harness.build import graph
 from kembench_harness.job import Job
+from kembench_results.errors import KembenchError
 from support.cli import kembench
 from support.toy import toy
 
@@ -91,3 +94,12 @@ def test_an_output_that_another_process_has_kept_stays_the_same_file(tmp_path):
         graph.Session().keep(tmp_path / name, output)
         inodes.add(output.stat().st_ino)
     assert len(inodes) == 1
+
+
+def test_a_file_system_without_locks_is_named(folder, monkeypatch):
+    def refuse(*_):
+        raise OSError(errno.ENOLCK, "No locks available")
+
+    monkeypatch.setattr(fcntl, "flock", refuse)
+    with pytest.raises(KembenchError, match=r"builds/one\.lock: No locks available; set KEMBENCH_HOME"):
+        cache.provide(folder / "builds" / "one", lambda draft: draft.touch())
