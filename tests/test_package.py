@@ -45,3 +45,24 @@ def test_the_main_job_runs_from_an_installed_copy(tmp_path, form):
     table = call(tmp_path / "env/bin/kembench", "run", "--effort", "quick", "--budget", 0.5, cwd=tmp_path)
     assert all(f"ml-kem-{size}" in table for size in (512, 768, 1024))
     assert "encaps" in call(tmp_path / "env/bin/kembench", "export", cwd=tmp_path)
+
+
+def test_the_lowest_stated_versions_work(tmp_path):
+    uv, bin = Path(sysconfig.get_path("scripts")) / "uv", tmp_path / "env/bin"
+    call(uv, "venv", "--python", sys.executable, "env", cwd=tmp_path)
+    lowest = ("pip", "install", "--python", bin / "python", "--resolution", "lowest-direct")
+    call(uv, *lowest, "-r", ROOT / "pyproject.toml", "--extra", "figures", cwd=tmp_path)
+    call(uv, "pip", "install", "--python", bin / "python", "--no-deps", ROOT, cwd=tmp_path)
+    assert call(bin / "python", "-c", "import typer; print(typer.__version__)", cwd=tmp_path) == "0.19.0\n"
+
+    def kembench(*arguments):
+        return call(bin / "kembench", *arguments, cwd=tmp_path)
+
+    kembench("new", "mine", "--from", "ml-kem-512", "--path", ".")
+    assert "decaps" in kembench("run", "mine/ref", "--path", "mine", "--effort", "quick", "--budget", 0.5)
+    kembench("import", ROOT / "results/tests/fixtures/release-0.2/run.json.gz")
+    kembench("backup", "backup.zip")
+    kembench("site", "site")
+    assert any("my-kem" in page.read_text() for page in (tmp_path / "site").rglob("*.html"))
+    everything = "import kembench_api.app, kembench_runners.fleet.setup, kembench_harness.adopt.adoption"
+    call(bin / "python", "-c", everything, cwd=tmp_path)
