@@ -47,7 +47,7 @@ def page(files: Sequence[RunFile], command: str) -> str:
 
 
 def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
-    """Returns one paper's table. A claim takes its wording and its warnings from the first run that has it."""
+    """Returns one paper's table. A claim takes its wording and warnings from the first run that has it."""
     labels: dict[str, Sequence[Cell]] = {}
     columns: dict[str, dict[str, Cell]] = {}
     for suite, file in runs:
