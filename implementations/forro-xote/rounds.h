@@ -12,9 +12,9 @@
 enum { MOST_INTERLEAVED = 5 };
 
 #define SPECIALISED static inline __attribute__((always_inline))
+/* Given a count, Clang unrolls a loop before it knows the bound. */
 #if defined(__clang__) && !defined(KB_DEBUG)
-#define UNROLLED KB_PRAGMA(clang loop unroll(full)) /* given a count, it unrolls before it knows the bound   \
-                                                     */
+#define UNROLLED KB_PRAGMA(clang loop unroll(full))
 #else
 #define UNROLLED KB_UNROLL(16)
 #endif
