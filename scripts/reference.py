@@ -2,7 +2,10 @@
 """Writes docs/commands.md from the commands' own help, and docs/run.schema.json from the run's model."""
 
 import json
-from collections.abc import Iterator
+import re
+import textwrap
+from collections import Counter
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any
 
@@ -12,17 +15,19 @@ from kembench.cli import parser
 from kembench_results.format import runfile
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
+WIDTH = 110
 INTRODUCTION = """# Commands
 
 Data goes to standard output and progress to standard error. The exit status is 0 when done, 1 if something
 failed, 2 for a wrong call and 130 after Ctrl-C.
+Options that several commands take are described once, at the top.
 `scripts/reference.py` writes this page from `kembench COMMAND --help`.
 """
 
 
 def commands(command: Any, parent: Any = None, name: str = "kembench") -> Iterator[Any]:
     """The context of every command that has no subcommands."""
-    context = typer.Context(command, parent, name, terminal_width=110, max_content_width=110)
+    context = typer.Context(command, parent, name, terminal_width=WIDTH, max_content_width=WIDTH)
     if not hasattr(command, "commands"):
         yield context
     for child_name, child in getattr(command, "commands", {}).items():
@@ -30,12 +35,41 @@ def commands(command: Any, parent: Any = None, name: str = "kembench") -> Iterat
             yield from commands(child, context, child_name)
 
 
+def parts(context: Any) -> tuple[str, list[str]]:
+    """Returns a command's help down to its options, and each option on one line."""
+    head, _, options = context.get_help().partition("\nOptions:\n")
+    lines = (_on_one_line(option) for option in re.split(r"\n(?=  --)", options))
+    return head.rstrip(), [line for line in lines if not line.startswith("--help")]
+
+
+def _on_one_line(option: str) -> str:
+    name, *description = re.split(r"\s{2,}", option.strip())
+    return f"{name:<22}  {' '.join(description)}".rstrip()
+
+
+def section(title: str, *blocks: str) -> str:
+    text = "\n\n".join(filter(None, blocks))
+    return f"## {title}\n\n```text\n{text}\n```\n"
+
+
+def listed(options: Iterable[str]) -> str:
+    return "\n".join(
+        textwrap.fill(option, WIDTH, subsequent_indent=" " * 24, break_on_hyphens=False) for option in options
+    )
+
+
 def page() -> str:
-    sections = [INTRODUCTION]
-    for context in commands(parser()):
-        lines = (line for line in context.get_help().splitlines() if not line.lstrip().startswith("--help"))
-        text = "\n".join(lines).removesuffix("Options:").rstrip()
-        sections.append(f"## {context.command_path.removeprefix('kembench ')}\n\n```text\n{text}\n```\n")
+    helps = {context.command_path.removeprefix("kembench "): parts(context) for context in commands(parser())}
+    counts = Counter(option for _, options in helps.values() for option in options)
+    # An option's name stands for its commonest meaning alone.
+    usual = {option.split()[0]: option for option, count in reversed(counts.most_common()) if count > 1}
+    sections = [INTRODUCTION, section("Shared options", listed(sorted(usual.values())))]
+    for name, (head, options) in helps.items():
+        own = [option for option in options if option not in usual.values()]
+        shared = " ".join(option.split()[0] for option in options if option not in own)
+        sections.append(
+            section(name, head, listed(own), listed([f"{'Shared options:':<24}{shared}"] if shared else []))
+        )
     return "\n".join(sections)
 
 
