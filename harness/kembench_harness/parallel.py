@@ -47,7 +47,8 @@ def in_threads(
     results: dict[S, S] = {}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
         try:
-            futures = {threads.submit(attempt, subject): subject for subject in ready}
+            # Families list their largest sets last, and the cores finish together if those start first.
+            futures = {threads.submit(attempt, subject): subject for subject in reversed(ready)}
             for future in as_completed(futures):
                 results[futures[future]] = future.result()
                 progress.reach(len(results))

@@ -6,7 +6,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from rich import progress as rich
@@ -19,22 +18,23 @@ if TYPE_CHECKING:
     from kembench_results.format.model import Run
 
 REFRESH_SECONDS = 0.2
+Meanwhile = Callable[[], None] | None
 
 
 class Lines(Progress):
     """One line per stage, for logs. `place` says whose they are, where several work at once.
 
-    The modules in `needed_later` are imported while the compilers work.
+    `meanwhile` is called while the compilers work.
     """
 
-    def __init__(self, place: str = "", needed_later: Sequence[str] = ()) -> None:
+    def __init__(self, place: str = "", meanwhile: Meanwhile = None) -> None:
         self._prefix = f"{place}: " if place else ""
-        self._needed_later = needed_later
+        self._meanwhile = meanwhile
         self._waited = False
 
     def idle(self) -> None:
-        for module in self._needed_later:
-            import_module(module)
+        if self._meanwhile:
+            self._meanwhile()
 
     def stage(self, name: str, total: float) -> None:
         self._waited = False
@@ -62,8 +62,8 @@ class Display(rich.Progress):
 class Bars(Lines):
     """Drawn only when the harness reports, so that no thread runs beside a slice."""
 
-    def __init__(self, display: Display, place: str, needed_later: Sequence[str] = ()) -> None:
-        super().__init__(place, needed_later)
+    def __init__(self, display: Display, place: str, meanwhile: Meanwhile = None) -> None:
+        super().__init__(place, meanwhile)
         self._display = display
         self._task: rich.TaskID | None = None
         self._stage = ""
@@ -115,10 +115,10 @@ def shown() -> Iterator[Progress]:
 
 
 @contextmanager
-def shown_for_each(*needed_later: str) -> Iterator[Callable[[str], Progress]]:
+def shown_for_each(meanwhile: Meanwhile = None) -> Iterator[Callable[[str], Progress]]:
     """Gives each place that is named a bar of its own."""
     if not sys.stderr.isatty():
-        yield partial(Lines, needed_later=needed_later)
+        yield partial(Lines, meanwhile=meanwhile)
         return
     with Display(
         rich.TextColumn("{task.description}", markup=False),
@@ -131,4 +131,4 @@ def shown_for_each(*needed_later: str) -> Iterator[Callable[[str], Progress]]:
         transient=True,
         redirect_stdout=False,
     ) as display:
-        yield partial(Bars, display, needed_later=needed_later)
+        yield partial(Bars, display, meanwhile=meanwhile)

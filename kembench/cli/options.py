@@ -5,6 +5,7 @@ import functools
 import inspect
 from collections.abc import Callable, Sequence
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, get_args
 
@@ -154,11 +155,20 @@ class Measuring(Building):
         from kembench.cli import bars
         from kembench_runners import execute
 
-        storing = ["kembench_results.store.runs"] if store else []
-        with bars.shown_for_each("elftools.elf.elffile", "numpy.ma", *storing) as reporter:
+        with bars.shown_for_each(functools.partial(_load_ahead, store)) as reporter:
             return execute.execute(
                 job, reporter, self.places, execute.Delivery(out, self.submit, store), self.resume
             )
+
+
+def _load_ahead(store: bool) -> None:
+    """Loads what a run needs only after building, which takes a third of a second."""
+    from kembench_results.format import model
+
+    for module in ("elftools.elf.elffile", "numpy.ma", *(["kembench_results.store.runs"] * store)):
+        import_module(module)
+    for record in (model.Row, model.Build, model.Run):
+        record.model_rebuild()
 
 
 def grouped(command: Callable[..., None]) -> Callable[..., None]:

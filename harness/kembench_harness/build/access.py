@@ -48,7 +48,7 @@ def granted(named: Iterable[Path], within: Sequence[Path] | None) -> list[Path]:
     folders = [place for place in places if place.is_dir() and not _lies_in(place, (cache, *ours))]
     places |= dict.fromkeys(target for folder in folders for target in _link_targets(folder))
     if within is None:
-        return [place for place in places if not _holds_home(place)]
+        return [place for place in places if not (place.is_dir() and _holds_home(place))]
     entries = (cache.resolve() / "builds", cache.resolve() / "libraries")
     limits = [folder.resolve() for folder in (*within, *ours)]
     real = (place.resolve() for place in places)

@@ -68,7 +68,7 @@ def measure(
     subjects = inputs.prepare(checked, progress, job.budget)
     rows = identical.plan(job, subjects, _operations, earlier)
     series = list(dict.fromkeys(one for own in rows.values() for one in own.values()))
-    command = building.plain_worker(progress)
+    command = next((s.worker_command for s in subjects if s.binary), None) or building.plain_worker(progress)
     with machine.pinned(cpu):
         instrument = counters.choose(command, cpu)
     if earlier:
