@@ -5,6 +5,8 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <string.h>
+#include <sys/prctl.h>
 #include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -22,6 +24,7 @@ static int has_no_other_threads(void)
 void command_copy(const message *m)
 {
     (void)m;
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
     const pid_t copy = has_no_other_threads() ? fork() : -1;
     if (copy <= 0) {
         wire_put_number(copy == 0);
@@ -37,11 +40,20 @@ void command_copy(const message *m)
     }
     if (!WIFEXITED(status) || WEXITSTATUS(status) != DROPPED)
         _exit(WEXITSTATUS(status));
+    wire_put_number(waitpid(-1, NULL, WNOHANG) >= 0);
 }
 
-/* drop-copy(), which the original answers. */
+/* drop-copy() -> whether the build has left a process behind. The original answers. */
 void command_drop_copy(const message *m)
 {
     (void)m;
     _exit(DROPPED);
+}
+
+/* restart(), which has no answer. The worker begins anew at other addresses, and stays confined. */
+void command_restart(const message *m)
+{
+    (void)m;
+    execv(worker_arguments[0], worker_arguments);
+    fail("cannot restart the worker: %s", strerror(errno));
 }

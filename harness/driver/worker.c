@@ -16,6 +16,8 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+char **worker_arguments;
+
 static void command_pin(const message *m)
 {
     const size_t cpu = wire_number(m, 1);
@@ -60,6 +62,7 @@ static const struct {
     {"pin", command_pin},
     {"profile", command_profile},
     {"random", command_random},
+    {"restart", command_restart},
     {"round-trips", command_round_trips},
     {"salsa-chain", command_salsa_chain},
     {"serve", command_serve},
@@ -103,6 +106,7 @@ int main(int argc, char **argv)
         fputs("kembench starts this program; it is not for direct use\n", stderr);
         return 2;
     }
+    worker_arguments = argv;
     const int input = (int)strtol(argv[1], NULL, 10);
     wire_open(input, (int)strtol(argv[2], NULL, 10));
     setrlimit(RLIMIT_CORE, &(struct rlimit){0, 0});

@@ -95,6 +95,8 @@ void command_party_close(const message *m);
 /* copies.c */
 void command_copy(const message *m);
 void command_drop_copy(const message *m);
+void command_restart(const message *m);
+extern char **worker_arguments;
 
 /* counter.c */
 extern uint64_t (*counter_read)(void);

@@ -1,14 +1,21 @@
 """What launches do with real builds. Costs here differ manifold, so a loaded machine cannot blur them."""
 
 import subprocess
+from contextlib import closing
+from pathlib import Path
 
 import numpy as np
 import pytest
 
 from kembench_harness import pipeline
+from kembench_harness.check import stage as checking
+from kembench_harness.host import machine
 from kembench_harness.job import Job, Selection
-from kembench_harness.measure import inputs
+from kembench_harness.measure import counters, inputs
+from kembench_harness.measure.launcher import Launcher
 from kembench_harness.measure.relink import Layouts
+from kembench_harness.measure.series import Series
+from kembench_harness.measure.slices import SliceRequest
 from kembench_results import analysis
 from kembench_results.errors import UsageError
 from kembench_results.format import runfile
@@ -95,6 +102,28 @@ def test_each_launch_has_the_functions_in_another_place(tmp_path):
         offsets.add(returns[-2] % 64)
     assert len(orders) == 6
     assert len(offsets) > 1
+
+
+def test_a_worker_begins_anew_for_each_launch_and_ends_if_its_build_leaves_a_process(tmp_path):
+    leaves = "static int once; if (timed && !once++ && !fork()) pause();"
+    toy(tmp_path, "plain")
+    toy(tmp_path, "leaves", before_dec=TIMED, dec=leaves)
+    asked = job(tmp_path, "decaps")
+    subjects = inputs.prepare(checking.check(asked, pipeline.build(asked), pipeline.SILENT), pipeline.SILENT)
+    cpu = machine.choose_cpu(None)
+    with closing(Launcher(counters.choose(subjects[0].worker_command, cpu), cpu, "")) as launcher:
+        launcher.link(subjects, range(3))
+        for subject in subjects:
+            processes, places = set(), set()
+            for launch in range(3):
+                with launcher.started(Series(subject, "decaps"), launch) as worker:
+                    SliceRequest("decaps").take(worker)
+                    processes.add(worker._process.pid)
+                    maps = Path(f"/proc/{worker._process.pid}/maps").read_text()
+                assert str(launcher.layouts.binary(subject.binary, launch).path) in maps
+                places.add(maps.partition("-")[0])
+            assert len(places) == 3 or machine.conditions(cpu)["ASLR"] != "on"
+            assert len(processes) == (3 if subject.name == "leaves/ref" else 1)
 
 
 def test_a_wrong_result_while_timing_voids_the_whole_build_for_good(tmp_path):

@@ -64,7 +64,9 @@ class Checked(Built):
 
     def start(self, pass_fds: Sequence[int] = ()) -> Worker:
         binary = self.binary and self.binary.loading(*self.extensions)
-        worker = Built.start(replace(self, binary=binary), pass_fds)
+        return self.extended(Built.start(replace(self, binary=binary), pass_fds))
+
+    def extended(self, worker: Worker) -> Worker:
         for path in self.extensions:
             worker.request("extend", str(path))
         return worker

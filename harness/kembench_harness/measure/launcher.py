@@ -2,9 +2,11 @@
 
 import os
 import time
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
 
 from kembench_harness.host import machine
 from kembench_harness.measure import exchange
@@ -12,7 +14,19 @@ from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Pool, Ready
 from kembench_harness.measure.relink import Layouts
 from kembench_harness.measure.series import Series
-from kembench_harness.worker import Worker, number
+from kembench_harness.worker import Binary, Worker, number
+
+# Workers that sleep until their build's next turn. Each holds three open files.
+MOST_IDLE = 100
+
+
+class Loaded(NamedTuple):
+    """A worker with one layout and pool. It may read the build's next layouts too."""
+
+    worker: Worker
+    launch: int
+    pool: Pool | None
+    readable: frozenset[Path]
 
 
 class Launcher:
@@ -22,12 +36,14 @@ class Launcher:
         self.instrument, self.layouts = instrument, Layouts()
         self._cpu, self._peer = cpu, peer
         self._all_cpus = os.sched_getaffinity(0)
-        self._idle: tuple[tuple[Ready, int, Pool | None], Worker] | None = None
+        self._idle: dict[Ready, Loaded] = {}
+        self._linked: dict[Ready, Sequence[int]] = {}
 
     def now(self) -> float:
         return time.monotonic()
 
-    def link(self, subjects: Iterable[Ready], launches: Sequence[int]) -> None:
+    def link(self, subjects: Collection[Ready], launches: Sequence[int]) -> None:
+        self._linked |= dict.fromkeys(subjects, launches)
         with machine.pinned(*self._all_cpus):
             self.layouts.make(subjects, launches)
 
@@ -37,42 +53,52 @@ class Launcher:
         pool = pool or series.subject.pool
         if series.round_trip:
             series.note = "round trips to another machine" if self._peer else "round trips over loopback"
-            subject = self._laid_out(series.subject, launch)
+            subject = replace(series.subject, binary=self._layout(series.subject, launch))
             with exchange.client(subject, pool, series.operation, self._cpu, self._peer) as worker:
                 self.instrument.attach(worker)
                 yield worker
                 worker.request("hang-up")
             return
-        worker = self._loaded(series.subject, launch, pool)
-        try:
+        loaded = self._loaded(series.subject, launch, pool)
+        with ExitStack() as stack:
+            worker = stack.enter_context(closing(loaded.worker))
             copied = number(worker.request("copy")[0])
             self.instrument.attach(worker)
             yield worker
-            if copied:
-                worker.request("drop-copy")
-                self._idle = (series.subject, launch, pool), worker
-        finally:
-            if not self._idle:
-                worker.close()
+            if copied and not number(worker.request("drop-copy")[0]):
+                self._idle[series.subject] = loaded
+                stack.pop_all()
 
-    def _loaded(self, subject: Ready, launch: int, pool: Pool | None) -> Worker:
+    def _loaded(self, subject: Ready, launch: int, pool: Pool | None) -> Loaded:
         """Returns a worker that has not called its build. A build's rows take copies of one in each round."""
-        if self._idle and self._idle[0] == (subject, launch, pool):
-            (_, worker), self._idle = self._idle, None
-            return worker
-        self.close()
+        idle = self._idle.pop(subject, None)
+        if idle and (idle.launch, idle.pool) == (launch, pool):
+            return idle
+        if len(self._idle) >= MOST_IDLE:
+            self._idle.popitem()[1].worker.close()
+        binary = self._layout(subject, launch)
         with ExitStack() as stack:
-            worker = stack.enter_context(self._laid_out(subject, launch).start())
-            worker.request("pin", self._cpu)
+            if idle and idle.readable.issuperset(binary.files()):
+                worker, readable = stack.enter_context(idle.worker), idle.readable
+                worker.restart(binary)
+                subject.extended(worker)
+            else:
+                if idle:
+                    idle.worker.close()
+                layouts = (binary, *(self._layout(subject, later) for later in self._linked.get(subject, ())))
+                readable = frozenset(file for layout in layouts for file in layout.files())
+                granted = replace(binary, libraries=tuple(readable))
+                worker = stack.enter_context(replace(subject, binary=granted).start())
+                worker.request("pin", self._cpu)
             if pool:
                 pool.load(worker)
             stack.pop_all()
-        return worker
+        return Loaded(worker, launch, pool, readable)
 
-    def _laid_out(self, subject: Ready, launch: int) -> Ready:
-        return replace(subject, binary=subject.binary and self.layouts.binary(subject.binary, launch))
+    def _layout(self, subject: Ready, launch: int) -> Binary:
+        assert subject.binary
+        return self.layouts.binary(subject.binary, launch)
 
     def close(self) -> None:
-        if self._idle:
-            self._idle[1].close()
-        self._idle = None
+        while self._idle:
+            self._idle.popitem()[1].worker.close()

@@ -144,6 +144,13 @@ class Worker:
             error.explain(self.log())
         self.close()
 
+    def restart(self, binary: Binary) -> None:
+        """Becomes a fresh worker, for half the cost of a new one. It can read only what it could before."""
+        self._output.seek(0)
+        self._output.truncate()
+        self.send("restart")
+        self._load(binary)
+
     def _load(self, binary: Binary) -> int:
         members = [self._load(member) for member in binary.members]
         self._loaded.add(binary.path)
