@@ -8,7 +8,7 @@ from kembench_results.format import runfile
 from kembench_results.format.build_key import BuildKey
 from kembench_results.tables.view import RunView
 from kembench_runners import jobs
-from kembench_runners.comparison import compare
+from kembench_runners.comparison import choosing, compare
 from support.cli import kembench
 from support.made_up import made_up
 from support.tools import need
@@ -40,18 +40,18 @@ def pairs(plan):
     ],
 )
 def test_builds_are_paired(base, head, expected):
-    assert pairs(compare.of_selectors(jobs.make_job(), base, head)) == expected
+    assert pairs(choosing.of_selectors(jobs.make_job(), base, head)) == expected
 
 
 def test_an_ambiguous_pairing_is_refused():
     with pytest.raises(UsageError, match="cannot tell which build"):
-        compare.of_selectors(jobs.make_job(), "kyber-???", "mceliece-348864")
+        choosing.of_selectors(jobs.make_job(), "kyber-???", "mceliece-348864")
 
 
 def judged(heads):
     view = RunView.of(made_up({"a/ref": dict.fromkeys(heads, 100_000), "b/ref": heads}))
     sides = [BuildKey.of(build) for build in view.run.builds]
-    return compare.judge(view, compare.Comparison(jobs.make_job(), (tuple(sides),)), trust_identity=False)
+    return compare.judge(view, choosing.Comparison(jobs.make_job(), (tuple(sides),)), trust_identity=False)
 
 
 def test_verdicts_and_the_threshold():
@@ -78,7 +78,7 @@ def test_more_rows_need_more_evidence():
 
 def test_builds_are_found_although_the_default_compiler_was_another_where_they_ran(monkeypatch):
     monkeypatch.setenv("CC", "clang")
-    plan = compare.of_selectors(jobs.make_job(), "ml-kem-768/ref", "ml-kem-768/avx2")
+    plan = choosing.of_selectors(jobs.make_job(), "ml-kem-768/ref", "ml-kem-768/avx2")
     view = RunView.of(made_up({"ml-kem-768/ref": {"op": 3000}, "ml-kem-768/avx2": {"op": 1000}}))
     lines = compare.judge(view, plan, trust_identity=False)
     assert [line.verdict for line in lines] == ["faster"]

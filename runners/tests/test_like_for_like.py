@@ -10,7 +10,7 @@ from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Upstream
 from kembench_results.tables import numbers, standard, tidy
 from kembench_runners import jobs
-from kembench_runners.comparison import compare
+from kembench_runners.comparison import choosing, compare
 from support.cli import kembench as command
 from support.made_up import view_of
 from support.toy import rows, toy
@@ -43,7 +43,7 @@ def view(ours, baselines=None):
 def test_a_comparison_pairs_the_same_work(ours, expected, order):
     made = view(ours)
     sides = tuple(map(BuildKey.of, made.run.builds))[::order]
-    lines = compare.judge(made, compare.Comparison(jobs.make_job(), (sides,)), trust_identity=False)
+    lines = compare.judge(made, choosing.Comparison(jobs.make_job(), (sides,)), trust_identity=False)
     assert {line.operation: line.ratio and round(line.ratio.value**order, 6) for line in lines} == expected
     assert all((line.verdict == "other work") == (line.ratio is None) for line in lines)
     printed = compare.table(made, lines).to_text(200)

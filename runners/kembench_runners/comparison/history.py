@@ -19,7 +19,7 @@ from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import KEM_OPERATIONS, one_line
 from kembench_results.tables.view import RunView
-from kembench_runners.comparison import compare
+from kembench_runners.comparison import choosing, compare
 from kembench_runners.comparison.revisions import SHORT, Project
 
 # A run holds about this many commits at most.
@@ -195,7 +195,7 @@ class Search:
                 if self._binaries[key, start] != self._binaries[key, end]:
                     spans[side(key, start), side(key, end)] = (key, start, end)
         if view and planned and spans:
-            for line in compare.judge(view, compare.Comparison(planned, tuple(spans))):
+            for line in compare.judge(view, choosing.Comparison(planned, tuple(spans))):
                 if line.base:
                     self._found[spans[BuildKey.of(line.base.build), BuildKey.of(line.head.build)]].append(
                         line

@@ -21,7 +21,7 @@ from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build
 from kembench_results.tables.view import RunView
 from kembench_runners import execute
-from kembench_runners.comparison import compare, revisions
+from kembench_runners.comparison import choosing, compare, revisions
 from kembench_runners.places import LOCAL
 from kembench_runners.review import alerts, changes, findings
 from kembench_runners.review.findings import Alert, Gate, Review
@@ -86,7 +86,7 @@ class _Reviewer:
             lenient = any(gate.status == "as at the base" for gate in gates)
             base = self._base.model_copy(update={"usual_checks_only": True})
             head = self._head.model_copy(update={"usual_checks_only": lenient})
-            plan = compare.of_trees(self._job, passed, base, head)
+            plan = choosing.of_trees(self._job, passed, base, head)
             [executed] = execute.execute(plan.job, lambda _: self._progress, [self._on])
             view = RunView.of(executed.file)
             lines = compare.judge(view, plan)
