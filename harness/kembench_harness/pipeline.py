@@ -1,23 +1,25 @@
-"""The harness's entry points: catalog, build, check and measure, in that order."""
+"""The harness's entry points: catalog, build, check and measure, in that order.
+
+The stages after building are imported late, so that the compilers start without waiting for NumPy.
+"""
 
 from collections.abc import Callable
 from datetime import UTC, datetime
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 from kembench_harness.build import selection, toolchain
 from kembench_harness.build import stage as building
 from kembench_harness.build.subject import Built
-from kembench_harness.check import stage as checking
 from kembench_harness.host import machine, provenance
 from kembench_harness.job import Compiler, Job, Selection
-from kembench_harness.measure import exchange, resuming
-from kembench_harness.measure import stage as measuring
-from kembench_harness.profile import stage as profiling
 from kembench_harness.profile import symbols
 from kembench_harness.progress import Progress
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Build, Line, Record, Run, Variant
+
+if TYPE_CHECKING:
+    from kembench_harness.check.subject import Checked
 
 SILENT = Progress()
 
@@ -61,12 +63,18 @@ def build_one(selector: str, job: Job, progress: Progress = SILENT) -> Built:
 
 
 def check(job: Job, progress: Progress = SILENT) -> Outcomes:
-    subjects = checking.check(job, build(_plain(job), progress), progress)
+    subjects = _checked(job, build(_plain(job), progress), progress)
     outcomes = (
         Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason, variant=s.variant())
         for s in subjects
     )
     return Outcomes(outcomes=tuple(outcomes))
+
+
+def _checked(job: Job, built: list[Built], progress: Progress) -> list["Checked"]:
+    from kembench_harness.check import stage as checking
+
+    return checking.check(job, built, progress)
 
 
 def _plain(job: Job) -> Job:
@@ -87,10 +95,14 @@ def measure(
     cpu = machine.choose_cpu(job.cpu)
     host = machine.describe(cpu, job.label)
     if earlier:
+        from kembench_harness.measure import resuming
+
         resuming.refuse_other_machine(earlier, host)
     if job.profile:
         symbols.require_tools()
     if job.peer:
+        from kembench_harness.measure import exchange
+
         exchange.parse_address(job.peer)
     selected = selection.select(_plain(job))
     if machine.emulated() or not all(subject.toolchain.native for subject in selected):
@@ -103,8 +115,10 @@ def measure(
 
     with machine.exclusive(progress, cpu, build_meanwhile):
         built = building.build(selected, progress)
+        from kembench_harness.measure import stage as measuring
+
         with measuring.linking_meanwhile(job, built):
-            subjects = checking.check(job, built, progress)
+            subjects = _checked(job, built, progress)
         failed = [subject.name for subject in subjects if subject.failure == "failed"]
         if failed and not all(subject.failure for subject in subjects):
             # A long run should not end in this news.
@@ -134,11 +148,15 @@ def measure(
 
         run = as_run(measuring.measure(job, subjects, host, cpu, progress, earlier, report))
         if job.profile and not run.interrupted:
+            from kembench_harness.profile import stage as profiling
+
             return profiling.attach(job, run, subjects, cpu, progress)
         return run
 
 
 def serve_exchanges(job: Job, host: str, port: int, progress: Progress = SILENT) -> None:
     """Serves other machines' round trips, until interrupted."""
+    from kembench_harness.measure import exchange
+
     cpu = machine.choose_cpu(job.cpu)
-    exchange.serve(checking.check(job, build(job, progress), progress), host, port, cpu, progress)
+    exchange.serve(_checked(job, build(job, progress), progress), host, port, cpu, progress)

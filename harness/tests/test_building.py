@@ -5,6 +5,7 @@ import subprocess
 import pytest
 
 from kembench_harness import pipeline
+from kembench_harness.check import stage
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.errors import UsageError
 from support.cli import kembench
@@ -84,8 +85,12 @@ PORTABLE = ("ml-kem-*/ref", "kyber*/ref", "mceliece-[0-9]*/ref", "keccak-f1600",
 
 @x86
 @pytest.mark.parametrize("selectors", [("ml-kem-768/neon",), pytest.param(PORTABLE, marks=pytest.mark.full)])
-def test_known_answers_on_aarch64(selectors):
+def test_known_answers_on_aarch64(selectors, monkeypatch):
     need(CROSS.cc, "qemu-aarch64")
+    if selectors == PORTABLE:
+        # Emulated, the other gates take minutes on C code that they check natively.
+        names = ("stored keys", "descriptor", "function answers", "operations", "known answers")
+        monkeypatch.setattr(stage, "GATES", [gate for gate in stage.GATES if gate.name in names])
     report = pipeline.check(
         Job(selections=(Selection(selectors=selectors),), compilers=(CROSS,), timeout=600)
     )
@@ -94,6 +99,9 @@ def test_known_answers_on_aarch64(selectors):
         if outcome.status != "ok":
             assert outcome.status == "unsupported", outcome.reason
             assert "OpenSSL 3 for aarch64" in outcome.reason
+        else:
+            passed = {check.name for check in outcome.build.checks if check.outcome == "passed"}
+            assert passed & {"known answers", "function answers"}, outcome.build
 
 
 @x86

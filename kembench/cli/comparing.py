@@ -42,15 +42,17 @@ def compare(
     compare SELECTOR... --base REV        two revisions of the repository that holds the code
     compare SELECTOR                      variants and their baselines
     """
-    from kembench_results.render import render, terminal
-    from kembench_results.tables.beside import beside
-    from kembench_results.tables.view import RunView
     from kembench_runners.comparison import choosing
-    from kembench_runners.comparison import compare as comparison
 
     job = how.job(operations=operations, fail_above=fail_above, time_identical=time_identical)
     plan = choosing.comparison(job, selectors or (), base, head)
     ended = how.execute_all(plan.job, out)
+
+    from kembench_results.render import render, terminal
+    from kembench_results.tables.beside import beside
+    from kembench_results.tables.view import RunView
+    from kembench_runners.comparison import compare as comparison
+
     lines, drawn = [], {}
     for view in (RunView.of(executed.file) for executed in ended):
         judged = comparison.judge(view, plan, trust_identity=not time_identical)

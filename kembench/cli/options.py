@@ -3,6 +3,7 @@
 import dataclasses
 import functools
 import inspect
+import sys
 from collections.abc import Callable, Sequence
 from enum import StrEnum
 from importlib import import_module
@@ -88,6 +89,10 @@ Profile = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON.")]
 
 TIMEOUT = 120.0
+NEEDED_AFTER_BUILDING = (
+    *("kembench_harness.check.stage", "kembench_harness.measure.stage", "kembench_results.report"),
+    *("kembench_results.render.terminal", "elftools.elf.elffile", "numpy.ma"),
+)
 _NOT_OF_THE_JOB = ("docker", "on", "submit", "resume")
 
 
@@ -162,10 +167,12 @@ class Measuring(Building):
 
 
 def _load_ahead(store: bool) -> None:
-    """Loads what a run needs only after building, which takes a third of a second."""
+    """Loads what a run needs only after building, which takes half a second."""
     from kembench_results.format import model
 
-    for module in ("elftools.elf.elffile", "numpy.ma", *(["kembench_results.store.runs"] * store)):
+    # The threads that start the compilers must not wait long for their turns.
+    sys.setswitchinterval(0.0002)
+    for module in (*NEEDED_AFTER_BUILDING, *["kembench_results.store.runs"] * store):
         import_module(module)
     for record in (model.Row, model.Build, model.Run):
         record.model_rebuild()

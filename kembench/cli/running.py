@@ -90,8 +90,6 @@ def run(
 
     from kembench_results.errors import unknown
     from kembench_results.format import model
-    from kembench_results.render import terminal
-    from kembench_results.report import Report
     from kembench_runners import jobs, journal
 
     if unit and unit not in get_args(model.Unit):
@@ -105,6 +103,10 @@ def run(
             jobs.or_default(selectors, suite, how.paths), operations=operations, suite=suite, profile=profile
         )
         ended = how.execute_all(job, out)
+
+    from kembench_results.render import terminal
+    from kembench_results.report import Report
+
     first, *others = (executed.file for executed in ended)
     terminal.show(Report(None, first, unit, beside=others).named())
     conclude(*ended)

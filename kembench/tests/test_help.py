@@ -1,6 +1,8 @@
 """`kembench --help` leads with the everyday commands, and says in full what each does."""
 
 import re
+import subprocess
+import sys
 
 from kembench.cli import MODULES, parser
 from support.cli import kembench
@@ -23,3 +25,9 @@ def test_each_command_is_found_in_its_module_alone():
     assert {name for names in MODULES.values() for name in names} == set(parser().commands)
     for names in MODULES.values():
         assert set(parser(names[0]).commands) == set(names)
+
+
+def test_listing_and_planning_a_comparison_do_not_wait_for_numpy():
+    modules = "kembench.listing, kembench_runners.comparison.choosing, kembench_runners.execute"
+    code = f"import sys, {modules}; print(sorted({{'numpy', 'sqlalchemy', 'yaml'}} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", code], text=True) == "[]\n"

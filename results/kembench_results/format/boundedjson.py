@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import numpy as np
 import webencodings
-from numpy.typing import NDArray
 from pydantic_core import from_json
+
+from kembench_results.format.model import Integers
 
 MAX_DEPTH = 16
 MAX_KEY = 4000
@@ -33,7 +33,9 @@ class BadJson(ValueError):
 
 def load(pieces: Iterable[bytes], bounds: Bounds) -> Any:
     """Returns the document. A member that is a list of integers becomes an array as soon as it is read."""
-    arrays: deque[NDArray[np.int64]] = deque()
+    import numpy as np
+
+    arrays: deque[Integers] = deque()
 
     def set_aside(member: re.Match[str]) -> str:
         """Leaves NaN in the list's place, which JSON does not allow and so cannot mean anything else."""
@@ -45,7 +47,7 @@ def load(pieces: Iterable[bytes], bounds: Bounds) -> Any:
         arrays.append(np.array(numbers, dtype=np.int64))
         return '":NaN' + "\n" * member[0].count("\n")
 
-    def put_back(name: str) -> NDArray[np.int64]:
+    def put_back(name: str) -> Integers:
         if name != "NaN" or not arrays:
             raise BadJson(f"{name} is not a number")
         return arrays.popleft()
@@ -90,6 +92,8 @@ def _parts(pieces: Iterable[bytes], bounds: Bounds) -> Iterator[str]:
 
 
 def _object(pairs: list[tuple[str, Any]], bounds: Bounds) -> dict[str, Any]:
+    import numpy as np
+
     _within(len(pairs), bounds.keys, "keys in an object")
     members = {}
     for key, value in pairs:
@@ -102,6 +106,8 @@ def _object(pairs: list[tuple[str, Any]], bounds: Bounds) -> dict[str, Any]:
 
 
 def _count(value: Any, bounds: Bounds, used: Counter[str], depth: int = 1) -> None:
+    import numpy as np
+
     used["values"] += 1
     _within(used["values"], bounds.other_values, "values that are not samples")
     if isinstance(value, np.ndarray):

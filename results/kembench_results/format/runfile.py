@@ -10,7 +10,6 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from pydantic import TypeAdapter, ValidationError
 
 from kembench_results.errors import KembenchError
@@ -74,6 +73,8 @@ def parse(data: bytes, source: str = "run file", *, room: int = 1) -> RunFile:
         run = _validate(boundedjson.load(_pieces(data, source, room), bounds), source)
     except BadJson as error:
         raise BadRunFile(f"{source}: {error}") from None
+    import numpy as np
+
     # The analysis keeps a median for each launch of each row.
     if sum(len(np.unique(row.launch)) for row in run.rows) > room * MAX_ROW_LAUNCHES:
         raise BadRunFile(f"{source}: more than {room * MAX_ROW_LAUNCHES:,} launches, summed over the rows")

@@ -1,7 +1,6 @@
 """Builds or checks a job in this process."""
 
 from kembench_harness import confinement, pipeline
-from kembench_harness.check.subject import Checked
 from kembench_harness.job import Job
 from kembench_harness.pipeline import Outcome, Outcomes
 from kembench_harness.progress import Progress
@@ -13,6 +12,8 @@ def outcomes(action: Action, job: Job, progress: Progress) -> Outcomes:
     """Returns each build's outcome. `build` runs nothing of what it compiles."""
     if action == "check":
         return pipeline.check(job, progress)
+    from kembench_harness.check.subject import Checked
+
     built = map(Checked.of, pipeline.build(job, progress))
     found = (Outcome(build=s.record(), status=s.failure or "ok", reason=s.reason) for s in built)
     return Outcomes(outcomes=tuple(found))
