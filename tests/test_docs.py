@@ -146,3 +146,18 @@ def test_the_first_steps_can_be_followed(tmp_path):
     assert "prefix-kem/avx2/encaps/change" in (tmp_path / "numbers.tex").read_text()
     assert r"\label{tab:times}" in (tmp_path / "times.tex").read_text()
     assert (tmp_path / "artifact.zip").exists()
+
+
+@pytest.mark.full
+def test_the_recipes_can_be_followed(tmp_path):
+    folder, printed = tmp_path / "ideas" / "my-kem", ""
+    page = (ROOT / "docs" / "recipes.md").read_text()
+    for language, text in re.findall(r"^```(\w+)\n(.*?)^```", page, re.M | re.S):
+        if language == "sh":
+            words = shlex.split(text)[1:]
+            printed += kembench(*words, *(("--effort", "quick") * (words[0] != "new")), cwd=tmp_path).stdout
+        else:
+            with (folder / ("decode.c" if language == "c" else "manifest.toml")).open("a") as file:
+                file.write(f"\n{text}")
+    assert re.search(r"mine +unpack +~?\d", printed)
+    assert "decaps" in printed and "identical" not in printed
