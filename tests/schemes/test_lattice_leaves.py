@@ -96,6 +96,15 @@ def test_dot_product(leaf, q, rng):
 
 @each_ring
 @both_ways
+def test_product_written_in_parts(leaf, q, rng):
+    ring = model.ring(q)
+    for ends in range(128, 256):
+        a, b = rng.integers(0, q, (2, N))
+        assert leaf("parts", ends, a, b) == model.encode(ring.dot([a], [b]), ring.bits)
+
+
+@each_ring
+@both_ways
 def test_compression_and_encoding_of_every_value(leaf, q, rng):
     ring = model.ring(q)
     for f in rng.permutation(EVERY_INT16.ravel()).reshape(N, N):
@@ -169,3 +178,9 @@ def test_tables_are_what_their_generator_writes():
     generator = runpy.run_path(str(Path(__file__).parents[2] / "scripts" / "lattice_tables.py"))
     for path, text in generator["headers"]().items():
         assert path.read_text() == text, "run scripts/lattice_tables.py"
+
+
+def test_keccak_rounds_are_what_their_generator_writes():
+    root = Path(__file__).parents[2]
+    written = runpy.run_path(str(root / "scripts" / "keccak_avx512.py"))["header"]()
+    assert (root / "implementations/common/keccak_avx512_rounds.h").read_text() == written

@@ -173,10 +173,37 @@ void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
 #undef CASE
 }
 
-enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16, CANDIDATE_VECTOR_BYTES = 2 * CANDIDATE_BITS };
+enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16 };
 
-/* Takes 16 candidates, and stores 16 coefficients past `count`. Compressing straight to memory is slow on
- * Zen 4. */
+/* sample_vector takes a vector of candidates, and stores as many coefficients past `count`. Compressing
+ * straight to memory is slow on Zen 4. In load_last, missing bytes read as ones, which no coefficient is. */
+#if defined(__AVX512VBMI__) && defined(__AVX512VBMI2__)
+typedef vec candidate_bytes;
+
+static inline vec load_last(const uint8_t *in, size_t len)
+{
+    return _mm512_mask_loadu_epi8(_mm512_set1_epi8(-1), first_bytes(len), in);
+}
+
+static inline size_t sample_vector(poly *p, size_t count, vec bytes)
+{
+    const lane_vec bit = LANE_NUMBERS * (uint16_t)CANDIDATE_BITS, pair = (bit >> 3) * 0x0101 + 0x0100;
+    const vec spans =
+        Q == 3329 ? _mm512_srlv_epi16(_mm512_permutexvar_epi8((vec)pair, bytes), (vec)(bit & 7)) : bytes;
+    const vec fields = spans & splat((1 << Q_BITS) - 1);
+    const __mmask32 good = _mm512_cmplt_epi16_mask(fields, splat(Q));
+    _mm512_storeu_si512(&p->c[count], _mm512_mask_compress_epi16(fields, good, fields));
+    count += (size_t)__builtin_popcount(good);
+    return count < N ? count : N;
+}
+#else
+typedef __m256i candidate_bytes;
+
+static inline __m256i load_last(const uint8_t *in, size_t len)
+{
+    return _mm256_mask_loadu_epi8(_mm256_set1_epi8(-1), (__mmask32)first_bytes(len), in);
+}
+
 static inline size_t sample_vector(poly *p, size_t count, __m256i bytes)
 {
     const wide_vec bit = (wide_vec){SIXTEEN_BYTES(NUMBER, 0)} * CANDIDATE_BITS;
@@ -189,17 +216,18 @@ static inline size_t sample_vector(poly *p, size_t count, __m256i bytes)
     count += (size_t)__builtin_popcount(good);
     return count < N ? count : N;
 }
+#endif
 
 /* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch. */
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
 {
+    enum { STEP = sizeof(candidate_bytes) / 16 * CANDIDATE_BITS };
     size_t kept = count;
-    for (; len >= sizeof(__m256i); len -= CANDIDATE_VECTOR_BYTES, in += CANDIDATE_VECTOR_BYTES)
-        kept = sample_vector(p, kept, _mm256_loadu_si256((const __m256i *)in));
-    /* Missing bytes read as ones, which no coefficient is. */
-    for (size_t done = 0; done < len; done += CANDIDATE_VECTOR_BYTES)
-        kept = sample_vector(
-            p, kept,
-            _mm256_mask_loadu_epi8(_mm256_set1_epi8(-1), (__mmask32)first_bytes(len - done), in + done));
+    for (candidate_bytes bytes; len >= sizeof bytes; len -= STEP, in += STEP) {
+        memcpy(&bytes, in, sizeof bytes);
+        kept = sample_vector(p, kept, bytes);
+    }
+    for (size_t done = 0; done < len; done += STEP)
+        kept = sample_vector(p, kept, load_last(in + done, len - done));
     return (unsigned)kept;
 }

@@ -4,6 +4,7 @@
 #include "transpose.h"
 
 typedef __m256i keccak_word;
+#define KECCAK_REGISTERS "ymm"
 
 #include "common/keccak_avx512.h"
 

@@ -3,6 +3,7 @@
 #include "transpose.h"
 
 typedef __m512i keccak_word;
+#define KECCAK_REGISTERS "zmm"
 
 #include "common/keccak_avx512.h"
 

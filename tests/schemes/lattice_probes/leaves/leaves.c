@@ -37,6 +37,30 @@ PROBE(dot)
     return give(out, out_len, &p, 1);
 }
 
+/* A mask of the runs that end a part, then a and b, to the encoded product. While a part is written, a holds
+ * other values beyond it. */
+PROBE(parts)
+{
+    (void)in_len;
+    poly a, product = {{0}};
+    poly_factor b;
+    uint8_t *bytes = tight(out, POLY_BYTES);
+    take(&p, in + 1 + WIRE);
+    poly_prepare(&b, &p);
+    for (size_t first = 0, end = POLY_RUN; end <= N; end += POLY_RUN) {
+        if (!(in[0] >> (end / POLY_RUN - 1) & 1))
+            continue;
+        a = (poly){{0}};
+        memcpy(a.c, in + 1, end * sizeof *a.c);
+        poly_dot_part(&product, &a, &b, 1, first, end);
+        poly_encode_part(bytes, &product, first, end);
+        first = end;
+    }
+    memcpy(out, bytes, *out_len = POLY_BYTES);
+    release(bytes);
+    return 0;
+}
+
 /* Q_BITS stands for poly_encode and poly_decode. */
 PROBE(compress)
 {
@@ -132,6 +156,7 @@ const kb_function kb_functions[] = {
     {"ntt", ntt},
     {"intt", intt},
     {"dot", dot},
+    {"parts", parts},
     {"compress", compress},
     {"decompress", decompress},
     {"noise", noise},
