@@ -223,6 +223,8 @@ def test_ml_kem_from(provider):
     assert {"ml-kem-768", "x-wing"} <= {build.variant for build in builds}
     assert all(map(answers_known, builds))
     assert builds[0].upstream.version
+    if provider not in ("libsodium", "openssl"):  # One that fails to read the CPU's features falls back on C.
+        assert builds[0].vector_code.startswith("AVX")
     assert builds[0].validates_inputs == (provider not in ("libcrux", "libsodium"))
 
 

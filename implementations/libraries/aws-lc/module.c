@@ -3,6 +3,7 @@
 
 // clang-format off
 #include "fipsmodule/service_indicator/internal.h"
+#include "crypto.c" /* its constructor reads the CPU's features, and a linker would leave it out if it stood alone */
 #include "fipsmodule/cpucap/cpucap.c"
 #include "fipsmodule/cpucap/cpu_intel.c"
 #include "fipsmodule/ml_kem/ml_kem.c"

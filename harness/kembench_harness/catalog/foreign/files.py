@@ -93,7 +93,7 @@ def read_by_build(root: Path) -> list[Path]:
     hidden = {path.parent / name for path, text in texts.items() for name in HIDDEN.findall(text)}
     for place in sorted(outside | hidden):
         beside = of_project(place) if place.is_dir() else [place]
-        found += (path for path in beside if path.is_file() and is_code(path))
+        found += (path for path in beside if path.is_file() and is_code(Path(path.name.removesuffix(".in"))))
     return list(dict.fromkeys(found))
 
 
