@@ -150,6 +150,12 @@ def checks(outcomes: Iterable[tuple[str, str]], link: str = "") -> Cell:
     return changed(cells.checks(outcomes), link=link)
 
 
+def trimmed(table: Table, *blanks: str) -> Table:
+    """Drops the columns that hold nothing, or nothing but `blanks`."""
+    texts = ({row[index].text for row in table.rows} for index in range(len(table.columns)))
+    return table.with_columns([index for index, own in enumerate(texts) if not own or own - {"", *blanks}])
+
+
 def with_evidence(table: Table, view: RunView) -> Table:
     """Returns a table of one run with its numbers linked to their builds, and their checks beside them."""
     if all(cell.row is None for cell in table.cells()):

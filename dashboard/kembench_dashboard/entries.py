@@ -79,14 +79,14 @@ class BuildRow:
 
     @property
     def implementation(self) -> str:
-        """Whose code it is, and which of their back ends. A library's back end bears the library's name."""
+        """Whose code it is, and which of their back ends, less the words that the project's name has."""
         if self.ours:
             return f"{OURS} {self.key.backend}"
-        name, backend = self.facts.upstream and self.facts.upstream.name, self.key.backend
+        name, backend = str(self.facts.upstream or ""), self.key.backend
         if not name:
             return f"{self.key.variant} {backend}" if self.facts.implements else backend
-        rest = re.sub(rf"^{re.escape(name.lower())}\b-?", "", backend)
-        return f"{self.facts.upstream} {rest}".strip()
+        rest = (word for word in backend.split("-") if not re.search(rf"\b{re.escape(word)}\b", name, re.I))
+        return f"{name} {'-'.join(rest)}".strip()
 
     @property
     def scratch(self) -> bool:

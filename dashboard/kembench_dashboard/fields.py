@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 from kembench_dashboard import cells, entries, wording
 from kembench_dashboard.entries import BuildRow, Measure
 from kembench_results.tables import Cell, Column
+from kembench_results.tables.cells import VALIDATES
 
 UNKNOWN = "unknown"
 
@@ -51,15 +52,17 @@ def _set(entry: BuildRow) -> Cell:
 
 def _implementation(entry: BuildRow) -> Cell:
     title = entry.facts.title if entry.facts.implements else ""
-    notes = [wording.sentence(title), *entry.names[1].notes]
+    notes = [wording.sentence(title), *(note for note in entry.names[1].notes if note != VALIDATES)]
     return Cell(entry.implementation, notes=tuple(filter(None, notes)), link=cells.evidence(entry.facts))
 
 
 VARIANT = Field(Column("Variant"), lambda e: e.names[0], "variant", lambda e: wording.natural(e.key.variant))
 SET = Field(Column("Variant"), _set, "variant", lambda entry: wording.natural(entry.facts.parameter_set))
-IMPLEMENTATION = Field(Column("Implementation"), _implementation)
+IMPLEMENTATION = Field(Column("Implementation", wraps=True), _implementation)
 SOURCE = Field(Column("Source"), lambda entry: cells.source(entry.facts.project, entry.facts.upstream))
-LICENCE = Field(Column("Licence"), lambda e: Cell(e.facts.upstream.licence if e.facts.upstream else ""))
+LICENCE = Field(
+    Column("Licence", wraps=True), lambda e: Cell(e.facts.upstream.licence if e.facts.upstream else "")
+)
 BACKEND = Field(Column("Back end"), lambda entry: entry.names[1])
 TOOLCHAIN = Field(Column("Toolchain"), lambda entry: entry.names[2])
 VECTOR_CODE = Field(Column("Vector code"), lambda e: Cell(e.facts.vector_code or UNKNOWN, tone="muted"))

@@ -66,7 +66,7 @@ class Implementations:
             fields.KEY_CHECKS,
             fields.timing_leak(KEM_OPERATIONS),
             fields.CHECKS,
-            fields.TOOLCHAIN,
+            *([fields.TOOLCHAIN] if len({entry.key.toolchain for entry in every}) > 1 else []),
             fields.LICENCE,
             fields.SOURCE,
         ]

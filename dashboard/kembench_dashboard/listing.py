@@ -74,7 +74,8 @@ class Listing:
         folded = folded if len(folded) < len(alike) else set()
         rows = sorted(alike, key=lambda entry: (wording.natural(entry.key.variant), entry.key))
         made = [[field.cell(entry) for field in columns] for entry in rows]
-        keys = {"time": [entry.time(ranked) for entry in rows], "tier": _places([e.tier for e in rows])}
+        tiers = _places([None if entry.time(ranked) is None else entry.tier for entry in rows])
+        keys = {"time": [entry.time(ranked) for entry in rows], "tier": tiers}
         for index, field in enumerate(columns):
             if field.key:
                 keys[field.name] = _places(list(map(field.key, rows)))

@@ -37,7 +37,10 @@ class Card:
 
 @cache
 def shipped() -> dict[str, Suite]:
-    return {name: suites.load(name) for name in suites.names()}
+    """Returns the suites that come with kembench, those with claims first."""
+    return {
+        suite.name: suite for suite in sorted(map(suites.load, suites.names()), key=lambda s: not s.claims)
+    }
 
 
 def names(cached: CachedStore, boards: Collection[str] | None = None) -> list[str]:
@@ -85,6 +88,11 @@ def settings(drawn: Report) -> list[Setting]:
     return sorted(drawn.settings, key=lambda each: not paper or each.backend != paper.backend)
 
 
+def whose(suite: Suite) -> str:
+    """Returns the code on which a suite's claims are judged."""
+    return suite.file.code.whose or (OWN_CODE if suite.claims else "")
+
+
 def card(cached: CachedStore, name: str, boards: Collection[str] | None = None) -> Card:
     """Returns the suite's card, from its best run on one of `boards` or on any."""
     runs = newest_runs(cached, name)
@@ -115,13 +123,6 @@ def _card(cached: CachedStore, name: str, run: RunInfo | None) -> Card:
             # Anyone with a token can send a suite; a broken one must not take the front page with it.
             return Card(name, name, "The suite that came with this run cannot be read.", run)
         assert drawn.suite
-        return Card(
-            name,
-            drawn.suite.title,
-            drawn.suite.citation,
-            run,
-            judged,
-            drawn.suite.file.code.whose or OWN_CODE,
-        )
+        return Card(name, drawn.suite.title, drawn.suite.citation, run, judged, whose(drawn.suite))
 
     return cached.lasting(("card", name, run and run.id), make)

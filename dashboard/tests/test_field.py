@@ -92,6 +92,11 @@ def test_another_projects_build_is_filed_by_its_bytes_and_ranked_for_the_same_wo
         (f"{PLAIN} avx2", "2,200", "+10.0%", "no"),
     ]
     assert f"the fastest from another project is {PLAIN} avx2" in page.text
+    assert columns(visitor.page("/leaderboard", rows="builds"), "Encaps + decaps", "Key checks") == [
+        ("2,200", "no"),
+        ("2,400", "yes"),
+        ("3,000", "yes"),
+    ]
     assert visitor.page(f"/variants/{THEIRS}").link(KEM) == f"/variants/{KEM}"
 
 

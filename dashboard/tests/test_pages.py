@@ -338,13 +338,11 @@ def test_machines_stand_side_by_side_undivided(visit):
     visitor = visit(FIRST, run(2, {"plain/ref": kem(10, 200, 300)}, **OTHER_MACHINE))
     page = visitor.page("/machines")
     table = page.exhibit("side-by-side")
-    assert table.rows == [
-        ["plain", "ref", "9,000", "10,000", "12,000", "not checked", "10.00", "200.0", "300.0", "not checked"]
-    ]
+    assert table.rows == [["plain", "ref", "9,000", "10,000", "12,000", "10.00", "200.0", "300.0"]]
     assert [unit.text for unit in table.all("small")] == ["cycles"] * 3 + ["ns"] * 3
     every = visitor.page(page.link("all (4)")).exhibit("side-by-side")
-    assert every.rows[0] == ["plain", "avx2", "2,000", "3,000", "5,000", "not checked", *["missing"] * 3, ""]
-    assert len(visitor.page(page.link("hide")).exhibit("side-by-side").rows[0]) == 6
+    assert every.rows[0] == ["plain", "avx2", "2,000", "3,000", "5,000", *["missing"] * 3]
+    assert len(visitor.page(page.link("hide")).exhibit("side-by-side").rows[0]) == 5
 
 
 def test_two_runs_of_one_machine_show_what_changed_and_say_how(visit):

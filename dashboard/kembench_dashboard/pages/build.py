@@ -59,7 +59,7 @@ def build(request: PageRequest) -> Page:
         f"{name} in run {info.short_id}",
         "build.html",
         f"{built.toolchain.name} on {wording.machine(info)}, run {wording.run(info)}",
-        [PageTable(_without_empty_columns(table)) for table in tables if table.rows],
+        [PageTable(cells.trimmed(table)) for table in tables if table.rows],
         drawn,
         path=links.build(info.id, index),
         pinned={},
@@ -72,12 +72,6 @@ def build(request: PageRequest) -> Page:
             "variant": variant,
             "has_variant": bool(results),
         },
-    )
-
-
-def _without_empty_columns(table: Table) -> Table:
-    return table.with_columns(
-        [i for i in range(len(table.columns)) if any(row[i].text for row in table.rows)]
     )
 
 

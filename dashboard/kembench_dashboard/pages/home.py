@@ -23,7 +23,8 @@ def home(request: PageRequest) -> Page:
         request = replace(request, query={**request.query, "machine": chosen})
         offered = list(dict.fromkeys([*offered, chosen]))
     page = leaderboard.board(request, offered, "schemes")
-    suites = [] if request.get("runs") else papers.names(cached, offered)[:MAX_CARDS]
+    claimless = {name for name, suite in papers.shipped().items() if not suite.claims}
+    suites = [] if request.get("runs") else [n for n in papers.names(cached, offered) if n not in claimless]
     measured = any(variant.name == STANDARD for variant in cached.variants)
     return replace(
         page,
@@ -32,7 +33,7 @@ def home(request: PageRequest) -> Page:
         context={
             **page.context,
             # The verdicts follow the newest runs, so a pinned page leaves them to the papers' own links.
-            "cards": [papers.card(cached, each, offered) for each in suites],
+            "cards": [papers.card(cached, each, offered) for each in suites[:MAX_CARDS]],
             "more_machines": len(keys) - 1,
             "standard": Link("ML-KEM-768: every implementation and machine", links.variant(STANDARD))
             if measured

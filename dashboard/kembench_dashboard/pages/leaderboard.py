@@ -191,6 +191,7 @@ def _listing(
             columns = [fields.SET, total, *scheme, fields.IMPLEMENTATION, *work, *parts]
             columns += [fields.TOOLCHAIN, fields.CHECKS]
             return Listing(rows, columns, ranked, unit_name, summary=True)
+        rows = rows if operation or baseline else list(entries.like_for_like(rows))
         change = Column("Change", unit=entries.title(ranked).lower(), numeric=True)
         columns = [
             fields.VARIANT,
@@ -198,11 +199,11 @@ def _listing(
             *([fields.TOOLCHAIN] if len({entry.key.toolchain for entry in rows}) > 1 else []),
             *times,
             Field(change, partial(_change, request, baseline, ranked), "change"),
+            *work,
             *(fields.SIZES if any(entry.traffic for entry in rows) else []),
             fields.CHECKS,
             fields.STATUS,
             fields.SECURITY,
-            *work,
         ]
         return Listing(rows, columns, ranked, unit_name, summary=False)
 

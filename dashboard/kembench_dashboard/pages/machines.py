@@ -132,7 +132,7 @@ def _side_by_side(
         rows.append(row)
     title = f"Median of {', '.join(measure)}, with each back end's fastest toolchain"
     said = [(label, " | ".join(own) if len(set(own)) > 1 else own[0]) for label, own in facts.items()]
-    return Table(title, columns, [Section(rows)], [APART], said, "side-by-side")
+    return cells.trimmed(Table(title, columns, [Section(rows)], [APART], said, "side-by-side"), "not checked")
 
 
 def _backend(name: str, found: Sequence[BuildRow | None]) -> Cell:

@@ -51,7 +51,7 @@ def index(request: PageRequest) -> Page:
     return Page(
         "Runs",
         lead="A run is everything measured in one go on one machine. It never changes.",
-        tables=[PageTable(table)],
+        tables=[PageTable(cells.trimmed(table))],
         choices=[Choice("machine", "Machine", options, machine, lambda key: request.url(machine=key))],
         pager=pager,
     )

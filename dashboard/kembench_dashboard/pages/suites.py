@@ -22,7 +22,7 @@ def index(request: PageRequest) -> Page:
     names = papers.names(request.cached)
     pager = Pager.of(request, len(names), PAGE_SUITES)
     cards = [papers.card(request.cached, name) for name in names[pager.part]]
-    lead = "Each suite rebuilds a paper's tables from our measurements, and tests its claims."
+    lead = "A suite draws tables from our measurements. Most rebuild a paper's, and test its claims."
     return Page("Papers", "suites.html", lead, pager=pager, context={"cards": cards})
 
 
@@ -102,7 +102,7 @@ def suite(request: PageRequest) -> Page:
             "run": run,
             "setting": setting,
             "tally": tally,
-            "whose": found.file.code.whose or papers.OWN_CODE,
+            "whose": papers.whose(found),
             "cards": papers.cards(cached, name),
         },
     )

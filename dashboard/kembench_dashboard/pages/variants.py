@@ -32,22 +32,22 @@ def index(request: PageRequest) -> Page:
     rows = [
         [
             cells.variant(each.name, "", each.caveat, each.implements),
-            Cell(each.security),
             cells.number(each.level or None),
             *(cells.number(getattr(each.sizes, part, None)) for part in ("pk", "sk", "ct")),
             Cell(", ".join(each.backends)),
             cells.number(len(each.machines)),
+            Cell(each.security),
             cells.status(schemes.of(each.implements or each.name)) if each.kind == "kem" else Cell(),
         ]
         for each in found[pager.part]
     ]
     columns = [
         Column("Variant"),
-        cells.SECURITY,
         Column("NIST level", numeric=True),
         *(Column(title, unit="bytes", numeric=True) for title in ("Public key", "Secret key", "Ciphertext")),
         Column("Back ends", wraps=True),
         Column("Machines", numeric=True),
+        cells.SECURITY,
         Column("Status"),
     ]
     table = Table(

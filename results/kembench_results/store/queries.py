@@ -65,11 +65,11 @@ TIMINGS = (
 _TIMED = (
     sa.select(results.c.board, results.c.variant, builds.c.packed_upstream)
     .select_from(_BUILT)
-    .where(FOUNDED, results.c.median.is_not(None))
+    .where(FOUNDED, results.c.operation.startswith("decaps"), results.c.median.is_not(None))
     .distinct()
     .subquery()
 )
-# Of each board. All the back ends of one project count as one implementation of a variant.
+# Of each board. All the back ends of one project count as one implementation of a KEM.
 IMPLEMENTATIONS = sa.select(_TIMED.c.board, sa.func.count()).group_by(_TIMED.c.board)
 GENERATION = sa.select(state.c.generation)
 ANY_WORKER = sa.text("SELECT 1 FROM queue.machines LIMIT 1")
