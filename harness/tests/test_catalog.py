@@ -157,3 +157,29 @@ def test_each_reading_shows_the_files_as_they_are_now(tmp_path):
     (tmp_path / "shared/core.toml").unlink()
     with pytest.raises(KembenchError, match="does not exist"):
         read()
+
+
+def test_the_cached_tree_follows_every_change(tmp_path, monkeypatch):
+    monkeypatch.setenv("KEMBENCH_CACHE", str(tmp_path / "cache"))
+    root = tmp_path / "tree"
+    (root / "one").mkdir(parents=True)
+    (root / "one" / "manifest.toml").write_text('name = "one"\ninclude = ["core.toml"]\n[backend.ref]')
+    (root / "core.toml").write_text('sources = ["a.c"]\nlevel = 1')
+
+    def found():
+        first, again = (Catalog(root).everything() for _ in range(2))
+        assert first == again
+        return [(one.name, one.level) for one in again]
+
+    assert found() == [("one/ref", 1)]
+    [entry] = (tmp_path / "cache").glob("builds/*.catalog")
+    entry.write_bytes(b"damaged")
+    assert found() == [("one/ref", 1)]
+    (root / "core.toml").write_text('sources = ["a.c"]\nlevel = 3')
+    assert found() == [("one/ref", 3)]
+    (root / "one" / "core.toml").write_text('sources = ["a.c"]\nlevel = 5')
+    assert found() == [("one/ref", 5)]
+    (root / "manifest.toml").write_text('name = "two"\ninclude = ["core.toml"]\n[backend.ref]')
+    assert sorted(found()) == [("one/ref", 5), ("two/ref", 3)]
+    monkeypatch.setenv("KEMBENCH_CACHE", str(root / "core.toml"))
+    assert len(found()) == 2

@@ -7,7 +7,7 @@ from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from kembench_harness.catalog import architectures, combiners, manifest
+from kembench_harness.catalog import architectures, combiners, manifest, remembered
 from kembench_harness.catalog.foreign import discovery, schemes
 from kembench_harness.catalog.manifest import Implementation
 from kembench_results.errors import KembenchError, UsageError, unknown
@@ -46,7 +46,8 @@ class Catalog:
 
     def _expand(self, folder: Path) -> list[Implementation]:
         manifests = sorted(folder.rglob("manifest.toml"))
-        return [discovery.complete(found) for found in manifest.expand_all(manifests, self.root)]
+        expand_all = remembered.expand_all if folder == self.root else manifest.expand_all
+        return [discovery.complete(found) for found in expand_all(manifests, self.root)]
 
     def _outside(self, path: Path) -> list[Implementation]:
         if not path.is_dir():

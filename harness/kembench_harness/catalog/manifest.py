@@ -31,6 +31,8 @@ NAME = r"^[a-z0-9][a-z0-9._+-]{0,99}$"
 OF_FIRST_MEMBER = "*"
 PLACEHOLDER = re.compile(r"\{(\w+)\}")
 T = TypeVar("T")
+# What the disk gave for each function and its arguments.
+Answers = dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any]
 
 
 def _lower(value: Any) -> Any:
@@ -193,23 +195,24 @@ class _Disk:
     def __init__(self, path: Path) -> None:
         self.path, self.values = path, 0
         self.layers: dict[Hashable, tuple[Layer, dict[str, Any]]] = {}
-        self._answers: dict[tuple[Callable[..., Any], tuple[Hashable, ...]], Any] = {}
+        self.answers: Answers = {}
 
     def count(self, values: int) -> None:
         self.values += values
         _limit(self.path, self.values)
 
     def ask(self, question: Callable[..., T], *about: Hashable) -> T:
-        if (question, about) not in self._answers:
-            self._answers[question, about] = question(*about)
-        answer: T = self._answers[question, about]
+        if (question, about) not in self.answers:
+            self.answers[question, about] = question(*about)
+        answer: T = self.answers[question, about]
         return answer
 
-    def unchanged(self) -> bool:
-        try:
-            return all(question(*about) == answer for (question, about), answer in self._answers.items())
-        except KembenchError:
-            return False
+
+def unchanged(answers: Answers) -> bool:
+    try:
+        return all(question(*about) == answer for (question, about), answer in answers.items())
+    except KembenchError:
+        return False
 
 
 def _limit(path: Path, values: int) -> None:
@@ -225,16 +228,18 @@ def expand(path: Path, root: Path) -> list[Implementation]:
     return expand_all([path], root)
 
 
-def expand_all(paths: Iterable[Path], root: Path) -> list[Implementation]:
-    """Returns the builds of a folder's manifests, which share one limit."""
+def expand_all(paths: Iterable[Path], root: Path, answers: Answers | None = None) -> list[Implementation]:
+    """Returns the builds of a folder's manifests, which share one limit, and adds to `answers`."""
     builds, values = [], 0
     for path in paths:
         cached = _expand.cache_info().hits
         found, disk = _expand(path, root)
-        if _expand.cache_info().hits > cached and not disk.unchanged():
+        if _expand.cache_info().hits > cached and not unchanged(disk.answers):
             _expand.cache_clear()
             found, disk = _expand(path, root)
         builds += found
+        if answers is not None:
+            answers |= disk.answers
         _limit(path, values := values + disk.values)
     return builds
 
