@@ -17,28 +17,27 @@ static const _Alignas(32) uint64_t byte_orders[2][4] = {
     {0x0007060504030201, 0x080f0e0d0c0b0a09, 0x0007060504030201, 0x080f0e0d0c0b0a09},
 };
 
+/* A round takes the parity of column x in register x. */
+#define PARITY(x)                                                                                            \
+    p##x __asm__("ymm" #x) = words[x] ^ words[(x) + 5] ^ words[(x) + 10] ^ words[(x) + 15] ^ words[(x) + 20]
+
 /* One round a turn: two are as fast alone, and 3% slower within a KEM. The count of rounds is even, so the
  * state ends where it began. */
 static inline void rounds(__m256i words[25])
 {
     __m256i frame[30], *other = frame; /* a second state, and theta's words */
     const uint64_t *constant = &kb_keccak_round_constants[KB_KECCAK_FIRST_ROUND];
+    register __m256i PARITY(0), PARITY(1), PARITY(2), PARITY(3), PARITY(4);
     // clang-format off
     __asm__ volatile(
-        ".irp x, 0, 1, 2, 3, 4\n"
-        "vmovdqa 32 * \\x(%[in]), %%ymm\\x\n"
-        "vpxor 32 * \\x + 160(%[in]), %%ymm\\x, %%ymm\\x\n"
-        "vpxor 32 * \\x + 320(%[in]), %%ymm\\x, %%ymm\\x\n"
-        "vpxor 32 * \\x + 480(%[in]), %%ymm\\x, %%ymm\\x\n"
-        "vpxor 32 * \\x + 640(%[in]), %%ymm\\x, %%ymm\\x\n"
-        ".endr\n"
         ".p2align 6\n"
         "1:" EXPANDED_TEXT(KECCAK_ROUND(%[in], %[out], %[frame], %[constant], %[orders]))
         "xchg %[in], %[out]; add $8, %[constant]; cmp %[end], %[constant]; jne 1b"
-        : [in] "+&r"(words), [out] "+&r"(other), [constant] "+&r"(constant)
+        : [in] "+&r"(words), [out] "+&r"(other), [constant] "+&r"(constant),
+          "+x"(p0), "+x"(p1), "+x"(p2), "+x"(p3), "+x"(p4)
         : [frame] "r"(frame), [orders] "r"(byte_orders), [end] "r"(&kb_keccak_round_constants[24])
-        : "cc", "memory", "xmm0", "xmm1", "xmm2", "xmm3", "xmm4", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9",
-          "xmm10", "xmm11", "xmm12", "xmm13", "xmm14", "xmm15");
+        : "cc", "memory", "xmm5", "xmm6", "xmm7", "xmm8", "xmm9", "xmm10", "xmm11", "xmm12", "xmm13", "xmm14",
+          "xmm15");
     // clang-format on
 }
 

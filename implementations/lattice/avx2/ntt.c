@@ -33,10 +33,9 @@ static inline vec multiply(vec a, const multiplier *by)
     return opaque(_mm256_sub_epi16(_mm256_mulhi_epi16(a, load(by->value, 0)), excess));
 }
 
-/* Keeps the compiler from moving a butterfly next to the one that uses its results. */
-static inline void in_order(vec *x, vec *y)
+/* Writes a butterfly's results, and keeps the compiler from moving it next to the one that uses them. */
+static inline void in_order(vec *x, vec *y, vec a, vec b)
 {
-    vec a = *x, b = *y;
     __asm__ volatile("" : "+x"(a), "+x"(b));
     *x = a, *y = b;
 }
@@ -45,17 +44,13 @@ SPECIALISED void forward_butterfly(vec *x, vec *y, const multiplier *zeta, unsig
 {
     const vec a = ntt_reduces_before(span) ? vec_barrett_reduce(*x) : *x;
     const vec b = multiply(*y, zeta);
-    *x = _mm256_add_epi16(a, b);
-    *y = _mm256_sub_epi16(a, b);
-    in_order(x, y);
+    in_order(x, y, _mm256_add_epi16(a, b), _mm256_sub_epi16(a, b));
 }
 
 SPECIALISED void inverse_butterfly(vec *x, vec *y, const multiplier *zeta, unsigned span)
 {
-    const vec sum = _mm256_add_epi16(*x, *y);
-    *y = multiply(_mm256_sub_epi16(*y, *x), zeta);
-    *x = intt_reduces_after(span) ? vec_barrett_reduce(sum) : sum;
-    in_order(x, y);
+    const vec sum = _mm256_add_epi16(*x, *y), product = multiply(_mm256_sub_epi16(*y, *x), zeta);
+    in_order(x, y, intt_reduces_after(span) ? vec_barrett_reduce(sum) : sum, product);
 }
 
 static inline void trade_halves(vec *x, vec *y)
@@ -138,7 +133,10 @@ SPECIALISED void narrow_inverse_layer(vec v[VECTORS], unsigned layer)
 
 void poly_ntt(poly *p)
 {
-    vec *const v = (vec *)p->c;
+    vec v[VECTORS];
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        v[i] = load(p->c, i);
     wide_layer(v, 3, 0);
     wide_layer(v, 2, 0);
     wide_layer(v, 1, 0);
@@ -152,12 +150,16 @@ void poly_ntt(poly *p)
             trade_neighbours(&v[i], &v[i + 1]);
         interleave(&v[i], &v[i + 1]);
         trade_halves(&v[i], &v[i + 1]);
+        store(p->c, i, v[i]), store(p->c, i + 1, v[i + 1]);
     }
 }
 
 void poly_intt(poly *p)
 {
-    vec *const v = (vec *)p->c;
+    vec v[VECTORS];
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        v[i] = load(p->c, i);
     UNROLLED
     for (unsigned i = 0; i < VECTORS; i += 2) {
         v[i] = multiply(v[i], in_memory(&intt_scale));
@@ -174,6 +176,9 @@ void poly_intt(poly *p)
     wide_layer(v, 1, 1);
     wide_layer(v, 2, 1);
     wide_layer(v, 3, 1);
+    UNROLLED
+    for (unsigned i = 0; i < VECTORS; i++)
+        store(p->c, i, v[i]);
 }
 
 /* `even` and `odd` hold, times R, what a pair (a0, a1) is multiplied by for each half of the product:
