@@ -25,6 +25,11 @@ X86 = machine.architecture() == "x86_64"
 # The secret is in the highest lane alone.
 GATHER = "_mm256_i32gather_epi32((int *)table, _mm256_setr_epi32(0, 0, 0, 0, 0, 0, 0, sk[0]), 4)"
 WIDE_GATHER = "_mm512_i32gather_epi32(_mm512_maskz_set1_epi32(0x8000, sk[0]), (int *)table, 4)"
+MASKED_LOAD = (
+    "_mm256_maskload_epi32((int *)table, _mm256_setr_epi32(0, 0, 0, 0, 0, 0, 0, (signed char)sk[0]))"
+)
+SECRET_MASK = "_mm512_test_epi32_mask(_mm512_set1_epi32(sk[0]), _mm512_set1_epi32(1))"
+MASKED_GATHER = f"_mm512_mask_i32gather_epi32((__m512i){{0}}, {SECRET_MASK}, (__m512i){{0}}, (int *)table, 4)"
 EITHER = "(size_t)abs ^ (-(size_t)(sk[0] & 1) & ((size_t)ffs ^ (size_t)abs))"
 HAS_SHA = (
     '({ unsigned a = 7, b, c = 0; __asm__("cpuid" : "+a"(a), "=b"(b), "+c"(c) :: "edx"); b >> 29 & 1; })'
@@ -39,9 +44,22 @@ LEAKS = {
     "dividend": ("sink = sk[0] / (sink | 3);", DIVISION, ""),
     "divisor": ("table[0] = sk[0] | 1; sink = 1000 / table[0];", DIVISION, ""),
     "pointer": (f"int (*volatile f)(int) = (int (*)(int))({EITHER}); sink = f(1);", BRANCH, ""),
-    "libc": ("sink = 16; sink = memchr(sk, 0, sink) != 0;", f"{BRANCH} in libc, called", ""),
+    "libc": ("sink = 200 * (sk[0] & 1); memset((void *)table, 0, sink);", f"{BRANCH} in libc, called", ""),
     "gather": (f"sink = _mm256_extract_epi32({GATHER}, 7);", ADDRESS, "avx2"),
     "wide-gather": (f"sink = _mm512_reduce_add_epi32({WIDE_GATHER});", ADDRESS, "avx512f"),
+    "masked-load": (f"sink = _mm256_extract_epi32({MASKED_LOAD}, 7);", ADDRESS, "avx2"),
+    "wide-masked-load": (
+        "sink = _mm512_maskz_loadu_epi32(sk[0] << 8, (int *)table + sink)[7];",
+        ADDRESS,
+        "avx512f",
+    ),
+    "wide-masked-store": (
+        "_mm512_mask_compressstoreu_epi32((int *)table, sk[0], _mm512_set1_epi32(1));",
+        ADDRESS,
+        "avx512f",
+    ),
+    "wide-gather-mask": (f"sink = {MASKED_GATHER}[0];", ADDRESS, "avx512f"),
+    "wide-mask-branch": (f"if (_mm512_kortestz({SECRET_MASK}, 0)) sink = 1;", BRANCH, "avx512f"),
     # Valgrind hides these two features, and so runs other code than the timer does.
     "dispatch-avx512": ('if (__builtin_cpu_supports("avx512f") && sk[0] & 1) sink = 1;', BRANCH, "avx512f"),
     "dispatch-sha": (f"if ({HAS_SHA} && sk[0] & 1) sink = 1;", BRANCH, "sha_ni"),
@@ -72,7 +90,7 @@ def plant(folder, names):
     for name in names:
         code, _, feature = LEAKS[name]
         vector = f'features = ["{feature}"]\ncflags = ["-include", "immintrin.h"]'
-        leaky(folder, name, code, vector if "gather" in name else "")
+        leaky(folder, name, code, vector if "_mm" in code else "")
     for name, code in SOUND.items():
         leaky(folder, name, code)
 

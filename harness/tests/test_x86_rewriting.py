@@ -107,29 +107,38 @@ def test_random_vector_encodings_are_decoded_as_objdump_does(rewriter, tmp_path)
 
 
 @pytest.mark.parametrize(
-    ("text", "stored", "index_bytes"),
+    ("text", "stored", "index_bytes", "mask"),
     [
-        ("vmovdqu64 0x40(%rsi,%r10,8),%zmm3{%k1}{z}", ["mov %rsi", "mov %r10"], 0),
-        ("vpcompressw %zmm30,(%r12){%k2}", ["mov %r12"], 0),
-        ("vpgatherdd (%rax,%zmm17,4),%zmm2{%k1}", ["mov %rax", "vmovdqu64 %zmm17"], 64),
-        ("vpgatherdq (%rsp,%ymm28,8),%zmm2{%k1}", ["vmovdqu64 %zmm28"], 32),
-        ("vpscatterqd %ymm1,0x8(,%zmm4,8){%k2}", ["vmovdqu64 %zmm4"], 64),
-        ("vpgatherdq %xmm1,(%r9,%xmm12,8),%xmm2", ["mov %r9", "vmovdqu %ymm12"], 8),
-        ("vpternlogq $0x96,0x40(%rsp),%zmm1,%zmm2", [], 0),
-        ("vpermb %zmm1,%zmm2,%zmm3", [], 0),
-        ("lea (%rax,%rbx,2),%rcx", [], 0),
+        ("vmovdqu64 0x40(%rsi,%r10,8),%zmm3{%k1}{z}", ["mov %rsi", "mov %r10"], 0, "%k1 $0xff"),
+        ("vpcompressw %zmm30,(%r12){%k2}", ["mov %r12"], 0, "%k2 $0xffffffff"),
+        ("vmovdqu8 %zmm3,(%rdi){%k7}", ["mov %rdi"], 0, "%k7 $0xffffffffffffffff"),
+        ("vmovupd (%rdi),%xmm3{%k4}", ["mov %rdi"], 0, "%k4 $0x3"),
+        ("vpmaskmovq %ymm1,%ymm9,(%rdi)", ["mov %rdi"], 0, "%ymm9"),
+        ("vmaskmovps (%rdi),%xmm3,%xmm1", ["mov %rdi"], 0, "%xmm3"),
+        ("vmovdqa64 (%rdi),%zmm3{%k1}", ["mov %rdi"], 0, ""),
+        ("vmovdqu64 0x40(%rsp),%zmm3{%k1}", [], 0, ""),
+        ("vpgatherdd (%rbx,%zmm17,4),%zmm2{%k1}", ["mov %rbx", "vmovdqu64 %zmm17"], 64, "%k1 $0xffff"),
+        ("vpgatherdq (%rsp,%ymm28,8),%zmm2{%k1}", ["vmovdqu64 %zmm28"], 32, "%k1 $0xff"),
+        ("vpscatterqd %ymm1,0x8(,%zmm4,8){%k2}", ["vmovdqu64 %zmm4"], 64, "%k2 $0xff"),
+        ("vpgatherdq %xmm1,(%r9,%xmm12,8),%xmm2", ["mov %r9", "vmovdqu %ymm12"], 8, "%xmm1 $0x3"),
+        ("vpternlogq $0x96,0x40(%rsp),%zmm1,%zmm2", [], 0, ""),
+        ("vpermb %zmm1,%zmm2,%zmm3", [], 0, ""),
+        ("lea (%rax,%rbx,2),%rcx", [], 0, ""),
     ],
 )
-def test_what_an_instruction_exposes(rewriter, tmp_path, text, stored, index_bytes):
+def test_what_an_instruction_exposes(rewriter, tmp_path, text, stored, index_bytes, mask):
     [(*_, found_bytes)] = decoded(rewriter, assembled(tmp_path, text), tmp_path / "copy")
     # The first six check the address and restore two registers.
     copy = [line for _, line in raw(tmp_path / "copy")][6:]
-    assert [line.partition(",")[0] for line in copy[: copy.index(text)]] == stored
+    added = [line for line in copy[: copy.index(text)] if not re.search(r"%[re][ac]x$|^mov %r[ac]x", line)]
+    assert [line.partition(",")[0] for line in added] == stored
+    masks = [line for line in copy if line.startswith(("kmovq", "vmovmsk"))]
+    kept = [line for line in copy[: copy.index(text)] if line.startswith("movabs")]
+    assert [line.split()[1].partition(",")[0] for line in (*masks, *kept)] == mask.split()
     assert found_bytes == index_bytes
-    assert (
-        sum(line.startswith("crc32") for line in copy)
-        == 1 + sum("mm" not in s for s in stored) + index_bytes // 8
-    )
+    assert sum(line.startswith("crc32") for line in copy) == 1 + sum(
+        "mm" not in s for s in stored
+    ) + index_bytes // 8 + len(masks)
 
 
 @pytest.mark.parametrize(

@@ -12,8 +12,8 @@
 
 enum { RAX, RCX, RDX, RBX, RSP, RBP, RSI, RDI };
 enum { STORE = 0x89, LOAD = 0x8b, CALL = 0xe8, RETURN = 0xc3, INDIRECT = 0xff };
-/* A gather's base and eight words of its index. */
-enum { MOST_SLOTS_OF_ONE = 9 };
+/* A gather's base, its mask and eight words of its index. */
+enum { MOST_SLOTS_OF_ONE = 10 };
 
 static code_cache *cache;
 static uintptr_t finish;
@@ -118,6 +118,49 @@ static void expose_vector_index(block *b, const x86_instruction *in)
         take_slot(b, ADDRESS);
 }
 
+/* The bytes of the vector that one bit of a mask stands for, if the mask decides which memory is touched,
+ * and else 0. Compilers turn any selection into a masked operation with a constant, a spilled register or
+ * an aligned vector, so those do not count. */
+static unsigned masked_bytes(const x86_instruction *in)
+{
+    const unsigned op = in->opcode;
+    if (in->encoding == LEGACY || (in->encoding == EVEX && !in->opmask))
+        return 0;
+    if (in->index_bytes)
+        return in->w || op % 2 ? 8 : 4;
+    if (in->encoding == VEX) /* vmaskmov and vpmaskmov */
+        return in->map != 2 ? 0 : op >> 2 == 0x2c >> 2 ? 4u << op % 2 : (op | 2) == 0x8e ? 4u << in->w : 0;
+    if (in->map == 2) /* expand and compress */
+        return op >> 2 == 0x88 >> 2 ? 4u << in->w : op >> 1 == 0x62 >> 1 ? 1u << in->w : 0;
+    if (in->map != 1 || in->relative || (in->base == RSP && in->index == NO_REGISTER))
+        return 0;
+    if ((op | 0x10) == 0x7f && in->pp >= 2) /* vmovdqu */
+        return (in->pp == 2 ? 4u : 1u) << in->w;
+    return op >> 1 == 0x10 >> 1 && in->pp < 2 ? 4u << in->w : 0; /* vmovups and vmovupd */
+}
+
+static void expose_mask(block *b, const x86_instruction *in)
+{
+    const unsigned lanes = in->vector_bytes / masked_bytes(in);
+    move(STORE, RAX, &cache->saved[RAX]);
+    if (in->encoding == EVEX) {
+        PUT(0xc4, 0xe1, 0xfb, 0x93, 0xc0 | in->opmask); /* kmovq rax, mask */
+    } else {
+        const unsigned doubles = in->index_bytes ? in->w : masked_bytes(in) == 8;
+        PUT(0xc4, 0xe1 ^ (in->vvvv & 8) << 2, 0x78 | (in->vector_bytes == 32) << 2 | doubles);
+        PUT(0x50, 0xc0 | (in->vvvv & 7)); /* vmovmskps or vmovmskpd eax, mask */
+    }
+    /* Its further bits may be left over from a secret. */
+    if (in->encoding == EVEX || in->index_bytes) {
+        move(STORE, RCX, &cache->saved[RCX]);
+        set(RCX, UINT64_MAX >> (64 - lanes));
+        PUT(0xc4, 0xe2, 0xfa, 0xf5, 0xc1); /* pext rax, rax, rcx */
+        move(LOAD, RCX, &cache->saved[RCX]);
+    }
+    expose(b, ADDRESS, RAX);
+    move(LOAD, RAX, &cache->saved[RAX]);
+}
+
 static unsigned operand_bytes(const x86_instruction *in)
 {
     return in->w ? 8 : in->operand_16 ? 2 : 4;
@@ -146,6 +189,8 @@ static void expose_inputs(block *b, const x86_instruction *in)
             expose_vector_index(b, in);
         else if (in->index != NO_REGISTER)
             expose(b, ADDRESS, (unsigned)in->index);
+        if (masked_bytes(in))
+            expose_mask(b, in);
         if (in->encoding == LEGACY && in->map == 1 && (op & 0xe7) == 0xa3) /* bt reaches past its operand */
             expose_part(b, ADDRESS, in->reg | in->r << 3, operand_bytes(in));
     }

@@ -78,6 +78,7 @@ static const uint8_t *read_escape(x86_instruction *in, const uint8_t *at)
     in->b = ~first >> 5 & 1;
     in->w = second >> 7;
     in->vvvv = ~second >> 3 & 15;
+    in->pp = second & 3;
     if (*at != 0x62) {
         in->encoding = VEX;
         in->map = first & 31;
@@ -87,6 +88,7 @@ static const uint8_t *read_escape(x86_instruction *in, const uint8_t *at)
     in->encoding = EVEX;
     in->map = first & 15;
     in->vector_bytes = 16u << (at[3] >> 5 & 3);
+    in->opmask = at[3] & 7;
     in->vvvv |= (~at[3] & 8u) << 1;
     /* The other maps, and the other value of that bit, belong to APX and its further registers. */
     return in->map >= 1 && in->map <= 6 && in->map != 4 && second & 4 ? at + 4 : NULL;

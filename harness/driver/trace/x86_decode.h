@@ -15,6 +15,7 @@ typedef struct {
     uint8_t segment, rex; /* prefixes, or 0 */
     unsigned operand_16, address_32, repeated;
     unsigned w, r, x, b, vvvv, vector_bytes;
+    unsigned pp, opmask; /* the prefix that VEX or EVEX stands for: none, 66, f3 or f2; k1 to k7, or 0 */
     unsigned modrm_at, operand_end; /* ModRM, SIB and the displacement lie between these; 0 without them */
     unsigned reg;                   /* the middle field of ModRM, without its extension */
     /* Of a memory operand. A gather's or scatter's index is a vector, of which index_bytes count. */

@@ -102,14 +102,15 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
         split(none + (kb_load64(key) & 0x0ffffffc0fffffff), none + (kb_load64(key + 8) & 0x0ffffffc0ffffffc));
     const numbers r2 = product(r, r), r4 = product(r2, r2), r8 = product(r4, r4),
                   powers[2] = {product(r8, r8), r8};
-    numbers last = blend(0x55, r2, r), sum = {0};
+    const numbers zero = split(none, none);
+    numbers last = blend(0x55, r2, r), sum = zero;
     last = blend(0x33, product(last, r2), last);
     last = blend(0x0f, product(last, r4), last); /* r^8 down to r */
 
     const ptrdiff_t end = ((ptrdiff_t)len + 15) / 16 * 16 - VECTOR_BYTES;
     for (ptrdiff_t at = -(-end & (2 * VECTOR_BYTES - 1)); at < end; at += 2 * VECTOR_BYTES) {
         const numbers pair[2] = {plus_blocks(sum, message, (ptrdiff_t)len, at),
-                                 plus_blocks((numbers){0}, message, (ptrdiff_t)len, at + VECTOR_BYTES)};
+                                 plus_blocks(zero, message, (ptrdiff_t)len, at + VECTOR_BYTES)};
         sum = dot(pair, powers, 2);
     }
     sum = product(plus_blocks(sum, message, (ptrdiff_t)len, end), last);
