@@ -16,9 +16,11 @@ from kembench_harness.build import providers
 from kembench_harness.catalog import Catalog, libraries
 from kembench_harness.check import kat
 from kembench_harness.job import Job, Selection
+from kembench_results import suites
 from kembench_results.errors import KembenchError
 from support.cli import kembench
 from support.tools import lacking
+from support.toy import toy
 
 # They have every back end of ML-KEM-768.
 HYBRIDS = ("x-wing", "x25519-ml-kem-768")
@@ -164,6 +166,27 @@ def test_no_library_is_built_unless_it_is_asked_for(selectors):
     catalog = Catalog()
     chosen = catalog.select(selectors)
     assert not [part.name for found in chosen for part in (found, *catalog.members(found)) if part.provider]
+
+
+def test_the_suite_field_names_builds_of_the_catalog_and_every_library_of_ml_kem():
+    catalog = Catalog()
+    chosen = catalog.select([name for names, _ in suites.load("field").selections() for name in names])
+    assert {found.name for found in catalog.matching("ml-kem-768") if found.provider} <= {
+        f.name for f in chosen
+    }
+
+
+@pytest.mark.parametrize("with_paths", [True, False])
+def test_a_suite_may_take_all_that_a_path_holds(tmp_path, with_paths):
+    toy(tmp_path / "code", "named")
+    toy(tmp_path / "code", "further", 'upstream = { name = "Theirs", version = "1.2" }')
+    (tmp_path / "suite.toml").write_text(
+        f'name = "mine"\nwith_paths = {str(with_paths).lower()}\n[[table]]\nname = "main"\ntitle = "Main"\n'
+        'rows = [{ variant = "named/ref" }]\ncolumns = [{ title = "Encaps", operation = "encaps" }]\n'
+    )
+    options = ("--path", tmp_path / "code", "--effort", "quick", "--budget", "1")
+    printed = kembench("reproduce", tmp_path / "suite.toml", *options).stdout
+    assert ("further" in printed, "Theirs 1.2" in printed) == (with_paths, with_paths)
 
 
 def passing(*selectors):
