@@ -5,6 +5,7 @@
 
 #include "common/bytes.h"
 #include "common/ct.h"
+#include "common/unroll.h"
 
 __extension__ typedef unsigned __int128 wide;
 
@@ -39,12 +40,14 @@ void fe_add(fe *out, const fe *a, const fe *b)
 {
     uint64_t s[FE_WORDS];
     wide carry = 1;
+    KB_UNROLL(9)
     for (int i = 0; i < FE_WORDS; i++, carry >>= 64) {
         carry += (wide)a->word[i] + b->word[i];
         s[i] = (uint64_t)carry;
     }
     const uint64_t minus_one_or_zero = kb_ct_mask(1 - (s[TOP] >> TOP_BITS));
     carry = 0;
+    KB_UNROLL(9)
     for (int i = 0; i < FE_WORDS; i++, carry >>= 64) {
         carry += (wide)s[i] + minus_one_or_zero;
         out->word[i] = (uint64_t)carry;
@@ -60,23 +63,37 @@ void fe_sub(fe *out, const fe *a, const fe *b)
     fe_add(out, a, &negated);
 }
 
+/* Nine limbs of 58 bits leave room to sum a column of products without carries. */
+enum { LIMB_BITS = 58 };
+static const uint64_t limb_mask = (UINT64_C(1) << LIMB_BITS) - 1;
+
+static inline void to_limbs(uint64_t limb[FE_WORDS], const fe *a)
+{
+    limb[0] = a->word[0] & limb_mask;
+    KB_UNROLL(9)
+    for (int i = 1; i < FE_WORDS; i++) /* it starts 6i bits below word i */
+        limb[i] = (a->word[i - 1] >> (64 - 6 * i) | a->word[i] << 6 * i) & limb_mask;
+}
+
 void fe_mul(fe *out, const fe *a, const fe *b)
 {
-    uint64_t product[2 * FE_WORDS] = {0};
-    for (int i = 0; i < FE_WORDS; i++) {
-        uint64_t carry = 0;
-        for (int j = 0; j < FE_WORDS; j++) {
-            const wide sum = (wide)a->word[i] * b->word[j] + product[i + j] + carry; /* < 2^128 */
-            product[i + j] = (uint64_t)sum;
-            carry = (uint64_t)(sum >> 64);
-        }
-        product[i + FE_WORDS] = carry;
+    uint64_t x[FE_WORDS], y[FE_WORDS], limb[FE_WORDS];
+    to_limbs(x, a);
+    to_limbs(y, b);
+    wide sum = 0; /* below 2^121 */
+    KB_UNROLL(9)
+    for (int k = 0; k < FE_WORDS; k++) {
+        sum >>= LIMB_BITS;
+        KB_UNROLL(9)
+        for (int i = 0; i < FE_WORDS; i++) /* 2^(9 * 58) = 2 */
+            sum += (wide)x[i] * (i <= k ? y[k - i] : 2 * y[FE_WORDS + k - i]);
+        limb[k] = (uint64_t)sum & limb_mask;
     }
-    fe low, high; /* low <= p, and high < p because the product is below p * 2^521 */
-    for (int i = 0; i < FE_WORDS; i++) {
-        low.word[i] = product[i] & p.word[i];
-        high.word[i] = product[TOP + i] >> TOP_BITS | product[TOP + i + 1] << (64 - TOP_BITS);
-    }
+    fe low, high = {{(uint64_t)(sum >> (LIMB_BITS - 1))}}; /* low <= p */
+    KB_UNROLL(9)
+    for (int i = 0; i < TOP; i++)
+        low.word[i] = limb[i] >> 6 * i | limb[i + 1] << (LIMB_BITS - 6 * i);
+    low.word[TOP] = limb[TOP] >> 6 * TOP & TOP_MASK;
     fe_add(out, &low, &high);
 }
 
@@ -91,22 +108,55 @@ void fe_pow(fe *out, const fe *a, size_t exponent)
     *out = result;
 }
 
-/* out = a^(2^doublings) * b, which appends b's exponent to a's in binary. */
-static void append(fe *out, const fe *a, unsigned doublings, const fe *b)
+/* The inversion works on whole numbers below 2^521. This is a += b, or a -= b if `negate` is all ones. */
+static inline void add_whole(fe *a, const fe *b, uint64_t negate)
 {
-    fe shifted = *a;
-    while (doublings--)
-        fe_mul(&shifted, &shifted, &shifted);
-    fe_mul(out, &shifted, b);
+    uint64_t carry = negate & 1;
+    KB_UNROLL(9)
+    for (int i = 0; i < FE_WORDS; i++) {
+        const uint64_t term = (b->word[i] ^ negate) + carry;
+        a->word[i] += term;
+        carry = (term < carry) + (a->word[i] < term);
+    }
 }
 
-/* In binary, p - 2 is 512 + 7 ones and then 01. */
+/* Divides `even` by 2^n and multiplies `other` by it, for 0 < n < 64. */
+static inline void move_twos(fe *even, fe *other, unsigned n)
+{
+    KB_UNROLL(9)
+    for (int i = 0; i < TOP; i++) {
+        even->word[i] = even->word[i] >> n | even->word[i + 1] << (64 - n);
+        other->word[TOP - i] = other->word[TOP - i] << n | other->word[TOP - i - 1] >> (64 - n);
+    }
+    even->word[TOP] >>= n;
+    other->word[0] <<= n;
+}
+
+/* Kaliski's binary algorithm. Throughout, a x[0] = v[0] 2^k and a x[1] = -v[1] 2^k mod p, and
+ * v[0] x[1] + v[1] x[0] = p, which bounds x. It ends with both v at 1, and dividing by 2^k is a rotation. */
 void fe_invert(fe *out, const fe *a)
 {
-    fe ones = *a;
-    for (unsigned count = 1; count < 512; count *= 2)
-        append(&ones, &ones, count, &ones);
-    for (int i = 0; i < 7; i++)
-        append(&ones, &ones, 1, a);
-    append(out, &ones, 2, a);
+    fe v[2] = {*a, p}, x[2] = {{{1}}, {{0}}};
+    unsigned k = 0, larger = 0;
+    for (;;) {
+        while (v[larger].word[0] % 2 == 0) {
+            const unsigned n = (unsigned)__builtin_ctzll(v[larger].word[0] | UINT64_C(1) << 63);
+            move_twos(&v[larger], &x[!larger], n);
+            k += n;
+        }
+        int top = TOP;
+        while (top >= 0 && v[0].word[top] == v[1].word[top])
+            top--;
+        if (top < 0)
+            break;
+        larger = v[1].word[top] > v[0].word[top];
+        add_whole(&v[larger], &v[!larger], UINT64_MAX);
+        add_whole(&x[larger], &x[!larger], 0);
+    }
+    fe power = {{0}};
+    unsigned exponent = 2 * 521 - k; /* k is at most the bits of a and of p */
+    while (exponent >= 521)
+        exponent -= 521;
+    power.word[exponent / 64] = UINT64_C(1) << exponent % 64;
+    fe_mul(out, &x[0], &power);
 }

@@ -23,7 +23,7 @@ void fe_sub(fe *out, const fe *a, const fe *b);
 void fe_mul(fe *out, const fe *a, const fe *b);
 /* The exponent is public. */
 void fe_pow(fe *out, const fe *a, size_t exponent);
-/* a^(p - 2), the inverse of an a that is not zero. */
+/* The inverse of an a that is not zero. Not constant time: it is for the public r. */
 void fe_invert(fe *out, const fe *a);
 
 #endif
