@@ -15,6 +15,7 @@
 #include "common/ct.h"
 #include "common/keccak.h"
 #include "crypto_declassify.h"
+#include "decompress.h"
 #include "mac/mac.h"
 #include "randombytes.h"
 
@@ -92,11 +93,15 @@ static bool encode(uint8_t out[POINT_BYTES], const EC_POINT *point, workspace *w
            0;
 }
 
-/* At this length OpenSSL accepts only 02 or 03, then an x below the prime that is on the curve. */
+/* OpenSSL refuses an x that is not below the prime, and a point that is off the curve. */
 static bool decode(EC_POINT *out, const uint8_t in[POINT_BYTES], workspace *w)
 {
+    uint8_t whole[P256_UNCOMPRESSED_BYTES];
+    if (in[0] != 2 && in[0] != 3)
+        return false;
+    p256_decompress(whole, in);
     ERR_set_mark();
-    const bool valid = EC_POINT_oct2point(w->group, out, in, POINT_BYTES, w->numbers);
+    const bool valid = EC_POINT_oct2point(w->group, out, whole, sizeof whole, w->numbers);
     ERR_pop_to_mark();
     return valid;
 }

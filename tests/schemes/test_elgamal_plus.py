@@ -1,5 +1,6 @@
 """ElGamal+ has no outside vectors, so it is held to the model in support/elgamal_model.py."""
 
+import random
 from functools import cache
 from hashlib import sha256, shake_256
 
@@ -76,6 +77,21 @@ def test_adding_a_point_to_itself(worker, message):
     worker.use(script(message % model.ORDER, 5))
     assert worker.enc(PK) == (0, ct, ss)
     assert worker.dec(ct, SK) == (0, ss)
+
+
+def test_public_keys_decompress_as_in_the_model(worker):
+    """Runs of ones and zeros make the square root's carries travel."""
+    edges = [edge + step for edge in (0, 2**64, 2**96, 2**192, 2**224, 2**255) for step in range(-2, 3)]
+    rng, statuses = random.Random(1), set()
+    for x in [*edges, *(rng.getrandbits(256) for _ in range(10))]:
+        pk = bytes([rng.choice([2, 3])]) + (x % model.PRIME).to_bytes(32)
+        expected = (
+            (0, *model.encaps("cmac", pk, script(2, 3))) if model.decode(pk) else (-1, bytes(82), bytes(32))
+        )
+        worker.use(script(2, 3))
+        assert worker.enc(pk) == expected
+        statuses.add(expected[0])
+    assert statuses == {0, -1}
 
 
 def test_a_public_key_that_is_no_point_is_refused(worker):
