@@ -21,8 +21,8 @@ static inline uint64_t lengthen(uint64_t *len, uint64_t k, uint64_t nonzero)
 
 /* Each defines run_steps(first, rest, sequence). It returns the length, and leaves C_0 in every lane of
  * `first` and C_1 .. C_t at the start of `rest`. */
-#if MCELIECE_GFNI
-#include "berlekamp_massey_gfni.h"
+#if MCELIECE_GFNI || MCELIECE_VEC_BITS == 256
+#include "berlekamp_massey_bytes.h"
 #else
 #include "berlekamp_massey_planes.h"
 #endif

@@ -1,22 +1,13 @@
-/* The steps of berlekamp_massey.c with GFNI. Each multiplies many elements by one, which is a linear map:
- * four 8 x 8 squares between the low and the high bytes of elements. That is a fifth of the work on planes.
- */
+/* The steps of berlekamp_massey_bytes.h with GFNI. Multiplying by one element is a linear map:
+ * four 8 x 8 squares between the low and the high bytes of elements. */
 #ifndef MCELIECE_BERLEKAMP_MASSEY_GFNI_H
 #define MCELIECE_BERLEKAMP_MASSEY_GFNI_H
 
 #include "gf_bytes.h"
 
-enum { PARTS = CEIL_DIV(2 * T, VEC_BYTES) };
-
-/* Element n is in part n mod PARTS, so that moving them all down by one shifts only a single part. */
 typedef struct {
     gfbytes part[PARTS];
 } terms;
-
-static inline size_t place_of(size_t n)
-{
-    return n % PARTS * VEC_BYTES + n / PARTS;
-}
 
 static inline vec next_bytes(vec x)
 {
@@ -35,21 +26,15 @@ ALWAYS_INLINE vec take_first(terms *a)
                                                (__m512i)vec_splat(VEC_BYTES << 8), (__m512i)first.high);
 }
 
-static uint64_t run_steps(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec sequence[SEQUENCE_VECS])
+static uint64_t run_on_bytes(gf *first, gf placed[PARTS * VEC_BYTES])
 {
-    gf in_order[2 * T], placed[PARTS * VEC_BYTES] = {0};
-    gfvec_unpack(in_order, sequence, 2 * T);
-    for (size_t n = 1; n < 2 * T; n++)
-        placed[place_of(n - 1)] = in_order[n];
-    placed[place_of(2 * T - 1)] = 1;
-
     terms current, previous = {0};
     vec c0[PARTS] = {0}; /* marks the place of C_0 */
     c0[(2 * T - 1) % PARTS] = (vec)_mm512_movm_epi8(UINT64_C(1) << (2 * T - 1) / PARTS);
     UNROLLED
     for (size_t i = 0; i < PARTS; i++)
         current.part[i] = gfbytes_load(placed + i * VEC_BYTES);
-    vec d = vec_splat(in_order[0]), b_squares = gf_squares(vec_splat(1));
+    vec d = vec_splat(*first), b_squares = gf_squares(vec_splat(1));
     uint64_t len = 0;
 
     for (uint64_t k = 0; k < 2 * T; k++) {
@@ -72,11 +57,7 @@ static uint64_t run_steps(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec s
     UNROLLED
     for (size_t i = 0; i < PARTS; i++)
         gfbytes_store(placed + i * VEC_BYTES, current.part[i]);
-    for (size_t n = 0; n < T; n++)
-        in_order[n] = placed[place_of(n)];
-    gfvec_pack(rest, in_order, T);
-    for (unsigned p = 0; p < M; p++)
-        first->plane[p] = vec_word_mask(d, p);
+    *first = (gf)d[0];
     return len;
 }
 

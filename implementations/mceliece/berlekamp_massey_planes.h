@@ -20,29 +20,6 @@ static inline void take_first(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfv
     }
 }
 
-/* next = b current + d previous, where b and d are the same in every lane. */
-static inline void update(gfvec next[SEQUENCE_VECS], const gfvec *b, const gfvec current[SEQUENCE_VECS],
-                          const gfvec *d, const gfvec previous[SEQUENCE_VECS])
-{
-#if MCELIECE_VEC_BITS == 256
-    if (2 * T <= LANES / 2) { /* both products fit in one vector */
-        gfvec scalars, terms;
-        for (unsigned p = 0; p < M; p++) {
-            vec lower = current->plane[p], upper = previous->plane[p];
-            vec_shuffle_exchange(&lower, &upper, LANE_BITS - 1);
-            scalars.plane[p] = vec_blend_halves(b->plane[p], d->plane[p]);
-            terms.plane[p] = lower;
-        }
-        gfvec_mul(&terms, &scalars, &terms);
-        for (unsigned p = 0; p < M; p++)
-            next->plane[p] = vec_add_halves(terms.plane[p]);
-        return;
-    }
-#endif
-    for (size_t i = 0; i < SEQUENCE_VECS; i++)
-        gfvec_mul_sum(&next[i], b, &current[i], d, &previous[i]);
-}
-
 static uint64_t run_steps(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec sequence[SEQUENCE_VECS])
 {
     gfvec current[SEQUENCE_VECS], previous[SEQUENCE_VECS] = {0}, next[SEQUENCE_VECS], d;
@@ -63,7 +40,8 @@ static uint64_t run_steps(gfvec *first, gfvec rest[SEQUENCE_VECS], const gfvec s
             nonzero |= d.word[p][0];
         const uint64_t grow = lengthen(&len, k, nonzero);
 
-        update(next, &b, current, &d, previous);
+        for (size_t i = 0; i < SEQUENCE_VECS; i++)
+            gfvec_mul_sum(&next[i], &b, &current[i], &d, &previous[i]);
 
         /* B = x (grow ? C : B). Everything else moves down by a lane, so B stays where it is; its
          * last discrepancy gives way to the new B_0 = 0. */

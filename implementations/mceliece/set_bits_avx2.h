@@ -4,41 +4,34 @@
 #ifndef MCELIECE_SET_BITS_AVX2_H
 #define MCELIECE_SET_BITS_AVX2_H
 
-typedef int8_t bytes __attribute__((vector_size(32)));
-
 /* Bit k of a subset stands for position k of the four. */
 typedef struct {
-    bytes in_vector, in_byte; /* the subset that lies in each */
-    bytes bits;               /* those of each subset, in both halves */
+    vec_bytes in_vector, in_byte; /* the subset that lies in each */
+    vec_bytes bits;               /* those of each subset, in both halves */
 } four_positions;
-
-static inline bytes shuffle(bytes table, bytes entries)
-{
-    return (bytes)_mm256_shuffle_epi8((__m256i)table, (__m256i)entries);
-}
 
 /* Past the last position it repeats that one. */
 static inline four_positions take_four(const uint16_t positions[T], size_t first)
 {
-    const bytes numbers = (bytes)((vec){0, 8, 16, 24} * 0x0101010101010101 + 0x0706050403020100);
-    const bytes powers = (bytes)vec_splat(0x8040201008040201);
+    const vec_bytes numbers = vec_byte_numbers();
+    const vec_bytes powers = (vec_bytes)vec_splat(0x8040201008040201);
     four_positions four = {0};
     UNROLLED
     for (size_t k = 0; k < 4; k++) {
-        const int8_t *const position =
-            (const int8_t *)&positions[T % 4 != 0 && first + k >= T ? T - 1 : first + k];
-        const bytes low = (bytes)_mm256_set1_epi8(position[0]), high = (bytes)_mm256_set1_epi8(position[1]);
-        const int8_t member = (int8_t)(1 << k);
-        four.in_vector |= (high == numbers) & member;
-        four.in_byte |= ((low & -8) == (bytes)((vec)numbers << 3)) & member;
-        four.bits |= shuffle(powers, low & 7) & ((numbers & member) != 0);
+        const uint8_t *const position =
+            (const uint8_t *)&positions[T % 4 != 0 && first + k >= T ? T - 1 : first + k];
+        const vec_bytes low = (vec_bytes){0} + position[0], high = (vec_bytes){0} + position[1];
+        const uint8_t member = (uint8_t)(1 << k);
+        four.in_vector |= (vec_bytes)(high == numbers) & member;
+        four.in_byte |= (vec_bytes)((low & 0xf8) == numbers * 8) & member;
+        four.bits |= vec_look_up(powers, low & 7) & (vec_bytes)((numbers & member) != 0);
     }
     return four;
 }
 
 static void set_bits(vec bits[GROUPED_VECS], const uint16_t positions[T])
 {
-    _Static_assert(ERROR_VECS <= sizeof(bytes), "in_vector has a byte for each");
+    _Static_assert(ERROR_VECS <= sizeof(vec_bytes), "in_vector has a byte for each");
     four_positions fours[CEIL_DIV(T, 4)];
     for (size_t first = 0; first < T; first += 4)
         fours[first / 4] = take_four(positions, first);
@@ -47,11 +40,11 @@ static void set_bits(vec bits[GROUPED_VECS], const uint16_t positions[T])
         vec sum[GROUP] = {0};
 #pragma GCC unroll 1
         for (size_t i = 0; i < CEIL_DIV(T, 4); i++) {
-            const int8_t *const in_vector =
-                (const int8_t *)&fours[i] + v; /* spare vectors read on, in vain */
+            const uint8_t *const in_vector =
+                (const uint8_t *)&fours[i] + v; /* spare vectors read on, in vain */
             UNROLLED
             for (size_t j = 0; j < GROUP; j++)
-                sum[j] |= (vec)shuffle(fours[i].bits, fours[i].in_byte & in_vector[j]);
+                sum[j] |= (vec)vec_look_up(fours[i].bits, fours[i].in_byte & in_vector[j]);
         }
         UNROLLED
         for (size_t j = 0; j < GROUP; j++)

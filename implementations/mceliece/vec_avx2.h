@@ -18,11 +18,6 @@ static inline vec vec_word_mask(vec x, unsigned bit)
     return (vec)((x & only) == only);
 }
 
-static inline vec vec_next_words(vec x, vec above)
-{
-    return (vec)_mm256_permute4x64_epi64(_mm256_blend_epi32((__m256i)x, (__m256i)above, 0x03), 0x39);
-}
-
 static inline vec vec_equal_fields(vec a, vec b)
 {
     return (vec)_mm256_cmpeq_epi16((__m256i)a, (__m256i)b);
@@ -53,19 +48,18 @@ ALWAYS_INLINE bool vec_shuffle_exchange(vec *x, vec *y, unsigned bit)
     }
 }
 
-/* A vector of 256 bits also has these, for polynomials that fill only half of it. */
+/* AVX2 also has these, for work on bytes. */
+typedef uint8_t vec_bytes __attribute__((vector_size(32)));
 
-/* The lower half of x, then the upper half of y. */
-static inline vec vec_blend_halves(vec x, vec y)
+static inline vec_bytes vec_byte_numbers(void)
 {
-    return (vec)_mm256_blend_epi32((__m256i)x, (__m256i)y, 0xf0);
+    return (vec_bytes)((vec){0, 8, 16, 24} * 0x0101010101010101 + 0x0706050403020100);
 }
 
-/* The sum of the halves, then zeros. */
-static inline vec vec_add_halves(vec x)
+/* Each half of `entries`, which are below 16, reads its own half of the table. */
+static inline vec_bytes vec_look_up(vec_bytes table, vec_bytes entries)
 {
-    const __m256i both = (__m256i)x;
-    return (vec)_mm256_zextsi128_si256(_mm256_castsi256_si128(both) ^ _mm256_extracti128_si256(both, 1));
+    return (vec_bytes)_mm256_shuffle_epi8((__m256i)table, (__m256i)entries);
 }
 
 #endif
