@@ -65,7 +65,8 @@ def _parts(formula: Formula, reader: Reader) -> tuple[Cell, str, Cell]:
         "noisy" if head.noisy or (ratio and ratio.noisy) else "quoted" if head.quoted else None
     )
     row = reader.view.index(head.results[0]) if head.results and not reader.is_paper else None
-    notes = (cells.EMPTY,) if cell.text and any(result.figures.empty for result in head.results) else ()
+    empty = cell.text and any(result.figures.empty for result in head.results)
+    notes: tuple[str, ...] = (cells.EMPTY,) if empty else ()
     if base and other_work(head.results, base.results):
         cell, notes = cell if alone else cells.OTHER_WORK, (*notes, cells.ONE_CHECKS)
     return changed(cell, mark=mark if cell.text else None, row=row, notes=notes), unit, change
