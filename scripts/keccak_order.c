@@ -367,7 +367,7 @@ static void mutate(plan *p)
         uint8_t moved[STEPS];
         for (int i = 0; i < one + other; i++)
             moved[i] = p->order[at + (i + split) % (one + other)];
-        memcpy(p->order + at, moved, (size_t)(one + other));
+        memcpy(p->order + at, moved, (size_t)one + (size_t)other);
     }
 }
 
@@ -403,13 +403,14 @@ static plan anneal(double seconds)
         perror("mmap"), exit(1);
     plan current = first_plan(), best = current;
     rounds *held = assemble(pages), *record = assemble(pages + 2 * PAGE);
-    for (double done = 0; done < 1; done = (double)clock() / CLOCKS_PER_SEC / seconds) {
+    const clock_t end = (clock_t)(seconds * CLOCKS_PER_SEC);
+    for (clock_t now = clock(); now < end; now = clock()) {
         plan next = current;
         for (long changes = 1 + random() % 3; changes > 0; changes--)
             mutate(&next);
         if (!compile(&next))
             continue;
-        const double tolerated = 1 - 0.001 * (1 - done) * log(drand48());
+        const double tolerated = 1 - 0.001 * (1 - (double)now / (double)end) * log(drand48());
         rounds *const tried = assemble(pages + PAGE);
         if (ratio(tried, held, 24, 2) > tolerated + 0.015 || ratio(tried, held, 144, 2) > tolerated)
             continue;

@@ -97,7 +97,7 @@ def main() -> int:
     lines = [
         (source, line)
         for (source, _), line in compile_lines(under).items()
-        if any(map(source.is_relative_to, under))
+        if source.suffix != ".S" and any(map(source.is_relative_to, under))
     ]
     first_lines: dict[bytes, tuple[str, ...]] = {}
     with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:

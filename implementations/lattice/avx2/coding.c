@@ -135,6 +135,15 @@ void poly_decompress(poly *p, const uint8_t *in, unsigned d)
 #undef CASE
 }
 
+/* Sixteen fields of 12 bits. */
+static inline vec unpack_twelve(const uint8_t in[24])
+{
+    const __m128i spread = _mm_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11);
+    const vec twos = _mm256_shuffle_epi8(load_halves(in, in + 8),
+                                         _mm256_set_m128i(_mm_add_epi8(spread, _mm_set1_epi8(4)), spread));
+    return _mm256_srli_epi16(_mm256_mullo_epi16(twos, _mm256_set1_epi32(1 << 16 | 16)), 4);
+}
+
 /* With the upper half of a field inverted, the coefficient is the number of ones, less eta. The counts come
  * from a shuffle within a register, which takes the same time for any index. */
 SPECIALISED void sample_noise(poly *p, const uint8_t *in, unsigned eta)
@@ -147,6 +156,21 @@ SPECIALISED void sample_noise(poly *p, const uint8_t *in, unsigned eta)
             const vec bytes = _mm256_cvtepu8_epi16(_mm_loadu_si128((const __m128i *)(in + 8 * i)));
             const vec fields = _mm256_and_si256(_mm256_or_si256(bytes, _mm256_slli_epi16(bytes, 4)), nibble);
             const vec noise = _mm256_shuffle_epi8(values, fields);
+            store(p->c, i, _mm256_cvtepi8_epi16(_mm256_castsi256_si128(noise)));
+            store(p->c, i + 1, _mm256_cvtepi8_epi16(_mm256_extracti128_si256(noise, 1)));
+        }
+        return;
+    }
+    if (eta == 3) {
+        /* Every field gets a byte, and both its halves a look-up. */
+        const vec seven = _mm256_set1_epi8(7);
+        UNROLLED
+        for (unsigned i = 0; i < VECTORS; i += 2) {
+            const vec twos = unpack_twelve(in + 12 * i);
+            const vec fields = (twos & splat(63)) | (_mm256_slli_epi16(twos, 2) & splat(63 << 8));
+            const vec noise =
+                _mm256_sub_epi8(_mm256_shuffle_epi8(BYTES(ones, 0), fields & seven),
+                                _mm256_shuffle_epi8(BYTES(ones, 0), _mm256_srli_epi16(fields, 3) & seven));
             store(p->c, i, _mm256_cvtepi8_epi16(_mm256_castsi256_si128(noise)));
             store(p->c, i + 1, _mm256_cvtepi8_epi16(_mm256_extracti128_si256(noise, 1)));
         }
@@ -177,13 +201,9 @@ enum { CANDIDATE_VECTOR_BYTES = Q == 3329 ? 24 : 32 };
 
 static inline vec candidates(const uint8_t *in)
 {
-    const vec bytes = load_halves(in, in + CANDIDATE_VECTOR_BYTES - 16);
-    if (Q == 7681)
-        return _mm256_and_si256(bytes, splat((1 << Q_BITS) - 1));
-    const __m128i spread = _mm_setr_epi8(0, 1, 1, 2, 3, 4, 4, 5, 6, 7, 7, 8, 9, 10, 10, 11);
-    const vec twos =
-        _mm256_shuffle_epi8(bytes, _mm256_set_m128i(_mm_add_epi8(spread, _mm_set1_epi8(4)), spread));
-    return _mm256_srli_epi16(_mm256_mullo_epi16(twos, _mm256_set1_epi32(1 << 16 | 16)), 4);
+    if (Q == 3329)
+        return unpack_twelve(in);
+    return _mm256_loadu_si256((const vec *)in) & splat((1 << Q_BITS) - 1);
 }
 
 /* Takes 16 candidates and stores up to 16 coefficients past `count`. A table does the compaction, because

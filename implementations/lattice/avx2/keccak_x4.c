@@ -18,8 +18,10 @@ static const _Alignas(32) uint64_t byte_orders[2][4] = {
 };
 
 /* A round takes the parity of column x in register x. */
+// NOLINTBEGIN(bugprone-macro-parentheses): it is a declarator.
 #define PARITY(x)                                                                                            \
     p##x __asm__("ymm" #x) = words[x] ^ words[(x) + 5] ^ words[(x) + 10] ^ words[(x) + 15] ^ words[(x) + 20]
+// NOLINTEND(bugprone-macro-parentheses)
 
 /* One round a turn: two are as fast alone, and 3% slower within a KEM. The count of rounds is even, so the
  * state ends where it began. */
