@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.output import note
+from kembench.cli.output import note, show
 from kembench.cli.running import print_build_logs, print_log
 from kembench_results.errors import KembenchError, UsageError
 
@@ -18,13 +18,12 @@ commands = typer.Typer()
 def list_(selectors: o.Selectors = None, paths: o.Paths = None, as_json: o.Json = False) -> None:
     """List variants and their back ends, and why any cannot run here."""
     from kembench import listing
-    from kembench_results.render import terminal
 
     entries = listing.entries(selectors or (), paths or ())
     if as_json:
         print(json.dumps(entries, indent=2))
     else:
-        terminal.show([listing.catalog_table(entries)])
+        show([listing.catalog_table(entries)])
 
 
 @commands.command()
@@ -40,7 +39,6 @@ def check(
 ) -> None:
     """Build and run the checks that gate timing. Without a selector: everything that is on by default."""
     from kembench import check_report
-    from kembench_results.render import terminal
     from kembench_results.tables.beside import beside
 
     ended = how.check(how.job(selectors, effort=effort))
@@ -61,7 +59,7 @@ def check(
     elif reports:
         tables = {name: check_report.table(report, details) for name, report in reports.items()}
         keys = min([column.title for column in table.columns].index("Status") for table in tables.values())
-        terminal.show([beside(tables, keys)])
+        show([beside(tables, keys)])
     if failed:
         raise typer.Exit(1)
 

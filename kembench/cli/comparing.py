@@ -1,12 +1,11 @@
 """`compare`."""
 
-import sys
 from typing import Annotated, Literal
 
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.output import note
+from kembench.cli.output import note, show
 from kembench.cli.running import conclude
 from kembench_results.errors import KembenchError
 
@@ -48,7 +47,6 @@ def compare(
     plan = choosing.comparison(job, selectors or (), base, head)
     ended = how.execute_all(plan.job, out)
 
-    from kembench_results.render import render, terminal
     from kembench_results.tables.beside import beside
     from kembench_results.tables.view import RunView
     from kembench_runners.comparison import compare as comparison
@@ -58,11 +56,7 @@ def compare(
         judged = comparison.judge(view, plan, trust_identity=not time_identical)
         drawn[view.run.machine.label] = comparison.table(view, judged)
         lines += judged
-    tables = [beside(drawn, keys=1)]
-    if format == "text":
-        terminal.show(tables)
-    else:
-        sys.stdout.write(render(tables, format))
+    show([beside(drawn, keys=1)], format)
     conclude(*ended)
     if reason := comparison.nothing_compared(lines):
         raise KembenchError(reason)

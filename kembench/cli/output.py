@@ -4,6 +4,10 @@ import sys
 from collections.abc import Iterable, Sequence
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from kembench_results.render.table_data import TableData
 
 
 def note(text: str) -> None:
@@ -21,6 +25,15 @@ def emit(texts: Iterable[str | bytes], out: Path | None = None, inputs: Iterable
 
     with output_file(out, inputs) as file:
         file.writelines(data)
+
+
+def show(tables: Sequence["TableData"], format: str = "text") -> None:
+    from kembench_results.render import render, terminal
+
+    if format == "text":
+        terminal.show(tables)
+    else:
+        sys.stdout.write(render(tables, format))
 
 
 def print_columns(header: Sequence[str], rows: Sequence[Sequence[object]]) -> None:

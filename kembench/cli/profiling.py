@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.output import note
+from kembench.cli.output import note, show
 from kembench.cli.running import conclude
 from kembench_results.errors import KembenchError, UsageError
 
@@ -29,7 +29,7 @@ def profile(
     out: o.RunOut = None,
 ) -> None:
     """Say where the cycles go: each operation's shares by part and by function."""
-    from kembench_results.render import flat, render, terminal
+    from kembench_results.render import flat
     from kembench_results.store import resolve
     from kembench_results.tables import profile as tables
     from kembench_results.tables.view import RunView
@@ -50,11 +50,7 @@ def profile(
     if records and format == "csv":
         sys.stdout.write(flat.write_csv([tables.COLUMNS, *records]))
     elif records:
-        drawn = tables.side_by_side(views)
-        if format == "text":
-            terminal.show(drawn)
-        else:
-            sys.stdout.write(render(drawn, format))
+        show(tables.side_by_side(views), format)
     for reason in (reason for view in views for reason in tables.absent(view)):
         note(reason)
     conclude(*ended)

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from kembench.cli import options as o
-from kembench.cli.output import note
+from kembench.cli.output import note, show
 from kembench_results.errors import UsageError
 
 if TYPE_CHECKING:
@@ -104,11 +104,10 @@ def run(
         )
         ended = how.execute_all(job, out)
 
-    from kembench_results.render import terminal
     from kembench_results.report import Report
 
     first, *others = (executed.file for executed in ended)
-    terminal.show(Report(None, first, unit, beside=others).named())
+    show(Report(None, first, unit, beside=others).named())
     conclude(*ended)
 
 

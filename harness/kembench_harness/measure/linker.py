@@ -16,6 +16,7 @@ from pathlib import Path
 from kembench_harness import cache
 from kembench_harness.build import elf, graph
 from kembench_harness.build.graph import Session, Step
+from kembench_harness.worker import Binary
 
 PLAIN_NAME = re.compile(r"[\w.+-]+", re.ASCII)
 
@@ -104,26 +105,18 @@ def _option(library: str) -> str:
 
 def _needed(binary: Path) -> dict[str, list[tuple[str, str, str]]]:
     """Returns the libraries that a binary needs, with the version, name and type of each versioned symbol."""
-    from elftools.elf.dynamic import DynamicSection
     from elftools.elf.elffile import ELFFile
     from elftools.elf.gnuversions import GNUVerNeedSection, GNUVerSymSection
-    from elftools.elf.sections import SymbolTableSection
 
+    needed: dict[str, list[tuple[str, str, str]]] = {
+        name: [] for name in Binary(binary, libraries=()).needed()
+    }
     with binary.open("rb") as file:
-        sections = {
-            type(section): section for section in ELFFile(file).iter_sections() if section.name != ".symtab"
-        }
-        dynamic, symbols, wanted, versions = (
-            sections.get(kind)
-            for kind in (DynamicSection, SymbolTableSection, GNUVerNeedSection, GNUVerSymSection)
-        )
-        tags = dynamic.iter_tags("DT_NEEDED") if isinstance(dynamic, DynamicSection) else ()
-        needed: dict[str, list[tuple[str, str, str]]] = {vars(tag)["needed"]: [] for tag in tags}
+        wanted, versions = map(ELFFile(file).get_section_by_name, (".gnu.version_r", ".gnu.version"))
         if isinstance(wanted, GNUVerNeedSection) and isinstance(versions, GNUVerSymSection):
-            assert isinstance(symbols, SymbolTableSection)
-            for symbol, version in zip(symbols.iter_symbols(), versions.iter_symbols(), strict=True):
+            for symbol, version in zip(elf.symbols(binary, ".dynsym"), versions.iter_symbols(), strict=True):
                 if isinstance(version["ndx"], int) and (found := wanted.get_version(version["ndx"])):
-                    kind = "object" if symbol["st_info"]["type"] == "STT_OBJECT" else "function"
+                    kind = "object" if symbol.type == "STT_OBJECT" else "function"
                     needed.setdefault(found[0].name or "", []).append((found[1].name, symbol.name, kind))
     return needed
 
