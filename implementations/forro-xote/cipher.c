@@ -38,24 +38,29 @@ void forro_skip(forro_state *state, size_t blocks)
     kb_store64(counter, kb_load64(counter) + blocks);
 }
 
-SPECIALISED void read_member(uint32_t state[16], const forro_group *groups, size_t i)
+SPECIALISED void read_member(uint32_t state[16], const forro_state *base, uint32_t block, uint32_t iv)
 {
-    const forro_group *const group = &groups[i / FORRO_GROUP];
-    memcpy(state, &group->base, sizeof group->base);
-    offset_state(state, group->block[i % FORRO_GROUP], group->iv[i % FORRO_GROUP]);
+    UNROLLED
+    for (unsigned i = 0; i < 16; i++)
+        state[i] = base->w[i];
+    offset_state(state, block, iv);
 }
 
-SPECIALISED void interleaved_blocks(uint8_t *out, const forro_group *groups, size_t first, unsigned count)
+SPECIALISED void interleaved_blocks(uint8_t *out, const forro_state *base, const uint32_t *block,
+                                    const uint32_t *iv, unsigned count)
 {
-    uint32_t start[FORRO_UNIT_BLOCKS][16], mixed[FORRO_UNIT_BLOCKS][16];
-    for (unsigned n = 0; n < count; n++) {
-        read_member(start[n], groups, first + n);
-        read_member(mixed[n], groups, first + n);
-    }
-    rounds(mixed, count, 0);
+    uint32_t mixed[FORRO_UNIT_BLOCKS][16], start[16];
+    UNROLLED
     for (unsigned n = 0; n < count; n++)
+        read_member(mixed[n], base, block[n], iv[n]);
+    rounds(mixed, count, 0);
+    UNROLLED
+    for (unsigned n = 0; n < count; n++) {
+        read_member(start, base, block[n], iv[n]);
+        UNROLLED
         for (unsigned i = 0; i < 16; i++)
-            kb_store32(out + FORRO_BLOCK * (first + n) + 4 * i, mixed[n][i] + start[n][i]);
+            kb_store32(out + FORRO_BLOCK * n + 4 * i, mixed[n][i] + start[i]);
+    }
 }
 
 void forro_blocks(uint8_t *out, const forro_group *groups, size_t count)
@@ -67,11 +72,18 @@ void forro_blocks(uint8_t *out, const forro_group *groups, size_t count)
                               smaller(count - i, FORRO_WIDTH));
 #endif
     for (; i < count; i += FORRO_UNIT_BLOCKS) {
+        const forro_group *const group = &groups[i / FORRO_GROUP];
+        const uint32_t *const block = group->block + i % FORRO_GROUP, *const iv = group->iv + i % FORRO_GROUP;
         if (smaller(count - i, FORRO_UNIT_BLOCKS) == 1)
-            interleaved_blocks(out, groups, i, 1);
+            interleaved_blocks(out + FORRO_BLOCK * i, &group->base, block, iv, 1);
         else
-            interleaved_blocks(out, groups, i, FORRO_UNIT_BLOCKS);
+            interleaved_blocks(out + FORRO_BLOCK * i, &group->base, block, iv, FORRO_UNIT_BLOCKS);
     }
+}
+
+void forro_permute_one(forro_state *state)
+{
+    rounds(&state->w, 1, FORRO_XOTE);
 }
 
 void forro_permute(forro_state *out, const forro_group *groups, size_t count)
@@ -82,24 +94,39 @@ void forro_permute(forro_state *out, const forro_group *groups, size_t count)
         forro_permute_in_lanes(out + i, groups + i / FORRO_GROUP, smaller(count - i, FORRO_PERMUTE_WIDTH));
 #endif
     for (; i < count; i++) {
-        read_member(out[i].w, groups, i);
-        rounds(&out[i].w, 1, FORRO_XOTE);
+        const forro_group *const group = &groups[i / FORRO_GROUP];
+        read_member(out[i].w, &group->base, group->block[i % FORRO_GROUP], group->iv[i % FORRO_GROUP]);
+        forro_permute_one(&out[i]);
     }
+}
+
+/* Up to FORRO_WIDTH blocks of a stream. */
+static void next_blocks(forro_state *state, uint8_t *out, size_t count)
+{
+    if (FORRO_LANES == 1 || count <= SCALAR_PASSES * FORRO_UNIT_BLOCKS) {
+        static const uint32_t block[2] = {0, 1}, iv[2];
+        for (size_t i = 0; i < count; i += FORRO_UNIT_BLOCKS) {
+            interleaved_blocks(out + FORRO_BLOCK * i, state, block, iv, FORRO_UNIT_BLOCKS);
+            forro_skip(state, FORRO_UNIT_BLOCKS);
+        }
+        return;
+    }
+    forro_group groups[FORRO_GROUPS(FORRO_WIDTH)];
+    for (size_t i = 0; i < count; i += FORRO_GROUP) {
+        groups[i / FORRO_GROUP] = forro_next_blocks(state);
+        forro_skip(state, smaller(count - i, FORRO_GROUP));
+    }
+    forro_blocks(out, groups, count);
 }
 
 void forro_generate(forro_state *state, uint8_t *out, size_t len)
 {
-    forro_group groups[FORRO_GROUPS(FORRO_WIDTH)];
     uint8_t last[FORRO_WIDTH * FORRO_BLOCK];
     for (size_t done; len > 0; len -= done, out += done) {
         done = smaller(len, sizeof last);
         const size_t count = (done + FORRO_UNIT - 1) / FORRO_UNIT * FORRO_UNIT_BLOCKS;
         const int fits = done == FORRO_ROOM(count) * FORRO_BLOCK;
-        for (size_t i = 0; i < count; i += FORRO_GROUP) {
-            groups[i / FORRO_GROUP] = forro_next_blocks(state);
-            forro_skip(state, smaller(count - i, FORRO_GROUP));
-        }
-        forro_blocks(fits ? out : last, groups, count);
+        next_blocks(state, fits ? out : last, count);
         if (!fits)
             memcpy(out, last, done);
     }

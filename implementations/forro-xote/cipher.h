@@ -54,6 +54,7 @@ void forro_blocks(uint8_t *out, const forro_group *groups, size_t count);
 
 /* The rounds without the final sum, as XOF-absorb uses them. Xote does each quarter round twice. */
 void forro_permute(forro_state *out, const forro_group *groups, size_t count);
+void forro_permute_one(forro_state *state);
 
 /* From a back end with FORRO_LANES above 1, for at least one member and at most the width above. */
 void forro_blocks_in_lanes(uint8_t *out, const forro_group *groups, size_t count);

@@ -117,11 +117,10 @@ void suite_kdf(uint8_t out[32], const uint8_t in[64])
 
 void suite_xof_absorb(xof_state *state, const uint8_t rho[SEED_BYTES], uint8_t x, uint8_t y)
 {
-    forro_group group = {0};
-    forro_state xof[FORRO_ROOM(1)];
-    forro_init(&group.base, rho, x | y << 8);
-    forro_permute(xof, &group, 1);
-    memcpy(state->words32, xof, sizeof *xof);
+    forro_state xof;
+    forro_init(&xof, rho, x | y << 8);
+    forro_permute_one(&xof);
+    memcpy(state->words32, &xof, sizeof xof);
 }
 
 void suite_xof_squeeze(xof_state *state, uint8_t out[XOF_SQUEEZE_ROOM])
