@@ -200,9 +200,7 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
     for group in sections.values():
         builds = [result.build for result in (group[0].head, group[0].base) if result]
         notes = [note for build in builds for note in cells.security_notes(view.run.variants[build.variant])]
-        notes += [note for build in builds for note in cells.build_notes(build)]
-        if len(described := {cells.timed_work(b): BuildKey.of(b).name for b in builds}) > 1:
-            notes += [f"{name}: {text}" for text, name in described.items() if text]
+        notes += _build_notes(builds)
         notes += caveats.timing_remarks(
             [r for line in group for r in (line.head, line.base) if r and _leaks(r)]
         )
@@ -234,6 +232,20 @@ def table(view: RunView, lines: Sequence[Judged]) -> Table:
         notes.append("Ratio, Low and High are of the medians, and Average is the ratio of the averages.")
     notes += [f"{word}: {text}" for word, text in MEANINGS.items() if any(e.verdict == word for e in lines)]
     return Table("Comparison", columns, drawn, notes, provenance.facts(view), "comparison", "Builds")
+
+
+def _build_notes(builds: Sequence[Build]) -> list[str]:
+    """Returns the notes on the head and the base. One that holds for only one of them names that side."""
+    works = {cells.timed_work(build) for build in builds}
+    sides: dict[str, list[str]] = {}
+    for side, build in zip(("Head", "Base"), builds, strict=False):
+        for note in filter(
+            None, (*cells.build_notes(build), cells.timed_work(build) if len(works) > 1 else "")
+        ):
+            sides.setdefault(note, []).append(f"{side}, {BuildKey.of(build).name}")
+    return [
+        note if len(own) == len(builds) else type(note)(f"{own[0]}: {note}") for note, own in sides.items()
+    ]
 
 
 def _leaks(result: Result) -> bool:
