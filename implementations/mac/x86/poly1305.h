@@ -1,4 +1,5 @@
-/* Poly1305 of RFC 8439 on AVX2. Each of four lanes takes every fourth block, and multiplies by r^4. */
+/* Poly1305 of RFC 8439 on AVX2. Each of four lanes takes every fourth block, and two vectors share a
+ * reduction. */
 #include <immintrin.h>
 
 #include "common/bytes.h"
@@ -9,7 +10,7 @@
 #define INLINE    static inline __attribute__((always_inline))
 #define EACH_LIMB KB_UNROLL(5)
 
-enum { LANES = 4, LIMBS = 5, LIMB_BITS = 26, LIMB_MASK = (1 << LIMB_BITS) - 1 };
+enum { VECTOR_BYTES = 4 * 16, LIMBS = 5, LIMB_BITS = 26, LIMB_MASK = (1 << LIMB_BITS) - 1 };
 
 typedef uint64_t lanes __attribute__((vector_size(32)));
 __extension__ typedef unsigned __int128 wide;
@@ -32,24 +33,35 @@ INLINE void carry(numbers *x, unsigned from)
     x->limb[(from + 1) % LIMBS] += from + 1 < LIMBS ? over : over + (over << 2);
 }
 
-/* In: limbs below 2^28 in a, and 2^27 in b, so the sums stay below 2^60. Out: below 2^26 + 2^11. */
-INLINE numbers product(const numbers *a, const numbers *b)
+/* sum += a b. In: limbs below 2^28 in a, and 2^27 in b, so it adds less than 2^60 to each. */
+INLINE void add_product(numbers *sum, const numbers *a, const numbers *b)
 {
-    numbers x = {0};
     EACH_LIMB
     for (unsigned i = 0; i < LIMBS; i++) {
         EACH_LIMB
         for (unsigned j = 0; j < LIMBS; j++) {
             const lanes factor = i + j < LIMBS ? b->limb[j] : b->limb[j] + (b->limb[j] << 2);
-            lanes *sum = &x.limb[(i + j) % LIMBS];
-            *sum += (lanes)_mm256_mul_epu32((__m256i)a->limb[i], (__m256i)factor);
+            lanes *limb = &sum->limb[(i + j) % LIMBS];
+            *limb += (lanes)_mm256_mul_epu32((__m256i)a->limb[i], (__m256i)factor);
             /* Otherwise GCC forms all 25 products first, and spills them. */
-            __asm__("" : "+x"(*sum));
+            __asm__("" : "+x"(*limb));
         }
     }
+}
+
+/* x + a b, where x is zero or one product. Out: limbs below 2^26 + 2^12. */
+INLINE numbers plus_product(numbers x, const numbers *a, const numbers *b)
+{
+    add_product(&x, a, b);
     /* Two chains side by side. */
     carry(&x, 0), carry(&x, 3), carry(&x, 1), carry(&x, 4), carry(&x, 2), carry(&x, 0), carry(&x, 3);
     return x;
+}
+
+INLINE numbers product(const numbers *a, const numbers *b)
+{
+    const numbers zero = {0};
+    return plus_product(zero, a, b);
 }
 
 INLINE numbers blend(lanes mask, numbers set, const numbers *clear)
@@ -63,9 +75,9 @@ INLINE numbers blend(lanes mask, numbers set, const numbers *clear)
 /* Adds the four blocks from byte `at` on. Unpacking leaves them in the order 0, 2, 1, 3. */
 INLINE void add_blocks(numbers *sum, const uint8_t *message, ptrdiff_t len, ptrdiff_t at)
 {
-    uint8_t spare[16 * LANES];
+    uint8_t spare[VECTOR_BYTES];
     const uint8_t *bytes = window(spare, sizeof spare, message, len, at);
-    if (len - at < 16 * LANES)
+    if (len - at < VECTOR_BYTES)
         spare[len - at] = 1;
     const __m256i a = _mm256_loadu_si256((const __m256i *)bytes),
                   b = _mm256_loadu_si256((const __m256i *)bytes + 1);
@@ -109,13 +121,23 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     EACH_LIMB
     for (unsigned i = 0; i < LIMBS; i++)
         r4.limb[i] = (lanes)_mm256_permute4x64_epi64((__m256i)upper.limb[i], 0);
+    const numbers r8 = product(&r4, &r4);
 
-    const ptrdiff_t blocks = ((ptrdiff_t)len + 15) / 16;
-    for (ptrdiff_t first = -(-blocks & (LANES - 1)); first < blocks; first += LANES) {
-        add_blocks(&sum, message, (ptrdiff_t)len, 16 * first);
-        if (first + LANES < blocks)
-            sum = product(&sum, &r4);
+    const ptrdiff_t end = ((ptrdiff_t)len + 15) / 16 * 16 - VECTOR_BYTES;
+    ptrdiff_t at = -(-end & (VECTOR_BYTES - 1));
+    if (at < end && (end - at) / VECTOR_BYTES % 2) {
+        add_blocks(&sum, message, (ptrdiff_t)len, at);
+        sum = product(&sum, &r4);
+        at += VECTOR_BYTES;
     }
+    for (; at < end; at += 2 * (ptrdiff_t)VECTOR_BYTES) {
+        numbers second = {0}, next = {0};
+        add_blocks(&second, message, (ptrdiff_t)len, at + VECTOR_BYTES);
+        add_product(&next, &second, &r4);
+        add_blocks(&sum, message, (ptrdiff_t)len, at);
+        sum = plus_product(next, &sum, &r8);
+    }
+    add_blocks(&sum, message, (ptrdiff_t)len, end);
     sum = product(&sum, &last);
 
     wide s;
