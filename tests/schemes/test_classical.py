@@ -18,6 +18,8 @@ from support.tools import need
 OAEP = padding.OAEP(padding.MGF1(hashes.SHA256()), hashes.SHA256(), None)
 FAILURE = (-1, bytes(32))
 BYTES = 384
+# Every back end that the CPU may lack has its turn in test_own_primitives.py.
+CLASSICAL = ("x25519-kem/ref", "rsa-kem-3072")
 draws = st.binary(min_size=32, max_size=32)
 
 
@@ -43,7 +45,7 @@ def key():
 
 
 def test_the_known_answers_pass():
-    report = pipeline.check(Job(selections=(Selection(selectors=("x25519-kem", "rsa-kem-3072")),)))
+    report = pipeline.check(Job(selections=(Selection(selectors=CLASSICAL),)))
     for outcome in report.outcomes:
         found = {check.name: check.outcome for check in outcome.build.checks}
         # RSA is too slow for the checks that have a budget to finish.
@@ -54,7 +56,7 @@ def test_the_known_answers_pass():
 @pytest.mark.full
 def test_our_code_around_openssl_is_constant_time():
     need("valgrind")
-    job = Job(selections=(Selection(selectors=("x25519-kem", "rsa-kem-3072")),), constant_time=True)
+    job = Job(selections=(Selection(selectors=CLASSICAL),), constant_time=True)
     for outcome in pipeline.check(job).outcomes:
         assert {check.name: check.outcome for check in outcome.build.checks}["constant time"] == "passed"
 
