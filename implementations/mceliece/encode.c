@@ -17,8 +17,8 @@ typedef struct {
     uint8_t parities[CEIL_DIV(PK_ROWS, LANES) * VEC_BYTES];
 } product;
 
-/* Where to prefetch while summing `count` rows from number `first`, staying inside the key. */
-static inline const uint8_t *ahead_of(const uint8_t *pk, size_t first, size_t count)
+/* Where to prefetch while summing `count` rows from number `first`, staying inside the key. AVX2 does not. */
+__attribute__((unused)) static inline const uint8_t *ahead_of(const uint8_t *pk, size_t first, size_t count)
 {
     const size_t offset = first * PK_ROW_BYTES + AHEAD;
     return offset + count * PK_ROW_BYTES <= PK_BYTES ? pk + offset : pk;
