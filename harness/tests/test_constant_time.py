@@ -122,7 +122,9 @@ def test_a_leak_is_placed_by_default_and_the_build_is_kept(planted, name):
 def test_sound_code_has_no_leak(planted, name):
     build = planted[1][f"{name}/ref"].build
     assert set(outcomes(build).values()) == {"none found"}, build.constant_time
-    assert check_of(build, "constant time").outcome == "passed"
+    # Whether all sets fit in the time depends on the machine, and the outcome must say so.
+    finished = all(found.sets >= 1000 for found in build.constant_time)
+    assert check_of(build, "constant time").outcome == ("passed" if finished else "partial")
 
 
 @pytest.mark.full
