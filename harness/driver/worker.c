@@ -44,6 +44,7 @@ static const struct {
     {"drop-copy", command_drop_copy},
     {"enc", command_enc},
     {"enc-checked", command_enc},
+    {"enc-refusals", command_enc_refusals},
     {"encapsulations", command_encapsulations},
     {"exchange", command_exchange},
     {"extend", command_extend},

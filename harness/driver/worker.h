@@ -45,6 +45,7 @@ void command_enc(const message *m);
 void command_dec(const message *m);
 
 /* kem/trials.c: many KEM calls at once. */
+void command_enc_refusals(const message *m);
 void command_round_trips(const message *m);
 void command_dec_changed(const message *m);
 void command_cpu_time(const message *m);

@@ -218,3 +218,23 @@ void command_cpu_time(const message *m)
     clock_gettime(CLOCK_PROCESS_CPUTIME_ID, &used);
     wire_put_number((uint64_t)used.tv_sec * 1000000000u + (uint64_t)used.tv_nsec);
 }
+
+/* enc-refusals(checked, public keys) -> (how many keys in a row enc refuses, from the first on) */
+void command_enc_refusals(const message *m)
+{
+    require_kem();
+    const field keys = wire_field(m, 2);
+    const size_t count = keys.len / subject->pk_bytes;
+    uint8_t *pk = allocate(subject->pk_bytes), *ct = allocate(subject->ct_bytes);
+    uint8_t *ss = allocate(subject->ss_bytes);
+    size_t refused = 0;
+    for (; refused < count; refused++) {
+        memcpy(pk, keys.data + refused * subject->pk_bytes, subject->pk_bytes);
+        if ((wire_number(m, 1) ? subject->enc_checked : subject->enc)(ct, ss, pk) == 0)
+            break;
+    }
+    wire_put_number(refused);
+    free(pk);
+    free(ct);
+    free(ss);
+}

@@ -31,6 +31,7 @@ LARGE_PAIR_BYTES = 128 << 10
 DEFAULT, BATCHABLE, ON_WALL_CLOCK = 1, 2, 1 << 16
 STEPS_SHIFT = 20
 WORDS = {
+    "enc-refusals": "enc",
     "load": "loading",
     "make-keys": "key generation",
     "dec-changed": "dec",

@@ -6,7 +6,7 @@ import random
 from kembench_harness.check import kat
 from kembench_harness.check.subject import Skipped
 from kembench_harness.check.trial import Sample, Trial
-from kembench_harness.worker import Fault, Worker
+from kembench_harness.worker import Fault, Worker, number
 from kembench_harness.worker.randomness import starting_with
 
 Q, N, POLY_BYTES, SEED_BYTES = 3329, 256, 384, 32
@@ -122,12 +122,16 @@ def _fips_checks(worker: Worker, sample: Sample, checked: bool = False) -> str:
     )
     packed, size = int.from_bytes(sample.pk, "little"), len(sample.pk)
     count = rank(sample.pk) * N
-    for place, value in [*((place, Q) for place in range(count)), (0, 0xFFF), (count - 1, 0xFFF)]:
-        bad = packed & ~(0xFFF << 12 * place) | value << 12 * place
-        if not worker.enc(bad.to_bytes(size, "little"), checked)[0]:
-            raise Fault(
-                f"{claim} enc accepted a public key with a coefficient of q or more ({value} at {place})"
-            )
+    changes = [*((place, Q) for place in range(count)), (0, 0xFFF), (count - 1, 0xFFF)]
+    keys = [
+        (packed & ~(0xFFF << 12 * at) | value << 12 * at).to_bytes(size, "little") for at, value in changes
+    ]
+    [refused] = map(number, worker.request("enc-refusals", int(checked), b"".join(keys)))
+    # A refusal must stay within its buffers too, which only single calls show.
+    accepted = (at for at in (0, count - 1, count, count + 1) if not worker.enc(keys[at], checked)[0])
+    if (first := refused if refused < len(keys) else next(accepted, None)) is not None:
+        place, value = changes[first]
+        raise Fault(f"{claim} enc accepted a public key with a coefficient of q or more ({value} at {place})")
     covered = f"enc refused q in each of {count} coefficients"
     if not _has_fips_sk(sample):
         return covered
