@@ -97,7 +97,7 @@ def commit(of: Commit) -> Cell:
 
 def source(checkout: Commit | None, upstream: Upstream | None) -> Cell:
     """Returns a build's repository and commit, as a link. A library's are its own, and not its manifest's."""
-    if upstream and (upstream.repository or upstream.commit):
+    if upstream and (upstream.repository or upstream.commit or not (checkout and checkout.repository)):
         repository, id = upstream.repository, upstream.commit
     elif checkout:
         repository, id = checkout.repository, checkout.id

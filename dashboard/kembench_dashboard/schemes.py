@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from functools import cache, lru_cache
 from itertools import count
 from pathlib import Path
-from typing import Literal, NamedTuple, get_args
+from typing import Any, Literal, NamedTuple, get_args
 
 from kembench_harness.catalog.index import Catalog
 from kembench_results.charts import plots
@@ -36,7 +36,12 @@ class Scheme(NamedTuple):
 def _shipped() -> tuple[dict[str, Variant], set[tuple[str, str]]]:
     found = Catalog().everything()
     own = {(each.variant, each.backend) for each in found if not each.provider}
-    return {each.variant: each.describe() for each in reversed(found)}, own
+    others = {name: Variant(**fields) for name, fields in _read("sets.toml").items()}
+    return {each.variant: each.describe() for each in reversed(found)} | others, own
+
+
+def _read(name: str) -> dict[str, Any]:
+    return parse_toml(Path(__file__).with_name(name).read_text("utf-8"), name)
 
 
 def catalog() -> dict[str, Variant]:
@@ -50,8 +55,7 @@ def is_ours(variant: str, backend: str) -> bool:
 
 @cache
 def listed() -> list[Scheme]:
-    path = Path(__file__).with_suffix(".toml")
-    return [Scheme(**fields) for fields in parse_toml(path.read_text("utf-8"), path.name)["scheme"]]
+    return [Scheme(**fields) for fields in _read("schemes.toml")["scheme"]]
 
 
 @lru_cache(maxsize=4096)

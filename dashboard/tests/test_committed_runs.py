@@ -91,3 +91,11 @@ def test_the_fastest_ml_kem_768_that_is_not_ours_takes_one_click(page):
     rows = zip(*map(table.column, ("Implementation", TIME, "Timing leak")), strict=True)
     name, time, _ = next(row for row in rows if not row[0].startswith("kembench") and row[2] != "leak")
     expect(page.locator("#answer")).to_contain_text(f"is {name} ({time} ")
+
+
+def test_sets_without_code_here_are_filed_under_their_schemes(visitor):
+    table = visitor.page("/").exhibit()
+    statuses = dict(zip(table.column("Variant"), table.column("Status"), strict=True))
+    assert [(name, status) for name, status in statuses.items() if "v5.0" in name] == [
+        ("hqc-1-v5.0", "candidate")
+    ]

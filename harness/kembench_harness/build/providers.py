@@ -194,7 +194,12 @@ def _find_openssl() -> Provided | None:
             return Provided(
                 cflags=("-I", str(prefix / "include")),
                 ldflags=(str(library), f"-Wl,-rpath,{library.parent}"),
-                upstream=Upstream(name="OpenSSL", version=version[1], licence="Apache-2.0"),
+                upstream=Upstream(
+                    name="OpenSSL",
+                    version=version[1],
+                    licence="Apache-2.0",
+                    repository="https://github.com/openssl/openssl",
+                ),
                 digest=_file_digest(library.resolve(), library.stat().st_mtime_ns),
                 folders=(f"{prefix}/include/", f"{library.parent}/"),
             )
