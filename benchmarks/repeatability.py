@@ -53,8 +53,9 @@ class Bench:
     def spread(self) -> bool:
         """20 runs of ml-kem-768."""
         views = list(self.measure(jobs.make_job(["ml-kem-768"]), 20, "spread"))
-        names = [f"{result.build.backend} {result.row.operation}" for result in views[0].results]
-        return repeats(names, [[result.figures for result in view.results] for view in views])
+        runs = [[result for result in view.results if result.row.failure != "unsupported"] for view in views]
+        names = [f"{result.build.backend} {result.row.operation}" for result in runs[0]]
+        return repeats(names, [[result.figures for result in results] for results in runs])
 
     def warm(self) -> bool:
         """The whole command, with everything cached."""
