@@ -37,6 +37,7 @@ CLAIM = "validates_inputs = true"
         ("kyber", {"sk + SK_Z, 32": "key_coins, 32"}, "not rejected: the result does not depend on .* z"),
         ("ml-kem", {"memcpy(z_ct, sk + SK_Z, 32);": ""}, "uninitialised memory|nothing reads|nothing secret"),
         ("ml-kem", {SELECT: f"{SELECT} ss[31] = key_coins[31];"}, "keeps byte 31 of the true one"),
+        ("ml-kem", {"randombytes(m, sizeof m)": "randombytes(m, sizeof m - 1)"}, "enc reads uninitialised"),
     ],
 )
 def test_a_new_variant_that_rejects_wrongly_is_refused(tmp_path, transform, edits, cause):

@@ -36,7 +36,8 @@ static uint8_t pattern(const buffer *b, size_t index)
     return (uint8_t)(0xa5 + 59 * (index - (size_t)(b->data - b->area)) + 101 * (size_t)placement);
 }
 
-/* Fills the stack that the next call will use, so that an uninitialised variable differs by placement. */
+/* Fills the stack that the next call will use, so that an uninitialised variable differs by placement. Any
+ * other call in between would overwrite the top of it. */
 static __attribute__((noinline)) void soil_stack(void)
 {
     uint8_t below[SOILED_STACK];
@@ -183,9 +184,10 @@ void command_enc(const message *m)
     begin("enc", m);
     uint8_t *ct = output("ct", subject->ct_bytes), *ss = output("ss", subject->ss_bytes);
     const uint8_t *pk = input("pk", subject->pk_bytes, wire_field(m, 2));
+    const int checked = asks_for_checked(m);
     soil_heap(placement ? SOIL : 0);
     soil_stack();
-    finish((asks_for_checked(m) ? subject->enc_checked : subject->enc)(ct, ss, pk));
+    finish((checked ? subject->enc_checked : subject->enc)(ct, ss, pk));
 }
 
 /* dec(placement, ct, sk) or dec-checked -> (return value, ss) */
@@ -195,7 +197,8 @@ void command_dec(const message *m)
     uint8_t *ss = output("ss", subject->ss_bytes);
     const uint8_t *ct = input("ct", subject->ct_bytes, wire_field(m, 2));
     const uint8_t *sk = input("sk", subject->sk_bytes, wire_field(m, 3));
+    const int checked = asks_for_checked(m);
     soil_heap(placement ? SOIL : 0);
     soil_stack();
-    finish((asks_for_checked(m) ? subject->dec_checked : subject->dec)(ss, ct, sk));
+    finish((checked ? subject->dec_checked : subject->dec)(ss, ct, sk));
 }
