@@ -20,7 +20,7 @@ INTRODUCTION = """# Commands
 
 Data goes to standard output and progress to standard error. The exit status is 0 when done, 1 if something
 failed, 2 for a wrong call and 130 after Ctrl-C.
-Options that several commands take are described once, at the top.
+Arguments and options that several commands take are described once, at the top.
 `scripts/reference.py` writes this page from `kembench COMMAND --help`.
 """
 
@@ -36,10 +36,23 @@ def commands(command: Any, parent: Any = None, name: str = "kembench") -> Iterat
 
 
 def parts(context: Any) -> tuple[str, list[str]]:
-    """Returns a command's help down to its options, and each option on one line."""
+    """Returns a command's usage and description, and each argument and option on one line."""
     head, _, options = context.get_help().partition("\nOptions:\n")
-    lines = (_on_one_line(option) for option in re.split(r"\n(?=  --)", options))
-    return head.rstrip(), [line for line in lines if not line.startswith("--help")]
+    description = head.partition("\n")[2].partition("\nArguments:\n")[0].rstrip()
+    arguments = [one for one in context.command.params if one.param_type_name == "argument"]
+    usage = " ".join([context.command_path, *map(_usage, arguments)])
+    lines = [f"{_name(one):<22}  {one.help}" for one in arguments if one.help]
+    lines += (_on_one_line(option) for option in re.split(r"\n(?=  --)", options))
+    return usage + description, [line for line in lines if not line.startswith("--help")]
+
+
+def _name(argument: Any) -> str:
+    return str(argument.metavar or argument.name.upper())
+
+
+def _usage(argument: Any) -> str:
+    name = _name(argument) + "..." * (argument.nargs != 1)
+    return name if argument.required else f"[{name}]"
 
 
 def _on_one_line(option: str) -> str:
@@ -66,7 +79,7 @@ def page() -> str:
     sections = [INTRODUCTION, section("Shared options", listed(sorted(usual.values())))]
     for name, (head, options) in helps.items():
         own = [option for option in options if option not in usual.values()]
-        shared = " ".join(option.split()[0] for option in options if option not in own)
+        shared = " ".join(re.findall(r"^--\S+", "\n".join(o for o in options if o not in own), re.M))
         sections.append(
             section(name, head, listed(own), listed([f"{'Shared options:':<24}{shared}"] if shared else []))
         )

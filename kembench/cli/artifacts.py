@@ -18,7 +18,7 @@ def bundle(
     out: Annotated[Path, typer.Option(metavar="FILE", help="The ZIP archive to write.")],
     run: Annotated[
         str | None,
-        typer.Argument(metavar="[RUN]", help="An id or a file; by default your latest.", show_default=False),
+        typer.Argument(metavar="RUN", help="An id or a file; by default your latest.", show_default=False),
     ] = None,
     paths: Annotated[
         list[Path] | None,
@@ -103,7 +103,7 @@ def rerun(
 @commands.command()
 def supercop(
     selectors: Annotated[
-        list[str], typer.Argument(metavar="SELECTOR...", help="VARIANT or VARIANT/BACKEND.")
+        list[str], typer.Argument(metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND.")
     ],
     out: Annotated[Path, typer.Option(metavar="DIR", help="SUPERCOP's crypto_kem folder, or a new one.")],
     paths: o.Paths = None,

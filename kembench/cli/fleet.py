@@ -30,7 +30,7 @@ Server = Annotated[
         help="Go through this service, with KEMBENCH_TOKEN, instead of KEMBENCH_DATABASE_URL.",
     ),
 ]
-Numbers = Annotated[list[int], typer.Argument(metavar="JOB...", min=1, help="Numbers from `job list`.")]
+Numbers = Annotated[list[int], typer.Argument(metavar="JOB", min=1, help="Numbers from `job list`.")]
 
 
 @worker.callback(invoke_without_command=True)

@@ -141,7 +141,7 @@ def reproduce(
 
 @commands.command()
 def verdicts(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Ids, files, or folders of run files.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Ids, files, or folders of run files.")],
     out: Annotated[Path | None, typer.Option(metavar="FILE", help="In place of standard output.")] = None,
 ) -> None:
     """Write one Markdown page with the verdicts of runs that were made for suites."""

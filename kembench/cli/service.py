@@ -14,7 +14,7 @@ commands.add_typer(token, name="token")
 
 @commands.command()
 def submit(
-    runs: Annotated[list[str], typer.Argument(metavar="RUN...", help="Run files, or ids of stored runs.")],
+    runs: Annotated[list[str], typer.Argument(metavar="RUN", help="Run files, or ids of stored runs.")],
     url: Annotated[str, typer.Option(help="The service, such as https://bench.example.org.")],
     patience: Annotated[int, typer.Option(min=0, metavar="SECONDS", help="How long to keep trying.")] = 60,
 ) -> None:

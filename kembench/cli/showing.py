@@ -20,7 +20,7 @@ Format = Literal["csv", "latex", "macros", "markdown", "json", "html", "github-a
 Runs = Annotated[
     list[str] | None,
     Argument(
-        metavar="[RUN]...",
+        metavar="RUN",
         help="Ids or files; by default your latest. Several stand side by side.",
         show_default=False,
     ),

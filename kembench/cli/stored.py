@@ -78,7 +78,7 @@ def runs(
 def import_(
     paths: Annotated[
         list[Path],
-        typer.Argument(metavar="PATH...", help="Files, or folders to search for *.json.gz and *.json."),
+        typer.Argument(metavar="PATH", help="Files, or folders to search for *.json.gz and *.json."),
     ],
     check: Annotated[bool, typer.Option("--check", help="Only validate; touch no database.")] = False,
     tool: Annotated[
