@@ -54,7 +54,7 @@ if [ -n "$missing" ]; then
         echo "Installing$missing" >&2
         $sudo apt-get update -qq
         # shellcheck disable=SC2086
-        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >&2
+        $sudo env DEBIAN_FRONTEND=noninteractive apt-get install -y -qq --no-install-recommends $missing >/dev/null
     else
         echo "Some system packages are missing. Run this, then try again:" >&2
         echo "    $install$missing" >&2

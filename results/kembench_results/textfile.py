@@ -2,6 +2,7 @@
 
 import re
 import tomllib
+import unicodedata
 from pathlib import Path
 from typing import Any
 
@@ -67,7 +68,16 @@ def parse_toml(text: str, source: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except ValueError as error:
-        raise KembenchError(f"{source}: {error}") from None
+        raise KembenchError(f"{source}: {error}{_odd_character(text, str(error))}") from None
+
+
+def _odd_character(text: str, fault: str) -> str:
+    """Names the character at a fault if it only looks like ASCII, as in text pasted from a paper."""
+    place = re.search(r"\(at line (\d+), column (\d+)\)", fault)
+    character = text.split("\n")[int(place[1]) - 1][int(place[2]) - 1 :][:1] if place else ""
+    if character.isascii():
+        return ""
+    return f"; retype the {unicodedata.name(character, 'character').lower()} (U+{ord(character):04X}) there"
 
 
 def explain(error: ValidationError, source: str) -> KembenchError:

@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kembench_results.errors import KembenchError
 from kembench_results.textfile import MAX_DEPTH, TooDeep, limit_nesting, parse_toml
 
 SHAPES = {
@@ -30,3 +31,19 @@ def test_strings_and_comments_neither_count_nor_hide_anything(text):
     assert parse_toml(document, "x")["a"] == text * 40
     with pytest.raises(TooDeep):
         limit_nesting(document + SHAPES["dotted key"](40), "x")
+
+
+@pytest.mark.parametrize(
+    ("line", "advice"),
+    [
+        ('name =\u00a0"x"', "; retype the no-break space (U+00A0) there"),
+        ("name = \u201cx\u201d", "; retype the left double quotation mark (U+201C) there"),
+        ("range = [\u221280, -70]", "; retype the minus sign (U+2212) there"),
+        ("name = x", "(at line 2, column 8)"),
+        ("name =", "(at end of document)"),
+    ],
+)
+def test_a_character_that_only_looks_right_is_named(line, advice):
+    with pytest.raises(KembenchError) as refusal:
+        parse_toml(f'title = "Forró"\n{line}', "x.toml")
+    assert str(refusal.value).endswith(advice)
