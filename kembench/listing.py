@@ -76,9 +76,8 @@ def catalog_table(listed: Sequence[dict[str, Any]]) -> Table:
     ]
     notes = ["`kembench list --json` adds each variant's caveat."]
     if any(entry["kind"] == "kem" and not entry["sizes"] for entry in listed):
-        notes.insert(
-            0, "Sizes that are blank are known only once the code is built; `kembench run` shows them."
-        )
+        later = "Blank sizes, and the estimates that can lower a claim, are known only once the code is built"
+        notes.insert(0, f"{later}; `kembench run` shows them.")
     return Table("Variants", columns, [Section(rows)], notes)
 
 

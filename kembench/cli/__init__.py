@@ -17,6 +17,7 @@ MODULES = {
     "adopting": ("adopt",),
     "artifacts": ("bundle", "rerun", "supercop"),
     "authoring": ("new", "record"),
+    "backups": ("backup", "restore"),
     "caching": ("cache",),
     "checking": ("list", "check", "kat"),
     "comparing": ("compare",),
@@ -31,7 +32,7 @@ MODULES = {
     "service": ("token", "submit", "serve", "feature"),
     "showing": ("table", "export", "figure"),
     "site": ("site",),
-    "stored": ("runs", "import", "retract", "backup", "restore"),
+    "stored": ("runs", "import", "retract"),
 }
 
 
