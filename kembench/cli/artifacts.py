@@ -102,9 +102,7 @@ def rerun(
 
 @commands.command()
 def supercop(
-    selectors: Annotated[
-        list[str], typer.Argument(metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND.")
-    ],
+    selectors: Annotated[list[str], typer.Argument(metavar="SELECTOR", help="VARIANT or VARIANT/BACKEND.")],
     out: Annotated[Path, typer.Option(metavar="DIR", help="SUPERCOP's crypto_kem folder, or a new one.")],
     paths: o.Paths = None,
 ) -> None:
