@@ -37,11 +37,20 @@ class Target:
     operations: tuple[str, ...]
     each: float
     mean: float | None = None
+    backends: str = "*"
+
+    def __str__(self) -> str:
+        return f"{self.family} ({', '.join(self.operations)})"
 
 
 TARGETS = (
     Target("kyber", "kyber-[0-9]*[0-9]", OPERATIONS, 1.00, 0.90),
-    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, 1.00, 0.85),
+    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, 0.70, 0.46, "avx512"),
+    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, 1.00, 0.68, "avx2"),
+    Target("ml-kem", "ml-kem-[0-9]*[0-9]", OPERATIONS, 1.00, 0.85, "neon"),
+    Target("x25519", "x25519-dh", ("keygen",), 0.50, backends="avx512"),
+    Target("x25519", "x25519-dh", ("encaps",), 0.65, backends="avx512"),
+    Target("x25519", "x25519-dh", ("decaps",), 0.70, backends="avx512"),
     Target("mceliece", "mceliece-[0-9]*", ("encaps", "decaps"), 1.00),
     Target("mceliece-keygen", "mceliece-[0-9]*", ("keygen",), 0.60),
 )
@@ -157,13 +166,11 @@ def report(run: Run, targets: list[Target], backend: str, rivals: dict[str, str]
             values.append(ratio.value)
             described[named(peer.build, run)] = " ".join((timed_work(peer.build), *peer.build.notes)).strip()
         if not values:
-            summary.append(f"{target.family}: not measured")
+            summary.append(f"{target}: not measured")
             met = False
             continue
         worst, mean = max(values), statistics.geometric_mean(values)
-        line = (
-            f"{target.family}: worst {worst:.3f} ({verdict(worst, target.each)}), geometric mean {mean:.3f}"
-        )
+        line = f"{target}: worst {worst:.3f} ({verdict(worst, target.each)}), geometric mean {mean:.3f}"
         summary.append(line + (f" ({verdict(mean, target.mean)})" if target.mean else ""))
         met &= worst <= target.each and mean <= (target.mean or target.each)
     absent = {f"{r.build.variant}/{r.build.backend}: {r.row.reason}" for r in results if r.row.failure}
@@ -173,7 +180,7 @@ def report(run: Run, targets: list[Target], backend: str, rivals: dict[str, str]
 
 
 def main() -> int:
-    families = [target.family for target in TARGETS]
+    families = list(dict.fromkeys(target.family for target in TARGETS))
     parser = measuring_options(__doc__)
     parser.add_argument("--only", action="append", choices=families, help="may be repeated")
     parser.add_argument(
@@ -181,10 +188,16 @@ def main() -> int:
     )
     parser.add_argument("--cc", action="append", default=[], help="likewise; our side has the first")
     usual = "neon" if machine.architecture() == "aarch64" else "avx2"
-    parser.add_argument("--backend", default=usual, help="ours")
+    parser.add_argument("--backend", default=usual, choices=("avx2", "avx512", "neon"), help="ours")
     arguments = parser.parse_args()
     rivals = rivals_of(arguments.peer)
-    targets = [target for target in TARGETS if target.family in (arguments.only or families)]
+    targets = [
+        target
+        for target in TARGETS
+        if target.family in (arguments.only or families) and fnmatchcase(arguments.backend, target.backends)
+    ]
+    if not targets:
+        parser.error(f"the families that --only names have no target for {arguments.backend}")
     chosen = {target: list(selections(target, arguments.backend, rivals)) for target in targets}
     if not any(chosen.values()):
         parser.error("no --peer belongs to the families that --only names")

@@ -255,6 +255,8 @@ def test_ml_kem_from(provider):
 @pytest.mark.parametrize(
     "builds",
     [
+        ("x25519-dh/aws-lc",),
+        ("x25519-dh/wolfssl",),
         ("frodokem-640-shake/wolfssl", "frodokem-salted-640-aes/wolfssl"),
         ("saber/pqclean-r3", "ntru-hrss701/pqclean-r3", "sntrup653/pqclean-r3"),
     ],

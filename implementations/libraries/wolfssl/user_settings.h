@@ -1,4 +1,4 @@
-/* wolfSSL's two KEMs with their x86-64 assembly, and as little else as it allows. */
+/* wolfSSL's two KEMs and X25519 with their x86-64 assembly, and as little else as it allows. */
 #define WOLFCRYPT_ONLY
 #define WC_NO_RNG
 #define NO_ASN
@@ -11,6 +11,8 @@
 #define WOLFSSL_SHA3
 #define WOLFSSL_SHAKE128
 #define WOLFSSL_SHAKE256
+#define HAVE_CURVE25519
+#define WOLFSSL_SHA512
 #define WOLFSSL_HAVE_MLKEM
 #define WOLFSSL_HAVE_FRODOKEM
 #define WOLFSSL_FRODOKEM_SHAKE
