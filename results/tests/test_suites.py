@@ -48,6 +48,12 @@ def drawn(text, figures, variants=None, draw=tables_of):
     return draw(suite, view, suites.settings(suite, view)[0])
 
 
+@pytest.mark.parametrize(("ref", "shown"), [(100, ["ref"]), ("unsupported", ["ref", "avx2"])])
+def test_a_back_end_that_cannot_run_gets_tables_only_if_none_can(ref, shown):
+    view = view_of({"theirs/ref": {"encaps": ref}, "theirs/avx2": {"encaps": "unsupported"}}, VARIANTS)
+    assert [setting.backend for setting in suites.settings(suites.parse(MINE, ""), view)] == shown
+
+
 def test_a_suite_says_what_to_measure():
     assert suites.parse(MINE, "").selections(["avx2"]) == [
         (("theirs/avx2", "mine-1/avx2", "mine-2/avx2"), ("encaps", "decaps"))

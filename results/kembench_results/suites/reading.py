@@ -51,8 +51,11 @@ def settings(suite: Suite, view: RunView) -> list[Setting]:
     wanted = {(term.variant, term.name) for term in every if not term.backend}
     # A library that is there only because a cell names it is no setting of its own.
     guests = {(t.variant, t.backend) for t in every if t.backend and t.backend not in suite.file.backends}
-    found = (r.build for r in view.results if (r.build.variant.lower(), r.row.operation.lower()) in wanted)
-    chosen = list(dict.fromkeys(Setting.of(b) for b in found if (b.variant, b.backend) not in guests))
+    asked = (r for r in view.results if (r.build.variant.lower(), r.row.operation.lower()) in wanted)
+    found = [r for r in asked if (r.build.variant, r.build.backend) not in guests]
+    # Nor is a back end that the machine cannot run, unless there is no other.
+    found = [r for r in found if r.row.failure != "unsupported"] or found
+    chosen = list(dict.fromkeys(Setting.of(r.build) for r in found))
     order = {backend: place for place, backend in enumerate(suite.file.backends)}
     chains = list(dict.fromkeys(setting[1:] for setting in chosen))
     chosen.sort(key=lambda each: (order.get(each.backend.lower(), len(order)), chains.index(each[1:])))
