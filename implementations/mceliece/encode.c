@@ -7,21 +7,32 @@
 enum {
     ROW_VECS = CEIL_DIV(PK_ROW_BYTES, VEC_BYTES),
     LAST_VEC = PK_ROW_BYTES - VEC_BYTES, /* it overlaps the one before, to end with the row */
-    AHEAD = 2048,                        /* bytes to prefetch in advance */
+    MARGIN = 2 * VEC_BYTES,
 };
 
 /* The product of the key and the tail of e. */
 typedef struct {
-    vec tail[ROW_VECS]; /* bits mt .. n-1 of e, cut up as the rows are */
-    vec ends;           /* the OR of the rows' last vectors, if they have padding */
+    uint8_t tail[MARGIN + PK_ROW_BYTES + MARGIN]; /* bits mt .. n-1 of e, between zeros */
+    uint8_t ends;                                 /* the OR of the rows' last bytes, if they have padding */
     uint8_t parities[CEIL_DIV(PK_ROWS, LANES) * VEC_BYTES];
 } product;
 
-/* Where to prefetch while summing `count` rows from number `first`, staying inside the key. AVX2 does not. */
-__attribute__((unused)) static inline const uint8_t *ahead_of(const uint8_t *pk, size_t first, size_t count)
+/* Cuts the tail up as the rows are. */
+__attribute__((unused)) static inline void cut_tail(vec tail[ROW_VECS], product *p)
 {
-    const size_t offset = first * PK_ROW_BYTES + AHEAD;
-    return offset + count * PK_ROW_BYTES <= PK_BYTES ? pk + offset : pk;
+    enum { WHOLE = (ROW_VECS - 1) * VEC_BYTES };
+    UNROLLED
+    for (size_t v = 0; v < ROW_VECS - 1; v++)
+        tail[v] = vec_load(p->tail + MARGIN + v * VEC_BYTES);
+    memset(p->tail + MARGIN + LAST_VEC, 0, WHOLE - LAST_VEC);
+    tail[ROW_VECS - 1] = vec_load(p->tail + MARGIN + LAST_VEC);
+}
+
+__attribute__((unused)) static inline uint8_t last_byte(vec x)
+{
+    uint8_t bytes[VEC_BYTES];
+    vec_store(bytes, x);
+    return bytes[VEC_BYTES - 1];
 }
 
 /* Each of these defines multiply(product, pk, sponge, in, len). It may absorb some of the input as it goes,
@@ -34,16 +45,15 @@ __attribute__((unused)) static inline const uint8_t *ahead_of(const uint8_t *pk,
 #include "encode_folded.h"
 #endif
 
-static void cut_tail(vec tail[ROW_VECS], const uint8_t e[ERROR_BYTES])
+static void take_tail(product *p, const uint8_t e[ERROR_BYTES])
 {
-    enum { WHOLE = (ROW_VECS - 1) * VEC_BYTES, SHIFT = PK_ROWS % 8 };
-    uint8_t bytes[PK_ROW_BYTES + 8] = {0};
+    enum { SHIFT = PK_ROWS % 8 };
+    uint8_t *const bytes = p->tail + MARGIN;
+    memset(p->tail, 0, MARGIN);
     memcpy(bytes, e + PK_ROWS / 8, PK_ROW_BYTES);
+    memset(bytes + PK_ROW_BYTES, 0, MARGIN);
     for (size_t i = 0; SHIFT != 0 && i < PK_ROW_BYTES; i += 8)
         kb_store64(bytes + i, kb_load64(bytes + i) >> SHIFT | (uint64_t)bytes[i + 8] << (63 - SHIFT) << 1);
-    memcpy(tail, bytes, WHOLE);
-    memset(bytes + LAST_VEC, 0, WHOLE - LAST_VEC);
-    tail[ROW_VECS - 1] = vec_load(bytes + LAST_VEC);
 }
 
 bool mceliece_encode_and_absorb(uint8_t syndrome[SYNDROME_BYTES], const uint8_t pk[PK_BYTES],
@@ -51,7 +61,7 @@ bool mceliece_encode_and_absorb(uint8_t syndrome[SYNDROME_BYTES], const uint8_t 
                                 size_t len)
 {
     product p;
-    cut_tail(p.tail, e);
+    take_tail(&p, e);
     const size_t absorbed = multiply(&p, pk, sponge, in, len);
     if (absorbed < len)
         kb_sponge_absorb(sponge, in + absorbed, len - absorbed);
@@ -62,7 +72,5 @@ bool mceliece_encode_and_absorb(uint8_t syndrome[SYNDROME_BYTES], const uint8_t 
     if (PK_ROWS % 8 == 0)
         return true;
     syndrome[SYNDROME_BYTES - 1] &= (1u << PK_ROWS % 8) - 1;
-    uint8_t end[VEC_BYTES];
-    vec_store(end, p.ends);
-    return end[VEC_BYTES - 1] >> PK_COLUMNS % 8 == 0;
+    return p.ends >> PK_COLUMNS % 8 == 0;
 }

@@ -71,9 +71,7 @@ ALWAYS_INLINE uint8_t eight_rows(const uint8_t *pk, size_t first, const vec tail
 static size_t multiply(product *p, const uint8_t *pk, kb_sponge *sponge, const uint8_t *in, size_t len)
 {
     vec tail[ROW_VECS], ends = vec_splat(0);
-    UNROLLED
-    for (size_t v = 0; v < ROW_VECS; v++)
-        tail[v] = p->tail[v];
+    cut_tail(tail, p);
 
     size_t first = 0, absorbed = 0;
     while (len - absorbed >= KB_SHAKE256_RATE && first + 8 * KECCAK_ROUNDS <= PK_ROWS) {
@@ -92,7 +90,7 @@ static size_t multiply(product *p, const uint8_t *pk, kb_sponge *sponge, const u
         const size_t overlap = PK_ROWS % 8 != 0 && first + 8 > PK_ROWS ? 8 - PK_ROWS % 8 : 0;
         p->parities[first / 8] = eight_rows(pk, first - overlap, tail, &ends, NULL) >> overlap;
     }
-    p->ends = ends;
+    p->ends = last_byte(ends);
     return absorbed;
 }
 
