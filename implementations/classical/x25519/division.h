@@ -19,6 +19,34 @@ GF255_INLINE int64_t divsteps_low(uint64_t word, unsigned bits)
     return (int64_t)(word << (64 - bits)) >> (64 - bits);
 }
 
+/* One step. If g is odd and zeta negative, (f, g) becomes (g, (g - f) / 2). Otherwise g is halved, after
+ * adding f to an odd one. */
+GF255_INLINE void divsteps_1(int64_t *zeta, int64_t *f, int64_t *g)
+{
+#ifdef X25519_X86
+    /* Conditional moves are faster than masks, but no compiler promises them. */
+    const uint64_t odd = (uint64_t)*g << 63 | (uint64_t)*g >> 1; /* in its sign */
+    int64_t sum = *g + *f;
+    __asm__("test $1, %b[g]\n\t"
+            "cmovz %[g], %[sum]\n\t"
+            "test %[odd], %[zeta]\n\t"
+            "cmovs %[difference], %[sum]\n\t"
+            "cmovs %[g], %[f]\n\t"
+            "cmovs %[flipped], %[zeta]"
+            : [sum] "+&r"(sum), [f] "+&r"(*f), [zeta] "+&r"(*zeta)
+            : [g] "r"(*g), [difference] "r"(*g - *f), [odd] "r"(odd), [flipped] "r"(~*zeta)
+            : "cc");
+#else
+    const int64_t negative = (int64_t)kb_ct_barrier((uint64_t)(*zeta >> 63)),
+                  odd = (int64_t)kb_ct_mask((uint64_t)*g & 1), swap = negative & odd;
+    const int64_t sum = (int64_t)kb_ct_barrier((uint64_t)(*g - swap)) + ((*f ^ negative) & odd);
+    *f ^= (*f ^ *g) & swap;
+    *zeta ^= swap;
+#endif
+    *g = sum >> 1;
+    *zeta -= 1;
+}
+
 /* Twenty steps, which depend on 20 bits of f and g. zeta is -delta - 1/2.
  * A row of the matrix shares a word with its number, at bits 20 and 42. It starts at 2^20 times the
  * identity, so that it can be halved with g. */
@@ -27,14 +55,8 @@ GF255_INLINE divsteps_matrix divsteps_20(int64_t *zeta, uint64_t low_f, uint64_t
     int64_t f = divsteps_low(low_f, 20) + ((int64_t)1 << 40),
             g = divsteps_low(low_g, 20) + ((int64_t)1 << 62);
     KB_UNROLL(20)
-    for (unsigned i = 0; i < 20; i++) {
-        const int64_t positive = (int64_t)kb_ct_barrier((uint64_t)(*zeta >> 63)),
-                      odd = (int64_t)kb_ct_mask((uint64_t)g & 1), swap = positive & odd;
-        const int64_t sum = (int64_t)kb_ct_barrier((uint64_t)(g - swap)) + ((f ^ positive) & odd);
-        f ^= (f ^ g) & swap;
-        g = sum >> 1;
-        *zeta = (*zeta ^ swap) - 1;
-    }
+    for (unsigned i = 0; i < 20; i++)
+        divsteps_1(zeta, &f, &g);
     const int64_t uv = (f + (1 << 19)) >> 20, qr = (g + (1 << 19)) >> 20;
     return (divsteps_matrix){divsteps_low((uint64_t)uv, 22), (uv + (1 << 21)) >> 22,
                              divsteps_low((uint64_t)qr, 22), (qr + (1 << 21)) >> 22};

@@ -1,6 +1,7 @@
 /* Eight field elements on AVX-512 IFMA, in five limbs of 51 bits.
  * A factor's limbs are below 2^51 + 2^18, and a product's below 2^59. */
 #include <immintrin.h>
+#include <stdbool.h>
 
 #define GF255V_LANES 8
 enum { GF255V_LIMBS = 5, GF255V_BIAS_BITS = 9 };
@@ -35,22 +36,27 @@ GF255_INLINE gf255v gf255v_multiply(gf255v a, gf255v b)
     KB_UNROLL(10)
     for (unsigned n = 0; n < 10; n++) {
         const unsigned k = (n + 5) % 10;
-        gf255v_limb low = {0}, high = {0};
+        gf255v_limb high = {0};
         GF255V_EACH_LIMB
-        for (unsigned i = 0; i < 5; i++) {
-            if (k - i < 5)
-                low = gf255v_add_low(low, a.limb[i], b.limb[k - i]);
+        for (unsigned i = 0; i < 5; i++)
             if (k - i - 1 < 5)
                 high = gf255v_add_high(high, a.limb[i], b.limb[k - i - 1]);
-        }
-        gf255v_limb column = k == 9 ? high : low + high + high;
+        /* A short column has the time to add its low halves onto its high ones, which saves an addition. */
+        const bool chained = k < 3 || k > 6;
+        gf255v_limb column = k == 9 ? high : k == 0 ? sums.limb[0] : chained ? high + high : gf255v_zeros;
+        GF255V_EACH_LIMB
+        for (unsigned i = 0; i < 5; i++)
+            if (k - i < 5)
+                column = gf255v_add_low(column, a.limb[i], b.limb[k - i]);
+        if (!chained)
+            column = column + high + high;
         if (k >= 5) {
             /* Hidden, or it becomes a longer chain of shifts and additions. */
             gf255v_limb wrap = gf255v_zeros + (k == 9 ? 38 : 19);
             __asm__("" : "+v"(wrap));
             column *= wrap;
         }
-        sums.limb[k % 5] += column;
+        sums.limb[k % 5] = k == 0 ? column : sums.limb[k % 5] + column;
     }
     return sums;
 }
