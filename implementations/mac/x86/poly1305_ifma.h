@@ -63,6 +63,14 @@ INLINE numbers blend(__mmask8 mask, numbers set, numbers clear)
     return set;
 }
 
+INLINE numbers first_lane(numbers x)
+{
+    EACH_LIMB
+    for (unsigned i = 0; i < LIMBS; i++)
+        x.limb[i] = (lanes)_mm512_broadcastq_epi64(_mm512_castsi512_si128((__m512i)x.limb[i]));
+    return x;
+}
+
 /* Adds the eight blocks from byte `at` on. */
 INLINE numbers plus_blocks(numbers sum, const uint8_t *message, ptrdiff_t len, ptrdiff_t at)
 {
@@ -100,12 +108,10 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     const lanes none = {0};
     const numbers r =
         split(none + (kb_load64(key) & 0x0ffffffc0fffffff), none + (kb_load64(key + 8) & 0x0ffffffc0ffffffc));
-    const numbers r2 = product(r, r), r4 = product(r2, r2), r8 = product(r4, r4),
-                  powers[2] = {product(r8, r8), r8};
-    const numbers zero = split(none, none);
-    numbers last = blend(0x55, r2, r), sum = zero;
-    last = blend(0x33, product(last, r2), last);
-    last = blend(0x0f, product(last, r4), last); /* r^8 down to r */
+    const numbers r2 = product(r, r), two = blend(0x55, r2, r), four = blend(0x33, product(two, r2), two);
+    const numbers last = blend(0x0f, product(four, first_lane(four)), four); /* r^8 down to r */
+    const numbers r8 = first_lane(last), powers[2] = {product(r8, r8), r8}, zero = split(none, none);
+    numbers sum = zero;
 
     const ptrdiff_t end = ((ptrdiff_t)len + 15) / 16 * 16 - VECTOR_BYTES;
     for (ptrdiff_t at = -(-end & (2 * VECTOR_BYTES - 1)); at < end; at += 2 * VECTOR_BYTES) {
