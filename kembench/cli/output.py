@@ -11,6 +11,8 @@ if TYPE_CHECKING:
 
 
 def note(text: str) -> None:
+    # In a log of both streams, the last word should stay last.
+    sys.stdout.flush()
     print(text, file=sys.stderr)
 
 

@@ -108,6 +108,10 @@ def run(
 
     first, *others = (executed.file for executed in ended)
     show(Report(None, first, unit, beside=others).named())
+    variants = first.run.variants
+    absent = sorted({one.baseline for one in variants.values() if one.baseline} - set(variants))
+    if absent and not suite:
+        note(f"To see the change against the baseline, select {', '.join(absent[:3])} too, or use `compare`.")
     conclude(*ended)
 
 

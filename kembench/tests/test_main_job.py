@@ -36,6 +36,14 @@ def test_run_prints_stores_and_exports(database_url, tmp_path):
     assert all(0 < float(row["q1"]) <= float(row["median"]) <= float(row["q3"]) for row in exported)
 
 
+def test_a_run_without_the_baseline_says_how_to_see_the_change(tmp_path):
+    toy(tmp_path, "old")
+    toy(tmp_path, "new", 'baseline = "old"')
+    call = ("run", "--path", tmp_path, "--operation", "encaps", *QUICK)
+    assert "select old too" in kembench(*call, "new").stderr
+    assert "select old too" not in kembench(*call).stderr
+
+
 def test_without_a_database_the_run_is_kept_and_the_message_says_how_to_store_it(tmp_path):
     env = {"KEMBENCH_DATABASE_URL": f"postgresql://me:hunter2@127.0.0.1:{free_port()}/none"}
     done = kembench("run", "--path", toy(tmp_path), *QUICK, env=env, status=1)

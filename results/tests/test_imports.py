@@ -158,6 +158,7 @@ def test_a_log_as_people_save_it_is_the_same_run(read, tool):
         (CRYSTALS.replace("NTT: \n", ""), "line 2: expected `LABEL:`"),
         (CRYSTALS + "x" * (imports.MAX_LINE + 1), "line 19: longer than the limit"),
         (gzip.compress(SUPERCOP.encode())[:-12], "damaged gzip data"),
+        (b"PK\x03\x04\x14\x00\xff", "`kembench rerun` measures a bundle"),
         (" \n", "the file is empty"),
         ("variant,median\n", "neither a run file"),
     ],

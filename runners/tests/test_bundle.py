@@ -3,8 +3,10 @@
 import hashlib
 import io
 import json
+import os
 import re
 import shutil
+import subprocess
 import zipfile
 
 import pytest
@@ -13,7 +15,7 @@ from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.settings import shipped
 from kembench_runners.artifact import archive, rerunning
-from support.cli import kembench
+from support.cli import COMMAND, kembench
 from support.made_up import made_up
 from support.toy import toy
 
@@ -55,6 +57,17 @@ def test_a_reviewer_measures_the_same_sources(authors, tmp_path):
     assert done.stdout.index("Authors") < done.stdout.index("Yours")
     assert done.stdout.count("Change") == 2
     assert "keygen" not in done.stdout
+
+
+def test_a_bundle_in_the_wrong_place_or_unpacked_gets_the_right_command(authors, tmp_path):
+    assert "`kembench rerun` measures" in kembench("table", authors[0] / "bundle.zip", status=1).stderr
+    assert "give the bundle's ZIP archive" in kembench("rerun", tmp_path, status=2).stderr
+
+
+def test_a_log_of_both_streams_ends_with_the_next_step(authors, tmp_path):
+    command = [*COMMAND, "bundle", authors[0] / "run.json.gz", "--out", tmp_path / "b.zip"]
+    log = subprocess.check_output(command, stderr=subprocess.STDOUT, text=True, env=os.environ | authors[1])
+    assert log.endswith("kembench rerun b.zip\n")
 
 
 def test_the_conclusion_allows_for_a_faster_machine_and_names_what_differs():

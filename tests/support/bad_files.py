@@ -26,6 +26,7 @@ def _spelled(path, spelling):
 BAD_FILES = {
     "empty": (lambda: b"", "empty"),
     "not JSON": (lambda: b"<html>", "not JSON"),
+    "ZIP archive": (lambda: b"PK\x03\x04\x14\x00\xff", "a ZIP archive, not a run file"),
     "not an object": (lambda: b"[1, 2]", "not a run file"),
     "other JSON": (lambda: b"{}", "created: Field required"),
     "cut gzip": (lambda: GOOD.data[:-9], "cut short"),

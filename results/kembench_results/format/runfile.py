@@ -3,7 +3,6 @@
 import gzip
 import hashlib
 import io
-import json
 import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -21,6 +20,7 @@ from kembench_results.textfile import explain
 
 SHORT_ID = 12
 GZIP_MAGIC = b"\x1f\x8b"
+ZIP_MAGIC = b"PK\x03\x04"
 MAX_FILE_BYTES = 40 << 20
 MAX_JSON_BYTES = 96 << 20
 MAX_ROW_LAUNCHES = 250_000
@@ -131,6 +131,11 @@ def _pieces(data: bytes, source: str, room: int) -> Iterator[bytes]:
     """The file's text, which is never in memory whole."""
     if not data:
         raise BadRunFile(f"{source}: empty")
+    if data.startswith(ZIP_MAGIC):
+        raise BadRunFile(
+            f"{source}: a ZIP archive, not a run file; `kembench rerun` measures a bundle, which has "
+            "the authors' run as run.json.gz, and `kembench restore` reads a backup"
+        )
     packed = data.startswith(GZIP_MAGIC)
     _limit(len(data), room * (MAX_FILE_BYTES if packed else MAX_JSON_BYTES), f"{source}: larger than")
     text = gzip.GzipFile(fileobj=io.BytesIO(data)) if packed else io.BytesIO(data)
@@ -147,7 +152,3 @@ def _pieces(data: bytes, source: str, room: int) -> Iterator[bytes]:
 def _limit(size: int, most: int, fault: str) -> None:
     if size > most:
         raise TooLarge(f"{fault} the limit of {most >> 20} MiB")
-
-
-if __name__ == "__main__":
-    print(json.dumps(json_schema(), indent=2))

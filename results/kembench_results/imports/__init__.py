@@ -77,7 +77,8 @@ def _recognise(path: Path) -> str:
     with _lines(path) as lines:
         for _, line in lines:
             first = first or line[0]
-            if first == "{" and RUN_KEY.search(line):
+            # The reader of run files says what to do with an archive.
+            if (first == "{" and RUN_KEY.search(line)) or line.startswith(runfile.ZIP_MAGIC.decode()):
                 return "kembench"
             for tool, reader in _READERS.items():
                 if reader.SIGNATURE.match(line):
@@ -94,7 +95,8 @@ def _recognise(path: Path) -> str:
 def _lines(path: Path) -> Iterator[Lines]:
     try:
         with path.open("rb") as file:
-            yield _numbered(gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file)
+            packed = file.peek(2).startswith(runfile.GZIP_MAGIC)
+            yield _numbered(gzip.GzipFile(fileobj=file) if packed else file)
     except BadLine as fault:
         raise KembenchError(f"{path}, line {fault.number}: {fault.cause}") from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:

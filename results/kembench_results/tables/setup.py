@@ -271,7 +271,8 @@ def _range(counts: list[int]) -> str:
 
 def _identity(view: RunView) -> str:
     commit, _, state = view.run.environment.commit.partition("-")
-    details = [f"commit {commit[:SHORT_ID]}{' with local changes' if state else ''}"] if commit else []
+    edited = " with local changes" if state else ""
+    details = [f"kembench's commit {commit[:SHORT_ID]}{edited}"] if commit else []
     if view.run.interrupted:
         details.append("interrupted")
     return f"run {view.id[:SHORT_ID]}" + (f" ({', '.join(details)})" if details else "")

@@ -14,7 +14,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from kembench_harness.job import Compiler, Effort, Job, Selection, Tree
-from kembench_results.errors import KembenchError
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.model import Line, Name, Record
 from kembench_results.format.runfile import RunFile
@@ -96,11 +96,7 @@ def check_size(count: int, size: int) -> None:
 def packed(contents: Contents, files: Mapping[str, bytes]) -> bytes:
     """Returns the archive. It has no dates or owners, so the same files always give the same bytes."""
     digests = {name: hashlib.sha256(files[name]).hexdigest() for name in sorted(files)}
-    # Without these, the first release that had bundles can read it.
-    unused = {name for name in ("earlier_paths", "builds", "programs") if not getattr(contents, name)}
-    listing = (
-        contents.model_copy(update={"files": digests}).model_dump_json(indent=1, exclude=unused).encode()
-    )
+    listing = contents.model_copy(update={"files": digests}).model_dump_json(indent=1).encode()
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
         for name, data in {CONTENTS: listing, **dict(sorted(files.items()))}.items():
@@ -127,6 +123,8 @@ def opened(source: bytes | Path) -> Iterator[Opened]:
     """Checks every digest and unpacks into a folder that lasts as long as the block. It runs nothing."""
     name = "the bundle" if isinstance(source, bytes) else str(source)
     if isinstance(source, Path):
+        if source.is_dir():
+            raise UsageError(f"{source} is a folder; give the bundle's ZIP archive, not its unpacked files")
         with source.open("rb") as file:
             source = file.read(MAX_BYTES + 1)
     with tempfile.TemporaryDirectory(prefix="kembench-bundle-") as scratch:

@@ -14,7 +14,7 @@ This archive holds the measurements of a paper and the exact sources from which 
 ## Measuring again
 
 You need Linux, Python 3.11 or later, a C compiler and kembench {version}. To install kembench, get that
-release's source from the repository that the paper cites, and run `pip install .` in its folder. Then pass
+release's source from the repository that the paper cites, and run `pipx install .` in its folder. Then pass
 the archive as it is:
 
     kembench rerun BUNDLE.zip
