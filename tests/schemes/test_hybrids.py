@@ -67,9 +67,8 @@ def test_a_hybrid_has_the_back_ends_of_ml_kem(name):
     for find in (catalog.matching, lambda variant: catalog.select([variant])):
         assert [one.backend for one in find(name)] == [one.backend for one in find("ml-kem-768")]
     for hybrid in catalog.matching(name):
-        classical = (
-            f"x25519-dh/{hybrid.backend if hybrid.backend in ('openssl', 'avx2', 'avx512') else 'ref'}"
-        )
+        has_curve = hybrid.backend in ("openssl", "aws-lc", "wolfssl", "avx2", "avx512")
+        classical = f"x25519-dh/{hybrid.backend if has_curve else 'ref'}"
         assert [m.name for m in catalog.members(hybrid)] == [f"ml-kem-768/{hybrid.backend}", classical]
 
 

@@ -19,6 +19,7 @@ from kembench_harness.job import Job, Selection
 from kembench_results import suites
 from kembench_results.errors import KembenchError
 from support.cli import kembench
+from support.hybrid_model import x25519
 from support.tools import lacking
 from support.toy import toy
 
@@ -252,11 +253,22 @@ def test_ml_kem_from(provider):
 
 
 @pytest.mark.full
+@pytest.mark.parametrize("provider", ["aws-lc", "wolfssl"])
+def test_x25519_from(provider):
+    require(provider)
+    assert answers_known(*passing(f"x25519-dh/{provider}"))
+    scalar, prime = b"\xff" * 32, 2**255 - 19
+    with pipeline.build_one(f"x25519-dh/{provider}", Job()).start() as worker:
+        for point in (u.to_bytes(32, "little") for u in (2, prime + 2, 2**255 + 9, 2**256 - 1)):
+            assert worker.dec(point, scalar) == (0, x25519(scalar, point))
+        for point in (u.to_bytes(32, "little") for u in (0, 1, prime - 1, prime, 2**255 + 1)):
+            assert worker.dec(point, scalar) == (-2, bytes(32))
+
+
+@pytest.mark.full
 @pytest.mark.parametrize(
     "builds",
     [
-        ("x25519-dh/aws-lc",),
-        ("x25519-dh/wolfssl",),
         ("frodokem-640-shake/wolfssl", "frodokem-salted-640-aes/wolfssl"),
         ("saber/pqclean-r3", "ntru-hrss701/pqclean-r3", "sntrup653/pqclean-r3"),
     ],

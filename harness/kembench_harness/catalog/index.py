@@ -131,6 +131,7 @@ class Catalog:
 
         If it lacks that one, it takes the one that uses most of the combiner's CPU features and no other,
         such as `neon` for `neon-sha3`, or `avx2` for `avx512`, or else its portable one.
+        A library stands in only where the member has no other code.
         """
         schemes.require(combiner)
         found = []
@@ -140,7 +141,8 @@ class Catalog:
             except UsageError as error:
                 raise KembenchError(f"a member is missing: {error}") from None
             same = [match for match in matches if match.backend == combiner.backend]
-            within = [match for match in matches if set() < set(match.features) <= set(combiner.features)]
+            own = [match for match in matches if not match.provider] or matches
+            within = [match for match in own if set() < set(match.features) <= set(combiner.features)]
             same = same or sorted(within, key=lambda match: len(match.features))[-1:]
             same = same or [match for match in matches if _usual(match) and not match.features]
             same = same or _first_libraries(matches)
