@@ -1,6 +1,7 @@
 """`compare`."""
 
-from typing import Annotated, Literal
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
@@ -9,7 +10,28 @@ from kembench.cli.output import note, show
 from kembench.cli.running import conclude
 from kembench_results.errors import KembenchError
 
+if TYPE_CHECKING:
+    from kembench_runners.comparison.compare import Judged
+
 commands = typer.Typer()
+
+
+def conclusion(lines: Sequence["Judged"]) -> str:
+    """Counts the verdicts, and names the row whose median rose most and the one whose median fell most."""
+    from kembench_results.format.build_key import BuildKey
+    from kembench_runners.comparison.compare import summary
+
+    sentences = [f"Head against base: {summary(lines)}."]
+    for verdict, title, most in (("slower", "Largest loss", max), ("faster", "Largest gain", min)):
+        changes = [
+            (line.ratio.value - 1, BuildKey.of(line.head.build).name, line.operation)
+            for line in lines
+            if line.ratio and line.ratio.verdict == verdict
+        ]
+        if changes:
+            change, build, operation = most(changes)
+            sentences.append(f"{title}: {build} {operation}, {change:+.1%}.")
+    return " ".join(sentences)
 
 
 @commands.command()
@@ -57,6 +79,8 @@ def compare(
         drawn[view.run.machine.label] = comparison.table(view, judged)
         lines += judged
     show([beside(drawn, keys=1)], format)
+    if format == "text":
+        print(conclusion(lines))
     conclude(*ended)
     if reason := comparison.nothing_compared(lines):
         raise KembenchError(reason)

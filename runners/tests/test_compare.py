@@ -3,6 +3,7 @@ import subprocess
 
 import pytest
 
+from kembench.cli.comparing import conclusion
 from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format import runfile
 from kembench_results.format.build_key import BuildKey
@@ -71,6 +72,14 @@ def test_verdicts_and_the_threshold():
     assert not any(line.exceeds(3) for line in lines)
 
 
+def test_the_last_line_names_the_largest_changes():
+    lines = judged({"a": 105_000, "b": 120_000, "c": 90_000, "d": 97_000, "e": 100_000})
+    assert conclusion(lines) == (
+        "Head against base: 2 slower, 2 faster, 1 no difference. "
+        "Largest loss: b/ref b, +20.0%. Largest gain: b/ref c, -10.0%."
+    )
+
+
 def test_more_rows_need_more_evidence():
     assert judged({"one": 100_400})[0].verdict == "slower"
     assert judged({f"op{n}": 100_400 for n in range(50)})[0].verdict == "no difference"
@@ -95,7 +104,7 @@ def test_a_comparison_without_a_ratio_says_so():
 def test_identical_binaries_are_unchanged(tmp_path):
     toy(tmp_path)
     arguments = ("compare", "toy", "toy", "--path", tmp_path, *QUICK)
-    assert "1 unchanged" in kembench(*arguments, "--fail-above", 0).stdout
+    assert kembench(*arguments, "--fail-above", 0).stdout.endswith("\nHead against base: 1 unchanged.\n")
     assert "unchanged" not in kembench(*arguments, "--time-identical").stdout
 
 

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 from kembench_harness.build import toolchain
 from kembench_harness.catalog import Catalog
-from kembench_harness.job import Compiler
+from kembench_harness.job import Compiler, Job
+from kembench_harness.progress import Progress
+from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
 from kembench_results.format.model import one_line
-from kembench_runners.review import changes, findings, github, report
+from kembench_runners.review import changes, findings, github, process, report
 from support.cli import kembench
 from support.github import mock_hub
 from support.planted import check_of
@@ -65,6 +67,16 @@ def test_a_review_that_compared_nothing_fails(tmp_path):
     done = kembench(*arguments, cwd=tmp_path, status=1)
     assert done.stdout.startswith("## kembench: nothing was compared")
     assert "can run none of the affected builds" in done.stderr
+
+
+def test_a_review_without_valgrind_says_so_before_it_checks(tmp_path, monkeypatch):
+    tree, _ = committed(tmp_path)
+    toy(tree, "edited", enc="spin(10);")
+    which = shutil.which
+    monkeypatch.setattr(shutil, "which", lambda name, **more: name != "valgrind" and which(name, **more))
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(KembenchError, match="a review needs Valgrind, or --docker"):
+        process.review(Job(), (), "HEAD", Progress(), "local", None)
 
 
 def test_a_change_is_gated_timed_and_reported(tmp_path):

@@ -16,7 +16,7 @@ from kembench_harness.job import Compiler, Job, Selection, Tree
 from kembench_harness.pipeline import Outcome
 from kembench_harness.progress import Progress
 from kembench_results import owned
-from kembench_results.errors import UsageError
+from kembench_results.errors import KembenchError, UsageError
 from kembench_results.format.build_key import BuildKey
 from kembench_results.format.model import Build
 from kembench_results.tables.view import RunView
@@ -68,6 +68,9 @@ class _Reviewer:
         chosen, machine = self._chosen(self._after), platform.machine()
         native = [found for found in chosen if architectures.of(found.features) in (None, machine)]
         affected = self._affected(native, self._job.compilers[0])
+        if self._on == LOCAL and any(map(_is_usual, affected)) and not shutil.which("valgrind"):
+            system.require_linux()
+            raise KembenchError(f"a review needs Valgrind, or --docker: {system.install('valgrind')}")
         checked, earlier = self._checked(self._job, affected)
         gates = [self._gate(found, checked, earlier) for found in affected]
         others = [found for found in chosen if found not in native]
