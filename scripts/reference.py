@@ -12,10 +12,15 @@ from typing import Any
 import typer
 
 from kembench.cli import parser
+from kembench.cli.groups import GROUPS
 from kembench_results.format import runfile
 
 PAGE = Path(__file__).resolve().parents[1] / "docs" / "commands.md"
 WIDTH = 110
+SETS = {
+    "BUILDING": "--path --cc --cflags --sweep --sanitize --constant-time --timeout --docker --on",
+    "MEASURING": "--effort --precision --budget --cpu --peer --label --submit --resume",
+}
 INTRODUCTION = """# Commands
 
 Data goes to standard output and progress to standard error. The exit status is 0 when done, 1 if something
@@ -60,8 +65,8 @@ def _on_one_line(option: str) -> str:
     return f"{name:<22}  {' '.join(description)}".rstrip()
 
 
-def section(title: str, *blocks: str) -> str:
-    text = "\n\n".join(filter(None, blocks))
+def section(title: str, blocks: Iterable[str]) -> str:
+    text = "\n\n".join(blocks)
     return f"## {title}\n\n```text\n{text}\n```\n"
 
 
@@ -76,13 +81,22 @@ def page() -> str:
     counts = Counter(option for _, options in helps.values() for option in options)
     # An option's name stands for its commonest meaning alone.
     usual = {option.split()[0]: option for option, count in reversed(counts.most_common()) if count > 1}
-    sections = [INTRODUCTION, section("Shared options", listed(sorted(usual.values())))]
-    for name, (head, options) in helps.items():
+    sets = [f"{name:<24}{flags}" for name, flags in SETS.items()]
+    sections = [INTRODUCTION, section("Shared options", [listed(sorted(usual.values())), listed(sets)])]
+
+    def described(name: str) -> str:
+        head, options = helps[name]
         own = [option for option in options if option not in usual.values()]
-        shared = " ".join(re.findall(r"^--\S+", "\n".join(o for o in options if o not in own), re.M))
-        sections.append(
-            section(name, head, listed(own), listed([f"{'Shared options:':<24}{shared}"] if shared else []))
-        )
+        shared = " ".join(one.split()[0] for one in options if one not in own and one.startswith("--"))
+        for title, flags in SETS.items():
+            shared = shared.replace(flags, title)
+        return "\n".join(
+            [head, textwrap.indent(listed([*own, *[f"{'Also':<24}{shared}"] * bool(shared)]), "  ")]
+        ).rstrip()
+
+    for title, group in GROUPS.items():
+        names = [name for first in group for name in helps if name.split()[0] == first]
+        sections.append(section(title, map(described, names)))
     return "\n".join(sections)
 
 

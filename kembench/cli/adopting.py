@@ -41,7 +41,7 @@ def adopt(
         adopted = adoption.adopt(project, out, build or (), force, progress)
     # Standard output has only the folder, so that a script can pass it on.
     if adopted.manifest:
-        print(adopted.manifest.parent)
+        print(adopted.manifest.parent, flush=True)
     with redirect_stdout(sys.stderr):
         if rows := list(_found(adopted.findings)):
             output.print_columns(("found", "pk", "sk", "ct", "ss", "from", "state"), rows)

@@ -89,15 +89,17 @@ def rerun(
     files = [each.file for each in executed]
     report = rerunning.report(opened.run, files, unit)
     terminal.show(report.named())
-    if changed := rerunning.other_sources(opened.run, files):
-        version = opened.run.run.environment.kembench
-        names = ", ".join(changed[:5])
-        note(f"error: the source digests of {names} are not the authors', who had kembench {version}")
-        conclude(*executed)
-        raise typer.Exit(1)
-    note("The source digests are the authors'.")
+    if not (changed := rerunning.other_sources(opened.run, files)):
+        note("The source digests are the authors'.")
     print(rerunning.conclusion(report))
+    if changed:
+        theirs, mine = (each.run.environment.kembench for each in (opened.run, files[0]))
+        note(f"error: the source digests of {', '.join(changed[:5])} are not the authors'")
+        if theirs != mine:
+            note(f"They cover kembench's C headers too; confirm them with the authors' kembench {theirs}.")
     conclude(*executed)
+    if changed:
+        raise typer.Exit(1)
 
 
 @commands.command()

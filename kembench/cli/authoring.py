@@ -1,13 +1,13 @@
 """`new` and `record`: from an idea to a variant with known answers."""
 
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated
 
 import typer
 
 from kembench.cli import options as o
+from kembench.cli.output import note
 
 commands = typer.Typer()
 
@@ -36,7 +36,7 @@ def new(
     folder = scaffold(name, template, (parent or tree or Path()).resolve())
     print(folder)
     words = shlex.join([name] if tree and folder.is_relative_to(tree) else [name, "--path", str(folder)])
-    print(f"Edit it, then run:\n  kembench check {words}\n  kembench record {words}", file=sys.stderr)
+    note(f"Edit it, then run:\n  kembench check {words}\n  kembench record {words}")
 
 
 @commands.command()
@@ -54,4 +54,4 @@ def record(
     with bars.shown() as progress:
         path, lines = recording.record(variant, jobs.make_job(paths=paths, timeout=timeout), force, progress)
     print(lines, end="")
-    print(f"Recorded in {path}", file=sys.stderr)
+    note(f"Recorded in {path}")

@@ -1,7 +1,6 @@
 """`reproduce` and `verdicts`: a paper's tables and claims, from our own measurements."""
 
 import shlex
-import sys
 from enum import StrEnum
 from pathlib import Path
 from typing import Annotated, Any
@@ -134,7 +133,7 @@ def reproduce(
     elif report.figures:
         again = [f"--run={run}" for run in runs or (each.file.id[:12] for each in executed)]
         command = shlex.join(["kembench", "reproduce", suite, *again, "--out", "DIR"])
-        print("To save the figures:", command, file=sys.stderr)
+        note(f"To save the figures: {command}")
     if executed:
         conclude(*executed)
 

@@ -13,7 +13,7 @@ import pytest
 
 from kembench_results.errors import KembenchError
 from kembench_results.format import runfile
-from kembench_results.settings import shipped
+from kembench_results.settings import checkout, shipped
 from kembench_runners.artifact import archive, rerunning
 from support.cli import COMMAND, kembench
 from support.made_up import made_up
@@ -57,6 +57,14 @@ def test_a_reviewer_measures_the_same_sources(authors, tmp_path):
     assert done.stdout.index("Authors") < done.stdout.index("Yours")
     assert done.stdout.count("Change") == 2
     assert "keygen" not in done.stdout
+
+
+@pytest.mark.full
+def test_a_bundle_of_an_earlier_release_gets_its_conclusion_and_the_reason_for_other_digests():
+    bundle = checkout() / "results/tests/fixtures/release-0.2/bundle.zip"
+    done = kembench("rerun", bundle, "--effort", "quick", status=1)
+    assert done.stdout.splitlines()[-1].startswith("Your figures are typically")
+    assert done.stderr.endswith("confirm them with the authors' kembench 0.2.0.\n")
 
 
 def test_a_bundle_in_the_wrong_place_or_unpacked_gets_the_right_command(authors, tmp_path):
