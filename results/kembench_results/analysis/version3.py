@@ -31,14 +31,23 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statist
         seen = len(figures.input_medians) or (len(costs) if figures.long or row.unit else 0)
         percentile = float(np.percentile(costs, 99, method="inverted_cdf"))
         figures = replace(figures, p99=percentile, maximum=float(costs.max()), calls_seen=seen)
-    if version2.UNEVEN_CALLS in figures.remarks and figures.mean_high:
-        figures = replace(figures, mean_high=max(figures.mean_high, figures.plain_mean or 0))
+    if version2.UNEVEN_CALLS in figures.remarks:
+        figures = _with_slow_calls(figures)
 
     if row.empty_call is not None and _lowest_slice(row) <= EMPTY_MARGIN * row.empty_call:
         return replace(figures, empty=True, doubt=EMPTY, advice=EMPTY_ADVICE)
     if not (method.quiet_confirmed or figures.doubt):
         return replace(figures, doubt=UNCONFIRMED, advice=UNCONFIRMED_ADVICE)
     return figures
+
+
+def _with_slow_calls(figures: Statistics) -> Statistics:
+    """Widens the average's interval by the slow calls that it leaves out, which may be the machine's doing."""
+    remarks = [remark for remark in figures.remarks if remark != version2.UNEVEN_CALLS]
+    plain, high = figures.plain_mean or 0, figures.mean_high
+    if plain > (1 + version2.UNEVEN) * (figures.mean or 0):
+        remarks.append(tails.UNREPEATED_REMARK)
+    return replace(figures, mean_high=high and max(high, plain), remarks=tuple(dict.fromkeys(remarks)))
 
 
 def _costs(row: Row, counter: Counter, figures: Statistics, kept: screening.Mask) -> Floats:
