@@ -18,4 +18,4 @@ for suite in papers.shipped().values():
 # A collection writes to every object that it walks, which would give each child its own copy.
 gc.freeze()
 # A page makes thousands of objects and few cycles, so collecting after every 700 is wasted work.
-gc.set_threshold(10_000)
+gc.set_threshold(50_000)

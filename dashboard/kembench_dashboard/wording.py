@@ -4,6 +4,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from kembench_results.render.latex import escape as latex
 from kembench_results.store import Board, RunInfo
@@ -33,6 +34,7 @@ def day(time: datetime) -> str:
     return "undated" if time.year == UNDATED else f"{time.astimezone(UTC):%Y-%m-%d}"
 
 
+@lru_cache(maxsize=1024)
 def moment(time: datetime) -> str:
     return "undated" if time.year == UNDATED else f"{time.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
 

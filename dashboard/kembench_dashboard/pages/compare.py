@@ -28,8 +28,8 @@ def compare(request: PageRequest) -> Page:
     head = cached.run(request.get("head")) if request.get("head") else _usual_head(cached, recent)
     base = cached.run(request.get("base")) if request.get("base") else head and previous(cached, head)
     if head and not base:
-        others = [run for run in recent if run.id != head.id]
-        base = next(iter(cached.store.overlapping(head, others) or others), None)
+        others = (run for run in recent if run.id != head.id)
+        base = cached.store.first_overlapping(head, recent) or next(others, None)
     if head is None or base is None:
         return Page("Two runs compared", "empty.html", "A comparison needs two runs.")
 
@@ -88,8 +88,8 @@ def previous(cached: CachedStore, run: RunInfo) -> RunInfo | None:
     """Returns the last earlier run of its board that shares a row with this one, if possible of its suite."""
     for suite in dict.fromkeys([run.suite, None]):
         earlier = cached.store.runs(board=run.board, suite=suite, until=run.created, limit=SEARCHED_RUNS)
-        if found := cached.store.overlapping(run, [other for other in earlier if other.id != run.id]):
-            return found[0]
+        if found := cached.store.first_overlapping(run, earlier):
+            return found
     return None
 
 

@@ -58,7 +58,11 @@ def suite(request: PageRequest) -> Page:
     def address(**changes: links.Value) -> str:
         return links.suite(name, **{"run": run.short_id, **setting._asdict(), "show": show, **changes})
 
-    recent = cached.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS)
+    recent = cached.large(
+        ("recent", run.board, name),
+        lambda: cached.store.runs(board=run.board, suite=name, limit=papers.RECENT_RUNS),
+        len,
+    )
     offered = {"": True, "cases": found.claims, "published": found.paper}
     choices = [
         Choice(

@@ -42,7 +42,7 @@ def summarize(row: Row, counter: Counter, method: Method, unit: Unit) -> Statist
 
 
 def _with_slow_calls(figures: Statistics) -> Statistics:
-    """Widens the average's interval by the slow calls that it leaves out, which may be the machine's doing."""
+    """Widens the average's interval by the slow calls that it leaves out, which may be interruptions."""
     remarks = [remark for remark in figures.remarks if remark != version2.UNEVEN_CALLS]
     plain, high = figures.plain_mean or 0, figures.mean_high
     if plain > (1 + version2.UNEVEN) * (figures.mean or 0):

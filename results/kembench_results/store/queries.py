@@ -1,7 +1,7 @@
 """Questions about stored runs. Each costs about the same however long the history is."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from functools import lru_cache, partial
 from operator import attrgetter
@@ -71,6 +71,11 @@ _TIMED = (
 )
 # Of each board. All the back ends of one project count as one implementation of a KEM.
 IMPLEMENTATIONS = sa.select(_TIMED.c.board, sa.func.count()).group_by(_TIMED.c.board)
+_SERIES = sa.select(results.c.series)
+SHARED_ROW = _SERIES.where(
+    results.c.run == sa.bindparam("one"),
+    results.c.series.in_(_SERIES.where(results.c.run == sa.bindparam("other"))),
+).limit(1)
 GENERATION = sa.select(state.c.generation)
 ANY_WORKER = sa.text("SELECT 1 FROM queue.machines LIMIT 1")
 _WITHIN = runs.c.id.between(sa.bindparam("low"), sa.bindparam("high"))
@@ -364,10 +369,8 @@ class Queries:
         """A variant's results in the newest `runs` runs that have any on that board, oldest first."""
         wanted = _history(variant, board, operation, until)
         recent = sa.select(results.c.created, results.c.run).where(*wanted).distinct()
-        if not (found := self._rows(recent.order_by(*NEWEST_FIRST).limit(runs))):
-            return []
-        since = sa.tuple_(results.c.created, results.c.run) >= tuple(found[-1])
-        return self._results(PLACES.where(*wanted, since), order=(results.c.created, results.c.run))
+        chosen = sa.tuple_(results.c.created, results.c.run).in_(recent.order_by(*NEWEST_FIRST).limit(runs))
+        return self._results(PLACES.where(*wanted, chosen), order=(results.c.created, results.c.run))
 
     def over_commits(
         self, variant: str, board: str, operation: str, until: datetime | None = None, limit: int = 600
@@ -381,12 +384,10 @@ class Queries:
         query = sa.select(results.c.board, results.c.variant, results.c.backend).where(FOUNDED).distinct()
         return sorted(map(tuple, self._rows(query)))
 
-    def overlapping(self, run: RunInfo, candidates: Sequence[RunInfo]) -> list[RunInfo]:
-        """Returns the candidates that have a row in common with the run."""
-        own = sa.select(results.c.series).where(results.c.run == run.number)
-        among = results.c.run.in_([other.number for other in candidates])
-        found = self._rows(sa.select(results.c.run).where(among, results.c.series.in_(own)).distinct())
-        return [other for other in candidates if (other.number,) in found]
+    def first_overlapping(self, run: RunInfo, candidates: Iterable[RunInfo]) -> RunInfo | None:
+        """Returns the first candidate, other than the run itself, that has a row in common with it."""
+        others = (other for other in candidates if other.id != run.id)
+        return next((one for one in others if self._rows(SHARED_ROW, one=one.number, other=run.number)), None)
 
     def _results(self, page: Any, order: tuple[Any, ...] = NEWEST_FIRST) -> list[StoredResult]:
         """Returns the results at the places that `page` selects, as the catalog describes them."""

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, partial
-from itertools import chain
 
 from kembench_results.analysis import Ratio, Result, shares
 from kembench_results.format.model import Build, Variant
@@ -72,6 +71,9 @@ class Reader:
             for build in view.run.builds
             if (build.toolchain.name, build.revision) == setting[1:]
         }
+        self._by_variant: dict[str, list[Build]] = {}
+        for (variant, _), build in self._builds.items():
+            self._by_variant.setdefault(variant, []).append(build)
         self._backend = setting.backend.lower()
         self._terms: dict[tuple[object, ...], Reading] = {}
         self._notes: dict[tuple[str, str], tuple[str, ...]] = {}
@@ -132,6 +134,8 @@ class Reader:
 
     def notes(self, formula: Formula) -> tuple[str, ...]:
         """What goes with the formula's figures: security, the builds' notes, or a quotation's source."""
+        if len(formula.head) == 1 and isinstance(formula.head[0], Term):
+            return self._notes_on(formula.head[0])
         return tuple(dict.fromkeys(note for term in terms(formula.head) for note in self._notes_on(term)))
 
     def variants(self, formulas: Iterable[Formula]) -> dict[str, Variant]:
@@ -147,7 +151,7 @@ class Reader:
                 notes = (f"From {quoted.source}{machine}. {cells.sentence(quoted.note)}".strip(),)
             elif build := self.build(term):
                 notes = cells.security_notes(self.view.run.variants[build.variant]) + cells.build_notes(build)
-            self._notes[key] = notes
+            self._notes[key] = tuple(dict.fromkeys(notes))
         return self._notes[key]
 
     def _own(self, formula: Formula) -> Formula:
@@ -215,12 +219,11 @@ class Reader:
         wanted = self._mapped(term).variant
         if term.name.endswith("-calls") and self.view.run.environment.kembench.startswith("0.1."):
             return None  # That release declared these counts, so they would confirm any claim.
-        others = (build for (variant, _), build in self._builds.items() if variant == wanted)
-        for build in filter(None, chain([self.build(term)], others)):
+        for build in filter(None, [self.build(term), *self._by_variant.get(wanted, ())]):
             variant = self.view.run.variants[build.variant]
-            known = (vars(variant.sizes) if variant.sizes else {}) | variant.estimates | build.facts
-            if term.name in known:
-                return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
+            for known in (build.facts, variant.estimates, vars(variant.sizes) if variant.sizes else {}):
+                if term.name in known:
+                    return Reading(known[term.name], "bytes" if term.name.endswith(IN_BYTES) else "")
         return None
 
     def _time(self, view: RunView, build: Build, operation: str, statistic: str) -> Reading | None:

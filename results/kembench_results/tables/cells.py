@@ -94,8 +94,10 @@ def absent(figures: "Statistics") -> Cell | None:
 
 def interval_of(figures: Median, statistic: str = "median") -> tuple[float, float] | None:
     """Returns the statistic's 95% interval. Only the median and the average have one."""
-    prefix = "ci" if statistic == "median" else statistic
-    low, high = (getattr(figures, f"{prefix}_{end}", None) for end in ("low", "high"))
+    if statistic == "median":
+        low, high = figures.ci_low, figures.ci_high
+    else:
+        low, high = getattr(figures, f"{statistic}_low", None), getattr(figures, f"{statistic}_high", None)
     return None if low is None or high is None else (low, high)
 
 
