@@ -1,5 +1,5 @@
 /* Eight field elements on AVX-512 IFMA, in five limbs of 51 bits.
- * A factor's limbs are below 2^51 + 2^18, and a product's below 2^59. */
+ * A factor's limbs are below 2^51 + 2^22, and a product's below 2^59. */
 #include <immintrin.h>
 #include <stdbool.h>
 
@@ -29,13 +29,13 @@ GF255_INLINE gf255v_limb gf255v_permute_limb(gf255v_limb a, gf255v_limb from)
     return (gf255v_limb)_mm512_permutexvar_epi64((__m512i)from, (__m512i)a);
 }
 
-/* The top half comes first, since it has further to go. */
+/* The top half comes first, since it has further to go, and in each half the longest column. */
 GF255_INLINE gf255v gf255v_multiply(gf255v a, gf255v b)
 {
     gf255v sums = {0};
     KB_UNROLL(10)
     for (unsigned n = 0; n < 10; n++) {
-        const unsigned k = (n + 5) % 10;
+        const unsigned k = n < 5 ? 5 + n : 9 - n;
         gf255v_limb high = {0};
         GF255V_EACH_LIMB
         for (unsigned i = 0; i < 5; i++)
@@ -43,7 +43,7 @@ GF255_INLINE gf255v gf255v_multiply(gf255v a, gf255v b)
                 high = gf255v_add_high(high, a.limb[i], b.limb[k - i - 1]);
         /* A short column has the time to add its low halves onto its high ones, which saves an addition. */
         const bool chained = k < 3 || k > 6;
-        gf255v_limb column = k == 9 ? high : k == 0 ? sums.limb[0] : chained ? high + high : gf255v_zeros;
+        gf255v_limb column = k == 9 ? high : chained ? high + high : gf255v_zeros;
         GF255V_EACH_LIMB
         for (unsigned i = 0; i < 5; i++)
             if (k - i < 5)
@@ -56,16 +56,25 @@ GF255_INLINE gf255v gf255v_multiply(gf255v a, gf255v b)
             __asm__("" : "+v"(wrap));
             column *= wrap;
         }
-        sums.limb[k % 5] = k == 0 ? column : sums.limb[k % 5] + column;
+        sums.limb[k % 5] += column;
     }
     return sums;
 }
 
-GF255_INLINE gf255v gf255v_carry(gf255v a)
+/* Limb i of `above` is below 2^17, and is added to the carry out of limb i. */
+GF255_INLINE gf255v gf255v_carry_with(gf255v a, gf255v above)
 {
-    gf255v out = {{gf255v_add_low(a.limb[0] & GF255_MASK, a.limb[4] >> 51, gf255v_zeros + 19)}};
+    GF255V_EACH_LIMB
+    for (unsigned i = 0; i < 5; i++)
+        above.limb[i] += a.limb[i] >> 51;
+    gf255v out = {{gf255v_add_low(a.limb[0] & GF255_MASK, above.limb[4], gf255v_zeros + 19)}};
     GF255V_EACH_LIMB
     for (unsigned i = 1; i < 5; i++)
-        out.limb[i] = (a.limb[i] & GF255_MASK) + (a.limb[i - 1] >> 51);
+        out.limb[i] = (a.limb[i] & GF255_MASK) + above.limb[i - 1];
     return out;
+}
+
+GF255_INLINE gf255v gf255v_carry(gf255v a)
+{
+    return gf255v_carry_with(a, (gf255v){0});
 }

@@ -53,15 +53,16 @@ static __attribute__((noinline, unused)) void x25519_ladder(uint8_t out[32], con
             right.limb[i] = ladder_add_in(0xf0, other, own); /* BB, AA, and the same last four */
         }
         left = gf255v_carry(left);
+        gf255v above;
         GF255V_EACH_LIMB
         for (unsigned i = 0; i < GF255V_LIMBS; i++) {
-            const gf255v_limb low = gf255v_add_low(right.limb[i], left.limb[i], a24),
-                              high = gf255v_add_high(gf255v_zeros, left.limb[(i + 4) % 5], a24);
-            right.limb[i] = i ? low + high + high : gf255v_add_low(low, high, gf255v_zeros + 38);
+            right.limb[i] = gf255v_add_low(right.limb[i], left.limb[i], a24);
+            const gf255v_limb high = gf255v_add_high(gf255v_zeros, left.limb[i], a24);
+            above.limb[i] = high + high;
         }
         /* With K = AA + a24 E, by BB, K, BB, K, G, uF, G, uF. */
-        points =
-            gf255v_multiply(left, gf255v_permute(gf255v_carry(right), (gf255v_limb){0, 1, 0, 1, 4, 7, 4, 7}));
+        right = gf255v_permute(gf255v_carry_with(right, above), (gf255v_limb){0, 1, 0, 1, 4, 7, 4, 7});
+        points = gf255v_multiply(left, right);
     }
     /* The last bit is zero, so the points are in their places. */
     points = gf255v_carry(points);
