@@ -133,16 +133,20 @@ def test_the_first_steps_can_be_followed(tmp_path):
     if "avx2" not in machine.features():
         pytest.skip("the page uses the avx2 back end")
     need("addr2line")
-    page = ROOT / "docs" / "first-steps.md"
+    page, printed = ROOT / "docs" / "first-steps.md", ""
     for words in (shlex.split(line)[1:] for block in blocks(page, "sh") for line in block.splitlines()):
         quickly = ("--effort", "quick") if words[0] in ("run", "profile") else ()
-        kembench(*words, *quickly, cwd=tmp_path)
+        printed += kembench(*words, *quickly, cwd=tmp_path).stdout
         if words[0] == "new":
             source = tmp_path / "ideas" / "prefix-kem" / "ml_kem.c"
             for hunk in blocks(page, "diff")[0].split("\n\n"):
                 old, new = ("".join(re.findall(rf"^\{sign}(.*\n)", hunk + "\n", re.M)) for sign in "-+")
                 assert old in source.read_text()
                 source.write_text(source.read_text().replace(old, new))
+    for sample in blocks(page, "text"):
+        heading, *rest = (" ".join(line.split()) for line in sample.splitlines())
+        for line in [heading, *(line.partition(" ")[2] for line in rest if line.startswith("["))]:
+            assert line in " ".join(printed.split())
     assert "prefix-kem/avx2/encaps/change" in (tmp_path / "numbers.tex").read_text()
     assert r"\label{tab:times}" in (tmp_path / "times.tex").read_text()
     assert (tmp_path / "artifact.zip").exists()
