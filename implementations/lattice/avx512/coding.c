@@ -1,7 +1,8 @@
 /* Between polynomials and bytes, on AVX-512: packing, compression and sampling.
- * A vector's 32 fields of d bits are 4d bytes. Masked loads and stores touch no byte beyond them. */
+ * A vector's 32 fields of d bits are 4d bytes. No load or store reaches beyond a polynomial's. */
 #include <string.h>
 
+#include "common/keccak.h"
 #include "lattice/shuffles.h"
 #include "vector.h"
 
@@ -20,6 +21,18 @@ static inline __mmask64 first_bytes(size_t count)
     return ((uint64_t)1 << count) - 1;
 }
 
+#if defined(__AVX512VBMI__) && defined(__AVX512VBMI2__)
+#define PERMUTES_BYTES 1
+#else
+#define PERMUTES_BYTES 0
+#endif
+
+/* Whether all 64 bytes from the fields of vector `index` on lie within a polynomial's 32d. */
+SPECIALISED int has_room(size_t index, unsigned d)
+{
+    return 4 * d * index + sizeof(vec) <= 32 * d;
+}
+
 /* Closes the gaps between the first d bytes of each quarter, whose other bytes are zero. Permutes move whole
  * lanes, so if d is odd every second quarter first moves up a byte, and shares a lane with the one before. */
 SPECIALISED vec join_quarters(vec quarters, unsigned d)
@@ -33,7 +46,33 @@ SPECIALISED vec join_quarters(vec quarters, unsigned d)
            _mm512_maskz_permutexvar_epi16((1u << d | 1) << d / 2, (vec)first, moved);
 }
 
-/* Writes the fields of vector `index`. */
+/* From pairs of fields in 32 bits to consecutive fields. */
+SPECIALISED vec join_pairs(vec twos, unsigned d)
+{
+    /* A run is as few fields as fill whole bytes. */
+    const unsigned room = d % 4 ? 8 : 4, bytes = room * d / 16;
+    vec runs = twos;
+    if (d % 4)
+        runs = _mm512_srli_epi64(_mm512_sllv_epi32(twos, _mm512_set1_epi64(32 - 2 * d)), 32 - 2 * d);
+    if (d & 1) {
+        /* Two runs of four fields share a byte. */
+        const vec moved = _mm512_mask_slli_epi64(runs, 0xaa, runs, 4);
+        return join_quarters(_mm512_shuffle_epi8(moved, BYTES(first_run, d)) |
+                                 _mm512_shuffle_epi8(moved, BYTES(second_run, d)),
+                             d);
+    }
+    const lane_vec even = 2 * LANE_NUMBERS, odd = even + 1;
+    const uint16_t gap = (uint16_t)(room - bytes);
+    const lane_vec order = (even + even / (uint16_t)bytes * gap) | (odd + odd / (uint16_t)bytes * gap) << 8;
+#if PERMUTES_BYTES
+    return _mm512_permutexvar_epi8((vec)order, runs);
+#else
+    return join_quarters(
+        _mm512_shuffle_epi8(runs, _mm512_broadcast_i32x4(_mm512_castsi512_si128((vec)order))), d);
+#endif
+}
+
+/* Writes the fields of vector `index`, and perhaps rubbish in the place of later ones. */
 SPECIALISED void pack(uint8_t *out, size_t index, vec fields, unsigned d)
 {
     if (d == 1) {
@@ -41,37 +80,48 @@ SPECIALISED void pack(uint8_t *out, size_t index, vec fields, unsigned d)
         memcpy(out + sizeof bits * index, &bits, sizeof bits);
         return;
     }
-    const vec twos = _mm512_madd_epi16(fields, _mm512_set1_epi32(1 << (16 + d) | 1));
-    vec runs = _mm512_srli_epi64(_mm512_sllv_epi32(twos, _mm512_set1_epi64(32 - 2 * d)), 32 - 2 * d);
-    if (d & 1) {
-        /* Two runs of four fields share a byte. */
-        const vec moved = _mm512_mask_slli_epi64(runs, 0xaa, runs, 4);
-        runs = _mm512_shuffle_epi8(moved, BYTES(first_run, d)) |
-               _mm512_shuffle_epi8(moved, BYTES(second_run, d));
-    } else {
-        runs = _mm512_shuffle_epi8(runs, BYTES(both_runs, d));
-    }
-    _mm512_mask_storeu_epi8(out + 4 * d * index, first_bytes(4 * d), join_quarters(runs, d));
+    const vec bytes = join_pairs(_mm512_madd_epi16(fields, _mm512_set1_epi32(1 << (16 + d) | 1)), d);
+    if (d == 4)
+        memcpy(out + 4 * d * index, &bytes, 16);
+    else if (has_room(index, d))
+        _mm512_storeu_si512(out + 4 * d * index, bytes);
+    else
+        _mm512_mask_storeu_epi8(out + 4 * d * index, first_bytes(4 * d), bytes);
 }
 
-/* Field i is at the bottom of lane i, with rubbish above it. Each quarter first gathers the bytes of its
- * eight fields. */
+/* Lane i takes two bytes, from `ahead` bytes after the start of field i. Without a permute of bytes, each
+ * quarter first gathers those of its eight fields. */
+SPECIALISED vec bytes_of_fields(vec bytes, unsigned d, uint16_t ahead)
+{
+#if PERMUTES_BYTES
+    const lane_vec first = (LANE_NUMBERS * (uint16_t)d >> 3) + ahead;
+    return _mm512_permutexvar_epi8((vec)(first * 0x0101 + 0x0100), bytes);
+#else
+    const lane_vec start = (LANE_NUMBERS >> 3) * (uint16_t)d, field = LANE_NUMBERS & 7;
+    const lane_vec first = (start & 1) + (field * (uint16_t)d >> 3) + ahead;
+    const vec quarters = _mm512_permutexvar_epi16((vec)((start >> 1) + field), bytes);
+    return _mm512_shuffle_epi8(quarters, (vec)(first * 0x0101 + 0x0100));
+#endif
+}
+
+/* Field i is at the bottom of lane i, with rubbish above it. */
 SPECIALISED vec spread(vec bytes, unsigned d)
 {
-    const lane_vec start = (LANE_NUMBERS >> 3) * (uint16_t)d, field = LANE_NUMBERS & 7;
-    const lane_vec bit = 8 * (start & 1) + field * (uint16_t)d, pair = (bit >> 3) * 0x0101 + 0x0100;
-    const vec quarters = _mm512_permutexvar_epi16((vec)((start >> 1) + field), bytes);
-    const vec low = _mm512_srlv_epi16(_mm512_shuffle_epi8(quarters, (vec)pair), (vec)(bit & 7));
+    const lane_vec bit = LANE_NUMBERS * (uint16_t)d & 7;
+    const vec low = _mm512_srlv_epi16(bytes_of_fields(bytes, d, 0), (vec)bit);
     if (d != 11 && d != 13)
         return low;
     /* These fields may reach a third byte. */
-    return low |
-           _mm512_sllv_epi16(_mm512_shuffle_epi8(quarters, (vec)(pair + 0x0202)), (vec)(16 - (bit & 7)));
+    return low | _mm512_sllv_epi16(bytes_of_fields(bytes, d, 2), (vec)(16 - bit));
 }
 
 /* The bytes of vector `index`, out of a polynomial's 32d. */
 SPECIALISED vec load_fields(const uint8_t *in, unsigned index, unsigned d)
 {
+    if (d == 4)
+        return _mm512_zextsi128_si512(_mm_loadu_si128((const __m128i *)in + index));
+    if (has_room(index, d))
+        return _mm512_loadu_si512(in + 4 * d * index);
     return _mm512_maskz_loadu_epi8(first_bytes(4 * d), in + 4 * d * index);
 }
 
@@ -175,36 +225,33 @@ void poly_sample_noise(poly *p, const uint8_t *in, unsigned eta)
 
 enum { CANDIDATE_BITS = Q == 3329 ? 12 : 16 };
 
-/* sample_vector takes a vector of candidates, and stores as many coefficients past `count`. Compressing
- * straight to memory is slow on Zen 4. In load_last, missing bytes read as ones, which no coefficient is. */
-#if defined(__AVX512VBMI__) && defined(__AVX512VBMI2__)
+/* keep_good stores a vector that starts with the good ones among a vector of candidates, and counts those.
+ * Compressing straight to memory is slow on Zen 4. In load_some, missing bytes read as ones, which no
+ * coefficient is. */
+#if PERMUTES_BYTES
 typedef vec candidate_bytes;
 
-static inline vec load_last(const uint8_t *in, size_t len)
+static inline vec load_some(const uint8_t *in, size_t len)
 {
     return _mm512_mask_loadu_epi8(_mm512_set1_epi8(-1), first_bytes(len), in);
 }
 
-static inline size_t sample_vector(poly *p, size_t count, vec bytes)
+static inline size_t keep_good(int16_t *out, vec bytes)
 {
-    const lane_vec bit = LANE_NUMBERS * (uint16_t)CANDIDATE_BITS, pair = (bit >> 3) * 0x0101 + 0x0100;
-    const vec spans =
-        Q == 3329 ? _mm512_srlv_epi16(_mm512_permutexvar_epi8((vec)pair, bytes), (vec)(bit & 7)) : bytes;
-    const vec fields = spans & splat((1 << Q_BITS) - 1);
+    const vec fields = (Q == 3329 ? spread(bytes, CANDIDATE_BITS) : bytes) & splat((1 << Q_BITS) - 1);
     const __mmask32 good = _mm512_cmplt_epi16_mask(fields, splat(Q));
-    _mm512_storeu_si512(&p->c[count], _mm512_mask_compress_epi16(fields, good, fields));
-    count += (size_t)__builtin_popcount(good);
-    return count < N ? count : N;
+    _mm512_storeu_si512(out, _mm512_mask_compress_epi16(fields, good, fields));
+    return (size_t)__builtin_popcount(good);
 }
 #else
 typedef __m256i candidate_bytes;
 
-static inline __m256i load_last(const uint8_t *in, size_t len)
+static inline __m256i load_some(const uint8_t *in, size_t len)
 {
     return _mm256_mask_loadu_epi8(_mm256_set1_epi8(-1), (__mmask32)first_bytes(len), in);
 }
 
-static inline size_t sample_vector(poly *p, size_t count, __m256i bytes)
+static inline size_t keep_good(int16_t *out, __m256i bytes)
 {
     const wide_vec bit = (wide_vec){SIXTEEN_BYTES(NUMBER, 0)} * CANDIDATE_BITS;
     const wide_vec pair = (bit >> 4) * 0x10001 + 0x10000;
@@ -212,22 +259,27 @@ static inline size_t sample_vector(poly *p, size_t count, __m256i bytes)
     const vec fields = (vec)(spans >> (bit & 15) & ((1 << Q_BITS) - 1));
     const __mmask16 good = _mm512_cmplt_epi32_mask(fields, _mm512_set1_epi32(Q));
     const vec kept = _mm512_mask_compress_epi32(fields, good, fields);
-    _mm256_storeu_si256((__m256i *)&p->c[count], _mm512_cvtepi32_epi16(kept));
-    count += (size_t)__builtin_popcount(good);
-    return count < N ? count : N;
+    _mm256_storeu_si256((__m256i *)out, _mm512_cvtepi32_epi16(kept));
+    return (size_t)__builtin_popcount(good);
 }
 #endif
 
 /* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch. */
-unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
+SPECIALISED unsigned sample_uniform(poly *p, size_t count, const uint8_t *in, size_t len)
 {
     enum { STEP = sizeof(candidate_bytes) / 16 * CANDIDATE_BITS };
-    size_t kept = count;
     for (candidate_bytes bytes; len >= sizeof bytes; len -= STEP, in += STEP) {
         memcpy(&bytes, in, sizeof bytes);
-        kept = sample_vector(p, kept, bytes);
+        count += keep_good(&p->c[count < N ? count : N], bytes);
     }
     for (size_t done = 0; done < len; done += STEP)
-        kept = sample_vector(p, kept, load_last(in + done, len - done));
-    return (unsigned)kept;
+        count += keep_good(&p->c[count < N ? count : N], load_some(in + done, len - done));
+    return count < N ? (unsigned)count : N;
+}
+
+unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
+{
+    if (len == KB_SHAKE128_RATE)
+        return sample_uniform(p, count, in, KB_SHAKE128_RATE);
+    return sample_uniform(p, count, in, len);
 }

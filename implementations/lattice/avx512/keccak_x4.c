@@ -1,46 +1,40 @@
-/* Four Keccak permutations at once. The states move in whole cache lines, so that each load finds the store
- * before it. */
-#include "lattice/batch.h"
-#include "transpose.h"
+/* Four Keccak permutations at once. No vector is wider than 256 bits, or Intel's cores would close a port. */
+#include <immintrin.h>
+#include <stdint.h>
 
 typedef __m256i keccak_word;
 #define KECCAK_REGISTERS "ymm"
 
-#include "common/keccak_avx512.h"
+static inline __m256i join(const uint64_t *low, const uint64_t *high)
+{
+    return _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
+}
+
+static inline void store_half(uint64_t *to, __m256i v, int upper)
+{
+    _mm_storeu_si128((__m128i *)to, upper ? _mm256_extracti128_si256(v, 1) : _mm256_castsi256_si128(v));
+}
+
+static inline void transpose_each(__m256i v[2])
+{
+    const __m256i even = _mm256_unpacklo_epi64(v[0], v[1]);
+    v[1] = _mm256_unpackhi_epi64(v[0], v[1]);
+    v[0] = even;
+}
+
+static inline __m256i add_to(__m256i v, unsigned lanes, uint64_t word)
+{
+    return _mm256_mask_xor_epi64(v, (__mmask8)lanes, v, _mm256_set1_epi64x((long long)word));
+}
+
+#include "keccak_lanes.h"
 
 void keccak_f1600_x4(uint64_t *const states[4])
 {
-    uint64_t *const each[4] = {states[0], states[1], states[2], states[3]};
-    keccak_word words[25];
-    __m512i lines[4];
-    KECCAK_UNROLLED
-    for (unsigned first = 0; first < 24; first += 8) {
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 4; i++)
-            lines[i] = _mm512_loadu_si512(each[i] + first);
-        transpose_halves(lines);
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 4; i++) {
-            words[first + i] = _mm512_castsi512_si256(lines[i]);
-            words[first + 4 + i] = _mm512_extracti64x4_epi64(lines[i], 1);
-        }
-    }
-    words[24] = _mm256_setr_epi64x((long long)each[0][24], (long long)each[1][24], (long long)each[2][24],
-                                   (long long)each[3][24]);
+    permute(states);
+}
 
-    keccak_rounds(words);
-
-    KECCAK_UNROLLED
-    for (unsigned i = 0; i < 4; i++)
-        each[i][24] = (uint64_t)words[24][i];
-    KECCAK_UNROLLED
-    for (unsigned first = 0; first < 24; first += 8) {
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 4; i++)
-            lines[i] = _mm512_inserti64x4(_mm512_castsi256_si512(words[first + i]), words[first + 4 + i], 1);
-        transpose_halves(lines);
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 4; i++)
-            _mm512_storeu_si512(each[i] + first, lines[i]);
-    }
+void keccak_run_x4(keccak_run *run)
+{
+    run_steps(run);
 }

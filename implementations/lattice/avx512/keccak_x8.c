@@ -1,48 +1,43 @@
 /* Eight Keccak permutations at once. */
-#include "lattice/batch.h"
+#include <stdint.h>
+
 #include "transpose.h"
 
 typedef __m512i keccak_word;
 #define KECCAK_REGISTERS "zmm"
 
-#include "common/keccak_avx512.h"
-
-KECCAK_INLINE void transpose(__m512i v[8])
+static inline __m512i join(const uint64_t *low, const uint64_t *high)
 {
-    transpose_halves(v);
-    transpose_halves(v + 4);
-    KECCAK_UNROLLED
-    for (unsigned i = 0; i < 4; i++)
-        trade_halves(&v[i], &v[i + 4]);
+    return _mm512_inserti64x4(_mm512_castsi256_si512(_mm256_loadu_si256((const __m256i *)low)),
+                              _mm256_loadu_si256((const __m256i *)high), 1);
 }
+
+static inline void store_half(uint64_t *to, __m512i v, int upper)
+{
+    _mm256_storeu_si256((__m256i *)to, upper ? _mm512_extracti64x4_epi64(v, 1) : _mm512_castsi512_si256(v));
+}
+
+static inline void transpose_each(__m512i v[4])
+{
+    trade_words(&v[0], &v[1]);
+    trade_words(&v[2], &v[3]);
+    trade_pairs(&v[0], &v[2]);
+    trade_pairs(&v[1], &v[3]);
+}
+
+static inline __m512i add_to(__m512i v, unsigned lanes, uint64_t word)
+{
+    return _mm512_mask_xor_epi64(v, (__mmask8)lanes, v, _mm512_set1_epi64((long long)word));
+}
+
+#include "keccak_lanes.h"
 
 void keccak_f1600_x8(uint64_t *const states[8])
 {
-    keccak_word words[25];
-    KECCAK_UNROLLED
-    for (unsigned first = 0; first < 24; first += 8) {
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 8; i++)
-            words[first + i] = _mm512_loadu_si512(states[i] + first);
-        transpose(words + first);
-    }
-    words[24] =
-        _mm512_setr_epi64((long long)states[0][24], (long long)states[1][24], (long long)states[2][24],
-                          (long long)states[3][24], (long long)states[4][24], (long long)states[5][24],
-                          (long long)states[6][24], (long long)states[7][24]);
+    permute(states);
+}
 
-    keccak_rounds(words);
-
-    uint64_t last[8];
-    _mm512_storeu_si512(last, words[24]);
-    KECCAK_UNROLLED
-    for (unsigned first = 0; first < 24; first += 8) {
-        transpose(words + first);
-        KECCAK_UNROLLED
-        for (unsigned i = 0; i < 8; i++)
-            _mm512_storeu_si512(states[i] + first, words[first + i]);
-    }
-    KECCAK_UNROLLED
-    for (unsigned i = 0; i < 8; i++)
-        states[i][24] = last[i];
+void keccak_run_x8(keccak_run *run)
+{
+    run_steps(run);
 }

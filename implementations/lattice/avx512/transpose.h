@@ -1,4 +1,4 @@
-/* Between Keccak states, each in order in memory, and vectors that hold the same word of each. */
+/* The steps of a transposition, for Keccak states and for the NTT. */
 #ifndef LATTICE_AVX512_TRANSPOSE_H
 #define LATTICE_AVX512_TRANSPOSE_H
 
@@ -26,15 +26,6 @@ static inline void trade_halves(__m512i *a, __m512i *b)
     const __m512i low = _mm512_shuffle_i64x2(*a, *b, 0x44);
     *b = _mm512_shuffle_i64x2(*a, *b, 0xee);
     *a = low;
-}
-
-/* Transposes the 4 x 4 words in each half of four vectors. */
-static inline void transpose_halves(__m512i v[4])
-{
-    trade_words(&v[0], &v[1]);
-    trade_words(&v[2], &v[3]);
-    trade_pairs(&v[0], &v[2]);
-    trade_pairs(&v[1], &v[3]);
 }
 
 #endif
