@@ -142,6 +142,7 @@ def test_encoding_any_vector_while_hashing_any_length(call, model):
         positions, message = rng.sample(range(model.n), model.n // 2), rng.randbytes(length)
         answer = call("encode", pk + model.vector(positions) + message)
         assert answer == (1, model.encode(pk, positions) + shake_256(message).digest(32))
+    assert call("encode-anywhere", pk + model.vector(positions)) == (1, 64 * model.encode(pk, positions))
     for row in (0, 63, model.rows // 2, model.rows - 1) if columns % 8 else ():
         padded = bytearray(pk)
         padded[(row + 1) * model.row_bytes - 1] |= 0x80

@@ -98,6 +98,21 @@ static int encode(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_le
     return valid;
 }
 
+/* Takes pk and e, and gives a syndrome for each place of the key within a cache line. */
+static int encode_anywhere(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)
+{
+    (void)in_len;
+    static _Alignas(64) uint8_t room[64 + PK_BYTES + 64];
+    for (size_t offset = 0; offset < 64; offset++) {
+        memset(room, 0xff, sizeof room);
+        memcpy(room + offset, in, PK_BYTES);
+        if (!mceliece_encode(out + offset * SYNDROME_BYTES, room + offset, in + PK_BYTES))
+            return 0;
+    }
+    *out_len = 64 * SYNDROME_BYTES;
+    return 1;
+}
+
 /* The last item is a guard, which the sort is not given. */
 #define SORT(type)                                                                                           \
     static int sort_##type(uint8_t *out, size_t *out_len, const uint8_t *in, size_t in_len)                  \
@@ -121,6 +136,7 @@ const kb_function kb_functions[] = {
     {"control-bits", control_bits},
     {"eliminate", eliminate},
     {"encode", encode},
+    {"encode-anywhere", encode_anywhere},
     {"sort-int32", sort_int32},
     {"sort-int64", sort_int64},
     {"sort-uint32", sort_uint32},
