@@ -9,7 +9,7 @@
 #include <unistd.h>
 #include <unwind.h>
 
-enum { DEPTH = 16 };
+enum { PRINTED_FRAMES = 16 };
 
 /* The handler's own frames come before the interrupted one. A caller's address lies after its call. */
 static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *printed)
@@ -26,7 +26,7 @@ static _Unwind_Reason_Code print_frame(struct _Unwind_Context *context, void *pr
                                  (size_t)(address - object->l_addr), object->l_name);
         *count += write(STDERR_FILENO, line, (size_t)len) > 0;
     }
-    return *count < DEPTH ? _URC_NO_REASON : _URC_END_OF_STACK;
+    return *count < PRINTED_FRAMES ? _URC_NO_REASON : _URC_END_OF_STACK;
 }
 
 static void on_crash(int signal, siginfo_t *info, void *context)

@@ -3,7 +3,7 @@
 
 #include <string.h>
 
-static enum { BY_WORDS, AS_STREAM, FROM_SCHEDULER } mode;
+static enum { BY_WORDS, AS_STREAM, FROM_SCHEDULER } drawing;
 static uint64_t state, drawn, spare, streamed, flipped;
 static unsigned spare_bytes;
 
@@ -23,14 +23,14 @@ static uint64_t next_word(void)
 
 void random_seed(uint64_t seed)
 {
-    mode = BY_WORDS;
+    drawing = BY_WORDS;
     state = mix(seed + 1);
 }
 
 void random_stream(uint64_t seed, uint64_t flipped_bit)
 {
     random_seed(seed);
-    mode = AS_STREAM;
+    drawing = AS_STREAM;
     streamed = spare_bytes = 0;
     flipped = flipped_bit;
 }
@@ -67,8 +67,8 @@ static void stream(uint8_t *out, size_t len)
 void random_bytes(uint8_t *out, size_t len)
 {
     drawn += len;
-    if (mode != BY_WORDS) {
-        (mode == AS_STREAM ? stream : ask_scheduler)(out, len);
+    if (drawing != BY_WORDS) {
+        (drawing == AS_STREAM ? stream : ask_scheduler)(out, len);
         return;
     }
 #ifdef KB_VALGRIND
@@ -93,5 +93,5 @@ void command_random(const message *m)
     if (m->count > 1)
         random_stream(wire_number(m, 1), NO_BIT);
     else
-        mode = FROM_SCHEDULER;
+        drawing = FROM_SCHEDULER;
 }

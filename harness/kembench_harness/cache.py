@@ -68,8 +68,11 @@ def intact(path: Path) -> bool:
 
 
 def seal(path: Path) -> None:
-    with drafted(_seal_of(path)) as draft:
-        draft.write_bytes(_hash(path))
+    """A seal that is only partly written matches nothing, so it needs no draft."""
+    try:
+        _seal_of(path).write_bytes(_hash(path))
+    except OSError as error:
+        raise KembenchError(f"cannot write {_seal_of(path)}: {error.strerror}") from None
 
 
 def provide(path: Path, make: Callable[[Path], object]) -> Path:

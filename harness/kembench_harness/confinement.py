@@ -163,7 +163,7 @@ def _build_launcher(cache_dir: Path) -> tuple[Path, object]:
 def _existing(names: tuple[str, ...]) -> tuple[Path, ...]:
     """Without those that are links into another, as /bin is to /usr/bin."""
     found = [Path(name) for name in names if Path(name).exists()]
-    return tuple(path for path in found if not any(other in path.resolve().parents for other in found))
+    return tuple(path for path in found if set(found).isdisjoint(path.resolve().parents))
 
 
 def _folders(search_path: str) -> Iterator[Path]:

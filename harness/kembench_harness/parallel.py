@@ -45,7 +45,8 @@ def in_threads(
     if ready:
         progress.stage(stage, len(ready))
     results: dict[S, S] = {}
-    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as threads:
+    # One more than the cores, since each thread spends some time waiting for the interpreter.
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as threads:
         try:
             # Families list their largest sets last, and the cores finish together if those start first.
             futures = {threads.submit(attempt, subject): subject for subject in reversed(ready)}

@@ -5,6 +5,8 @@ import subprocess
 import pytest
 
 from kembench_harness import pipeline
+from kembench_harness.build import toolchain
+from kembench_harness.build.planner import Planner
 from kembench_harness.check import stage
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.errors import UsageError
@@ -134,3 +136,9 @@ def test_a_cache_that_cannot_be_written_is_a_clear_error(tmp_path):
 def test_a_define_arrives_though_no_source_spells_it(tmp_path, defines, code):
     home = toy(tmp_path, manifest=f"defines = {{ {defines} }}", more=code)
     assert built(home).binary
+
+
+def test_the_workers_files_that_are_compiled_together_share_no_variable_by_accident():
+    for step in Planner().worker(toolchain.resolve(Compiler(cc="gcc"))).inputs:
+        if any(word.startswith("-include") for word in step.command):
+            subprocess.run([*step.command, "-fsyntax-only", "-Werror=redundant-decls"], check=True)

@@ -13,7 +13,7 @@ enum { CONNECT = 'C', COMPARE = 'K', CHUNK_BYTES = 1 << 16 };
 
 static kb_party parties[2] = {{.is_server = 0}, {.is_server = 1}};
 static kb_party *const client = &parties[0], *const server = &parties[1];
-static uint8_t key_sum[KB_SESSION_KEY_BYTES];
+static uint8_t party_key_sum[KB_SESSION_KEY_BYTES];
 
 static void flush(kb_party *party)
 {
@@ -57,8 +57,8 @@ static void conclude(const kb_protocol *protocol, kb_party *party)
 {
     flush(party);
     close_party(protocol, party);
-    for (size_t i = 0; i < sizeof key_sum; i++)
-        key_sum[i] ^= party->key[i];
+    for (size_t i = 0; i < sizeof party_key_sum; i++)
+        party_key_sum[i] ^= party->key[i];
 }
 
 static void connect_once(const kb_protocol *protocol)
@@ -88,16 +88,16 @@ static int verify(size_t arg)
 {
     *kb_queue_add(&client->out, 1) = COMPARE;
     conclude(protocol_at(arg), client);
-    while (kb_queue_length(&client->in) < sizeof key_sum)
+    while (kb_queue_length(&client->in) < sizeof party_key_sum)
         if (!fill(client))
             fail("the peer closed the connection early");
-    if (memcmp(kb_queue_take(&client->in, sizeof key_sum), key_sum, sizeof key_sum) != 0)
+    if (memcmp(kb_queue_take(&client->in, sizeof party_key_sum), key_sum, sizeof key_sum) != 0)
         fail("the client and the server derived different keys");
     return 0;
 }
 
 /* The first connection is not timed: it may set up what the others build on. */
-static int setup(size_t arg)
+static int set_up_party(size_t arg)
 {
     connect_once(protocol_at(arg));
     return verify(arg);
@@ -114,7 +114,7 @@ const kb_operation *round_trip_operations(const kb_protocol *protocols)
         char *name = allocate(room);
         snprintf(name, room, "%s-rtt", protocols[i].name);
         const unsigned flags = OPERATION_ON_WALL_CLOCK | KB_STEPS(protocols[i].connections);
-        operations[i] = (kb_operation){name, flags, (size_t)&protocols[i], setup, NULL, run, verify};
+        operations[i] = (kb_operation){name, flags, (size_t)&protocols[i], set_up_party, NULL, run, verify};
     }
     return operations;
 }
@@ -124,7 +124,7 @@ void serve_protocol(const kb_protocol *protocol)
     while (kb_queue_length(&server->in) || fill(server)) {
         const uint8_t request = *kb_queue_take(&server->in, 1);
         if (request == COMPARE) {
-            link_send(key_sum, sizeof key_sum);
+            link_send(party_key_sum, sizeof key_sum);
         } else if (request == CONNECT) {
             converse(protocol, server);
             conclude(protocol, server);

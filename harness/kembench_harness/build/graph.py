@@ -151,7 +151,8 @@ def make(targets: Iterable[Step], progress: Progress) -> None:
     if ready := _ready(steps, session):
         steps_left = [step for step in steps if step.log is None]
         progress.stage("Building", len(steps_left))
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        # One more than the cores, which would otherwise wait while a step's inputs are recorded.
+        with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
             try:
                 while ready:
                     running = [pool.submit(session.run, step) for step in ready]

@@ -83,7 +83,7 @@ class Disk:
         self._current: dict[tuple[Inputs, object], bool] = {}
 
     def _words(self, path: str) -> frozenset[bytes]:
-        return frozenset(WORD.findall(COMMENT_OR_STRING.sub(rb"\1 ", self.text(path))))
+        return _words(self.text(path))
 
     def present(self, folders: Iterable[str], names: Iterable[str], roots: Roots) -> list[str]:
         """Returns each of the names that exists in any of the folders."""
@@ -164,6 +164,23 @@ def _text(path: str) -> bytes:
         return re.sub(rb"\\\r?\n", b"", Path(path).read_bytes())
     except OSError:
         return b""
+
+
+@lru_cache(maxsize=256)
+def _words(text: bytes) -> frozenset[bytes]:
+    return frozenset(WORD.findall(COMMENT_OR_STRING.sub(rb"\1 ", text)))
+
+
+@lru_cache(maxsize=1 << 16)
+def spells(path: str, stamp: str, name: bytes) -> bool:
+    """Returns whether a file of the system holds the word. Most compiler calls ask about the same ones."""
+    text = _system_text(path, stamp)
+    return name in text and bool(re.search(rb"\b%s\b" % re.escape(name), text))
+
+
+@lru_cache(maxsize=1024)
+def _system_text(path: str, stamp: str) -> bytes:
+    return _text(path)
 
 
 def _by_start(names: Iterable[str]) -> dict[str, list[str]]:

@@ -134,10 +134,14 @@ class Planner:
         root = shipped("implementations")
         folders = (root, self.driver / "include")
         roots = {root: "implementations", self.driver: "driver"}
-        sources = {path for part in ("", "kem", "trace") for path in (self.driver / part).glob("*.c")}
+        # Starting the compiler and reading the system's headers cost more than most of these files do.
+        joined = (
+            sorted({*(self.driver / part).glob("*.c")} - {self.driver / "shim.c"}) for part in ("", "kem")
+        )
+        alone = (*sorted(self.driver.glob("trace/*.c")), root / "common" / "keccak.c")
         objects = [
-            self.object(source, toolchain, flags, folders, roots)
-            for source in (*sorted(sources - {self.driver / "shim.c"}), root / "common" / "keccak.c")
+            self.object(last, toolchain, (*flags, *_included(others)), folders, roots)
+            for *others, last in (*joined, *([source] for source in alone))
         ]
         return self.link(".worker", toolchain, flags, objects, ["-ldl"])
 
@@ -210,6 +214,10 @@ def defines(subject: Implementation) -> list[str]:
     sizes = {SIZE_MACROS[name]: size for name, size in subject.sizes.items()}
     macros = sizes | subject.defines | kinds.of(subject).macros(subject)
     return [f"-D{name}={value}" for name, value in macros.items()]
+
+
+def _included(sources: Sequence[Path]) -> list[str]:
+    return ["-D_GNU_SOURCE=", *(f"-include{source}" for source in sources)] if sources else []
 
 
 def _identity(toolchain: Toolchain) -> str:

@@ -45,8 +45,7 @@ def build(subjects: Sequence[Subject], progress: Progress) -> list[Built]:
     toolchains_used = {subject.toolchain for subject in plans}
     workers = {toolchain: planner_for(None).worker(toolchain) for toolchain in toolchains_used}
     planned = (step for plan in plans.values() for step in (plan.step, *plan.scans))
-    # The worker's small files come last, so that the cores finish together.
-    graph.make([*planned, *workers.values()], progress)
+    graph.make([*workers.values(), *planned], progress)
     for toolchain, step in workers.items():
         if step.log:
             raise KembenchError(f"{toolchain.name} cannot build the worker:\n{_advised(step.log)}")

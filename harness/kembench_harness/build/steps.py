@@ -18,7 +18,7 @@ from pathlib import Path
 
 from kembench_harness.build import access, reports
 from kembench_harness.build.graph import Session, Step, digest
-from kembench_harness.build.inputs import WORD, Disk, Inputs, Roots, content, plain_path
+from kembench_harness.build.inputs import WORD, Disk, Inputs, Roots, content, plain_path, spells
 from kembench_results.errors import KembenchError
 
 DEFINE = re.compile(r"-D(\w+)")
@@ -83,11 +83,10 @@ class Tracked(Step):
             name = macro.encode()
             own = [disk.words(self.roots.local(path)) for path in inputs.own]
             flags = " ".join(word for word in self.command if not DEFINE.match(word) and "/" not in word)
-            alone = re.compile(rb"\b%s\b" % re.escape(name))
             inputs.macros[macro] = (
                 _is_pasted(name, [*own, frozenset(WORD.findall(os.fsencode(flags)))])
                 or f"-U{macro}" in self.command
-                or any(name in text and alone.search(text) for text in map(disk.text, inputs.system))
+                or any(spells(path, stamp, name) for path, stamp in inputs.system.items())
             )
         return inputs.macros[macro]
 
