@@ -161,7 +161,7 @@ static uint64_t control(const request *r, uint64_t ns)
 static __attribute__((no_sanitize("address"))) int touch_variables(struct dl_phdr_info *object, size_t size,
                                                                    void *unused)
 {
-    enum { PAGE = 4096, MOST_BYTES = 64 << 20 };
+    enum { MOST_BYTES = 64 << 20 };
     (void)size, (void)unused;
     for (size_t i = 0; i < object->dlpi_phnum; i++) {
         const ElfW(Phdr) *const segment = &object->dlpi_phdr[i];
@@ -182,8 +182,8 @@ static uint64_t optional_number(const message *m, size_t index, uint64_t otherwi
 
 /* slice(operation, first sample, warm-up ns, calls, batch, probe scale
  *       [, slices, ceiling, patience ns, streak, control ns])
- *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, control, samples...) in one field for
- *      each slice that was taken, then the nanoseconds spent waiting
+ *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, control, samples...) of each slice
+ *      that was taken, all in one field, then the nanoseconds spent waiting
  *
  * The slices follow one another without a pause, so that one warm-up serves all and no quiet time is lost. */
 void command_slice(const message *m)
@@ -208,10 +208,13 @@ void command_slice(const message *m)
     uint64_t *const replies = allocate(r.slices * words * sizeof *replies); /* takes the page faults now */
     const int warming = r.warm_up_ns > 1;                                   /* 1 only touches the variables */
 
+    pool_touch();
     if (r.warm_up_ns)
         dl_iterate_phdr(touch_variables, NULL);
     for (const uint64_t start = clock_read(); warming && clock_read() - start < r.warm_up_ns;)
         warm(&r, r.first);
+    /* A process's first readings are slow, which would pass for time off the CPU and void a short slice. */
+    usage_since(usage_now());
     probe_reading before = probes_read((unsigned)r.scale);
     uint64_t taken = 0, waited = 0;
     for (uint64_t sample = r.first; taken < r.slices; taken++, sample += r.calls) {
@@ -234,8 +237,7 @@ void command_slice(const message *m)
             reply[HEAD - 1] = control(&r, used.cpu < r.control_ns ? used.cpu : r.control_ns);
         before = after;
     }
-    for (uint64_t i = 0; i < taken; i++)
-        wire_put(replies + i * words, words * sizeof *replies);
+    wire_put(replies, taken * words * sizeof *replies);
     free(replies);
     wire_put_number(waited);
 }

@@ -157,7 +157,7 @@ class Replay:
                 control = round(self._work(length, WIDE_SLOWDOWN) / length * LEVEL * CHAIN_NS)
             replies.append(np.array([took, took, *before, *after, control, *samples]).tobytes())
             before = after
-        return [*replies, np.int64(waited).tobytes()]
+        return [b"".join(replies), np.int64(waited).tobytes()]
 
 
 @dataclass(frozen=True)

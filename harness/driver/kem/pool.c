@@ -3,11 +3,13 @@
 #define _GNU_SOURCE
 #include "../timing.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 static uint8_t *pool;
-static size_t keys, ciphertexts, stay;
+static size_t pool_bytes, keys, ciphertexts, stay;
 static uint64_t pool_salt;
 int pool_may_fail;
 
@@ -64,23 +66,29 @@ void command_make_keys(const message *m)
     free(pk);
 }
 
-/* load-keys(entries, keys, ciphertexts, samples for which a key stays, whether decapsulation may fail, salt)
- */
+/* load-keys(open file, its bytes, keys, ciphertexts, samples for which a key stays,
+ *           whether decapsulation may fail, salt)
+ * The file is mapped, since a copy of megabytes would slow every launch. */
 void command_load_keys(const message *m)
 {
     require_kem();
-    const field entries = wire_field(m, 1);
-    keys = wire_number(m, 2);
-    ciphertexts = wire_number(m, 3);
-    stay = wire_number(m, 4);
-    pool_may_fail = wire_number(m, 5) != 0;
-    pool_salt = wire_number(m, 6);
-    if (entries.len != (ciphertexts > 1 ? keys : keys + 1) * entry_bytes(ciphertexts))
+    pool_bytes = wire_number(m, 2);
+    keys = wire_number(m, 3);
+    ciphertexts = wire_number(m, 4);
+    stay = wire_number(m, 5);
+    pool_may_fail = wire_number(m, 6) != 0;
+    pool_salt = wire_number(m, 7);
+    if (pool_bytes != (ciphertexts > 1 ? keys : keys + 1) * entry_bytes(ciphertexts))
         fail("the cached keys are damaged; run `kembench cache --clear`");
-    /* Taken from the message, since a copy of megabytes would slow every launch. */
-    free(pool);
-    pool = entries.data;
-    m->fields[1].data = NULL;
+    pool = mmap(NULL, pool_bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE, (int)wire_number(m, 1), 0);
+    if (pool == MAP_FAILED)
+        fail("cannot map the keys: %s", strerror(errno));
+}
+
+void pool_touch(void)
+{
+    for (size_t at = 0; at < pool_bytes; at += PAGE)
+        (void)((volatile const uint8_t *)pool)[at];
 }
 
 pool_item pool_get(uint64_t sample)

@@ -79,6 +79,10 @@ ISSUE_WIDTHS = {
     5: ("Tiger Lake", "Rocket Lake", "Zen", "Zen+", "Zen 2"),
     6: ("Sapphire Rapids", "Emerald Rapids", "Granite Rapids", "Alder Lake", "Raptor Lake", "Meteor Lake"),
 }
+# After a pause, some Intel cores run wide vector code at a quarter of its speed, which the scalar probes
+# cannot see. On Ice Lake that is nearly always over within 1 ms. Zen needs only its caches filled.
+WARM_UP_NS = 3_000_000
+WARM_UPS_NS = {"Ice Lake": 1_500_000, "Zen 3": 500_000, "Zen 4": 500_000, "Zen 5": 500_000}
 WITHOUT_SMT = ("Lunar Lake", "Arrow Lake", "Panther Lake", "Wildcat Lake", "Sierra Forest", "Alder Lake-N")
 
 
@@ -94,8 +98,8 @@ class Core:
     multiply_latency: int | None = None
     # The type that perf_event needs to count on this kind of core.
     pmu: int = 0
-    # False where wide vector code is known to run at full speed from its first call.
-    throttles: bool = True
+    # After this long, wide vector code runs at its steady speed.
+    warm_up_ns: int = WARM_UP_NS
 
 
 def read_fact(path: Path) -> str:
@@ -200,9 +204,7 @@ def core(cpu: int) -> Core:
     suffix = f", {kind}" if kind else ""
     name = f"{info.get('model name') or guess}{numbers}{suffix}"
     pmu_type = int(read_fact(pmu / "type") or 0) if pmu else 0
-    return Core(
-        name, known + suffix, kind, latency, pmu_type, throttles=known not in ("Zen 3", "Zen 4", "Zen 5")
-    )
+    return Core(name, known + suffix, kind, latency, pmu_type, WARM_UPS_NS.get(known, WARM_UP_NS))
 
 
 def _by_features() -> str:

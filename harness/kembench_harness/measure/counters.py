@@ -20,11 +20,6 @@ KINDS: tuple[Kind, ...] = ("perf", "timer", "clock")
 CHAIN_MULTIPLICATIONS = 2000
 # A probe or a sample must span this many of the counter's steps, so that rounding stays at 0.2%.
 MIN_STEPS = 500
-# After a pause of under a millisecond, Ice Lake runs wide vector code at a quarter of its speed for a
-# stretch of the next two. The scalar probes cannot see that, so the warm-up outlasts it.
-WARM_UP_NS = 3_000_000
-# Enough for the caches and the branch predictor.
-SHORT_WARM_UP_NS = 500_000
 
 
 @dataclass(frozen=True)
@@ -36,7 +31,7 @@ class Instrument:
     per_ns: float
     rejected: dict[str, str]
     pmu: int = 0
-    warm_up_ns: int = WARM_UP_NS
+    warm_up_ns: int = cores.WARM_UP_NS
 
     def attach(self, worker: Worker) -> None:
         worker.request("counter", self.counter.kind, self.pmu)
@@ -80,9 +75,7 @@ def examine(worker: Worker, kind: Kind, core: cores.Core, request: str = "") -> 
         overhead=overhead,
         chain_cycles=latency * CHAIN_MULTIPLICATIONS * scale if latency else None,
     )
-    return Instrument(
-        counter, scale, per_ns, {}, core.pmu, WARM_UP_NS if core.throttles else SHORT_WARM_UP_NS
-    )
+    return Instrument(counter, scale, per_ns, {}, core.pmu, core.warm_up_ns)
 
 
 def choose(command: Sequence[str], cpu: int) -> Instrument:

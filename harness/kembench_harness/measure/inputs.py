@@ -47,10 +47,8 @@ class Pool:
         return self.keys + 1 if self.ciphertexts == 1 else self.keys
 
     def load(self, worker: Worker) -> None:
-        entries = self.entries.read_bytes() if isinstance(self.entries, Path) else self.entries
-        worker.request(
-            "load-keys", entries, self.keys, self.ciphertexts, self.stay, int(self.may_fail), self.salt
-        )
+        shape = self.keys, self.ciphertexts, self.stay, int(self.may_fail), self.salt
+        worker.request("load-keys", *worker.share(self.entries), *shape)
 
 
 @dataclass(frozen=True, eq=False)

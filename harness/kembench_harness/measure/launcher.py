@@ -16,7 +16,7 @@ from kembench_harness.measure.relink import Layouts
 from kembench_harness.measure.series import Series
 from kembench_harness.worker import Binary, Worker, number
 
-# Workers that sleep until their build's next turn. Each holds three open files.
+# Workers that sleep until their build's next turn. Each holds four open files.
 MOST_IDLE = 100
 
 

@@ -21,7 +21,7 @@ from kembench_harness.progress import Progress
 from kembench_harness.worker import Binary
 from kembench_results.settings import Settings
 
-VERSION = 3
+VERSION = 4
 FIXED_NOTE = "It could not be linked in other layouts, so its intervals leave out their effect of up to 3%"
 
 
@@ -95,9 +95,13 @@ def _commands(link: Step, script: str) -> list[tuple[str, ...]]:
 
 def _script(link: Step, launch: int) -> str:
     """Adds to the linker's own script. Gaps keep the code as dense as it was, but for its alignment."""
-    draw = random.Random(f"{link.output.name} {launch}").randrange
+    share = random.Random(f"{link.output.name} {launch}").random
+
+    def draw(limit: int) -> int:
+        return int(limit * share())
+
     lines = [f". += {16 * draw(256)};"]
-    for piece in sorted(_pieces(link), key=lambda _: draw(2**32)):
+    for piece in sorted(_pieces(link), key=lambda _: share()):
         gap = 16 * draw(4) if piece.startswith("*(") else 0
         lines.append(f". += {gap}; {piece}")
     lines.append(f". += {16 * draw(256)}; *(.text .text.*)")

@@ -100,7 +100,9 @@ class Scanner:
         figures = self._launches.figures(series)
         if not (figures.input_means and figures.mean and figures.mean_high and figures.half_width):
             return False
-        return figures.mean_high / figures.mean - 1 > figures.half_width + WIDEST_AVERAGE
+        # An interrupted launch can widen it too, and no scan would mend that.
+        dear = (figures.maximum or 0) > SURPRISING * figures.mean
+        return dear and figures.mean_high / figures.mean - 1 > figures.half_width + WIDEST_AVERAGE
 
     def _enlarge(self, series: Series) -> float:
         calls = series.tail.calls if series.tail else 0

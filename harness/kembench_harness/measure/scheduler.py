@@ -20,7 +20,7 @@ from kembench_results.format.model import Method
 
 MAX_LAUNCHES = 200
 MAX_READINGS = 1000
-# The rows are judged after this many rounds, and further layouts are linked for as many.
+# The rows are judged after this many of the usual rounds. Later ones come in up to twice as many.
 STRIDE = 4
 # Whole runs differ by about this much more than their launches show.
 ALLOWANCE = 0.002
@@ -32,6 +32,8 @@ FIRST_ROUND_SECONDS = 5
 FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
 # A row ends early if its remaining launches would narrow its interval by less than this share.
 NOTICEABLE = 0.02
+# A precise row goes on beside imprecise ones while twice its launches would narrow it by this share.
+WORTHWHILE = 0.08
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ class Preset:
 
 PRESETS: dict[Effort, Preset] = {
     "quick": Preset(0.01, 6, 5, (0.75, 0.05), (1, 0.05), (10, 0.5), round_trips=400),
-    "default": Preset(0.004, 24, 8, (3, 0.2), (45, 1), (30, 1), round_trips=1500),
+    "default": Preset(0.004, 24, 8, (3, 0.15), (45, 1), (30, 1), round_trips=1500),
     "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8),
 }
 
@@ -162,9 +164,7 @@ class Scheduler:
         figures = self._launches.figures(series)
         if figures.doubt or not figures.half_width:
             return not figures.empty
-        scatter = (figures.measuring_error or 0) ** 2 - ALLOWANCE**2
-        gain = scatter * (1 - len(figures.launch_medians) / self._preset.launches)
-        return gain > (1 - (1 - NOTICEABLE) ** 2) * figures.half_width**2 or self._imprecise(series, figures)
+        return _gain(figures, self._preset.launches) > NOTICEABLE or self._imprecise(series, figures)
 
     def _scan(self, keep: Callable[[], None]) -> None:
         def report(share: float) -> None:
@@ -183,7 +183,7 @@ class Scheduler:
         def spent() -> float:
             return now() - start - (0 if self._job.budget else self._waiting.total() - waited)
 
-        announced = False
+        announced, stride = False, min(max(self._preset.launches // 3, STRIDE), 2 * STRIDE)
         while spent() < seconds and not self._file_is_full():
             due = [one for one in choose() if self._launches.fits(one)]
             # Short calls share their launches' numbers, which pair them.
@@ -195,8 +195,8 @@ class Scheduler:
                 self._progress.stage(stage, seconds)
                 announced = True
             for first in set(firsts.values()):
-                self._link([one for one in due if firsts[one] == first], range(first, first + STRIDE))
-            for step in range(STRIDE):
+                self._link([one for one in due if firsts[one] == first], range(first, first + stride))
+            for step in range(stride):
                 self._shuffle(due)
                 for series in due:
                     if spent() < seconds and self._launches.fits(series):
@@ -282,9 +282,12 @@ class Scheduler:
     def _too_wide(self) -> list[Series]:
         """Returns the rows that need more launches, with those that they will be compared with."""
         growing = self._growing()
-        wanted = self._with_partners(
-            one for one in growing if self._imprecise(one, self._launches.figures(one))
-        )
+        figures = {one: self._launches.figures(one) for one in growing}
+        imprecise = [one for one in growing if self._imprecise(one, figures[one])]
+        operations = {one.operation for one in imprecise if not one.long}
+        alike = (one for one in growing if one.operation in operations and not one.long)
+        gaining = (one for one in alike if _gain(figures[one], 2 * _launch_count(one)) > WORTHWHILE)
+        wanted = self._with_partners([*imprecise, *gaining])
         return [one for one in growing if one in wanted]
 
     def _imprecise(self, series: Series, figures: analysis.Statistics) -> bool:
@@ -311,6 +314,13 @@ class Scheduler:
         confirmed = long_calls.rank(row, self._counter, self._launches.method).confirmed
         quiet = row.launch[screening.unshared(row, self._counter, self._launches.method)].tolist()
         return min(launches, key=lambda one: quiet.count(one) + 4 * confirmed[launches.index(one)])
+
+
+def _gain(figures: analysis.Statistics, launches: int) -> float:
+    """Returns the share by which a short call's interval would be narrower with this many launches."""
+    scatter = (figures.measuring_error or 0) ** 2 - ALLOWANCE**2
+    shed = scatter * (1 - len(figures.launch_medians) / launches) / (figures.half_width or math.inf) ** 2
+    return 1 - math.sqrt(max(1 - shed, 0))
 
 
 def _launch_count(series: Series) -> int:

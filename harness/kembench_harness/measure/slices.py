@@ -12,6 +12,8 @@ from kembench_results.format.model import Row
 
 MAX_CALLS = 16
 MAX_SLICES = 256
+# The numbers before each slice's samples in a reply.
+HEAD = 7
 # As a warm-up, this only takes the page faults of the build's variables.
 NO_WARM_UP_CALL = 1
 PROBES = ("chain_before", "wide_before", "chain_after", "wide_after")
@@ -52,27 +54,26 @@ class SliceRequest:
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
         """Returns the slices, fewer if the wait for a quiet core ran out, and the seconds spent waiting."""
-        *replies, waited = worker.request("slice", *vars(self).values()) or [b""]
-        taken: list[Slice] = []
-        for reply in replies:
-            values = np.frombuffer(reply[: len(reply) // 8 * 8], dtype=np.int64)
-            if len(values) != 7 + self.calls or values.min() < 0 or len(replies) > self.slices:
-                raise Fault(f"{self.operation} garbled its reply")
-            wall, cpu, *probes, control = values[:7].tolist()
-            taken.append(
-                Slice(
-                    **dict(zip(PROBES, probes, strict=True)),
-                    samples=values[7:],
-                    control=control,
-                    off_cpu=max(0, round(1000 * (1 - cpu / max(wall, 1)))),
-                    cpu_ns=cpu,
-                    wall_ns=wall,
-                    launch=launch,
-                    first_input=self.first + len(taken) * self.calls,
-                )
-            )
-        if len(taken) < self.slices and not self.ceiling:
+        reply, waited = (worker.request("slice", *vars(self).values()) + [b""] * 2)[:2]
+        count, rest = divmod(len(reply), 8 * (HEAD + self.calls))
+        values = np.frombuffer(reply[: len(reply) - rest], dtype=np.int64).reshape(count, HEAD + self.calls)
+        if (
+            rest
+            or values.min(initial=0) < 0
+            or count > self.slices
+            or (count < self.slices and not self.ceiling)
+        ):
             raise Fault(f"{self.operation} garbled its reply")
+        taken = []
+        for head, own in zip(values[:, :HEAD].tolist(), values[:, HEAD:], strict=True):
+            wall, cpu, chain, wide, chain_after, wide_after, control = head
+            off_cpu, first = (
+                max(0, round(1000 * (1 - cpu / max(wall, 1)))),
+                self.first + len(taken) * self.calls,
+            )
+            taken.append(
+                Slice(chain, wide, chain_after, wide_after, own, control, off_cpu, cpu, wall, launch, first)
+            )
         return taken, max(number(waited), 0) / 1e9
 
 

@@ -27,6 +27,7 @@ from kembench_results.format.model import Build, Counter, Machine, Method, Row, 
 
 # Launches that follow one another quickly share a save, so that saving takes at most this share of the time.
 SAVING_SHARE = 0.03
+MEANWHILE_PER_CORE = 6
 
 
 @dataclass(frozen=True)
@@ -40,14 +41,15 @@ class Measured:
 
 @contextmanager
 def linking_meanwhile(job: Job, subjects: Sequence[Built]) -> Iterator[None]:
-    """Links the layouts of the usual launches during the block, if the builds are too few to fill the cores.
+    """Links the layouts of the usual launches during the block, on what the block leaves of the cores.
 
     A comparison often needs as many again. What fails here is tried again, and reported, at its launch.
     """
     built = [subject for subject in subjects if not subject.failure]
     launches = PRESETS[job.effort].launches * (2 if job.purpose else 1)
-    with ThreadPoolExecutor(1) as thread:
-        if len(built) <= len(os.sched_getaffinity(0)):
+    with ThreadPoolExecutor(1, initializer=os.nice, initargs=(10,)) as thread:
+        # Ctrl-C waits for these links.
+        if len(built) <= MEANWHILE_PER_CORE * len(os.sched_getaffinity(0)):
             thread.submit(Layouts().make, built, range(launches))
         yield
 

@@ -106,9 +106,11 @@ class Worker:
         self._buffer = bytearray()
         self._loaded: set[Path] = set()
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._shares: bytes | Path = b""
+        self._shared = os.memfd_create("inputs")
         their_input, self._requests = os.pipe()
         self._replies, their_output = os.pipe()
-        # Key pools go through the pipes. The system may refuse larger ones.
+        # Large keys go through the pipes. The system may refuse larger ones.
         with suppress(OSError):
             fcntl.fcntl(self._requests, fcntl.F_SETPIPE_SZ, PIPE_BYTES)
         self._closed = False
@@ -120,7 +122,7 @@ class Worker:
                 stdin=subprocess.DEVNULL,
                 stdout=self._output,
                 stderr=self._output,
-                pass_fds=(their_input, their_output, *pass_fds),
+                pass_fds=(their_input, their_output, self._shared, *pass_fds),
                 env=_environment(scratch),
                 start_new_session=True,
             )
@@ -159,6 +161,16 @@ class Worker:
         if binary.key:
             self.request("store-key", str(binary.key))
         return index
+
+    def share(self, data: bytes | Path) -> tuple[int, int]:
+        """Returns the descriptor and size of a file in the worker that holds `data` and outlasts restarts."""
+        if data is not self._shares:
+            with open(self._shared, "wb", closefd=False) as file:
+                file.seek(0)
+                file.write(data.read_bytes() if isinstance(data, Path) else data)
+                file.truncate()
+            self._shares = data
+        return self._shared, os.fstat(self._shared).st_size
 
     def describe(self) -> Description:
         found = Description()
@@ -316,6 +328,8 @@ class Worker:
         self._closed = True
         os.close(self._requests)
         os.close(self._replies)
+        os.close(self._shared)
+        self._shares = b""
         self._output.close()
 
 
