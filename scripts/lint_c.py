@@ -14,7 +14,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from kembench_harness.build import selection, toolchain
-from kembench_harness.build.planner import Planner
+from kembench_harness.build.planner import JOINED, Planner
 from kembench_harness.catalog import Catalog, architectures, libraries
 from kembench_harness.catalog.libraries import OPENSSL
 from kembench_harness.job import Compiler
@@ -30,7 +30,8 @@ ONLY_LINKED = [name for name in libraries.names() if name != OPENSSL and not lib
 def compile_lines(under: list[Path]) -> dict[tuple[Path, str], tuple[str, ...]]:
     native = toolchain.resolve(Compiler(cc="gcc", cflags="-O2"))
     planner = Planner()
-    steps = [("", step) for step in planner.worker(native).inputs]
+    # Files that are compiled together must stand alone too, and are linted so below.
+    steps = [("", step) for step in planner.worker(native).inputs if JOINED not in step.command]
     seen: set[tuple[Path, str, tuple[str, ...]]] = set()
     for found in sorted(Catalog().everything(), key=lambda found: bool(found.provider)):
         backend = found.backend if found.features else ""

@@ -6,7 +6,7 @@ import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.build import toolchain
-from kembench_harness.build.planner import Planner
+from kembench_harness.build.planner import JOINED, Planner
 from kembench_harness.check import stage
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.errors import UsageError
@@ -139,6 +139,7 @@ def test_a_define_arrives_though_no_source_spells_it(tmp_path, defines, code):
 
 
 def test_the_workers_files_that_are_compiled_together_share_no_variable_by_accident():
-    for step in Planner().worker(toolchain.resolve(Compiler(cc="gcc"))).inputs:
-        if any(word.startswith("-include") for word in step.command):
-            subprocess.run([*step.command, "-fsyntax-only", "-Werror=redundant-decls"], check=True)
+    steps = Planner().worker(toolchain.resolve(Compiler(cc="gcc"))).inputs
+    driver, kem = (step.command for step in steps if JOINED in step.command)
+    for command in (driver, kem):
+        subprocess.run([*command, "-fsyntax-only", "-Werror=redundant-decls"], check=True)

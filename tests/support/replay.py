@@ -177,7 +177,7 @@ def replay(
     machine = Replay(trace, seed)
     for call in calls:
         subject = type("Subject", (SimpleNamespace,), {"__hash__": object.__hash__})
-        described = subject(description=Description(operations={call.name: 0}), pool=None)
+        described = subject(description=Description(operations={call.name: 0}), pool=None, constant_time=())
         machine.calls[Series(cast(Any, described), call.name)] = call
     level = QuietLevel(HOST, machine.instrument)
     series = list(machine.calls)

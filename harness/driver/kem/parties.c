@@ -91,7 +91,7 @@ static int verify(size_t arg)
     while (kb_queue_length(&client->in) < sizeof party_key_sum)
         if (!fill(client))
             fail("the peer closed the connection early");
-    if (memcmp(kb_queue_take(&client->in, sizeof party_key_sum), key_sum, sizeof key_sum) != 0)
+    if (memcmp(kb_queue_take(&client->in, sizeof party_key_sum), party_key_sum, sizeof party_key_sum) != 0)
         fail("the client and the server derived different keys");
     return 0;
 }
@@ -124,7 +124,7 @@ void serve_protocol(const kb_protocol *protocol)
     while (kb_queue_length(&server->in) || fill(server)) {
         const uint8_t request = *kb_queue_take(&server->in, 1);
         if (request == COMPARE) {
-            link_send(party_key_sum, sizeof key_sum);
+            link_send(party_key_sum, sizeof party_key_sum);
         } else if (request == CONNECT) {
             converse(protocol, server);
             conclude(protocol, server);

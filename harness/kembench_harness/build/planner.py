@@ -32,6 +32,8 @@ SIZE_MACROS = {
 }
 # Line tables change no code and let the checks name file and line. Valgrind 3.19 cannot read clang's DWARF 5.
 COMMON_FLAGS = ("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-gdwarf-4", "-g1")
+# For files that are compiled together, since the first of them decides what the system's headers declare.
+JOINED = "-D_GNU_SOURCE="
 # As in "gcc (Debian 12.2.0-14) 12.2.0".
 GCC = re.compile(r"(?!.*clang)\S+ \(.*\) \d")
 SYSTEM = ("/usr/", "/lib/", "/lib32/", "/lib64/", "/nix/store/", "/gnu/store/")
@@ -217,7 +219,7 @@ def defines(subject: Implementation) -> list[str]:
 
 
 def _included(sources: Sequence[Path]) -> list[str]:
-    return ["-D_GNU_SOURCE=", *(f"-include{source}" for source in sources)] if sources else []
+    return [JOINED, *(f"-include{source}" for source in sources)] if sources else []
 
 
 def _identity(toolchain: Toolchain) -> str:

@@ -81,8 +81,8 @@ ISSUE_WIDTHS = {
 }
 # After a pause, some Intel cores run wide vector code at a quarter of its speed, which the scalar probes
 # cannot see. On Ice Lake that is nearly always over within 1 ms. Zen needs only its caches filled.
-WARM_UP_NS = 3_000_000
-WARM_UPS_NS = {"Ice Lake": 1_500_000, "Zen 3": 500_000, "Zen 4": 500_000, "Zen 5": 500_000}
+WARM_UP_NS, SHORT_WARM_UP_NS = 3_000_000, 500_000
+WARM_UPS_NS = {"Ice Lake": 1_500_000} | dict.fromkeys(("Zen 3", "Zen 4", "Zen 5"), SHORT_WARM_UP_NS)
 WITHOUT_SMT = ("Lunar Lake", "Arrow Lake", "Panther Lake", "Wildcat Lake", "Sierra Forest", "Alder Lake-N")
 
 

@@ -6,6 +6,7 @@ from typing import Literal
 
 import numpy as np
 
+from kembench_harness.host import cores
 from kembench_harness.measure import counters, inputs, slices
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Ready
@@ -54,6 +55,12 @@ class Series:
     @property
     def _plain_name(self) -> str:
         return self.operation.removesuffix("-checked")
+
+    @property
+    def _narrow(self) -> bool:
+        """Whether its trace showed no vector code of a width that a core may throttle."""
+        traced = (one.operation for one in self.subject.constant_time if one.outcome == "none found")
+        return self.operation in traced and self.subject.vector_code in ("none", "SSE")
 
     @property
     def _steps(self) -> int:
@@ -136,9 +143,8 @@ class Series:
 
     def request(self, launch: int, round_trips: int, instrument: Instrument, method: Method) -> SliceRequest:
         """Plans a launch of a short call, which times each input once, or one reading of a long call."""
-        request = SliceRequest(
-            self.operation, 0, instrument.warm_up_ns, batch=self.batch, scale=instrument.scale
-        )
+        warm_up_ns = cores.SHORT_WARM_UP_NS if self._narrow else instrument.warm_up_ns
+        request = SliceRequest(self.operation, 0, warm_up_ns, batch=self.batch, scale=instrument.scale)
         if self.call_ns > KEPT_WARM_NS:
             request = replace(request, warm_up_ns=int(self.isolated or self.round_trip), streak=STREAK)
         if self.long:
