@@ -28,6 +28,12 @@ def test_the_five_are_shipped():
     assert all(suites.load(name).citation and suites.load(name).name == name for name in NAMES)
 
 
+@pytest.mark.parametrize("extras", [[], ["libraries"]])
+def test_an_extra_may_add_only_back_ends(extras):
+    suite = suites.load("deployed")
+    assert suite.extras_in(for_suite(suite, extras=extras).run) == extras
+
+
 def test_ml_kem_plus_percentages():
     assert [row[2::2] for row in printed("etm-ml-kem", "table-1")] == [
         ["93157 (+1.8%)", "146405 (+7.3%)", "205763 (+3.3%)"],

@@ -137,10 +137,12 @@ class Suite:
 
     @cached_property
     def _needs(self) -> dict[str, set[str]]:
-        """The variants of each optional part, and under "" those of the rest."""
+        """The variants of each optional part, and under "" those of the rest. A library's has its name."""
         needs: dict[str, set[str]] = {extra: set() for extra in ("", *self.file.extras)}
         for formula in self.formulas:
-            needs[formula.spec.extra].update(term.variant for term in self.built(formula.head))
+            for term in self.built(formula.head):
+                usual = not term.backend or term.backend in self.file.backends
+                needs[formula.spec.extra].add(term.variant if usual else f"{term.variant}/{term.backend}")
         return needs
 
     def leaves_out(self, run: Run) -> bool:
@@ -153,8 +155,9 @@ class Suite:
         )
 
     def extras_in(self, run: Run) -> list[str]:
-        """The optional parts of which the run has a variant that nothing else needs."""
-        built = {name.lower() for name in run.variants} - self._needs[""]
+        """The optional parts of which the run has a variant or a library that nothing else needs."""
+        names = (*run.variants, *(f"{build.variant}/{build.backend}" for build in run.builds))
+        built = {name.lower() for name in names} - self._needs[""]
         return [extra for extra in self.file.extras if self._needs[extra] & built]
 
     def selections(
