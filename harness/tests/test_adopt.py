@@ -7,6 +7,7 @@ import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.adopt.adoption import adopt
+from kembench_harness.adopt.naming import project_name
 from kembench_harness.catalog import Catalog
 from kembench_harness.job import Job
 from kembench_harness.progress import Progress
@@ -145,6 +146,11 @@ def test_a_meta_yml_of_another_kind_is_named_and_not_used(tmp_path):
 def test_names_keep_the_folder_that_differs():
     found = Catalog(paths=[CASES / "names-lose-the-folder" / "toy"]).select()
     assert [one.variant for one in found] == ["nist-toy-128-avx-tc", "nist-toy-128-plain"]
+
+
+@pytest.mark.parametrize("kind", ["Reference", "Optimized", "Additional"])
+def test_a_submission_is_not_named_after_a_kind_of_implementation(kind):
+    assert project_name(Path(f"/toy/{kind}_Implementation/avx2")) == "toy"
 
 
 def test_a_namespace_macro_is_supplied_in_any_layout(tmp_path):

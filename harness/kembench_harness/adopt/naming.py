@@ -17,6 +17,7 @@ from kembench_harness.catalog.foreign import conventions
 T = TypeVar("T")
 FILLER = re.compile(r"crypto|kem|implementations?|(kem)?enc(ap\w*)?|api|ref|clean|opt|avx\d*|neon|aarch64")
 SHORT = {"reference": "ref", "optimized": "opt", "optimised": "opt"}
+SUBMITTED = re.compile(r"(additional|alternat\w+)[ _-]implementations?", re.I)
 PLAIN = ("ref", "clean", "portable", "default")
 TECHNIQUE = re.compile(rf"{conventions.BACKEND.pattern}|x86.*|x64|amd64|arm.*", re.I)
 
@@ -27,7 +28,7 @@ def slug(name: str) -> str:
 
 def project_name(root: Path) -> str:
     """Returns the name of the folder, or of the nearest above it if its own says nothing, as `ref` does."""
-    folders = (folder.name for folder in (root, *root.parents[:3]))
+    folders = (one.name for one in (root, *root.parents[:3]) if not SUBMITTED.fullmatch(one.name))
     telling = (name for name in folders if any(not TECHNIQUE.fullmatch(word) for word in _words([name])))
     return slug(next(telling, root.name))
 
