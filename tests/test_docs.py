@@ -163,5 +163,5 @@ def test_the_recipes_can_be_followed(tmp_path):
         else:
             with (folder / ("decode.c" if language == "c" else "manifest.toml")).open("a") as file:
                 file.write(f"\n{text}")
-    assert re.search(r"mine +unpack +~?\d", printed)
+    assert re.search(r"mine.* unpack.* ~?\d", printed)
     assert "decaps" in printed and "identical" not in printed

@@ -10,7 +10,7 @@ from contextlib import suppress
 from support.cli import COMMAND
 
 ERASE, CONTROL = "\x1b[2K", re.compile(r"\x1b\[[\d;?]*[a-zA-Z]|\r")
-FIGURE = re.compile(r"^\S+ +\w+ +(~?)([\d,]+) +~?[\d,]+\b", re.M)
+FIGURE = re.compile(r"^\S+ +\w+(?: \[[a-z,]+\])? +(~?)([\d,]+) +~?[\d,]+\b", re.M)
 
 
 def watch(*arguments, height=50, env=None):
