@@ -102,6 +102,7 @@ typedef struct {
     uint64_t patience_ns; /* for all waits together */
     uint64_t streak;      /* quiet probes in a row that end a wait; with 1, calls keep the core warm */
     uint64_t control_ns;  /* the longest control; set only for long calls */
+    uint64_t throttled;   /* a warm-up goes on while its samples cost more than this, unless it is 0 */
 } request;
 
 static int is_quiet(const request *r, probe_reading probes)
@@ -110,9 +111,20 @@ static int is_quiet(const request *r, probe_reading probes)
 }
 
 /* A short call warms its own key, which matters if that is large. A long call must not have met its key. */
-static void warm(const request *r, uint64_t sample)
+static uint64_t warm(const request *r, uint64_t sample)
 {
-    time_sample(r->op, (r->control_ns ? sample + SAMPLE_BLOCK + 1 : sample) | WARM_UP, r->batch, NULL);
+    return time_sample(r->op, (r->control_ns ? sample + SAMPLE_BLOCK + 1 : sample) | WARM_UP, r->batch, NULL);
+}
+
+/* A core may throttle vector code for many times as long as it usually does. */
+static void warm_up(const request *r)
+{
+    enum { LONGEST = 8 };
+    for (const uint64_t start = clock_read();;) {
+        const int slow = warm(r, r->first) > r->throttled && r->throttled;
+        if (clock_read() - start >= (slow ? LONGEST : 1) * r->warm_up_ns)
+            return;
+    }
 }
 
 /* Probes until the core is quiet, and adds the time to `waited`. Returns 0 if the patience ends first. */
@@ -181,7 +193,7 @@ static uint64_t optional_number(const message *m, size_t index, uint64_t otherwi
 }
 
 /* slice(operation, first sample, warm-up ns, calls, batch, probe scale
- *       [, slices, ceiling, patience ns, streak, control ns])
+ *       [, slices, ceiling, patience ns, streak, control ns, cost when throttled])
  *   -> (wall ns, CPU ns, chain and wide before, chain and wide after, control, samples...) of each slice
  *      that was taken, all in one field, then the nanoseconds spent waiting
  *
@@ -201,6 +213,7 @@ void command_slice(const message *m)
         optional_number(m, 9, 0),
         optional_number(m, 10, 1),
         optional_number(m, 11, 0),
+        optional_number(m, 12, 0),
     };
     if (r.calls > MAX_CALLS || r.slices > MAX_SLICES || !r.batch || !r.scale)
         fail("at most %d slices of %d calls, with a batch and a scale of at least 1", MAX_SLICES, MAX_CALLS);
@@ -211,8 +224,8 @@ void command_slice(const message *m)
     pool_touch();
     if (r.warm_up_ns)
         dl_iterate_phdr(touch_variables, NULL);
-    for (const uint64_t start = clock_read(); warming && clock_read() - start < r.warm_up_ns;)
-        warm(&r, r.first);
+    if (warming)
+        warm_up(&r);
     /* A process's first readings are slow, which would pass for time off the CPU and void a short slice. */
     usage_since(usage_now());
     probe_reading before = probes_read((unsigned)r.scale);

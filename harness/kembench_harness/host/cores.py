@@ -80,9 +80,9 @@ ISSUE_WIDTHS = {
     6: ("Sapphire Rapids", "Emerald Rapids", "Granite Rapids", "Alder Lake", "Raptor Lake", "Meteor Lake"),
 }
 # After a pause, some Intel cores run wide vector code at a quarter of its speed, which the scalar probes
-# cannot see. On Ice Lake that is nearly always over within 1 ms. Zen needs only its caches filled.
+# cannot see. On Ice Lake that begins within 1 ms, if at all. Zen needs only its caches filled.
 WARM_UP_NS, SHORT_WARM_UP_NS = 3_000_000, 500_000
-WARM_UPS_NS = {"Ice Lake": 1_500_000} | dict.fromkeys(("Zen 3", "Zen 4", "Zen 5"), SHORT_WARM_UP_NS)
+WARM_UPS_NS = {"Ice Lake": 1_000_000} | dict.fromkeys(("Zen 3", "Zen 4", "Zen 5"), SHORT_WARM_UP_NS)
 WITHOUT_SMT = ("Lunar Lake", "Arrow Lake", "Panther Lake", "Wildcat Lake", "Sierra Forest", "Alder Lake-N")
 
 

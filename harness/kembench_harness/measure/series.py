@@ -24,6 +24,8 @@ STREAK = 10
 ROUND_TRIPS_NS = 30_000_000
 # A shorter call is compared with an empty one.
 NEARLY_EMPTY_NS = 200
+# A warm-up goes on while its calls take this many times their usual time.
+THROTTLED = 2
 NOT_REACHED = "the run ended before its turn"
 
 
@@ -159,7 +161,8 @@ class Series:
         count = max(inputs.INPUTS, round_trips) if self.round_trip else inputs.INPUTS
         if self.subject.description.large and self._plain_name == "encaps":
             count = inputs.LARGE_INPUTS
-        return replace(request, calls=calls, slices=math.ceil(count / calls))
+        throttled = 0 if self.round_trip else round(THROTTLED * self.call_ns * self.batch * instrument.per_ns)
+        return replace(request, calls=calls, slices=math.ceil(count / calls), throttled=throttled)
 
     @property
     def numbers(self) -> int:

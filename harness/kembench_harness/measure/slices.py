@@ -51,6 +51,7 @@ class SliceRequest:
     patience_ns: int = 0
     streak: int = 1
     control_ns: int = 0
+    throttled: int = 0
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
         """Returns the slices, fewer if the wait for a quiet core ran out, and the seconds spent waiting."""
