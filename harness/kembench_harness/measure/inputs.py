@@ -5,6 +5,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
+from itertools import pairwise
 from pathlib import Path
 
 from kembench_harness import cache
@@ -13,6 +14,7 @@ from kembench_harness.check.subject import Checked
 from kembench_harness.parallel import in_workers
 from kembench_harness.progress import Progress
 from kembench_harness.worker import Worker
+from kembench_harness.worker.process import WORDS
 from kembench_results.settings import Settings
 
 # The inputs of a launch. Its process meets each once, so neither a cache nor the branch predictor helps.
@@ -96,13 +98,15 @@ def _with_pool(seconds: float, subject: Ready, worker: Worker) -> Ready:
     return replace(subject, pool=replace(pool, entries=cache.provide(_path(subject, pool), make)))
 
 
-def further(subject: Ready, worker: Worker, calls: int, seconds: float, salt: int) -> Pool:
+def further(subject: Ready, workers: Sequence[Worker], calls: int, seconds: float, salt: int) -> Pool:
     """Makes inputs for up to `calls` calls, each with its own ciphertext and as many keys as are affordable.
 
-    The worker has the usual pool loaded. Keys and ciphertexts may each take about `seconds`.
+    The workers share the keys among them. Keys and ciphertexts may each take about `seconds` of CPU time.
     """
-    pool, sizes = subject.pool, subject.description.sizes
+    pool, sizes, worker = subject.pool, subject.description.sizes, workers[0]
     assert pool
+    for one in workers:
+        pool.load(one)
 
     def affordable(first: int, ciphertexts: int, size: int) -> int:
         start = worker.cpu_seconds()
@@ -120,5 +124,8 @@ def further(subject: Ready, worker: Worker, calls: int, seconds: float, salt: in
         # An odd number, so that a cost with a fixed period does not always fall on one key.
         keys = 2 ** max(most, INPUTS).bit_length() // 2 + 1
     ciphertexts = max(math.ceil(calls / keys), 2)
-    entries = b"".join(worker.request("make-keys", 0, keys, ciphertexts, salt))
+    ends = [keys * place // len(workers) for place in range(len(workers) + 1)]
+    for one, (first, end) in zip(workers, pairwise(ends), strict=True):
+        one.send("make-keys", first, end - first, ciphertexts, salt)
+    entries = b"".join(entry for one in workers for entry in one.reply(WORDS["make-keys"]))
     return replace(pool, entries=entries, keys=keys, ciphertexts=ciphertexts, stay=1, salt=salt)

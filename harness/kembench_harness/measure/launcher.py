@@ -18,6 +18,8 @@ from kembench_harness.worker import Binary, Worker, number
 
 # Workers that sleep until their build's next turn. Each holds four open files.
 MOST_IDLE = 100
+# Starting more would take as long as they save.
+MOST_UNTIMED = 4
 
 
 class Loaded(NamedTuple):
@@ -46,6 +48,13 @@ class Launcher:
         self._linked |= dict.fromkeys(subjects, launches)
         with machine.pinned(*self._all_cpus):
             self.layouts.make(subjects, launches)
+
+    @contextmanager
+    def untimed(self, subject: Ready) -> Iterator[list[Worker]]:
+        """Gives workers that are free to use all cores."""
+        count = min(len(self._all_cpus), MOST_UNTIMED)
+        with machine.pinned(*self._all_cpus), ExitStack() as stack:
+            yield [stack.enter_context(subject.start()) for _ in range(count)]
 
     @contextmanager
     def started(self, series: Series, launch: int, pool: Pool | None = None) -> Iterator[Worker]:

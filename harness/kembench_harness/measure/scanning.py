@@ -142,12 +142,9 @@ class Scanner:
             return None
         if not (self._made and self._made[0] is series.subject and self._made[1] >= calls):
             seconds = max(calls * series.call_ns / 1e9, inputs.LEAST_FURTHER_SECONDS)
-            with self._launcher.started(series, 0) as worker:
-                self._made = (
-                    series.subject,
-                    calls,
-                    inputs.further(series.subject, worker, calls, seconds, self._salt),
-                )
+            with self._launcher.untimed(series.subject) as workers:
+                pool = inputs.further(series.subject, workers, calls, seconds, self._salt)
+            self._made = series.subject, calls, pool
         return self._made[2]
 
     def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:

@@ -33,7 +33,7 @@ FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
 # A row ends early if its remaining launches would narrow its interval by less than this share.
 NOTICEABLE = 0.02
 # A precise row goes on beside imprecise ones while twice its launches would narrow it by this share.
-WORTHWHILE = 0.08
+WORTHWHILE = 0.11
 
 
 @dataclass(frozen=True)
