@@ -1,8 +1,8 @@
-/* Searches for the fastest order of the instructions in a round of Keccak-f[1600], by simulated annealing on
- * the processor that runs it, and prints the round as a header.
+/* Searches for the fastest order of the instructions in a round of Keccak-f[1600] on AVX2, by simulated
+ * annealing on the processor that runs it, and prints the round as a header.
  *
  *     cc -O2 scripts/keccak_order.c -lm -o keccak_order
- *     ./keccak_order TARGET SECONDS SEED > HEADER
+ *     ./keccak_order SECONDS SEED > HEADER
  *
  * The search follows timings, so no two runs print the same order. Try several seeds, and keep what
  * `kembench compare` prefers. A round reads the state from one array and writes it to another, and hands the
@@ -16,8 +16,7 @@
 #include <time.h>
 #include <x86intrin.h>
 
-typedef enum { BMI, AVX2 } target;
-typedef enum { NONE, MOVE, STORE, BROADCAST, XOR, OR, ADD, AND_NOT, LEFT, RIGHT, ROTATE, SHUFFLE, SUM } kind;
+typedef enum { NONE, MOVE, STORE, BROADCAST, XOR, OR, ADD, AND_NOT, LEFT, RIGHT, SHUFFLE, SUM } kind;
 
 /* An operand is the result of a step, or a word of one of these arrays. */
 enum { STEPS = 256, IN = 256, OUT = 288, THETA = 320, CONSTANT = 352, BYTE_ORDER_OF = 384, NOTHING = -1 };
@@ -40,7 +39,6 @@ typedef struct {
 
 static const int rho[25] = {0,  1,  62, 28, 27, 36, 44, 6,  55, 20, 3,  10, 43,
                             25, 39, 41, 45, 15, 21, 8,  18, 2,  61, 56, 14};
-static target machine;
 static step steps[STEPS];
 static instruction program[2 * STEPS];
 static int step_count, length;
@@ -67,8 +65,6 @@ static int rotated(int word, int bits)
 {
     if (bits == 0)
         return word;
-    if (machine == BMI)
-        return add_step(ROTATE, word, NOTHING, bits, NOTHING);
     if (bits % 8 == 0)
         return pair(SHUFFLE, word, BYTE_ORDER_OF + (bits == 56));
     /* More ports add than shift. */
@@ -89,16 +85,15 @@ static void describe_round(const plan *p)
         int row[5];
         for (int x = 0; x < 5; x++) {
             const int column = (x + 3 * y) % 5, from = 5 * x + column, spilt = p->theta_in_memory[column];
-            const int word = step_if(spilt || machine == BMI, MOVE, NOTHING, IN + from);
-            row[x] = spilt            ? add_step(XOR, word, THETA + column, 0, saved[column])
-                     : machine == BMI ? pair(XOR, word, theta[column])
-                                      : pair(XOR, theta[column], IN + from);
+            const int word = step_if(spilt, MOVE, NOTHING, IN + from);
+            row[x] = spilt ? add_step(XOR, word, THETA + column, 0, saved[column])
+                           : pair(XOR, theta[column], IN + from);
             row[x] = rotated(row[x], rho[from]);
         }
         for (int x = 0, i = 5 * y; x < 5; x++, i++) {
             int word = pair(XOR, pair(AND_NOT, row[(x + 1) % 5], row[(x + 2) % 5]), row[x]);
             if (i == 0)
-                word = pair(XOR, word, machine == BMI ? CONSTANT : pair(BROADCAST, NOTHING, CONSTANT));
+                word = pair(XOR, word, pair(BROADCAST, NOTHING, CONSTANT));
             const int stored = pair(STORE, word, OUT + i), reread = p->summed_from_memory[i];
             add_step(SUM, NOTHING, reread ? OUT + i : word, x, reread ? stored : NOTHING);
         }
@@ -134,7 +129,8 @@ static void repair(plan *p)
 
 /* Register allocation. There is no spilling: a plan that needs more registers than there are is refused. */
 
-static int readers[16], registers;
+enum { REGISTERS = 16 };
+static int readers[REGISTERS];
 
 static void emit(kind kind, int to, int a, int b, int bits)
 {
@@ -145,7 +141,7 @@ static int free_register(int preferred)
 {
     if (preferred >= 0 && !readers[preferred])
         return preferred;
-    int r = registers - 1;
+    int r = REGISTERS - 1;
     while (r >= 0 && readers[r])
         r--;
     return r;
@@ -155,19 +151,12 @@ static int free_register(int preferred)
  */
 static int allocate(kind kind, int a, int b, int bits, int preferred)
 {
-    const int overwrites = machine == BMI && kind == XOR;
     if (a >= 0)
         readers[a]--;
     if (is_step(b))
         readers[b]--;
-    if (overwrites && is_step(b) && !readers[b] && (readers[a] || b == preferred)) {
-        const int other = a;
-        a = b, b = other;
-    }
-    const int to = kind == STORE ? a : free_register(overwrites ? a : preferred);
-    if (overwrites && to != a)
-        emit(MOVE, to, NOTHING, a, 0);
-    emit(kind, to, overwrites ? to : a, b, bits);
+    const int to = kind == STORE ? a : free_register(preferred);
+    emit(kind, to, a, b, bits);
     return to;
 }
 
@@ -232,7 +221,6 @@ static int compile(plan *p)
 /* Machine code. The state is at rdi and rsp, theta's words follow the latter, and rsi points to constants. */
 
 enum { RSP = 4, RSI = 6, RDI = 7, FRAME = 1024 };
-static const int general[13] = {0, 1, 2, 3, 5, 8, 9, 10, 11, 12, 13, 14, 15};
 static uint8_t *code;
 
 static void put(const void *bytes, size_t count)
@@ -243,22 +231,16 @@ static void put(const void *bytes, size_t count)
 
 #define PUT(string) put(string, sizeof(string) - 1)
 
-static int number(int r)
-{
-    return machine == BMI ? general[r] : r;
-}
-
-/* The scalar state is addressed from its middle, which keeps the displacements to a byte. */
 static int displacement(int operand)
 {
     const int index = operand % 32 + (operand / 32 * 32 == THETA ? 25 : 0);
-    return operand == CONSTANT ? 0 : machine == BMI ? 8 * index - 120 : 32 * index;
+    return operand == CONSTANT ? 0 : 32 * index;
 }
 
 static void put_operands(int reg, int operand, int second_round)
 {
     if (is_step(operand)) {
-        *code++ = (uint8_t)(0xc0 | (reg & 7) << 3 | (number(operand) & 7));
+        *code++ = (uint8_t)(0xc0 | (reg & 7) << 3 | (operand & 7));
         return;
     }
     const int base = operand >= CONSTANT                                  ? RSI
@@ -274,40 +256,25 @@ static void put_operands(int reg, int operand, int second_round)
 static void encode(instruction in, int second_round)
 {
     static const struct {
-        uint8_t map, form, opcode; /* VEX.mmmmm, and W, L and pp */
-    } encodings[2][SUM] = {
-        [BMI] = {[MOVE] = {0, 0, 0x8b},
-                 [STORE] = {0, 0, 0x89},
-                 [XOR] = {0, 0, 0x33},
-                 [AND_NOT] = {2, 0x80, 0xf2},
-                 [ROTATE] = {3, 0x83, 0xf0}},
-        [AVX2] = {[MOVE] = {1, 5, 0x6f},
-                  [STORE] = {1, 5, 0x7f},
-                  [BROADCAST] = {2, 5, 0x59},
-                  [XOR] = {1, 5, 0xef},
-                  [OR] = {1, 5, 0xeb},
-                  [ADD] = {1, 5, 0xd4},
-                  [AND_NOT] = {1, 5, 0xdf},
-                  [LEFT] = {1, 5, 0x73},
-                  [RIGHT] = {1, 5, 0x73},
-                  [SHUFFLE] = {2, 5, 0x00}},
+        uint8_t map, opcode;
+    } encodings[SUM] = {
+        [MOVE] = {1, 0x6f},  [STORE] = {1, 0x7f},   [BROADCAST] = {2, 0x59}, [XOR] = {1, 0xef},
+        [OR] = {1, 0xeb},    [ADD] = {1, 0xd4},     [AND_NOT] = {1, 0xdf},   [LEFT] = {1, 0x73},
+        [RIGHT] = {1, 0x73}, [SHUFFLE] = {2, 0x00},
     };
-    const int shifts = in.kind == LEFT || in.kind == RIGHT, counts = shifts || in.kind == ROTATE;
-    const int reg = in.kind == LEFT ? 6 : in.kind == RIGHT ? 2 : number(in.to), rm = counts ? in.a : in.b;
-    const int third = shifts ? in.to : in.a < 0 || counts || in.kind == STORE ? 0 : number(in.a);
-    const int high = (reg >> 3) << 2 | (is_step(rm) ? number(rm) >> 3 : 0);
-    const int map = encodings[machine][in.kind].map, form = encodings[machine][in.kind].form | (~third & 15)
-                                                                                                   << 3;
-    if (map == 0)
-        *code++ = (uint8_t)(0x48 | high);
-    else if (map == 1 && !(high & 1))
+    const int shifts = in.kind == LEFT || in.kind == RIGHT;
+    const int reg = in.kind == LEFT ? 6 : in.kind == RIGHT ? 2 : in.to, rm = shifts ? in.a : in.b;
+    const int third = shifts ? in.to : in.a < 0 || in.kind == STORE ? 0 : in.a;
+    const int high = (reg >> 3) << 2 | (is_step(rm) ? rm >> 3 : 0);
+    const int map = encodings[in.kind].map, form = (~third & 15) << 3 | 5; /* VEX.256.66 */
+    if (map == 1 && !(high & 1))
         *code++ = 0xc5, *code++ = (uint8_t)((~high & 4) << 5 | form);
     else
         *code++ = 0xc4, *code++ = (uint8_t)((~high & 7) << 5 | map), *code++ = (uint8_t)form;
-    *code++ = encodings[machine][in.kind].opcode;
+    *code++ = encodings[in.kind].opcode;
     put_operands(reg, rm, second_round);
-    if (counts)
-        *code++ = (uint8_t)(shifts ? in.bits : 64 - in.bits);
+    if (shifts)
+        *code++ = (uint8_t)in.bits;
 }
 
 typedef void rounds(void *state, const void *constants, long turns);
@@ -316,7 +283,6 @@ typedef void rounds(void *state, const void *constants, long turns);
 static rounds *assemble(uint8_t *page)
 {
     code = page;
-    PUT("\x53\x55\x41\x54\x41\x55\x41\x56\x41\x57");                 /* push rbx, rbp and r12 to r15 */
     PUT("\x48\x89\xe0\x48\x81\xec\x40\x04\0\0\x48\x83\xe4\xc0");     /* rax = rsp; rsp = rsp - 1088 & -64 */
     PUT("\x48\x89\x84\x24\x00\x04\0\0\x48\x89\x94\x24\x08\x04\0\0"); /* keep rax and rdx at rsp + 1024 */
     while ((uintptr_t)code % 64)
@@ -326,8 +292,7 @@ static rounds *assemble(uint8_t *page)
         encode(program[i % length], i / length);
     PUT("\x48\xff\x8c\x24\x08\x04\0\0\x0f\x85"); /* decrement the count; jnz */
     put(&(int32_t){(int32_t)(top - code - 4)}, 4);
-    PUT("\x48\x8b\xa4\x24\x00\x04\0\0\x41\x5f\x41\x5e\x41\x5d\x41\x5c\x5d\x5b\xc5\xf8\x77\xc3"); /* undo; ret
-                                                                                                  */
+    PUT("\x48\x8b\xa4\x24\x00\x04\0\0\xc5\xf8\x77\xc3"); /* restore rsp; vzeroupper; ret */
     return (rounds *)(uintptr_t)page;
 }
 
@@ -380,7 +345,7 @@ static plan first_plan(void)
     for (int i = 0, seen = 0; i < step_count; i++)
         if (steps[i].kind == SUM && ++seen % 5 == 0)
             starts[seen / 5] = i + 1;
-    for (starts[0] = 5 + 5 * (machine == BMI ? 3 : 5); count < starts[0]; count++)
+    for (starts[0] = 5 + 5 * 5; count < starts[0]; count++)
         p.order[count] = (uint8_t)count;
     for (int i = 1; i < 5; i++) {
         const int other = (int)(random() % (i + 1));
@@ -425,43 +390,29 @@ static plan anneal(double seconds)
 
 static void print_operand(int operand)
 {
-    static const char *const names[] = {"rax", "rcx", "rdx", "rbx", "rbp", "r8", "r9",
-                                        "r10", "r11", "r12", "r13", "r14", "r15"};
     static const char *const arrays[] = {"in", "out", "frame", "constant", "byte_orders"};
     if (!is_step(operand))
         printf("%d(%s)", displacement(operand), arrays[(operand - IN) / 32]);
-    else if (machine == BMI)
-        printf("%%%s", names[operand]);
     else
         printf("%%%%ymm%d", operand);
 }
 
 static void print_round(void)
 {
-    static const char *const mnemonics[2][SUM] = {
-        [BMI] = {[MOVE] = "mov", [STORE] = "mov", [XOR] = "xor", [AND_NOT] = "andn", [ROTATE] = "rorx"},
-        [AVX2] = {[MOVE] = "vmovdqa",
-                  [STORE] = "vmovdqa",
-                  [BROADCAST] = "vpbroadcastq",
-                  [XOR] = "vpxor",
-                  [OR] = "vpor",
-                  [ADD] = "vpaddq",
-                  [AND_NOT] = "vpandn",
-                  [LEFT] = "vpsllq",
-                  [RIGHT] = "vpsrlq",
-                  [SHUFFLE] = "vpshufb"},
+    static const char *const mnemonics[SUM] = {
+        [MOVE] = "vmovdqa", [STORE] = "vmovdqa",   [BROADCAST] = "vpbroadcastq", [XOR] = "vpxor",
+        [OR] = "vpor",      [ADD] = "vpaddq",      [AND_NOT] = "vpandn",         [LEFT] = "vpsllq",
+        [RIGHT] = "vpsrlq", [SHUFFLE] = "vpshufb",
     };
     printf("/* Generated by scripts/keccak_order.c; do not edit. */\n/* clang-format off */\n\n"
-           "#define KECCAK_ROUND(in, out, frame, constant%s)",
-           machine == BMI ? "" : ", byte_orders");
+           "#define KECCAK_ROUND(in, out, frame, constant, byte_orders)");
     for (int i = 0; i < length; i++) {
         const instruction in = program[i];
-        const int alone = in.kind == STORE || (machine == BMI && in.kind == XOR);
-        const int operands[] = {in.kind == STORE ? in.a : in.b, alone ? NOTHING : in.a,
-                                in.kind == STORE ? in.b : in.to};
-        printf("%s%s ", i % 2 ? " " : " \\\n    ", mnemonics[machine][in.kind]);
+        const int stores = in.kind == STORE;
+        const int operands[] = {stores ? in.a : in.b, stores ? NOTHING : in.a, stores ? in.b : in.to};
+        printf("%s%s ", i % 2 ? " " : " \\\n    ", mnemonics[in.kind]);
         if (in.b == NOTHING)
-            printf("$%d, ", in.kind == ROTATE ? 64 - in.bits : in.bits);
+            printf("$%d, ", in.bits);
         for (int n = 0; n < 3; n++)
             if (operands[n] != NOTHING)
                 print_operand(operands[n]), printf(n < 2 ? ", " : ";");
@@ -471,14 +422,12 @@ static void print_round(void)
 
 int main(int count, char **words)
 {
-    if (count != 4 || (strcmp(words[1], "bmi") != 0 && strcmp(words[1], "avx2") != 0)) {
-        fprintf(stderr, "usage: %s bmi|avx2 SECONDS SEED\n", words[0]);
+    if (count != 3) {
+        fprintf(stderr, "usage: %s SECONDS SEED\n", words[0]);
         return 2;
     }
-    machine = strcmp(words[1], "bmi") == 0 ? BMI : AVX2;
-    registers = machine == BMI ? 13 : 16;
-    srandom((unsigned)strtoul(words[3], NULL, 10));
-    plan best = anneal(strtod(words[2], NULL));
+    srandom((unsigned)strtoul(words[2], NULL, 10));
+    plan best = anneal(strtod(words[1], NULL));
     compile(&best);
     print_round();
     return 0;
