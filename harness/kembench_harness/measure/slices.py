@@ -65,7 +65,7 @@ class SliceRequest:
             or (count < self.slices and not self.ceiling)
         ):
             raise Fault(f"{self.operation} garbled its reply")
-        taken = []
+        taken: list[Slice] = []
         for head, own in zip(values[:, :HEAD].tolist(), values[:, HEAD:], strict=True):
             wall, cpu, chain, wide, chain_after, wide_after, control = head
             off_cpu, first = (
