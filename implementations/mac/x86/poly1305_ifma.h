@@ -74,14 +74,21 @@ INLINE numbers first_lane(numbers x)
 /* Adds the eight blocks from byte `at` on. */
 INLINE numbers plus_blocks(numbers sum, const uint8_t *message, ptrdiff_t len, ptrdiff_t at)
 {
-    const __m512i a = window_vector(message, len, at), even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
-    __m512i b = window_vector(message, len, at + 64);
-    if (len - at < VECTOR_BYTES)
-        b = _mm512_mask_set1_epi8(b, 1ull << (len - at - 64), 1);
+    const __m512i even = _mm512_setr_epi64(0, 2, 4, 6, 8, 10, 12, 14);
+    __m512i a, b;
+    lanes top = (lanes){0} + ((uint64_t)1 << 40);
+    if (__builtin_expect(at >= 0 && at + VECTOR_BYTES <= len, 1)) {
+        a = _mm512_loadu_si512(message + at), b = _mm512_loadu_si512(message + at + 64);
+    } else {
+        a = window_vector(message, len, at), b = window_vector(message, len, at + 64);
+        if (len - at < VECTOR_BYTES)
+            b = _mm512_mask_set1_epi8(b, 1ull << (len - at - 64), 1);
+        /* Only a whole block of the message has its bit 128 set. A start before the message wraps round. */
+        top &= (lanes)((lanes)(8 * even + at) < (uint64_t)(len & -16));
+    }
     numbers blocks =
         split((lanes)_mm512_permutex2var_epi64(a, even, b), (lanes)_mm512_permutex2var_epi64(a, even + 1, b));
-    /* Only a whole block of the message has its bit 128 set. A start before the message wraps round. */
-    blocks.limb[2] |= (lanes)((lanes)(8 * even + at) < (uint64_t)(len & -16)) & (uint64_t)1 << 40;
+    blocks.limb[2] |= top;
     EACH_LIMB
     for (unsigned i = 0; i < LIMBS; i++)
         sum.limb[i] += blocks.limb[i];
