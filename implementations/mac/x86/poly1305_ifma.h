@@ -28,7 +28,7 @@ INLINE numbers split(lanes low, lanes high)
 }
 
 /* The sum of a[n] b[n] for n < count <= 2. a[0] comes last, as it waits for the step before.
- * In: a's limbs exceed their sizes by two bits at most, and b's by one. Out: by less than one. */
+ * In: a's limbs exceed their sizes by two bits at most, and b's by one. Out: limbs below 2^57. */
 INLINE numbers dot(const numbers *a, const numbers *b, int count)
 {
     lanes low[LIMBS] = {{0}}, high[LIMBS] = {{0}};
@@ -44,15 +44,21 @@ INLINE numbers dot(const numbers *a, const numbers *b, int count)
         }
     }
     const lanes top = (low[2] >> 42) + (high[2] << 10);
-    const lanes first = low[0] + top + (top << 2), second = low[1] + (high[0] << 8);
-    const lanes third = (low[2] & MASK_42) + (high[1] << 8) + (second >> 44), over = third >> 42;
     return (numbers){
-        {(first & MASK_44) + over + (over << 2), (second & MASK_44) + (first >> 44), third & MASK_42}};
+        {low[0] + top + (top << 2), low[1] + (high[0] << 8), (low[2] & MASK_42) + (high[1] << 8)}};
+}
+
+/* Out: the limbs exceed their sizes by less than one bit. */
+INLINE numbers carried(numbers x)
+{
+    const lanes third = x.limb[2] + (x.limb[1] >> 44), over = third >> 42;
+    return (numbers){{(x.limb[0] & MASK_44) + over + (over << 2), (x.limb[1] & MASK_44) + (x.limb[0] >> 44),
+                      third & MASK_42}};
 }
 
 INLINE numbers product(numbers a, numbers b)
 {
-    return dot(&a, &b, 1);
+    return carried(dot(&a, &b, 1));
 }
 
 INLINE numbers blend(__mmask8 mask, numbers set, numbers clear)
@@ -103,7 +109,7 @@ INLINE wide total(numbers x)
     for (unsigned i = 0; i < LIMBS; i++)
         limb[i] = (uint64_t)_mm512_reduce_add_epi64((__m512i)x.limb[i]);
     const wide below = ((wide)1 << 88) - 1, low = limb[0] + 5 * (limb[2] >> 42) + ((wide)limb[1] << 44);
-    /* The number is below 2^130 + 2^93, so the modulus is taken off once at most. */
+    /* The number is below 2^130 + 2^105, so the modulus is taken off once at most. */
     const uint64_t top = (limb[2] & MASK_42) + (uint64_t)(low >> 88);
     const uint64_t over = (top + (uint64_t)(((low & below) + 5) >> 88)) >> 42;
     return (low & below) + ((wide)top << 88) + (wide)(5 * over);
@@ -124,13 +130,13 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     for (ptrdiff_t at = -(-end & (2 * VECTOR_BYTES - 1)); at < end; at += 2 * VECTOR_BYTES) {
         const numbers pair[2] = {plus_blocks(sum, message, (ptrdiff_t)len, at),
                                  plus_blocks(zero, message, (ptrdiff_t)len, at + VECTOR_BYTES)};
-        sum = dot(pair, powers, 2);
+        sum = carried(dot(pair, powers, 2));
     }
-    sum = product(plus_blocks(sum, message, (ptrdiff_t)len, end), last);
+    sum = plus_blocks(sum, message, (ptrdiff_t)len, end);
 
     wide s;
     memcpy(&s, key + 16, sizeof s);
-    s += total(sum);
+    s += total(dot(&sum, &last, 1));
     memcpy(tag, &s, sizeof s);
     return 0;
 }
