@@ -2,11 +2,13 @@
  * asks for, and:
  *
  *     join(low, high)      a vector from two halves in memory
+ *     halves(a, b, i)      a vector from the lower or the upper halves of two
  *     store_half(to, v, i) the lower or the upper half of a vector to memory
  *     transpose_each(v)    transposes the words in each half of WIDTH / 2 vectors
  *     add_to(v, lanes, x)  adds a word to a set of lanes
  *
- * Loads and stores move the halves, since Intel's cores have one port for shuffles across them. */
+ * Loads and squeezes move the halves through memory, since Intel's cores have one port for shuffles across
+ * them. */
 #ifndef LATTICE_AVX512_KECCAK_LANES_H
 #define LATTICE_AVX512_KECCAK_LANES_H
 
@@ -44,8 +46,11 @@ KECCAK_INLINE void take_apart(uint64_t *const states[WIDTH], keccak_word words[2
     KECCAK_UNROLLED
     for (int i = WIDTH - 1; i >= 0; i--) {
         KECCAK_UNROLLED
-        for (unsigned first = 0; first < 24; first += HALF)
-            store_half(each[i] + first, words[first + i % HALF], i / HALF);
+        for (unsigned first = 0; first < 24; first += WIDTH) {
+            const keccak_word whole =
+                halves(words[first + i % HALF], words[first + HALF + i % HALF], i / HALF);
+            memcpy(each[i] + first, &whole, sizeof whole);
+        }
         each[i][24] = (uint64_t)words[24][i];
     }
 }

@@ -10,6 +10,11 @@ static inline __m256i join(const uint64_t *low, const uint64_t *high)
     return _mm256_loadu2_m128i((const __m128i *)high, (const __m128i *)low);
 }
 
+static inline __m256i halves(__m256i a, __m256i b, int upper)
+{
+    return upper ? _mm256_shuffle_i64x2(a, b, 3) : _mm256_shuffle_i64x2(a, b, 0);
+}
+
 static inline void store_half(uint64_t *to, __m256i v, int upper)
 {
     _mm_storeu_si128((__m128i *)to, upper ? _mm256_extracti128_si256(v, 1) : _mm256_castsi256_si128(v));

@@ -12,6 +12,11 @@ static inline __m512i join(const uint64_t *low, const uint64_t *high)
                               _mm256_loadu_si256((const __m256i *)high), 1);
 }
 
+static inline __m512i halves(__m512i a, __m512i b, int upper)
+{
+    return upper ? _mm512_shuffle_i64x2(a, b, 0xee) : _mm512_shuffle_i64x2(a, b, 0x44);
+}
+
 static inline void store_half(uint64_t *to, __m512i v, int upper)
 {
     _mm256_storeu_si256((__m256i *)to, upper ? _mm512_extracti64x4_epi64(v, 1) : _mm512_castsi512_si256(v));
