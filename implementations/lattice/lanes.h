@@ -33,10 +33,15 @@ enum { KECCAK_RUN_STEPS = 4, KECCAK_RUN_RATE = KB_SHA3_256_RATE, KECCAK_BLOCK_WO
  * step but the last, the others append the first KECCAK_BLOCK_WORDS of their states to `squeezed`. */
 typedef struct {
     _Alignas(64) uint64_t squeezed[8][KECCAK_RUN_STEPS * KECCAK_BLOCK_WORDS + 4]; /* with room to spare */
-    const uint8_t *inputs[KECCAK_RUN_STEPS][8];
-    uint64_t *states[8]; /* from `count` on, they repeat the first */
+    const uint8_t *inputs[8], *last_inputs[8]; /* in a row, but for the last step's */
+    uint64_t *states[8];                       /* from `count` on, they repeat the first */
     unsigned count, absorbing, steps;
 } keccak_run;
+
+static inline const uint8_t *keccak_run_input(const keccak_run *run, size_t lane, size_t step)
+{
+    return step + 1 < run->steps ? run->inputs[lane] + step * KECCAK_RUN_RATE : run->last_inputs[lane];
+}
 
 /* For up to four states, and for more. A back end of eight lanes may supply these; batch.c has the default.
  */

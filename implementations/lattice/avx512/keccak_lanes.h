@@ -85,7 +85,7 @@ KECCAK_INLINE void run_steps(keccak_run *run)
     interleave(words, run->states);
     for (unsigned step = 0;; step++) {
         for (unsigned lane = 0; lane < run->absorbing; lane++) {
-            const uint8_t *const in = run->inputs[step][lane];
+            const uint8_t *const in = keccak_run_input(run, lane, step);
             KECCAK_UNROLLED
             for (unsigned i = 0; i < KECCAK_RUN_RATE / 8; i++)
                 words[i] = add_to(words[i], 1u << lane, kb_load64(in + 8 * i));

@@ -171,7 +171,8 @@ SPECIALISED void dot(poly *out, const poly *a, const poly_factor *b, unsigned co
     }
 }
 
-void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
+SPECIALISED void dot_of_any(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first,
+                            size_t end)
 {
     if (count == 1)
         dot(out, a, b, 1, first, end);
@@ -183,7 +184,12 @@ void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned coun
         dot(out, a, b, 4, first, end);
 }
 
+void poly_dot_part(poly *out, const poly *a, const poly_factor *b, unsigned count, size_t first, size_t end)
+{
+    dot_of_any(out, a, b, count, first, end);
+}
+
 void poly_dot(poly *out, const poly *a, const poly_factor *b, unsigned count)
 {
-    poly_dot_part(out, a, b, count, 0, N);
+    dot_of_any(out, a, b, count, 0, N);
 }
