@@ -18,7 +18,10 @@ WIDTHS = {3329: (1, 4, 5, 10, 11), 7681: (1, 3, 11)}
 ETAS = {3329: (2, 3), 7681: (3, 4, 5)}
 EVERY_INT16 = np.arange(-(1 << 15), 1 << 15).reshape(N, N)
 # Back ends that reduce alike, and so agree value for value, each with the last feature that it needs.
-TWINS = {"ref": {"avx2": "avx2", "avx512": "avx512bw"}, "neon": {"neon-sha3": "sha3"}}
+TWINS = {
+    "ref": {"avx2": "avx2", "avx512": "avx512bw", "skylake": "avx512bw"},
+    "neon": {"neon-sha3": "sha3"},
+}
 
 each_ring = pytest.mark.parametrize("q", WIDTHS)
 
