@@ -61,6 +61,20 @@ INLINE numbers product(numbers a, numbers b)
     return carried(dot(&a, &b, 1));
 }
 
+/* r^2 in every lane. One product is done sooner in the general registers. The key's clamping makes `high` a
+ * multiple of 4, so 2^128 high is 5 high / 4. */
+INLINE numbers square(uint64_t low, uint64_t high)
+{
+    const wide first = (wide)low * low + (wide)high * (high + (high >> 2));
+    const wide second = (wide)(2 * low) * high + (first >> 64);
+    const lanes none = {0};
+    numbers x = split(none + (uint64_t)first, none + (uint64_t)second);
+    /* What lies above 2^128 has 58 bits. */
+    const uint64_t top = (uint64_t)(second >> 64), over = 5 * (top >> 2);
+    x.limb[0] += over & MASK_44, x.limb[1] += over >> 44, x.limb[2] += (top & 3) << 40;
+    return x;
+}
+
 INLINE numbers blend(__mmask8 mask, numbers set, numbers clear)
 {
     EACH_LIMB
@@ -119,9 +133,10 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
            size_t len)
 {
     const lanes none = {0};
-    const numbers r =
-        split(none + (kb_load64(key) & 0x0ffffffc0fffffff), none + (kb_load64(key + 8) & 0x0ffffffc0ffffffc));
-    const numbers r2 = product(r, r), two = blend(0x55, r2, r), four = blend(0x33, product(two, r2), two);
+    const uint64_t r_low = kb_load64(key) & 0x0ffffffc0fffffff,
+                   r_high = kb_load64(key + 8) & 0x0ffffffc0ffffffc;
+    const numbers r = split(none + r_low, none + r_high), r2 = square(r_low, r_high);
+    const numbers two = blend(0x55, r2, r), four = blend(0x33, product(two, r2), two);
     const numbers last = blend(0x0f, product(four, first_lane(four)), four); /* r^8 down to r */
     const numbers r8 = first_lane(last), powers[2] = {product(r8, r8), r8}, zero = split(none, none);
     numbers sum = zero;
@@ -137,6 +152,7 @@ int kb_mac(uint8_t tag[KB_MAC_TAG_BYTES], const uint8_t key[KB_MAC_KEY_BYTES], c
     wide s;
     memcpy(&s, key + 16, sizeof s);
     s += total(dot(&sum, &last, 1));
-    memcpy(tag, &s, sizeof s);
+    /* In one piece, since a load of the tag would have to wait for two. */
+    _mm_storeu_si128((__m128i *)tag, _mm_set_epi64x((long long)(s >> 64), (long long)s));
     return 0;
 }
