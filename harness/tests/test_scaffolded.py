@@ -13,6 +13,7 @@ from kembench_harness import pipeline
 from kembench_harness.job import Job
 
 FOLDERS = sorted((Path(__file__).parent / "fixtures").glob("scaffolded-*/*"))
+QUICK = [folder for folder in FOLDERS if folder.name == "my-ml-kem"][:2]
 # The steps that CHANGELOG.md gives for a variant that 0.1 scaffolded.
 UPGRADE = {
     r".*LATTICE_FACTS.*\n": "",
@@ -30,10 +31,7 @@ def upgraded(folder, copy):
 
 @pytest.mark.parametrize(
     "folder",
-    [
-        folder if folder.name == "my-ml-kem" else pytest.param(folder, marks=pytest.mark.full)
-        for folder in FOLDERS
-    ],
+    [folder if folder in QUICK else pytest.param(folder, marks=pytest.mark.full) for folder in FOLDERS],
     ids=lambda folder: f"{folder.parent.name}/{folder.name}",
 )
 def test_it_builds_and_gives_its_recorded_answers(folder, tmp_path):

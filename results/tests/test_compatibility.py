@@ -2,7 +2,8 @@
 
 Each database holds the measured run, sent by `lab`, a retracted synthetic run, and the token below.
 In `format-1`, which release 0.1 wrote, PostgreSQL's dump is at revision 0001, before the fleet's queue.
-In `release-0.2` the sender is featured, and the run has a suite, a profile, a long call and a bundle.
+From release 0.2 on the sender is featured, and the run has a suite and a bundle. That of `release-0.2` has a
+profile and a long call, and that of `release-0.3` has scans, estimates and an operation from a manifest.
 """
 
 import csv
@@ -17,6 +18,7 @@ import psycopg
 import pytest
 
 from kembench_harness import pipeline
+from kembench_harness.catalog import Catalog
 from kembench_results import suites
 from kembench_results.format import runfile
 from kembench_results.report import Report, exports
@@ -27,10 +29,10 @@ from kembench_runners.artifact import archive
 from support.runs import synthetic_file
 
 FIXTURES = Path(__file__).parent / "fixtures"
-SECOND = FIXTURES / "release-0.2"
+FIRST, SECOND, THIRD = (FIXTURES / name for name in ("format-1", "release-0.2", "release-0.3"))
 TOKEN = "kb_fixture"
 
-each_release = pytest.mark.parametrize("folder", [FIXTURES / "format-1", SECOND], ids=lambda path: path.name)
+each_release = pytest.mark.parametrize("folder", [FIRST, SECOND, THIRD], ids=lambda path: path.name)
 
 
 def dump(path):
@@ -60,7 +62,7 @@ def assert_all_there(store, folder):
     assert [vars(row.figures) for row in store.results()] == derived
     assert store.ranking(info.board).shown == store.results()
     assert store.tokens.verify(TOKEN).name == "lab"
-    assert store.featured() == (["lab"] if folder == SECOND else [])
+    assert store.featured() == ([] if folder == FIRST else ["lab"])
 
     (hidden,) = (run for run in store.runs(retracted=True) if run.retraction)
     assert hidden.retraction.reason == "made up"
@@ -98,18 +100,31 @@ def test_a_postgresql_database(postgres_url, folder):
         assert_all_there(store, folder)
 
 
-def test_a_suite_draws_the_same_numbers():
-    file = runfile.read(SECOND / "run.json.gz")
+def test_a_suite_of_the_first_release_has_its_figures_and_finds_its_builds():
+    suite = suites.load(str(FIRST / "suite.toml"))
+    [table] = suites.published_tables(suite)
+    assert len(table.rows) == 25
+    assert table.to_csv().count("mceliece348864,215,") == 1
+    needed, catalog = {name for names, _ in suite.selections(["ref"], ()) for name in names}, Catalog()
+    assert len({found.variant for name in needed for found in catalog.matching(name)}) == 25
+
+
+@pytest.mark.parametrize("folder", [SECOND, THIRD], ids=lambda path: path.name)
+def test_a_suite_draws_the_same_numbers(folder):
+    file = runfile.read(folder / "run.json.gz")
     now = exports.export(Report(suites.of_run(file.run), file), "macros").splitlines()
-    then = [line for line in (SECOND / "macros.tex").read_text().splitlines() if "my-kem" in line]
+    then = [line for line in (folder / "macros.tex").read_text().splitlines() if "my-kem" in line]
     assert len(then) > 20
     # A zero has lost its sign since.
     assert {re.sub(r"\{\+(?=0(\.0)?(\\%)?\})", "{", line) for line in then} <= set(now)
 
 
-def test_a_bundle_builds_and_its_manifests_give_their_recorded_answers():
-    with archive.opened(SECOND / "bundle.zip") as opened:
-        assert opened.run.id == id_of(SECOND)
+@pytest.mark.parametrize(
+    "folder", [SECOND, pytest.param(THIRD, marks=pytest.mark.full)], ids=lambda path: path.name
+)
+def test_a_bundle_builds_and_its_manifests_give_their_recorded_answers(folder):
+    with archive.opened(folder / "bundle.zip") as opened:
+        assert opened.run.id == id_of(folder)
         outcomes = pipeline.check(opened.job).outcomes
     assert {each.build.variant: each.status for each in outcomes} == dict.fromkeys(
         opened.run.run.variants, "ok"
