@@ -55,7 +55,7 @@ class Preset:
 
 PRESETS: dict[Effort, Preset] = {
     "quick": Preset(0.01, 6, 5, (0.75, 0.05), (1, 0.05), (10, 0.5), round_trips=400),
-    "default": Preset(0.004, 24, 8, (3, 0.15), (45, 1), (30, 1), round_trips=1500),
+    "default": Preset(0.004, 24, 8, (3, 0.12), (45, 1), (30, 1), round_trips=1500),
     "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8),
 }
 
