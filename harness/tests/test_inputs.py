@@ -190,6 +190,9 @@ def test_optional_features_are_used_and_named_where_the_cpu_has_them(tmp_path, m
     assert (value(home), rich.notes) == (1, ("Optional CPU features: built with popcnt and without sse4a.",))
     assert value(portable) == 2 and not any("Optional" in note for note in built(portable).notes)
 
+    [refused] = pipeline.build(Job(paths=(home,), compilers=(Compiler(cflags="-O1 -mno-popcnt"),)))
+    assert refused.notes == ("Optional CPU features: built without popcnt, sse4a.",)
+
     monkeypatch.setenv("KEMBENCH_WITHOUT", "sse4a,popcnt")
     poor = built(home)
     assert (value(home), poor.notes) == (2, ("Optional CPU features: built without popcnt, sse4a.",))

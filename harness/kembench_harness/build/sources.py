@@ -27,7 +27,7 @@ def plan(subject: Subject, planner: Planner, say: Callable[[str], None]) -> Plan
     """Plans a build with those of its optional features that the CPU has."""
     found, toolchain = subject.implementation, subject.toolchain
     optional = architectures.optional(found)
-    present = tuple(name for name in optional if not toolchain.lacks((name,)))
+    present = tuple(name for name in optional if toolchain.offers(name))
     planning = linking.plan if found.origin else Planner.plan
     planned = planning(planner, architectures.requiring(found, present), toolchain, say)
     if optional:

@@ -73,6 +73,11 @@ class Toolchain:
             return f"{'this CPU' if self.native else self.architecture} lacks {', '.join(missing)}"
         return None
 
+    def offers(self, feature: str) -> bool:
+        """Returns whether the CPU has the feature, and the user's flags leave it on."""
+        off = ("-mno-" + flag.removeprefix("-m") for flag in self.feature_flags((feature,)))
+        return not self.lacks((feature,)) and not any(flag in self.flags for flag in off)
+
     def emulator(self) -> tuple[str, ...]:
         """Returns what to put before a program of this toolchain to run it."""
         if self.native:
