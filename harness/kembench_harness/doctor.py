@@ -58,7 +58,7 @@ def examine(wanted_cpu: int | None, progress: Progress) -> list[Diagnosis]:
 def _confinement() -> Diagnosis:
     if not (reason := confinement.missing()):
         return Diagnosis("Confinement", "Landlock and seccomp")
-    fix = "It needs Linux 5.13 with Landlock on. Until then, use --docker for a stranger's code."
+    fix = "It needs a C compiler, and Linux 5.13 with Landlock on. Else use --docker for a stranger's code."
     return Diagnosis("Confinement", f"none: {reason}", fix)
 
 

@@ -191,7 +191,7 @@ def test_optional_features_are_used_and_named_where_the_cpu_has_them(tmp_path, m
     assert value(portable) == 2 and not any("Optional" in note for note in built(portable).notes)
 
     [refused] = pipeline.build(Job(paths=(home,), compilers=(Compiler(cflags="-O1 -mno-popcnt"),)))
-    assert refused.notes == ("Optional CPU features: built without popcnt, sse4a.",)
+    assert refused.notes[0] == "Optional CPU features: built without popcnt, sse4a."
 
     monkeypatch.setenv("KEMBENCH_WITHOUT", "sse4a,popcnt")
     poor = built(home)

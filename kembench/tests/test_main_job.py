@@ -62,6 +62,8 @@ def test_without_a_database_the_run_is_kept_and_the_message_says_how_to_store_it
         (("run", "--cpu", "9999"), "may use only CPUs"),
         (("run", "--out", "/"), "is a folder"),
         (("run", "--path", "/no/such/folder"), "no such folder"),
+        (("run", "--path", __file__), "is a file; name its folder"),
+        (("run", "my-own"), "needs --path"),
         (("kat", "ml-kem-768", "--entropy", "00"), "48 bytes"),
         (("kat", "ml-kem-*"), "name one"),
         (("compare", "ml-kem-768"), "no baseline"),

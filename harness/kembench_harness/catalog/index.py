@@ -51,7 +51,8 @@ class Catalog:
 
     def _outside(self, path: Path) -> list[Implementation]:
         if not path.is_dir():
-            raise UsageError(f"--path {path}: no such folder")
+            cause = "is a file; name its folder" if path.exists() else "no such folder"
+            raise UsageError(f"--path {path}: {cause}")
         return self._expand(path.resolve())
 
     @staticmethod
@@ -89,7 +90,8 @@ class Catalog:
             found for found in self._all.values() if fnmatchcase(found.variant, variant)
         ]
         if not named:
-            raise unknown("variant", variant, (found.variant for found in self._all.values()))
+            error = unknown("variant", variant, (found.variant for found in self._all.values()))
+            raise error if self._given else UsageError(f"{error} (one in a folder of yours needs --path)")
         matches = [found for found in named if fnmatchcase(found.backend, backend or "*")]
         if not matches:
             raise unknown(f"back end of {variant}", backend, (found.backend for found in named))
