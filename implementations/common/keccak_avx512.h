@@ -8,6 +8,7 @@
 #define KB_KECCAK_AVX512_H
 
 #include "keccak.h"
+#include "keccak_avx512_rounds.h"
 
 #ifndef KECCAK_REGISTERS
 #define KECCAK_REGISTERS "xmm"
@@ -36,17 +37,25 @@
 #define PARITY(to, a, b, c, d, e) MOVE(to, a); LOGIC(to, b, c, 0x96); LOGIC(to, d, e, 0x96)
 
 /* More than two rounds a turn are faster alone, and slower within a KEM. */
+#define ALL_ROUNDS(TWO_ROUNDS)                                                                               \
+    _Pragma("GCC unroll 1")                                                                                  \
+    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i += 2) {                                               \
+        const uint64_t *const constants = &kb_keccak_round_constants[i];                                     \
+        TWO_ROUNDS                                                                                           \
+    }
+
+/* Each maker's cores lose a tenth or more on the order that suits the other's. */
 KECCAK_INLINE void keccak_rounds(keccak_word state[25])
 {
+    const int on_amd = __builtin_cpu_is("amd");
     KECCAK_STATE_REGISTERS(DECLARE) KECCAK_FIVE(DECLARE, 25, 26, 27, 28, 29) DECLARE(30) DECLARE(31)
     KECCAK_STATE_REGISTERS(LOAD)
     PARITY(25, 0, 5, 10, 15, 20); PARITY(26, 1, 6, 11, 16, 21); PARITY(27, 2, 7, 12, 17, 22);
     PARITY(28, 3, 8, 13, 18, 23); PARITY(29, 4, 9, 14, 19, 24);
-#pragma GCC unroll 1
-    for (unsigned i = KB_KECCAK_FIRST_ROUND; i < 24; i += 2) {
-        const uint64_t *const constants = &kb_keccak_round_constants[i];
-#include "keccak_avx512_rounds.h"
-    }
+    if (on_amd)
+        ALL_ROUNDS(TWO_ROUNDS_FOR_AMD)
+    else
+        ALL_ROUNDS(TWO_ROUNDS_FOR_INTEL)
     KECCAK_STATE_REGISTERS(STORE)
 }
 // clang-format on
@@ -60,5 +69,6 @@ KECCAK_INLINE void keccak_rounds(keccak_word state[25])
 #undef LOGIC
 #undef IOTA
 #undef PARITY
+#undef ALL_ROUNDS
 
 #endif
