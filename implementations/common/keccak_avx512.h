@@ -9,6 +9,7 @@
 
 #include "keccak.h"
 #include "keccak_avx512_rounds.h"
+#include "vendor.h"
 
 #ifndef KECCAK_REGISTERS
 #define KECCAK_REGISTERS "xmm"
@@ -44,10 +45,10 @@
         TWO_ROUNDS                                                                                           \
     }
 
-/* Each maker's cores lose a tenth or more on the order that suits the other's. */
+/* Each vendor's cores lose 8 to 20% on the order that suits the other's. */
 KECCAK_INLINE void keccak_rounds(keccak_word state[25])
 {
-    const int on_amd = __builtin_cpu_is("amd");
+    const int on_amd = KB_ON_AMD;
     KECCAK_STATE_REGISTERS(DECLARE) KECCAK_FIVE(DECLARE, 25, 26, 27, 28, 29) DECLARE(30) DECLARE(31)
     KECCAK_STATE_REGISTERS(LOAD)
     PARITY(25, 0, 5, 10, 15, 20); PARITY(26, 1, 6, 11, 16, 21); PARITY(27, 2, 7, 12, 17, 22);
