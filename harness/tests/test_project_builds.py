@@ -155,6 +155,13 @@ def test_a_shared_library_is_completed_and_assembly_finds_its_includes(tmp_path)
     }
     assert not adopted(project(tmp_path / "toy", files), tmp_path / "out").trouble
     assert secret_of(tmp_path / "out")[:20] == bytes([1] * 20)
+    listed = [
+        {"directory": "../toy", "file": name, "command": f"cc -DHASH_WITH=hash -c {name}"}
+        for name in ("kem.c", "hash.c", "table.S")
+    ]
+    manifest = 'name = "toy"\ndirectory = "../toy"\ncompile_commands = "cc.json"\n[backend.ref]\n'
+    mine = d.write(tmp_path / "mine", {"manifest.toml": manifest, "cc.json": json.dumps(listed)})
+    assert secret_of(mine)[:20] == bytes([1] * 20)
 
 
 def test_a_projects_programs_write_nothing_outside_and_read_no_secret(tmp_path):

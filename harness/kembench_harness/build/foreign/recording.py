@@ -130,10 +130,7 @@ def _compiled(call: Call) -> Iterator[tuple[str, Command]]:
     for place, word in enumerate(call.words[1:]):
         if (mark := f"{call.name}.{place}") in call.marks:
             listed = commands.Listed(directory=".", file=word, arguments=call.words)
-            command = commands.parse(listed, call.directory)
-            # The assembler looks for an `.include` in the folder where it runs.
-            here = [call.directory] if command.source.suffix.lower() == ".s" else []
-            yield mark, replace(command, folders=(*command.folders, *here))
+            yield mark, commands.parse(listed, call.directory)
 
 
 def _keep_generated(copy: Workspace, written: Sequence[Path]) -> Path | None:

@@ -190,6 +190,9 @@ def parse(listed: Listed, base: Path, moved: tuple[Path, Path] | None = None) ->
             forced.append(located(name) if located(name).exists() else Path(name))
         elif not DROPPED.fullmatch(word):
             flags.append(word)
+    # The assembler looks for an `.include` in the folder where it runs.
+    if listed.file.lower().endswith(".s"):
+        folders.append(located("."))
     return Command(
         located(listed.file),
         tuple(folders),
