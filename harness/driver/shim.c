@@ -25,7 +25,8 @@ int randombytes(unsigned char *out, unsigned long long len)
     return 0;
 }
 
-void crypto_declassify(const void *data, unsigned long long len)
+/* Never inlined, since its symbol shows that a build has exemptions. */
+__attribute__((noinline)) void crypto_declassify(const void *data, unsigned long long len)
 {
     host->declassify(data, (size_t)len);
 }

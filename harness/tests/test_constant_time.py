@@ -10,13 +10,14 @@ from kembench_harness.host import machine
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_results.format import runfile
 from kembench_results.settings import shipped
+from support import directories
 from support.cli import kembench
 from support.planted import check_of, checked, edited, lattice, refused_for
 from support.tools import need
 from support.toy import toy
 
 BRANCH, ADDRESS = "a branch depends on a secret", "an address depends on a secret"
-DIVISION = "a division takes a secret"
+MASK, DIVISION = "the mask of a load or store depends on a secret", "a division takes a secret"
 STATE = "static volatile unsigned sink, table[256]; (void)table; (void)sink;"
 DECLASSIFY = "\nvoid crypto_declassify(const void *, unsigned long long);\n"
 SELECT = "kb_ct_select(ss, key_coins, rejection_key, 32, kb_ct_differ(ct, again, KPKE_CT_BYTES));"
@@ -47,18 +48,18 @@ LEAKS = {
     "libc": ("sink = 200 * (sk[0] & 1); memset((void *)table, 0, sink);", f"{BRANCH} in libc, called", ""),
     "gather": (f"sink = _mm256_extract_epi32({GATHER}, 7);", ADDRESS, "avx2"),
     "wide-gather": (f"sink = _mm512_reduce_add_epi32({WIDE_GATHER});", ADDRESS, "avx512f"),
-    "masked-load": (f"sink = _mm256_extract_epi32({MASKED_LOAD}, 7);", ADDRESS, "avx2"),
+    "masked-load": (f"sink = _mm256_extract_epi32({MASKED_LOAD}, 7);", MASK, "avx2"),
     "wide-masked-load": (
         "sink = _mm512_maskz_loadu_epi32(sk[0] << 8, (int *)table + sink)[7];",
-        ADDRESS,
+        MASK,
         "avx512f",
     ),
     "wide-masked-store": (
         "_mm512_mask_compressstoreu_epi32((int *)table, sk[0], _mm512_set1_epi32(1));",
-        ADDRESS,
+        MASK,
         "avx512f",
     ),
-    "wide-gather-mask": (f"sink = {MASKED_GATHER}[0];", ADDRESS, "avx512f"),
+    "wide-gather-mask": (f"sink = {MASKED_GATHER}[0];", MASK, "avx512f"),
     "wide-mask-branch": (f"if (_mm512_kortestz({SECRET_MASK}, 0)) sink = 1;", BRANCH, "avx512f"),
     # Valgrind hides these two features, and so runs other code than the timer does.
     "dispatch-avx512": ('if (__builtin_cpu_supports("avx512f") && sk[0] & 1) sink = 1;', BRANCH, "avx512f"),
@@ -293,6 +294,19 @@ def test_public_values_can_be_declared_and_are_listed(tmp_path):
         build = found[f"{name}/ref"].build
         assert check_of(build, "constant time").outcome == "passed"
         assert list(map(str, build.exemptions)) == [exempt]
+
+
+@pytest.mark.parametrize("on", [0, 1])
+def test_a_project_lists_no_declaration_that_is_compiled_away(tmp_path, on):
+    part = "\n#if ON\nvoid crypto_declassify(const void *, unsigned long long);\n"
+    part += "#define PUBLIC crypto_declassify\n#else\n#define PUBLIC(data, length)\n#endif\n"
+    source = directories.kem(["api.h", "randombytes.h", "fips202.h"], "shake256")
+    source = part + source.replace("randombytes(ct, 20);", "randombytes(ct, 20); PUBLIC(ct, 20);")
+    directories.write(tmp_path / "toy", {"api.h": directories.api(), "kem.c": source})
+    manifest = f'name = "toy"\ndirectory = "../toy"\ndefines = {{ ON = {on} }}\n[backend.ref]\n'
+    found = directories.checked(directories.write(tmp_path / "mine", {"manifest.toml": manifest}))["toy/ref"]
+    assert found.status == "ok", found.reason
+    assert any(one.what == "crypto_declassify" for one in found.build.exemptions) == on
 
 
 @pytest.mark.parametrize(

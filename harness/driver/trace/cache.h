@@ -17,7 +17,7 @@ enum { MAX_INSTRUCTIONS = 200, MAX_BLOCK_BYTES = 1 << 15 };
 /* The number that a trap gives when no block starts at the next address. */
 enum { MISSING = MAX_BLOCKS };
 
-typedef enum { BRANCH, ADDRESS, DIVISION } exposure;
+typedef enum { BRANCH, ADDRESS, MASK, DIVISION } exposure;
 /* The vector instructions that compute, as opposed to those that only copy or clear. Wider comes later. */
 typedef enum { SCALAR, SSE, NEON, AVX, AVX2, AVX512 } vector_code;
 

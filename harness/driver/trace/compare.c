@@ -256,7 +256,8 @@ static int on_heap(uint64_t address)
 
 static void describe(comparison *found, size_t parted)
 {
-    static const char *const names[] = {[BRANCH] = "branch", [ADDRESS] = "address", [DIVISION] = "division"};
+    static const char *const names[] = {
+        [BRANCH] = "branch", [ADDRESS] = "address", [MASK] = "mask", [DIVISION] = "division"};
     const checkpoint *a = &shared->checkpoints[0][parted], *b = &shared->checkpoints[1][parted];
     const block *at = &tracer->blocks[a->block];
     unsigned slot = 0;

@@ -157,7 +157,7 @@ static void expose_mask(block *b, const x86_instruction *in)
         PUT(0xc4, 0xe2, 0xfa, 0xf5, 0xc1); /* pext rax, rax, rcx */
         move(LOAD, RCX, &cache->saved[RCX]);
     }
-    expose(b, ADDRESS, RAX);
+    expose(b, MASK, RAX);
     move(LOAD, RAX, &cache->saved[RAX]);
 }
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from pathlib import Path
 
-from kembench_harness.build import sources, toolchain
+from kembench_harness.build import elf, sources, toolchain
 from kembench_harness.build.access import CODE_SUFFIXES
 from kembench_harness.build.planner import Planner
 from kembench_harness.build.subject import Built, Subject
@@ -30,7 +30,10 @@ NO_USE = re.compile(r"(\b(void|define|undef|ifn?def)\s+|#\s*include\s*[<\"][\w./
 
 def of_build(subject: Built, unbuilt: bool) -> tuple[Exemption, ...]:
     """Returns what a build and its members declare. With `unbuilt`, also if it was not compiled."""
-    own = _listed(subject.implementation, subject.files or (_files(subject) if unbuilt else ()))
+    files = subject.files or (_files(subject) if unbuilt else ())
+    own = _listed(subject.implementation, files)
+    if any(one.what == NAMES[0] for one in own) and _never_declassifies(subject):
+        own = _listed(subject.implementation, ())
     return tuple(dict.fromkeys([*own, *(one for m in subject.members for one in of_build(m, unbuilt))]))
 
 
@@ -46,6 +49,14 @@ def public_functions(subject: Subject) -> set[str]:
 def is_among(function: str, names: Iterable[str]) -> bool:
     """Returns whether a symbol is one of the names, with any namespace before and compiler's suffix after."""
     return any(re.fullmatch(rf"(\w*_)?{name}(\..*)?", function) for name in names)
+
+
+def _never_declassifies(subject: Built) -> bool:
+    """A project has files that it never compiles, or defines the call away. The linker then drops ours."""
+    if not (subject.implementation.origin and subject.binary):
+        return False
+    names = [symbol.name for symbol in elf.symbols(subject.binary.path)]
+    return bool(names) and not any(NAMES[0] in name for name in names)
 
 
 def _files(subject: Subject) -> Collection[Path]:

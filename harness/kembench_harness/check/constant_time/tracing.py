@@ -26,6 +26,7 @@ VECTOR_CODES: tuple[VectorCode, ...] = get_args(VectorCode)
 LEAKS = {
     "branch": "a branch depends on a secret",
     "address": "an address depends on a secret",
+    "mask": "the mask of a load or store depends on a secret",
     "division": "a division takes a secret",
 }
 NO_SECRET = "it draws no randomness, so nothing in it is known to be secret"
