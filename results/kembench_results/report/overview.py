@@ -24,6 +24,7 @@ A cell gives the range of the claim's cases, the verdict on the effect's directi
 is not the published one. Only the back end that corresponds to the paper's code is judged. The dashboard \
 and `kembench table RUN --suite NAME` have every case and back end, the notes on each claim and the errata. \
 This page is the output of:"""
+NOT_MEASURED = Cell("not measured")
 
 
 def page(files: Sequence[RunFile], command: str) -> str:
@@ -67,9 +68,10 @@ def _table(runs: Sequence[tuple[Suite, RunFile]]) -> Table:
                 unlike = {case.size for case in verdict.cases} - {None, "consistent"}
                 words = direction.text + (f"; size {size.text}" if unlike else "")
                 shown = replace(measured, text=f"{measured.text}: {words}")
-                columns[heading][verdict.claim.text] = Cell(words) if words == "not measured" else shown
+                columns[heading][verdict.claim.text] = NOT_MEASURED if words == NOT_MEASURED.text else shown
     rows = [
-        [*own, *(column.get(text, Cell()) for column in columns.values())] for text, own in labels.items()
+        [*own, *(column.get(text, NOT_MEASURED) for column in columns.values())]
+        for text, own in labels.items()
     ]
     return Table("", list(map(Column, ("Claim", verdicts.source(runs[0][0]), *columns))), [Section(rows)])
 
