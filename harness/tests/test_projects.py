@@ -71,6 +71,22 @@ def outcome(folder, keys):
     return found
 
 
+def test_a_project_that_always_checks_keys_has_the_checked_operations(tmp_path):
+    home = project(tmp_path / "toy")
+    refusing = SOURCE.replace("DRAW(sk, 16);", "DRAW(sk, 16); sk[0] = 7;").replace(
+        "DRAW(ct, 20);", "if (pk[0] != 7) { return 1; } DRAW(ct, 20);"
+    )
+    d.write(home, {"src/toy.c": OWN_DRAW + refusing})
+    subprocess.run(["make", "-s"], cwd=home, check=True)
+    keys = (
+        f'{KEYS}void = "keypair"\nlibrary = "../toy/out/libtoy.a"\nvalidates_inputs = true\n[backend.ref]\n'
+    )
+    mine = d.write(tmp_path / "mine", {"manifest.toml": keys})
+    asked = ("--path", mine, "--operation", "*-checked", "--effort", "quick", "--budget", 0.2)
+    printed = kembench("run", "theirs", *asked).stdout
+    assert "encaps-checked" in printed and "decaps-checked" in printed
+
+
 @pytest.mark.parametrize("library", ["libtoy.a", "libtoy.so"])
 def test_a_library_of_the_projects_own_build(tmp_path, library):
     keys = f'{KEYS}void = "keypair"\nlibrary = "../toy/out/{library}"'

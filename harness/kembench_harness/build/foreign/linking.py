@@ -127,9 +127,10 @@ class Assembly:
         labels += self._calls(own, sizes, entries)
         labels += [f"-DKB_FIRST_CALLS={' '.join(f'KB_CALL({name})' for name in first)}"]
         visible = ["-fvisibility=default"] if self.archives.shared else []
+        checking = ["-DKB_VALIDATES_INPUTS"] if subject.validates_inputs else []
         units = [
             # First, so that these definitions are the ones.
-            compiler.ours(compiler.steps.driver / "shim.c", *visible),
+            compiler.ours(compiler.steps.driver / "shim.c", *visible, *checking),
             *(generator.unit(compiler) for generator in drawn),
             compiler.ours(compiler.support / "entries.c", *labels),
             sizes,
