@@ -9,7 +9,7 @@ shift
 
 case " $* " in
 *" --on"*" --on"*) ;;
-*) set -- "$@" --beside "$here/../../results/runs/ice-lake-vm-etm-ml-kem.json.gz" ;;
+*) set -- "$@" --beside "$here/../../results/runs/skylake-vm-etm-ml-kem.json.gz" ;;
 esac
 draw() {
     class=$1
