@@ -3,8 +3,8 @@
 #define MCELIECE_ENCODE_FOLDED_H
 
 enum {
-    GROUP = 2,    /* rows that share each load of e */
-    AHEAD = 2048, /* bytes to prefetch in advance */
+    GROUP = LANES > 64 ? 2 : 4, /* rows that share each load of e */
+    AHEAD = 2048,               /* bytes to prefetch in advance */
 };
 
 /* Where to prefetch while summing the rows from number `first`, staying inside the key. */
@@ -45,7 +45,7 @@ static size_t multiply(product *p, const uint8_t *pk, kb_sponge *sponge, const u
         size_t r = 0;
         for (; r + GROUP <= count; r += GROUP)
             ends |= sum_rows(sums + r, pk, first + r, GROUP, tail);
-        if (PK_ROWS % GROUP != 0 && r < count)
+        for (; PK_ROWS % GROUP != 0 && r < count; r++)
             ends |= sum_rows(sums + r, pk, first + r, 1, tail);
         memset(sums + count, 0, (LANES - count) * sizeof *sums);
         for (unsigned bit = LANE_BITS; bit-- > 0;)
