@@ -100,3 +100,10 @@ def test_a_budget_holds_for_slow_calls_and_what_it_does_not_reach_is_not_measure
     alone = replay("quiet", [slow[0], Call(7_000, name="encaps")], budget=10)
     assert alone.seconds < 30
     assert [figures.status for figures in alone.figures] == ["noisy", "ok"]
+
+
+def test_at_thorough_effort_a_precise_row_has_the_launches_of_an_imprecise_one():
+    run = replay("quiet", [Call(7000, by_layout=0.004), Call(7000, by_layout=0.01)], effort="thorough")
+    precise, imprecise = (len(figures.launch_medians) for figures in run.figures)
+    assert imprecise > 100
+    assert precise >= imprecise - 16

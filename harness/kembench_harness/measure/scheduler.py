@@ -32,8 +32,6 @@ FIRST_ROUND_SECONDS = 5
 FIRST_ROUNDS, SCAN_ROUNDS = 6, 6
 # A row ends early if its remaining launches would narrow its interval by less than this share.
 NOTICEABLE = 0.02
-# A precise row goes on beside imprecise ones while twice its launches would narrow it by this share.
-WORTHWHILE = 0.11
 
 
 @dataclass(frozen=True)
@@ -41,6 +39,7 @@ class Preset:
     """`narrowing`, `waiting` and `deciding` are seconds for the run, and seconds more for each row.
 
     `launches` are the usual number, of which a row may leave out half. `scan` multiplies a scan's size.
+    A precise row goes on beside imprecise ones while twice its launches would narrow it by `worthwhile`.
     """
 
     precision: float
@@ -51,12 +50,14 @@ class Preset:
     deciding: tuple[float, float]
     round_trips: int
     scan: int = 1
+    worthwhile: float = 0.11
 
 
 PRESETS: dict[Effort, Preset] = {
     "quick": Preset(0.01, 6, 5, (0.75, 0.05), (1, 0.05), (10, 0.5), round_trips=400),
     "default": Preset(0.004, 24, 8, (3, 0.12), (45, 1), (30, 1), round_trips=1500),
-    "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8),
+    # A ratio rests on the launches that both rows have, so here the rows of an operation end together.
+    "thorough": Preset(0.0025, 64, 24, (20, 2), (120, 5), (120, 5), round_trips=10_000, scan=8, worthwhile=0),
 }
 
 
@@ -286,7 +287,8 @@ class Scheduler:
         imprecise = [one for one in growing if self._imprecise(one, figures[one])]
         operations = {one.operation for one in imprecise if not one.long}
         alike = (one for one in growing if one.operation in operations and not one.long)
-        gaining = (one for one in alike if _gain(figures[one], 2 * _launch_count(one)) > WORTHWHILE)
+        least = self._preset.worthwhile
+        gaining = (one for one in alike if _gain(figures[one], 2 * _launch_count(one)) > least)
         wanted = self._with_partners([*imprecise, *gaining])
         return [one for one in growing if one in wanted]
 
