@@ -24,6 +24,7 @@ from kembench_harness.job import Selection
 from kembench_results import analysis
 from kembench_results.analysis import Ratio, Result
 from kembench_results.format.model import Build, Run
+from kembench_results.format.work import CHECKED
 from kembench_results.tables.cells import timed_work
 from kembench_results.tables.view import work_of
 
@@ -118,7 +119,8 @@ def contests(
             continue
         found = []
         for peer in results:
-            if peer.row.operation != operation or not competes(peer.build, variant, rivals):
+            alike = peer.row.operation in (operation, CHECKED.get(operation))
+            if not alike or not competes(peer.build, variant, rivals):
                 continue
             ours = rows.get((variant, work_of(peer)))
             if ours and (ratio := analysis.ratio([ours.figures], [peer.figures], run.method)):
