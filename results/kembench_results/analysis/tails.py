@@ -61,7 +61,7 @@ def with_tail(figures: Statistics, costs: Floats, tail: Tail) -> Statistics:
     if maximum > FAR and mean > DEAR:
         remarks += (
             f"some calls cost up to {maximum:,.0f} times the median,"
-            f" and the average is {low:.1f} to {high:.1f} times it",
+            f" and the average is {low:,.2f} to {high:,.2f} times it",
         )
     known = figures.mean_low is not None
     return replace(
