@@ -15,7 +15,11 @@ from collections.abc import Callable
 from pathlib import Path
 from statistics import median
 
-EDITED = ("implementations/lattice/avx2/ntt.c", "void poly_ntt(poly *p)\n{")
+from kembench_harness.host import machine
+
+BACKEND = "avx512" if "avx512vl" in machine.features() else "avx2"
+BUILD = f"ml-kem-768/{BACKEND}"
+EDITED = (f"implementations/lattice/{BACKEND}/ntt.c", "void poly_ntt(poly *p)\n{")
 Seconds = tuple[float, float]
 
 
@@ -63,7 +67,7 @@ class Checkout:
             self._edits += 1
             path = self._scratch / EDITED[0]
             path.write_text(path.read_text().replace(EDITED[1], f'{EDITED[1]} __asm__ volatile("nop");'))
-            took = self.timed("compare", "ml-kem-768/avx2", "--base", "HEAD")
+            took = self.timed("compare", BUILD, "--base", "HEAD")
         return took
 
     def cold(self) -> Seconds:
@@ -71,14 +75,14 @@ class Checkout:
         return self.timed("run")
 
     def profile(self) -> Seconds:
-        return self.warm("profile", "ml-kem-768/avx2")
+        return self.warm("profile", BUILD)
 
     def listing(self) -> Seconds:
         return self.warm("list")
 
     def table(self) -> Seconds:
         if not (self._scratch / "table").exists():
-            self.call("run", "ml-kem-768/avx2", "--effort", "quick")
+            self.call("run", BUILD, "--effort", "quick")
         return self.warm("table")
 
 
