@@ -35,15 +35,25 @@ class TestReplayed:
         assert found.rarest > 1000
         assert "times the median" in found.note
 
-    def test_a_rare_cost_below_twice_the_median_counts_too(self):
-        [found] = replay("quiet", [Call(10_000, rare_inputs=50, rare_ns=8000)]).figures
+    @pytest.mark.parametrize("beside", ["", "quiet", "busy", "never"])
+    def test_a_rare_cost_below_twice_the_median_counts_too(self, beside):
+        [found] = replay("quiet", [Call(10_000, rare_inputs=50, rare_ns=8000)], beside=beside).figures
         assert found.mean_low < 10_160 < found.mean_high
         assert found.mean / found.median == pytest.approx(1.016, abs=0.004)
         assert found.p99 == pytest.approx(18_000, rel=0.03)
 
+    def test_a_second_core_halves_the_scans_and_a_shared_one_is_given_up(self):
+        calls = [Call(7_000, by_layout=0, name=str(index)) for index in range(8)]
+        runs = (replay("quiet", calls, beside=one, effort="quick") for one in ("", "quiet", "never"))
+        alone, quiet, shared = (run.seconds for run in runs)
+        launch = 4096 * 7e-6
+        assert alone - quiet > 7 * launch
+        assert shared - alone < 4 * launch
+
     @pytest.mark.parametrize("trace", ["quiet", "calm", "busy"])
-    def test_interruptions_and_neighbours_are_no_rare_costs(self, trace):
-        [found] = replay(trace, [Call(7_000)]).figures
+    @pytest.mark.parametrize("cores", [1, 2])
+    def test_interruptions_and_neighbours_are_no_rare_costs(self, trace, cores):
+        [found] = replay(trace, [Call(7_000)], beside=trace * (cores - 1)).figures
         assert found.calls_seen == 4096
         assert found.mean == pytest.approx(found.median, rel=0.001)
         assert found.maximum < 1.6 * found.median

@@ -43,6 +43,14 @@ def test_a_hybrid_intel_laptop_is_measured_on_a_p_core_and_says_which(host):
     assert len({machine_key(machine.describe(cpu), counter) for cpu in (0, 3, 4, 7)}) == 2
 
 
+def test_a_second_core_is_of_the_same_kind_and_no_sibling(host):
+    files = {"pmus/cpu_core/cpus": "0-3", "pmus/cpu_core/type": 4, "pmus/cpu_atom/cpus": "4-7"}
+    files |= {"pmus/cpu_atom/type": 10, "cpus/cpu3/topology/thread_siblings_list": "2-3"}
+    host([x86("GenuineIntel", 6, 0x9A)] * 8, files)
+    assert cores.like(3, range(8)) == 1
+    assert cores.like(3, range(2, 8)) is None
+
+
 def test_a_virtual_machine_that_hides_the_kinds_gets_no_estimated_cycles(host):
     host([x86("GenuineIntel", 6, 0xBA, f"{FLAGS} hypervisor")] * 4)
     core = cores.core(3)

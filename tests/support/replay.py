@@ -66,6 +66,7 @@ class Replay:
     """Stands in for the launcher and for its workers. `trace` is busy, calm, quiet or never."""
 
     instrument = Instrument(COUNTER, 1, 1, {})
+    beside: "Replay | None" = None
 
     def __init__(self, trace: str, seed: int) -> None:
         self._random = random.Random(seed)
@@ -126,6 +127,12 @@ class Replay:
         )
         return round(self._work(cost, self._call.slowdown))
 
+    def send(self, *fields: Any) -> None:
+        self._reply = self.request(*fields)
+
+    def reply(self, doing: str) -> list[bytes]:
+        return self._reply
+
     def request(self, command: str, *fields: Any) -> list[bytes]:
         self._ns += 200_000
         if command == "footprint":
@@ -168,17 +175,25 @@ class Replayed:
 
 
 def replay(
-    trace: str, calls: Sequence[Call], seed: int = 0, progress: Progress | None = None, **job: Any
+    trace: str,
+    calls: Sequence[Call],
+    seed: int = 0,
+    progress: Progress | None = None,
+    beside: str = "",
+    **job: Any,
 ) -> Replayed:
     """One run, on a machine whose quiet level is not known yet. `job` are a Job's fields.
 
-    With `fail_above`, the first call is the base of the others.
+    With `fail_above`, the first call is the base of the others. `beside` is the trace of a second core.
     """
     machine = Replay(trace, seed)
     for call in calls:
         subject = type("Subject", (SimpleNamespace,), {"__hash__": object.__hash__})
         described = subject(description=Description(operations={call.name: 0}), pool=None, constant_time=())
         machine.calls[Series(cast(Any, described), call.name)] = call
+    if beside:
+        machine.beside = Replay(beside, seed + 1)
+        machine.beside.calls = machine.calls
     level = QuietLevel(HOST, machine.instrument)
     series = list(machine.calls)
     pairs = Pairs(compared=[(series[0], head) for head in series[1:] if "fail_above" in job])

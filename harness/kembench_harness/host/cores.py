@@ -2,7 +2,7 @@
 
 import os
 import platform
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache
@@ -139,6 +139,12 @@ def apart_from(cpu: int) -> list[int]:
     if "hypervisor" in cpuinfo(cpu).get("flags", "").split() and not siblings(cpu):
         return []
     return sorted(os.sched_getaffinity(0) - {cpu, *siblings(cpu)})
+
+
+def like(cpu: int, cpus: Iterable[int]) -> int | None:
+    """Returns the last of the CPUs that is of this one's kind and is not its sibling."""
+    others = sorted(set(cpus) - {cpu, *siblings(cpu)}, reverse=True)
+    return next((other for other in others if core(other) == core(cpu)), None)
 
 
 def busy_and_idle(cpus: Sequence[int]) -> tuple[int, int]:

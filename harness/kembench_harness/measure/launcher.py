@@ -5,10 +5,11 @@ import time
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from dataclasses import replace
+from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
-from kembench_harness.host import machine
+from kembench_harness.host import cores, machine
 from kembench_harness.measure import exchange
 from kembench_harness.measure.counters import Instrument
 from kembench_harness.measure.inputs import Pool, Ready
@@ -34,15 +35,21 @@ class Loaded(NamedTuple):
 class Launcher:
     """All that the scheduler knows of the machine, so that a recorded one can stand in for it."""
 
-    def __init__(self, instrument: Instrument, cpu: int, peer: str) -> None:
+    def __init__(self, instrument: Instrument, cpu: int, peer: str, most_idle: int = MOST_IDLE) -> None:
         self.instrument, self.layouts = instrument, Layouts()
-        self._cpu, self._peer = cpu, peer
+        self._cpu, self._peer, self._most_idle = cpu, peer, most_idle
         self._all_cpus = os.sched_getaffinity(0)
         self._idle: dict[Ready, Loaded] = {}
         self._linked: dict[Ready, Sequence[int]] = {}
 
     def now(self) -> float:
         return time.monotonic()
+
+    @cached_property
+    def beside(self) -> "Launcher | None":
+        """A launcher on a like core, if there is one. A hypervisor may hide that the two are one."""
+        cpu = cores.like(self._cpu, self._all_cpus)
+        return None if cpu is None else Launcher(self.instrument, cpu, self._peer, most_idle=1)
 
     def link(self, subjects: Collection[Ready], launches: Sequence[int]) -> None:
         self._linked |= dict.fromkeys(subjects, launches)
@@ -83,7 +90,7 @@ class Launcher:
         idle = self._idle.pop(subject, None)
         if idle and (idle.launch, idle.pool) == (launch, pool):
             return idle
-        if len(self._idle) >= MOST_IDLE:
+        if len(self._idle) >= self._most_idle:
             self._idle.popitem()[1].worker.close()
         binary = self._layout(subject, launch)
         with ExitStack() as stack:
@@ -109,5 +116,7 @@ class Launcher:
         return self.layouts.binary(subject.binary, launch)
 
     def close(self) -> None:
+        if beside := vars(self).get("beside"):
+            beside.close()
         while self._idle:
             self._idle.popitem()[1].worker.close()

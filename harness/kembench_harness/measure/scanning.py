@@ -29,6 +29,10 @@ SALTS = 1 << 20
 # Two launches are sometimes interrupted at the same call, so a third confirms what exceeds the dearest
 # usual input by this factor.
 SURPRISING = 1.25
+# Launches on two cores count if this share of their calls was quiet, and these cost less than so many
+# medians. Otherwise the cores may be one, or compete for a cache. After so many setbacks in a row, the
+# rest of the run uses only one.
+MOSTLY_QUIET, HINDERED, SETBACKS = 0.6, 1.05, 2
 
 
 def _sample_ns(series: Series) -> float:
@@ -58,6 +62,7 @@ class Scanner:
 
     def __init__(self, launcher: Launcher, launches: Launches, salt: int) -> None:
         self._launcher, self._instrument = launcher, launcher.instrument
+        self._setbacks = 0
         self._launches, self._salt = launches, salt
         self._made: tuple[inputs.Ready, int, inputs.Pool] | None = None
         self._enlarged: set[Series] = set()
@@ -128,13 +133,21 @@ class Scanner:
         if not calls:
             return None
         dearest = max(figures.input_medians, default=figures.median) / figures.median
-        launches: list[Readings] = []
-        for launch in range(3):
-            launches.append(self._readings(series, self._take(series, launch, calls, pool), figures, method))
-            tail = _fold(launches, calls, keys)
-            if launch and not (tail.cost > 1000 * SURPRISING * dearest).any():
-                break
-        return tail
+        request, warming = self._request(series, calls)
+
+        def readings(taken: Sequence[Slice]) -> Readings:
+            return self._readings(series, taken[warming:], figures, method)
+
+        launches = list(map(readings, self._together(series, request, pool)))
+        if launches and _unhindered(launches):
+            self._setbacks = 0
+        else:
+            launches, self._setbacks = [], self._setbacks + 1
+        while len(launches) < 2:
+            launches.append(readings(self._take(series, request, len(launches), pool)))
+        if (_fold(launches, calls, keys).cost > 1000 * SURPRISING * dearest).any():
+            launches.append(readings(self._take(series, request, 2, pool)))
+        return _fold(launches, calls, keys)
 
     def _pool(self, series: Series, calls: int) -> inputs.Pool | None:
         """Returns further keys and ciphertexts. A build's encaps and decaps share them."""
@@ -147,8 +160,11 @@ class Scanner:
             self._made = series.subject, calls, pool
         return self._made[2]
 
-    def _take(self, series: Series, launch: int, calls: int, pool: inputs.Pool | None) -> list[Slice]:
-        """Times the calls in one go, since an untimed call between them could hide a periodic cost."""
+    def _request(self, series: Series, calls: int) -> tuple[SliceRequest, int]:
+        """Plans the calls in one go, since an untimed call between them could hide a periodic cost.
+
+        Also returns how many of the slices only warm up.
+        """
         sample_ns = _sample_ns(series)
         size = math.ceil(max(min(2 * SLICE_NS / sample_ns, LEAST_CALLS), calls / (slices.MAX_SLICES - 16)))
         warming = min(math.ceil(self._instrument.warm_up_ns / (size * sample_ns)), 16)
@@ -161,8 +177,24 @@ class Scanner:
             scale=self._instrument.scale,
             slices=warming + math.ceil(calls / size),
         )
+        return request, warming
+
+    def _take(
+        self, series: Series, request: SliceRequest, launch: int, pool: inputs.Pool | None
+    ) -> list[Slice]:
         with self._launcher.started(series, launch, pool) as worker:
-            return request.take(worker)[0][warming:]
+            return request.take(worker)[0]
+
+    def _together(self, series: Series, request: SliceRequest, pool: inputs.Pool | None) -> list[list[Slice]]:
+        """Returns the first two launches, taken at once on two cores, or none if only one is in use.
+
+        They start a little apart, since the timer interrupts all cores at the same time.
+        """
+        if self._setbacks >= SETBACKS or not (beside := self._launcher.beside):
+            return []
+        with beside.started(series, 1, pool) as worker:
+            second = request.begin(worker)
+            return [self._take(series, request, 0, pool), second()]
 
     def _readings(
         self, series: Series, taken: Sequence[Slice], figures: Statistics, method: Method
@@ -177,6 +209,12 @@ class Scanner:
             # A neighbour may have raised the row's median so far, and these calls had none.
             costs /= np.clip(np.median(costs[quiet]), 1 / (1 + screening.WORST_SLOWDOWN), 1)
         return Readings(costs, quiet, np.repeat(screening.undisturbed(row, method), row.calls))
+
+
+def _unhindered(launches: Sequence[Readings]) -> bool:
+    """Whether launches that ran at once were both quiet, and one of them as fast as the row is alone."""
+    quiet = np.logical_and.reduce([one.quiet for one in launches])
+    return bool(quiet.mean() >= MOSTLY_QUIET and min(np.median(one.costs) for one in launches) < HINDERED)
 
 
 def _without_time_off_cpu(taken: Slice, per_ns: float) -> Slice:

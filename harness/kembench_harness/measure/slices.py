@@ -1,6 +1,6 @@
 """Asks a worker for slices, and turns them into a row and back."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -55,7 +55,15 @@ class SliceRequest:
 
     def take(self, worker: Worker, launch: int = 0) -> tuple[list[Slice], float]:
         """Returns the slices, fewer if the wait for a quiet core ran out, and the seconds spent waiting."""
-        reply, waited = (worker.request("slice", *vars(self).values()) + [b""] * 2)[:2]
+        return self._read(worker.request("slice", *vars(self).values()), launch)
+
+    def begin(self, worker: Worker) -> Callable[[], list[Slice]]:
+        """Sets the worker going, and returns the function that waits for its slices."""
+        worker.send("slice", *vars(self).values())
+        return lambda: self._read(worker.reply(self.operation), 0)[0]
+
+    def _read(self, fields: list[bytes], launch: int) -> tuple[list[Slice], float]:
+        reply, waited = (fields + [b""] * 2)[:2]
         count, rest = divmod(len(reply), 8 * (HEAD + self.calls))
         values = np.frombuffer(reply[: len(reply) - rest], dtype=np.int64).reshape(count, HEAD + self.calls)
         if (
