@@ -5,7 +5,6 @@ import os
 import re
 import shutil
 import subprocess
-import tarfile
 import tomllib
 from collections.abc import Sequence
 from pathlib import Path
@@ -55,9 +54,10 @@ def unpack(package: Package, target: Path) -> None:
         raise KembenchError(
             f"the crate {package.crate} {package.version} {got}, not the pinned {package.sha256}"
         )
-    with tarfile.open(found[package.sha256]) as archive:
-        archive.extractall(target.parent, filter="data")
-    (target.parent / f"{package.crate}-{package.version}").rename(target)
+    # tar keeps the members inside the folder. Python's tarfile can do so only from 3.11.4 on.
+    target.mkdir()
+    crate = str(found[package.sha256].absolute())
+    run_tool(["tar", "-xf", crate, "-C", str(target), "--strip-components=1", "--no-same-owner"])
 
 
 def _go_root(line: str) -> list[Path]:
