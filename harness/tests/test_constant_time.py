@@ -313,7 +313,8 @@ def test_a_project_lists_no_declaration_that_is_compiled_away(tmp_path, on):
     "features", ['["avx512f", "avx512_vp2intersect"]', '["sha3"]' if X86 else '["avx2"]']
 )
 @pytest.mark.parametrize("newline", ["\n", "\r\n"])
-def test_declarations_are_listed_for_a_back_end_that_cannot_run(tmp_path, features, newline):
+def test_declarations_are_listed_for_a_back_end_that_cannot_run(tmp_path, monkeypatch, features, newline):
+    monkeypatch.setenv("KEMBENCH_WITHOUT", "avx512_vp2intersect")
     home = toy(tmp_path, "far", f"features = {features}", dec='\n#include "part.h"\n')
     lines = [
         '#include "crypto_declassify.h"',
