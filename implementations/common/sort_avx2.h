@@ -2,7 +2,7 @@
 #ifndef KB_SORT_AVX2_H
 #define KB_SORT_AVX2_H
 
-#include <immintrin.h>
+#include "common/avx2.h"
 
 typedef __m256i row32, row64;
 enum { LANES32 = 8, LANES64 = 4 };

@@ -1,7 +1,6 @@
 /* The steps of sets.h on AVX2, for sets of eight states. */
-#include <immintrin.h>
-
 #include "cipher.h"
+#include "common/avx2.h"
 
 typedef uint32_t forro_word __attribute__((vector_size(32)));
 

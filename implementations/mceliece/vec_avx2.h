@@ -2,7 +2,7 @@
 #ifndef MCELIECE_VEC_AVX2_H
 #define MCELIECE_VEC_AVX2_H
 
-#include <immintrin.h>
+#include "common/avx2.h"
 
 typedef uint64_t vec __attribute__((vector_size(32)));
 #define VEC_REGISTER "x"

@@ -2,8 +2,7 @@
  *
  * The states are interleaved afresh for each call, which takes a twentieth of its time. To keep them so would
  * save less than half of that, since each squeezed block must be taken apart and each absorbed one put in. */
-#include <immintrin.h>
-
+#include "common/avx2.h"
 #include "common/keccak.h"
 #include "keccak_x4_round.h"
 #include "lattice/batch.h"

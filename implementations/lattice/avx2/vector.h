@@ -2,8 +2,7 @@
 #ifndef LATTICE_AVX2_VECTOR_H
 #define LATTICE_AVX2_VECTOR_H
 
-#include <immintrin.h>
-
+#include "common/avx2.h"
 #include "common/unroll.h"
 #include "lattice/modular.h"
 

@@ -1,6 +1,6 @@
 /* Four field elements on AVX2, in ten limbs of 26 and 25 bits by turns.
  * A factor's limbs exceed those sizes by less than 2^17, and a product's are below 2^59. */
-#include <immintrin.h>
+#include "common/avx2.h"
 
 #define GF255V_LANES 4
 enum { GF255V_LIMBS = 10, GF255V_BIAS_BITS = 35 };
