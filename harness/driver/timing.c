@@ -231,10 +231,9 @@ void command_slice(const message *m)
     probe_reading before = probes_read((unsigned)r.scale);
     uint64_t taken = 0, waited = 0;
     for (uint64_t sample = r.first; taken < r.slices; taken++, sample += r.calls) {
-        if (taken && warming && sample % SAMPLE_BLOCK == 0) {
-            warm(&r, sample);
+        /* A call that is shorter than a probe leaves the last reading fresh. */
+        if (taken && warming && sample % SAMPLE_BLOCK == 0 && warm(&r, sample) > before.chain)
             before = probes_read((unsigned)r.scale);
-        }
         if (!await_quiet(&r, sample, &before, &waited))
             break;
         uint64_t *const reply = replies + taken * words;

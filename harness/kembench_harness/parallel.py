@@ -26,7 +26,11 @@ def in_workers(
 
 
 def in_threads(
-    stage: str, subjects: Sequence[S], work: Callable[[S, Tracked], S], progress: Progress
+    stage: str,
+    subjects: Sequence[S],
+    work: Callable[[S, Tracked], S],
+    progress: Progress,
+    meanwhile: Callable[[], object] = lambda: None,
 ) -> list[S]:
     """Runs work that starts its own workers. It passes each to `tracked`, so that Ctrl-C can end it."""
     live: list[Worker] = []
@@ -50,6 +54,7 @@ def in_threads(
         try:
             # Families list their largest sets last, and the cores finish together if those start first.
             futures = {threads.submit(attempt, subject): subject for subject in reversed(ready)}
+            meanwhile()
             for future in as_completed(futures):
                 results[futures[future]] = future.result()
                 progress.reach(len(results))

@@ -1,9 +1,11 @@
 """How the harness reports what it is doing."""
 
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
     from kembench_results.format.model import Run
+
+Next = Literal["checks", "results"]
 
 
 class Progress:
@@ -21,8 +23,8 @@ class Progress:
     def wait(self, seconds: float) -> None:
         """The stage has been waiting this long for a quiet core. 0 ends the wait."""
 
-    def idle(self) -> None:
-        """The harness is waiting for compilers, so this may take a moment for other work."""
+    def idle(self, before: Next) -> None:
+        """The harness is waiting for other processes, so this may take a moment to prepare what is next."""
 
     def so_far(self, run: "Run") -> None:
         """What an interruption would leave now. The time that this takes is lost to measuring."""

@@ -76,7 +76,8 @@ def main() -> None:
     # A stopped CI job or container ends as tidily as Ctrl-C does.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most objects come from imports and live to the end. Searching them for cycles slows a short run.
-    gc.set_threshold(50_000)
+    gc.set_threshold(300_000)
+    gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     atexit.register(gc.freeze)
     command = parser(*sys.argv[1:2])
     faults.refuse_unusable_values(command)

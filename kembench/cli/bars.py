@@ -12,19 +12,19 @@ from rich import progress as rich
 from rich.console import Console, RenderableType
 from rich.segment import SegmentLines
 
-from kembench_harness.progress import Progress
+from kembench_harness.progress import Next, Progress
 
 if TYPE_CHECKING:
     from kembench_results.format.model import Run
 
 REFRESH_SECONDS = 0.2
-Meanwhile = Callable[[], None] | None
+Meanwhile = Callable[[Next], None] | None
 
 
 class Lines(Progress):
     """One line per stage, for logs. `place` says whose they are, where several work at once.
 
-    `meanwhile` is called while the compilers work.
+    `meanwhile` is called while compilers or workers are busy.
     """
 
     def __init__(self, place: str = "", meanwhile: Meanwhile = None) -> None:
@@ -32,9 +32,9 @@ class Lines(Progress):
         self._meanwhile = meanwhile
         self._waited = False
 
-    def idle(self) -> None:
+    def idle(self, before: Next) -> None:
         if self._meanwhile:
-            self._meanwhile()
+            self._meanwhile(before)
 
     def stage(self, name: str, total: float) -> None:
         self._waited = False

@@ -17,6 +17,7 @@ from kembench_results.errors import KembenchError, UsageError
 if TYPE_CHECKING:
     from kembench_harness.job import Job
     from kembench_harness.pipeline import Outcomes
+    from kembench_harness.progress import Next
     from kembench_runners.execute import Executed
 
 
@@ -166,13 +167,13 @@ class Measuring(Building):
             )
 
 
-def _load_ahead(store: bool) -> None:
-    """Loads what a run needs only after building, which takes half a second."""
+def _load_ahead(store: bool, before: "Next") -> None:
+    """Loads what a run needs only later, which takes half a second in all."""
     from kembench_results.format import model
 
-    # The threads that start the compilers must not wait long for their turns.
+    # The threads that start compilers and workers must not wait long for their turns.
     sys.setswitchinterval(0.0002)
-    for module in (*NEEDED_AFTER_BUILDING, *["kembench_results.store.runs"] * store):
+    for module in NEEDED_AFTER_BUILDING if before == "checks" else ["kembench_results.store.runs"] * store:
         import_module(module)
     for record in (model.Row, model.Build, model.Run):
         record.model_rebuild()

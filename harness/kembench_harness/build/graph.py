@@ -156,7 +156,7 @@ def make(targets: Iterable[Step], progress: Progress) -> None:
             try:
                 while ready:
                     running = [pool.submit(session.run, step) for step in ready]
-                    progress.idle()
+                    progress.idle("checks")
                     for future in as_completed(running):
                         future.result()
                         progress.reach(sum(step.log is not None for step in steps_left))

@@ -28,8 +28,8 @@ class Change(NamedTuple):
 
     def of(self, data: bytes) -> bytes:
         end = self.offset + len(self.mask)
-        changed = bytes(a ^ b for a, b in zip(data[self.offset : end], self.mask, strict=True))
-        return data[: self.offset] + changed + data[end:]
+        changed = int.from_bytes(data[self.offset : end]) ^ int.from_bytes(self.mask)
+        return data[: self.offset] + changed.to_bytes(len(self.mask)) + data[end:]
 
     def __str__(self) -> str:
         first, *rest = self.places

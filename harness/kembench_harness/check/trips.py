@@ -4,6 +4,7 @@ import base64
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -37,7 +38,7 @@ class Trips:
     wanted_keys: int
     wanted: int
 
-    @property
+    @cached_property
     def rows(self) -> NDArray[np.void]:
         return np.frombuffer(base64.b64decode(self.packed), KEPT)
 
@@ -47,8 +48,8 @@ class Trips:
         seeds = (
             rows["key_seed"].astype(np.uint64) << np.uint64(32) | rows["enc_seed"] for rows in (mine, theirs)
         )
-        _, here, there = np.intersect1d(next(seeds), next(seeds), return_indices=True)
-        return mine[here], theirs[there]
+        _, here, there = np.intersect1d(next(seeds), next(seeds), assume_unique=True, return_indices=True)
+        return mine.take(here), theirs.take(there)
 
     def shortfall(self, rows: NDArray[np.void]) -> str:
         """Says how far these rows got, or nothing if they are all that is wanted."""

@@ -60,7 +60,9 @@ def check(
         found = (*exemptions.of_build(subject, unbuilt=subject in asked), *traced.exemptions)
         return replace(traced, exemptions=tuple(dict.fromkeys(found))[:MAX_EXEMPTIONS])
 
-    return list(map(listed, subjects, in_threads("Tracing secrets", subjects, one, progress)))
+    # Unlike the other gates, tracing leaves the interpreter free.
+    traced = in_threads("Tracing secrets", subjects, one, progress, partial(progress.idle, "results"))
+    return list(map(listed, subjects, traced))
 
 
 def _check(subject: Checked, valgrind_worker: str, patience: int, tracked: Tracked) -> Checked:
