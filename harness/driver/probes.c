@@ -83,7 +83,7 @@ probe_reading probes_read(unsigned scale)
     const uint64_t chain_time = time_probe(chain, scale);
     /* After a switch of process the wide loop's first runs are up to 4% slow, which would pass for a
      * neighbour. */
-    for (int i = 0; i < 4; i++)
+    for (unsigned done = 0; done < 4; done += scale)
         wide(scale);
     return (probe_reading){chain_time, time_probe(wide, scale)};
 }
