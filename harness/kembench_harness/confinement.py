@@ -146,10 +146,12 @@ def _build_launcher(cache_dir: Path) -> tuple[Path, object]:
     ).hexdigest()
 
     def compile_(draft: Path) -> None:
-        sources = [str(file) for file in files if file.suffix == ".c"]
+        # A first run waits for this, and one compiler call is the quickest.
+        *others, last = (str(file) for file in files if file.suffix == ".c")
+        sources = [*(word for other in others for word in ("-include", other)), last]
         # It starts sooner if it is static, but not every system has a static C library.
         for linking in (["-static"], []):
-            command = [str(_host_compiler()), "-O1", *linking, "-o", str(draft), *sources]
+            command = [str(_host_compiler()), *linking, "-o", str(draft), *sources]
             done = subprocess.run(command, capture_output=True, text=True, errors="replace", check=False)
             if not done.returncode:
                 return

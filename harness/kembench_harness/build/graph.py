@@ -6,8 +6,8 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Hashable, Iterable, Iterator, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
+from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import FIRST_COMPLETED, Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -148,19 +148,25 @@ def make(targets: Iterable[Step], progress: Progress) -> None:
     """Makes what is missing or damaged. Each step's `log` then says whether it worked."""
     steps = list(dict.fromkeys(step for target in targets for step in target.walk()))
     session = Session()
-    if ready := _ready(steps, session):
+    if ready := _ready(steps, session, {}):
         steps_left = [step for step in steps if step.log is None]
         progress.stage("Building", len(steps_left))
         # One more than the cores, which would otherwise wait while a step's inputs are recorded.
-        with ThreadPoolExecutor(len(os.sched_getaffinity(0)) + 1) as pool:
+        threads = len(os.sched_getaffinity(0)) + 1
+        running: dict[Future[None], tuple[Hashable, Step]] = {}
+        with ThreadPoolExecutor(threads) as pool:
             try:
-                while ready:
-                    running = [pool.submit(session.run, step) for step in ready]
+                while ready or running:
+                    running |= {pool.submit(session.run, step): (key, step) for key, step in ready.items()}
                     progress.idle("checks")
-                    for future in as_completed(running):
+                    for future in wait(running, return_when=FIRST_COMPLETED).done:
                         future.result()
-                        progress.reach(sum(step.log is not None for step in steps_left))
-                    ready = _ready(steps_left, session)
+                        del running[future]
+                    progress.reach(sum(step.log is not None for step in steps_left))
+                    # Seeking what is ready takes a while, so it waits until a thread is free.
+                    with session.lock:
+                        free = len(running) < threads
+                        ready = _ready(steps_left, session, dict(running.values())) if free else {}
             except OSError as error:
                 raise KembenchError(
                     f"cannot build in {error.filename or steps[0].output.parent}: {error.strerror}; "
@@ -172,11 +178,11 @@ def make(targets: Iterable[Step], progress: Progress) -> None:
         cache.trim()
 
 
-def _ready(steps: Iterable[Step], session: Session) -> list[Step]:
+def _ready(steps: Iterable[Step], session: Session, running: Mapping[Hashable, Step]) -> dict[Hashable, Step]:
     """Settles the steps that need no compiler, and returns those to run next. Their likely twins wait."""
     ready: dict[Hashable, Step] = {}
     for step in steps:
-        if step.log is not None or any(one.log is None for one in step.inputs):
+        if step.log is not None or step in running.values() or any(one.log is None for one in step.inputs):
             continue
         if failures := [one.log for one in step.inputs if one.log]:
             step.log = "".join(dict.fromkeys(failures))
@@ -184,6 +190,6 @@ def _ready(steps: Iterable[Step], session: Session) -> list[Step]:
             step.log = ""
         elif step.output in session.failed:
             step.log = session.failed[step.output].log
-        else:
-            ready.setdefault(step.likely_twins(session), step)
-    return list(ready.values())
+        elif (key := step.likely_twins(session)) not in running:
+            ready.setdefault(key, step)
+    return ready

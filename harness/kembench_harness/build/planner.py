@@ -140,10 +140,14 @@ class Planner:
         joined = (
             sorted({*(self.driver / part).glob("*.c")} - {self.driver / "shim.c"}) for part in ("", "kem")
         )
-        alone = (*sorted(self.driver.glob("trace/*.c")), root / "common" / "keccak.c")
         objects = [
             self.object(last, toolchain, (*flags, *_included(others)), folders, roots)
-            for *others, last in (*joined, *([source] for source in alone))
+            for *others, last in (*joined, [root / "common" / "keccak.c"])
+        ]
+        # The tracer's time goes to the code that it writes, so it need not be slow to compile.
+        objects += [
+            self.object(source, toolchain, (*flags, "-O1"), folders, roots)
+            for source in sorted(self.driver.glob("trace/*.c"))
         ]
         return self.link(".worker", toolchain, flags, objects, ["-ldl"])
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
+from typing import NamedTuple
 
 from kembench_harness.measure.calibration import QuietLevel
 from kembench_harness.measure.launcher import Launcher
@@ -24,6 +25,16 @@ WAIT_SECONDS = 0.25
 # No neighbour slows a call so much, so a repeated call that is this much quicker has remembered its input.
 REMEMBERED = 2.5
 UNUSED_LAUNCH = 1001
+# The quiet level wavers by this share, which is a tenth of what a slice may be off by.
+SAME_LEVEL = 0.002
+
+
+class Derived(NamedTuple):
+    """A row's figures, with the row's size and the quiet level when they were derived."""
+
+    state: object
+    level: float
+    figures: analysis.Statistics
 
 
 class WaitBudget:
@@ -66,7 +77,7 @@ class Launches:
         self._series, self._launcher, self._level, self._progress = series, launcher, level, progress
         self._counter, self._budget, self._round_trips = launcher.instrument.counter, budget, round_trips
         self.method, self.waiting = method, waiting
-        self._derived: dict[Series, tuple[object, analysis.Statistics]] = {}
+        self._derived: dict[Series, Derived] = {}
         self.deadline = launcher.now() + (budget or math.inf)
 
     def update(self) -> Method:
@@ -76,11 +87,12 @@ class Launches:
 
     def figures(self, series: Series) -> analysis.Statistics:
         """Returns the row's figures. They are derived again only once it has grown or the level has moved."""
-        level = self.method.quiet_level
-        state = series.numbers, series.tail and series.tail.calls, level and round(math.log(level), 3)
-        if series not in self._derived or self._derived[series][0] != state:
-            self._derived[series] = state, analysis.summarize(series.row(), self._counter, self.method)
-        return self._derived[series][1]
+        state, level = (series.numbers, series.tail and series.tail.calls), self.method.quiet_level or 0
+        known = self._derived.get(series)
+        if not known or known.state != state or not math.isclose(known.level, level, rel_tol=SAME_LEVEL):
+            figures = analysis.summarize(series.row(), self._counter, self.method)
+            known = self._derived[series] = Derived(state, level, figures)
+        return known.figures
 
     def fits(self, series: Series, grace: float = 0) -> bool:
         """Whether the row has not failed, and one more call would end before the deadline."""
