@@ -206,20 +206,40 @@ static inline vec candidates(const uint8_t *in)
     return _mm256_loadu_si256((const vec *)in) & splat((1 << Q_BITS) - 1);
 }
 
-/* Takes 16 candidates and stores up to 16 coefficients past `count`. A table does the compaction, because
- * pext is microcoded on AMD processors before Zen 3. */
-static inline size_t sample_vector(poly *p, size_t count, const uint8_t *in)
+/* The candidates below Q, at the start of each half. Each 16 of `bits` have as many ones as a half has. */
+typedef struct {
+    vec coefficients;
+    size_t bits;
+} accepted;
+
+/* Keeps GCC from holding a word's halves apart, for which a run has too few registers. */
+static inline size_t opaque_word(size_t word)
+{
+    __asm__("" : "+r"(word));
+    return word;
+}
+
+/* Takes 16 candidates. A table does the compaction, because pext is microcoded on AMD processors before
+ * Zen 3. */
+static inline accepted accept(const uint8_t *in)
 {
     const vec fields = candidates(in);
     const vec good = _mm256_packs_epi16(_mm256_sub_epi16(fields, splat(Q)), _mm256_setzero_si256());
-    const size_t offsets = sizeof *compaction * (uint32_t)_mm256_movemask_epi8(good);
-    const size_t low = offsets & 0xffff, high = offsets >> 16;
+    const size_t offsets = opaque_word(sizeof *compaction * (uint32_t)_mm256_movemask_epi8(good));
     const uint8_t *const table = (const uint8_t *)compaction;
-    const vec kept = _mm256_shuffle_epi8(fields, load_halves(table + low, table + high));
-    _mm_storeu_si128((__m128i *)&p->c[count], _mm256_castsi256_si128(kept));
-    count += (size_t)__builtin_popcountll(low);
-    _mm_storeu_si128((__m128i *)&p->c[count], _mm256_extracti128_si256(kept, 1));
-    return count + (size_t)__builtin_popcountll(high);
+    const vec order = load_halves(table + (offsets & 0xffff), table + (offsets >> 16));
+    return (accepted){_mm256_shuffle_epi8(fields, order), opaque_word(offsets)};
+}
+
+/* Stores up to 16 coefficients past `count`. */
+static inline size_t append(poly *p, size_t count, accepted more)
+{
+    /* GCC would split all of a run's vectors ahead of the branch, and run out of registers. */
+    __asm__ volatile("" : "+x"(more.coefficients));
+    _mm_storeu_si128((__m128i *)&p->c[count], _mm256_castsi256_si128(more.coefficients));
+    const size_t middle = count + (size_t)__builtin_popcountll(more.bits & 0xffff);
+    _mm_storeu_si128((__m128i *)&p->c[middle], _mm256_extracti128_si256(more.coefficients, 1));
+    return count + (size_t)__builtin_popcountll(more.bits);
 }
 
 static inline size_t at_most_n(size_t count)
@@ -227,7 +247,10 @@ static inline size_t at_most_n(size_t count)
     return count < N ? count : N;
 }
 
-/* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch. */
+/* A full polynomial goes on sampling into its spare coefficients: to stop would be a mispredicted branch.
+ *
+ * A run's loads all come before its stores, whose addresses are known late. Otherwise Zen 3 holds them back
+ * on a tenth of the stack's placements, and always without store bypass, which costs up to a quarter. */
 unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t len)
 {
     enum {
@@ -236,17 +259,21 @@ unsigned poly_sample_uniform(poly *p, unsigned count, const uint8_t *in, size_t 
     }; /* a run is what a SHAKE128 block holds */
     size_t kept = count;
     for (; len >= RUN * STEP; len -= RUN * STEP, in += RUN * STEP) {
+        accepted run[RUN];
+        UNROLLED
+        for (unsigned i = 0; i < RUN; i++)
+            run[i] = accept(in + i * STEP);
         if (kept + 16 * RUN <= N) {
             UNROLLED
             for (unsigned i = 0; i < RUN; i++)
-                kept = sample_vector(p, kept, in + i * STEP);
+                kept = append(p, kept, run[i]);
         } else {
             UNROLLED
             for (unsigned i = 0; i < RUN; i++)
-                kept = at_most_n(sample_vector(p, kept, in + i * STEP));
+                kept = at_most_n(append(p, kept, run[i]));
         }
     }
     for (; len >= STEP; len -= STEP, in += STEP)
-        kept = at_most_n(sample_vector(p, kept, in));
+        kept = at_most_n(append(p, kept, accept(in)));
     return sample_uniform_singly(p, (unsigned)kept, in, len);
 }
