@@ -1,15 +1,19 @@
 """What back ends have in common: falling back to C, asserted ranges, and running on their architecture."""
 
+import subprocess
+
 import pytest
 
 from kembench_harness import pipeline
 from kembench_harness.build.toolchain import Toolchain
 from kembench_harness.catalog import Catalog
 from kembench_harness.check import kat
+from kembench_harness.host import machine
 from kembench_harness.job import Compiler, Job, Selection
 from kembench_harness.worker import Fault
 from support import backends
 from support.lattice import PROBES, vectors
+from support.tools import need
 
 KNOWN = vectors("lattice")["variants"]
 ON_ARM = ["ref", "neon", "neon-sha3"]
@@ -108,3 +112,20 @@ def test_back_ends_of_another_architecture_show_only_when_named(selector, target
 )
 def test_features_become_flags(target, features, flags):
     assert Toolchain("cc", ("cc",), (), "", f"{target}-linux-gnu").feature_flags(features) == flags
+
+
+@pytest.mark.skipif(machine.architecture() != "x86_64", reason="needs an x86-64 compiler")
+@pytest.mark.parametrize("cc", ["gcc", "clang"])
+def test_all_intrinsics_can_follow_the_short_header(cc):
+    need(cc)
+    source = """
+        #include "common/avx2.h"
+        __m256i twice(__m256i x) { return _mm256_add_epi16(x, x); }
+        #include <immintrin.h>
+        __m128i round_of(__m128i x) { return _mm_aesenc_si128(x, _mm_cvtsi32_si128(_pext_u32(7, 5))); }
+    """
+    flags = ["-mavx2", "-maes", "-mbmi2", "-Wall", "-Werror", f"-I{Catalog().root}"]
+    done = subprocess.run(
+        [cc, *flags, "-fsyntax-only", "-xc", "-"], input=source, capture_output=True, text=True
+    )
+    assert (done.returncode, done.stderr) == (0, "")

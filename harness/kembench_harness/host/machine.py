@@ -85,7 +85,7 @@ def _store_bypass() -> str:
 
 def describe(cpu: int, label: str = "") -> Machine:
     core, found = cores.core(cpu), conditions(cpu)
-    # That slows ML-KEM by a quarter, so such figures are those of another machine.
+    # That slows ML-KEM by up to a quarter, so such figures are those of another machine.
     slowed = ", speculative store bypass off" if found["store bypass"] == "off" else ""
     return Machine(
         cpu=one_line(core.name, 200 - len(slowed)) + slowed,
