@@ -77,6 +77,7 @@ def main() -> None:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     # Most objects come from imports and live to the end. Searching them for cycles slows a short run.
     gc.set_threshold(300_000)
+    # Only the first search is put off that long, so that a server holds little garbage.
     gc.callbacks.append(lambda *_: gc.set_threshold(50_000))
     atexit.register(gc.freeze)
     command = parser(*sys.argv[1:2])
